@@ -1,0 +1,108 @@
+"""What the benchmarks share."""
+
+import argparse
+import json
+import os
+import platform
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
+from multiprocessing import get_context
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from dubclf.classifiers.protocol import ignore
+from dubclf.classifiers.settings import ModelSettings, model_entries
+from dubclf.core.cv_settings import CvSettings
+from dubclf.core.params import parse_params
+from dubclf.core.records import FitLog
+from dubclf.core.rows import Rows
+from dubclf.core.schema import Scores
+from dubclf.dataset.prepare import prepare
+from dubclf.dataset.settings import DataSettings
+from dubclf.reading.files import open_table
+from dubclf.training.job import Job, read_log, read_scores, run_job, stops_early
+from dubclf.training.plan import schedule
+
+T = TypeVar("T")
+
+
+def read_columns(path: Path, *names: str) -> list[list[str]]:
+    with open_table(path, names) as table:
+        positions, rows = table.positions(names), list(table.rows)
+    return [[row.cells[position] for row in rows] for position in positions]
+
+
+def timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def publish(result: dict[str, object], output: Path | None = None) -> None:
+    machine = f"{platform.platform()}, {os.cpu_count()} cores"
+    text = json.dumps(result | {"machine": machine}, indent=2)
+    print(text)
+    if output:
+        output.write_text(text + "\n", encoding="utf-8")
+
+
+def peak_memory_mb() -> float:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 1024**2
+    if sys.platform == "linux":
+        # getrusage would count the parent's peak too.
+        status = Path("/proc/self/status").read_text(encoding="utf-8")
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024**2
+
+
+def in_new_process(work: Callable[..., T], *arguments: object) -> T:
+    """So that its peak memory is its own."""
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def data_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--label", required=True, action="append")
+    parser.add_argument("--group")
+    parser.add_argument("--separator", help="makes the label columns multi-label")
+    parser.add_argument("--json", type=Path)
+    return parser
+
+
+def prepared_rows(arguments: argparse.Namespace, content: bytes | None = None) -> Rows:
+    """The file in five fresh folds, whatever project the benchmark is started from."""
+    settings = DataSettings(
+        path=str(arguments.file),
+        text=["text"],
+        labels=arguments.label,
+        group=arguments.group,
+        multi_label=dict.fromkeys(arguments.label, arguments.separator) if arguments.separator else {},
+    )
+    content = content or arguments.file.read_bytes()
+    with tempfile.TemporaryDirectory() as empty, chdir(empty):
+        return prepare(content, settings, CvSettings()).rows
+
+
+def shipped_entry(name: str, **changes: object) -> ModelSettings:
+    params = parse_params((Path(__file__).parent.parent / "params.yaml").read_text(encoding="utf-8"))
+    return model_entries(params)[name].model_copy(update=changes)
+
+
+def fold_scores(rows: Rows, settings: ModelSettings, fold: int) -> tuple[Scores, FitLog]:
+    """One fold, fitted as the cv stage fits it."""
+    scheduled = schedule(settings, len(rows))
+    job = Job("bench", rows, scheduled, None, fold, CvSettings().stop_fraction if stops_early(scheduled) else None)
+    with tempfile.TemporaryDirectory() as scratch:
+        run_job(job, Path(scratch), "cpu", ignore, ignore)
+        return read_scores(Path(scratch), rows), read_log(Path(scratch))

@@ -1,0 +1,92 @@
+# Every output persists, so a stage that fails leaves the last good result in place.
+# Finished fits are kept in .dubclf/fits, so a stage that reruns on the same input trains nothing.
+stages:
+  prepare_data:
+    cmd: python -m src prepare
+    deps:
+      - ${data.path}
+      - src/dubclf/core
+      - src/dubclf/reading
+      - src/dubclf/dataset
+    params: [data, cv.folds, cv.stratify]
+    outs:
+      - data/processed: {persist: true}
+      - data/folds.csv: {persist: true, cache: false}
+      - data/folds.json: {persist: true, cache: false}
+      - reports/data: {persist: true}
+
+  cv:
+    foreach: ${run}
+    do:
+      cmd: python -m src stage cv ${item}
+      deps:
+        - data/processed
+        - src/dubclf/core
+        - src/dubclf/classifiers
+        - src/dubclf/training
+      params: ["models.${item}", train, cv.stop_fraction]
+      outs:
+        - reports/cv/${item}: {persist: true}
+
+  final:
+    foreach: ${run}
+    do:
+      cmd: python -m src stage final ${item}
+      deps:
+        - data/processed
+        - reports/cv/${item}
+        - src/dubclf/core
+        - src/dubclf/classifiers
+        - src/dubclf/training
+      params: ["models.${item}", train, cv.stop_fraction]
+      outs:
+        - models/${item}: {persist: true}
+        - reports/fits/${item}.json: {persist: true}
+
+  best:
+    cmd: python -m src stage best
+    deps:
+      - data/processed
+      - reports/fits
+      - src/dubclf/core
+      - src/dubclf/classifiers
+      - src/dubclf/selection
+    params: [run, best]
+    outs:
+      - models/best: {persist: true}
+      - reports/ranking: {persist: true}
+
+  evaluate:
+    foreach: ${run}
+    do:
+      cmd: python -m src stage evaluate ${item}
+      deps:
+        - data/processed
+        - reports/cv/${item}
+        - reports/fits/${item}.json
+        - src/dubclf/core
+        - src/dubclf/evaluation
+        - src/dubclf/report
+      metrics:
+        - reports/final_${item}.json: {persist: true, cache: false}
+      plots:
+        - reports/history_${item}.png: {persist: true}
+        - reports/confusion_${item}.png: {persist: true}
+
+  report:
+    cmd: python -m src stage report
+    deps:
+      - data/processed
+      - reports/data
+      - reports/fits
+      - reports/ranking
+      - src/dubclf/core
+      - src/dubclf/evaluation
+      - src/dubclf/report
+    outs:
+      - reports/summary.md: {persist: true}
+      - reports/summary.html: {persist: true}
+      - reports/suspect_labels.csv: {persist: true}
+      - reports/suspect_labels.xlsx: {persist: true}
+      - reports/figures: {persist: true}
+      - reports/history: {persist: true}

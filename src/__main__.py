@@ -1,0 +1,5 @@
+import sys
+
+from src import launch
+
+launch(sys.argv[1:])

@@ -1,0 +1,121 @@
+"""Self-attention over packed tokens. Rows are padded here alone, in a few groups of like length."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dubclf.classifiers.encoder.dropout import Masks
+from dubclf.classifiers.encoder.tokens import Tokens
+from dubclf.core.schema import Ints
+
+# A padded row of length L costs about L * (L + COPY_COST), and a further group GROUP_COST, in the same units.
+COPY_COST = 40
+GROUP_COST = 3000
+
+
+@dataclass(frozen=True)
+class Group:
+    rows: int
+    length: int
+    # (rows * heads, 1, length): zero for a real key and minus infinity for padding.
+    key_bias: Tensor
+
+
+class AttentionPlan:
+    """Where each token stands in the padded groups. It is made once a batch and serves every layer.
+
+    A slot is a place in a group. Padding slots repeat their row's first token, which is then masked or ignored.
+    """
+
+    def __init__(self, tokens: Tokens, heads: int) -> None:
+        self.heads, self.groups = heads, []
+        order = np.argsort(-tokens.lengths, kind="stable")
+        slots, spread, real_cells = [], [], []
+        for rows in np.split(order, _group_starts(tokens.lengths[order])):
+            lengths = tokens.lengths[rows]
+            real = np.arange(lengths[0]) < lengths[:, None]
+            token = tokens.starts[rows][:, None] + np.arange(lengths[0]) * real
+            bias = np.where(real, 0, -np.inf).astype(np.float32).repeat(heads, axis=0)[:, None]
+            self.groups.append(Group(len(rows), int(lengths[0]), torch.from_numpy(bias)))
+            slots.append(token.ravel())
+            spread.append((token[:, None] * heads + np.arange(heads)[:, None]).ravel())
+            real_cells.append(real.repeat(heads, axis=0).ravel())
+        cell_source, is_real = np.concatenate(spread), np.concatenate(real_cells)
+        collect = np.empty(len(tokens.ids) * heads, dtype=np.int64)
+        collect[cell_source[is_real]] = np.flatnonzero(is_real)
+        self.order, self.token_of_slot = torch.from_numpy(order), torch.from_numpy(np.concatenate(slots))
+        # A cell is one head of one token. `spread` takes packed cells to padded ones, and `collect` takes them back.
+        self.spread, self.collect = torch.from_numpy(cell_source), torch.from_numpy(collect)
+        self.padding_cells = torch.from_numpy(np.flatnonzero(~is_real))
+        # The same for queries, keys and values, which lie side by side when packed and one after another when padded.
+        part = np.arange(3)[:, None]
+        self.spread_three = torch.from_numpy(((cell_source // heads * 3 + part) * heads + cell_source % heads).ravel())
+        self.collect_three = torch.from_numpy((collect.reshape(-1, 1, heads) + part * len(cell_source)).ravel())
+
+    def by_group(self, cells: Tensor) -> list[Tensor]:
+        sizes = [group.rows * self.heads * group.length for group in self.groups]
+        parts = zip(self.groups, cells.split(sizes, dim=-2), strict=True)
+        return [part.unflatten(-2, (group.rows * self.heads, group.length)) for group, part in parts]
+
+
+def attend(projected: Tensor, plan: AttentionPlan, masks: Masks) -> Tensor:
+    """From each token's query, key and value, side by side, to its context."""
+    return _Attention.apply(projected, plan, masks)
+
+
+class _Attention(torch.autograd.Function):
+    """Written out, because autograd would undo each gather with a scatter that is many times slower."""
+
+    @staticmethod
+    def forward(ctx: Any, projected: Tensor, plan: AttentionPlan, masks: Masks) -> Tensor:
+        size = projected.shape[1] // (3 * plan.heads)
+        padded = projected.view(-1, size).index_select(0, plan.spread_three).view(3, -1, size)
+        context = torch.empty_like(padded[0])
+        saved = []
+        for group, (query, key, value), out in zip(
+            plan.groups, plan.by_group(padded), plan.by_group(context), strict=True
+        ):
+            weights = torch.baddbmm(group.key_bias, query, key.transpose(1, 2), alpha=size**-0.5).softmax(dim=-1)
+            mask = masks.attention(weights.shape)
+            kept = weights if mask is None else mask.mul_(weights)
+            torch.bmm(kept, value, out=out)
+            saved += [weights, kept]
+        ctx.plan = plan
+        ctx.save_for_backward(padded, *saved)
+        return context.index_select(0, plan.collect).view(len(projected), -1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        plan, (padded, *saved) = ctx.plan, ctx.saved_tensors
+        size = padded.shape[-1]
+        d_context = gradient.reshape(-1, size).index_select(0, plan.spread).index_fill_(0, plan.padding_cells, 0)
+        d_padded = torch.empty_like(padded)
+        groups = zip(
+            plan.by_group(padded),
+            plan.by_group(d_padded),
+            plan.by_group(d_context),
+            saved[::2],
+            saved[1::2],
+            strict=True,
+        )
+        for (query, key, value), (d_query, d_key, d_value), d_out, weights, kept in groups:
+            torch.bmm(kept.transpose(1, 2), d_out, out=d_value)
+            # Softmax's gradient through dropout: with g = d_kept * kept, it is g - weights * sum(g).
+            d_scores = torch.bmm(d_out, value.transpose(1, 2)).mul_(kept)
+            d_scores.addcmul_(weights, d_scores.sum(dim=-1, keepdim=True), value=-1)
+            d_query.baddbmm_(d_scores, key, beta=0, alpha=size**-0.5)
+            d_key.baddbmm_(d_scores.transpose(1, 2), query, beta=0, alpha=size**-0.5)
+        return d_padded.view(-1, size).index_select(0, plan.collect_three).view(len(gradient), -1), None, None
+
+
+def _group_starts(lengths: Ints) -> list[int]:
+    """Where to cut lengths that descend: wherever the padding saved outweighs the cost of another group."""
+    cost = lengths * (lengths + COPY_COST)
+    savings = (cost[0] - cost) * np.arange(len(lengths), 0, -1)
+    cut = int(savings.argmax())
+    if savings[cut] <= GROUP_COST:
+        return []
+    return [*_group_starts(lengths[:cut]), cut, *(cut + start for start in _group_starts(lengths[cut:]))]

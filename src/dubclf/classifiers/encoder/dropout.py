@@ -1,0 +1,31 @@
+"""Dropout masks from 16 random bits each. torch's own generator costs several times the multiplication."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+LEVELS = 2**16
+
+
+class Masks:
+    """Each mask holds 0 for a dropped value and 1 / (1 - rate) for a kept one. None stands for no dropout."""
+
+    def __init__(self, hidden_rate: float, attention_rate: float) -> None:
+        self.hidden_rate, self.attention_rate = hidden_rate, attention_rate
+        # Seeded from torch's generator, so that one seed decides a fit.
+        self.bits = np.random.SFC64(int(torch.randint(2**62, ())) if hidden_rate or attention_rate else 0)
+
+    def hidden(self, shape: torch.Size) -> Tensor | None:
+        return self._draw(shape, self.hidden_rate)
+
+    def attention(self, shape: torch.Size) -> Tensor | None:
+        return self._draw(shape, self.attention_rate)
+
+    def _draw(self, shape: torch.Size, rate: float) -> Tensor | None:
+        if not rate:
+            return None
+        size, dropped = math.prod(shape), round(rate * LEVELS)
+        kept = self.bits.random_raw(size // 4 + 1).view(np.uint16)[:size] >= dropped
+        return torch.from_numpy(kept.view(np.uint8)).float().mul_(LEVELS / (LEVELS - dropped)).view(shape)

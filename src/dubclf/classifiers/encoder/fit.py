@@ -1,0 +1,92 @@
+"""One fit of an encoder, from its pretrained weights to a model that can score any text."""
+
+import math
+from functools import partial
+
+import numpy as np
+import torch
+
+from dubclf.classifiers.checkpoints import find_checkpoint
+from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
+from dubclf.classifiers.encoder.device import cap_to_free_memory, describe, pick_device
+from dubclf.classifiers.encoder.loop import run_epochs
+from dubclf.classifiers.encoder.model import EncoderModel
+from dubclf.classifiers.encoder.network import Network
+from dubclf.classifiers.encoder.objective import Objective
+from dubclf.classifiers.encoder.pretrained import Pretrained, open_pretrained
+from dubclf.classifiers.encoder.probe import start_heads_from_probe
+from dubclf.classifiers.encoder.step import Stepper
+from dubclf.classifiers.encoder.tokens import Tokens
+from dubclf.classifiers.protocol import Task
+from dubclf.classifiers.settings import EncoderSettings
+from dubclf.core.calibration import Calibration, log_loss
+from dubclf.core.errors import UserError
+from dubclf.core.records import FitLog
+from dubclf.core.schema import Schema, Targets, labelled
+from dubclf.core.score import score
+
+HEAD_DROPOUT = 0.1
+HEAD_INIT_STD = 0.02
+
+
+def fit_encoder(settings: EncoderSettings, task: Task) -> tuple[EncoderModel, FitLog]:
+    pretrained = open_pretrained(find_checkpoint(settings), settings)
+    device = pick_device(task.device)
+    stop_tokens = pretrained.text_encoder(task.stop.texts) if task.stop else None
+    try:
+        stepper = start_fit(pretrained, settings, task, stop_tokens)
+        network = stepper.network
+        validate = None
+        if task.stop and stop_tokens:
+            validate = partial(_validate, network, stop_tokens, task.schema, task.stop.targets)
+        log, decay = run_epochs(stepper, task, validate)
+        del stepper  # its optimiser's memory makes room for the full tables
+        expand_tables(network.encoder, decay)
+        network.to(device)
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            f"{settings.checkpoint} does not fit in the card's free memory, however its batches are split. Close "
+            "programs that use the card, lower `max_len`, or set `runtime.device: cpu`. Finished fits are kept."
+        ) from error
+    log.device = describe(device)
+    return EncoderModel(network, pretrained.text_encoder, task.schema, pretrained.tokenizer), log
+
+
+def start_fit(
+    pretrained: Pretrained, settings: EncoderSettings, task: Task, stop_tokens: Tokens | None = None
+) -> Stepper:
+    """Everything up to the first step."""
+    device = pick_device(task.device)
+    tokens = pretrained.text_encoder(task.train.texts)
+    objective = Objective(task.schema, task.train.targets, settings.class_weights)
+    torch.manual_seed(settings.seed)
+    encoder = pretrained.fresh_encoder()
+    compact_tables(encoder, [tokens, stop_tokens] if stop_tokens else [tokens])
+    probed = settings.head_init == "probe"
+    class_counts = [len(column.classes) for column in task.schema.columns]
+    # A probe is fitted to whole features, and dropping some would undo its start.
+    network = Network(encoder, class_counts, settings.pooling, head_dropout=0.0 if probed else HEAD_DROPOUT)
+    for name, parameter in network.heads.named_parameters():
+        torch.nn.init.normal_(parameter, std=HEAD_INIT_STD if name.endswith("weight") else 0.0)
+    if device.type == "cuda":
+        cap_to_free_memory(device)
+    network.to(device)
+    if probed:
+        start_heads_from_probe(network, tokens, objective)
+    total_steps = settings.epochs * math.ceil(len(tokens) / settings.batch)
+    stepper = Stepper(network, tokens, objective, settings, total_steps, task.on_note)
+    if device.type == "cuda":
+        stepper.try_longest_batch()
+    return stepper
+
+
+def _validate(network: Network, tokens: Tokens, schema: Schema, targets: Targets) -> tuple[float, float]:
+    losses, predicted = [], {}
+    for column, logits in zip(schema.columns, network.score(tokens), strict=True):
+        if not np.isfinite(logits).all():
+            raise UserError("The scores on the early-stopping rows became NaN or infinite. Lower `lr`, or set `clip`.")
+        plain, rows = Calibration.plain(column), labelled(targets[column.name])
+        predicted[column.name] = plain.decide(plain.probabilities(logits))
+        if rows.any():
+            losses.append(log_loss(column, logits[rows], targets[column.name][rows]))
+    return float(np.mean(losses)), score(targets, predicted)

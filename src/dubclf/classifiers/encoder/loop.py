@@ -1,0 +1,51 @@
+"""The epochs of one fit."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from dubclf.classifiers.encoder.step import Stepper
+from dubclf.classifiers.encoder.stopping import EarlyStopping
+from dubclf.classifiers.protocol import Step, Task
+from dubclf.core.records import Epoch, FitLog
+
+CURVE_POINTS = 40
+
+# Gives the loss and the score on the rows set aside for early stopping.
+Validate = Callable[[], tuple[float, float]]
+
+
+def run_epochs(stepper: Stepper, task: Task, validate: Validate | None) -> tuple[FitLog, float]:
+    """Train, leave the best epoch's weights in the network, and return the log and those weights' decay."""
+    settings, network = stepper.settings, stepper.network
+    epochs = task.last_epoch or settings.epochs
+    steps_per_epoch = stepper.total_steps // settings.epochs
+    shuffler = np.random.default_rng(settings.seed)
+    stopping = EarlyStopping(settings.patience or epochs)
+    log, losses, best_weights, decay = FitLog(), [], None, 1.0
+    for number in range(1, epochs + 1):
+        warming_up = stepper.steps_taken < stepper.warmup_steps
+        order = shuffler.permutation(len(task.train))
+        for start in range(0, len(order), settings.batch):
+            losses.append(stepper.step(order[start : start + settings.batch]))
+            task.on_step(Step(len(losses), epochs * steps_per_epoch, number, epochs))
+        epoch = Epoch(train_loss=float(np.mean(losses[-steps_per_epoch:])))
+        log.epochs.append(epoch)
+        if validate is None:
+            log.best_epoch, decay = number, stepper.decay
+            continue
+        epoch.stop_loss, epoch.stop_score = validate()
+        if stopping.is_best(epoch, warming_up):
+            log.best_epoch, decay = number, stepper.decay
+            best_weights = {name: weight.to("cpu", copy=True) for name, weight in network.state_dict().items()}
+        if stopping.should_stop:
+            break
+    if best_weights is not None:
+        network.load_state_dict(best_weights)
+    span = math.ceil(len(losses) / CURVE_POINTS)
+    log.loss_curve = [
+        (min(start + span, len(losses)) / steps_per_epoch, float(np.mean(losses[start : start + span])))
+        for start in range(0, len(losses), span)
+    ]
+    return log, decay

@@ -1,0 +1,60 @@
+"""A trained encoder, and its files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig
+
+from dubclf.classifiers.encoder.device import pick_device
+from dubclf.classifiers.encoder.network import Network
+from dubclf.classifiers.encoder.pretrained import build_encoder
+from dubclf.classifiers.encoder.tokens import TextEncoder
+from dubclf.core.schema import Schema, Scores
+from dubclf.core.text import Text
+
+
+@dataclass(frozen=True)
+class EncoderModel:
+    network: Network
+    text_encoder: TextEncoder
+    schema: Schema
+    # transformers' wrapper of the tokenizer. Only saving needs it.
+    tokenizer: Any = None
+
+    def scores(self, texts: Sequence[Text]) -> Scores:
+        logits = self.network.score(self.text_encoder(texts))
+        return {column.name: matrix for column, matrix in zip(self.schema.columns, logits, strict=True)}
+
+    def count_truncated(self, texts: Sequence[Text]) -> int:
+        return self.text_encoder.count_truncated(texts)
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        # Python opens the file, so that any path works on Windows and a full disk is an OSError.
+        with (folder / "model.pt").open("wb") as file:
+            torch.save({name: weight.cpu() for name, weight in self.network.state_dict().items()}, file)
+        self.network.encoder.config.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        reading = self.text_encoder
+        return {
+            "kind": "encoder",
+            "pooling": self.network.pooling,
+            "max_len": reading.max_len,
+            "prefix": reading.prefix,
+            "token_types": reading.token_types,
+        }
+
+
+def load_encoder(folder: Path, config: dict[str, Any], schema: Schema, device: str) -> EncoderModel:
+    with (folder / "model.pt").open("rb") as file:
+        weights = torch.load(file, map_location="cpu", weights_only=True)
+
+    def under(prefix: str) -> dict[str, torch.Tensor]:
+        return {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
+
+    encoder = build_encoder(AutoConfig.from_pretrained(folder, trust_remote_code=False), weights=under("encoder."))
+    network = Network(encoder, [len(column.classes) for column in schema.columns], config["pooling"])
+    network.heads.load_state_dict(under("heads."))
+    return EncoderModel(network.to(pick_device(device)).eval(), TextEncoder.load(folder, config), schema)

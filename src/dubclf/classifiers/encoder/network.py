@@ -1,0 +1,60 @@
+"""One encoder, pooled, under a linear head per label column."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from dubclf.classifiers.encoder.device import autocast
+from dubclf.classifiers.encoder.packed import can_pack, packed_features
+from dubclf.classifiers.encoder.tokens import Tokens
+from dubclf.core.schema import Floats
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: Any, class_counts: list[int], pooling: str, head_dropout: float = 0.0) -> None:
+        super().__init__()
+        self.encoder, self.pooling = encoder, pooling
+        self.dropout = nn.Dropout(head_dropout)
+        self.heads = nn.ModuleList(nn.Linear(encoder.config.hidden_size, classes) for classes in class_counts)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.heads.parameters()).device
+
+    def forward(self, tokens: Tokens) -> list[Tensor]:
+        return self.logits(self.features(tokens))
+
+    def logits(self, features: Tensor) -> list[Tensor]:
+        features = self.dropout(features)
+        return [head(features) for head in self.heads]
+
+    def features(self, tokens: Tokens) -> Tensor:
+        """A vector per text, in fp32 whatever the precision of the encoder."""
+        if self.device.type == "cpu" and can_pack(self.encoder):
+            return packed_features(self.encoder, tokens, self.pooling)
+        padded = tokens.padded(self.encoder.config.pad_token_id or 0)
+        ids, mask, type_ids = (torch.from_numpy(array).to(self.device) for array in padded)
+        with autocast(self.device):
+            return self.padded_features(ids, mask, type_ids if tokens.type_ids.any() else None)
+
+    def padded_features(self, ids: Tensor, mask: Tensor, type_ids: Tensor | None) -> Tensor:
+        """The stock forward pass, which serves any encoder on any device."""
+        types = {} if type_ids is None else {"token_type_ids": type_ids}
+        hidden = self.encoder(input_ids=ids, attention_mask=mask, **types).last_hidden_state.float()
+        if self.pooling == "cls":
+            return hidden[:, 0]
+        weights = mask.unsqueeze(-1).to(hidden.dtype)
+        return (hidden * weights).sum(dim=1) / weights.sum(dim=1)
+
+    def score(self, tokens: Tokens) -> list[Floats]:
+        return self._evaluate(tokens, self.forward)
+
+    def frozen_features(self, tokens: Tokens) -> Floats:
+        return self._evaluate(tokens, lambda batch: [self.features(batch)])[0]
+
+    @torch.no_grad()
+    def _evaluate(self, tokens: Tokens, compute: Callable[[Tokens], list[Tensor]]) -> list[Floats]:
+        self.eval()
+        return tokens.in_batches(lambda batch: [tensor.cpu().numpy() for tensor in compute(batch)])

@@ -1,0 +1,79 @@
+"""Opening a checkpoint with transformers. The last one stays open, so that all folds share one loading."""
+
+import copy
+import inspect
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import torch
+import transformers
+from tokenizers.normalizers import BertNormalizer
+from transformers import MODEL_MAPPING, AutoConfig, AutoTokenizer
+
+from dubclf.classifiers.checkpoints import Checkpoint
+from dubclf.classifiers.encoder.tokens import TextEncoder
+from dubclf.classifiers.settings import EncoderSettings
+from dubclf.core.errors import UserError, listing, shorten
+
+# Unused pretraining heads are expected, and missing weights are checked below.
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    encoder: Any
+    tokenizer: Any
+    text_encoder: TextEncoder
+
+    def fresh_encoder(self) -> Any:
+        """A copy to train. It shares the word table, which is most of the weights and is never written."""
+        table = self.encoder.get_input_embeddings().weight
+        return copy.deepcopy(self.encoder, {id(table): torch.nn.Parameter(table.detach())})
+
+
+@lru_cache(maxsize=1)
+def open_pretrained(checkpoint: Checkpoint, settings: EncoderSettings) -> Pretrained:
+    casing = {"do_lower_case": settings.lowercase, "strip_accents": settings.strip_accents}
+    casing = {key: value for key, value in casing.items() if value is not None}
+    try:
+        config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+        if settings.layers:
+            config.num_hidden_layers = settings.layers
+            if getattr(config, "layer_types", None):
+                config.layer_types = config.layer_types[: settings.layers]
+        tokenizer = AutoTokenizer.from_pretrained(
+            checkpoint.folder, model_max_length=settings.max_len, trust_remote_code=False, **casing
+        )
+        encoder = build_encoder(config, folder=str(checkpoint.folder))
+    except Exception as error:  # each file's reader has errors of its own
+        raise UserError(
+            f"The checkpoint {settings.checkpoint} could not be loaded: {shorten(str(error), 300)}"
+        ) from error
+    if casing and not isinstance(tokenizer.backend_tokenizer.normalizer, BertNormalizer):
+        raise UserError(
+            f"`lowercase` and `strip_accents` need a WordPiece tokenizer, and {settings.checkpoint} has none."
+        )
+    if len(tokenizer) > encoder.get_input_embeddings().num_embeddings:
+        raise UserError(f"The tokenizer of {settings.checkpoint} has more tokens than its model. They are not a pair.")
+    token_types = "token_type_ids" in tokenizer.model_input_names and getattr(config, "type_vocab_size", 0) > 1
+    text_encoder = TextEncoder(tokenizer.backend_tokenizer.to_str(), settings.max_len, settings.prefix, token_types)
+    return Pretrained(encoder, tokenizer, text_encoder)
+
+
+def build_encoder(config: Any, folder: str | None = None, weights: dict[str, torch.Tensor] | None = None) -> Any:
+    """The bare encoder in fp32, from a checkpoint's folder or from a state dict."""
+    architecture = MODEL_MAPPING[type(config)]
+    has_pooler = "add_pooling_layer" in inspect.signature(architecture.__init__).parameters
+    encoder, loading = architecture.from_pretrained(
+        folder,
+        config=config,
+        state_dict=weights,
+        dtype=torch.float32,
+        output_loading_info=True,
+        **({"add_pooling_layer": False} if has_pooler else {}),
+    )
+    if loading["missing_keys"]:
+        raise ValueError(f"it has no weights for {listing(sorted(loading['missing_keys']), 3)}")
+    return encoder

@@ -1,0 +1,215 @@
+"""The command line. It parses, and then imports only the command that it needs."""
+
+import errno
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from dubclf import __version__
+from dubclf.core.errors import UserError
+from dubclf.core.extras import require_extra
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ModelFolder = Annotated[Path, Option("--model", metavar="DIR", help="A trained model's folder.")]
+TextColumns = Annotated[
+    list[str] | None, Option("--text", metavar="COL", help="The file's text column, if named otherwise.")
+]
+BEST = Path("models/best")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn a growing labels file into a Russian text classifier whose score can be trusted."""
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    data: Annotated[Path | None, Option(metavar="FILE", help="Your labels file. By default, the sample.")] = None,
+    text: Annotated[list[str] | None, Option(metavar="COL", help="The text column; twice for pairs.")] = None,
+    label: Annotated[list[str] | None, Option(metavar="COL", help="A label column; may be repeated.")] = None,
+    group: Annotated[str | None, Option(metavar="COL", help="The column whose rows stay in one fold, or none.")] = None,
+    models: Annotated[str, Option(metavar="A,B", help="The models to train.")] = "",
+) -> None:
+    """Make a git and DVC project, guessing the columns that are not given."""
+    from dubclf.project.init import init
+
+    init(folder, data, text or [], label or [], group, _names([models]))
+
+
+@app.command()
+def prepare() -> None:
+    """Read the labels file, give an account of it, and deal its rows into folds."""
+    from dubclf.project.stages import prepare
+
+    prepare()
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def train(
+    context: typer.Context,
+    models: Annotated[
+        list[str] | None, Option(metavar="NAME...", help="Entries of `models`. By default, `run`.")
+    ] = None,
+    epochs_override: Annotated[int | None, Option(min=1, metavar="N", help="A quick run of N epochs.")] = None,
+    folds: Annotated[int | None, Option(min=2, max=50, metavar="K", help="A quick run of K folds.")] = None,
+    engine: Annotated[str | None, Option(metavar="local|ray", help="In place of `runtime.engine`.")] = None,
+) -> None:
+    """Prepare, cross-validate, fit and report, without DVC."""
+    from dubclf.project.train import train
+
+    # An option takes one value, so the names after the first arrive as extra arguments.
+    if context.args and not models:
+        raise UserError(f"Name models after --models, as in: --models {' '.join(context.args)}")
+    print(train(_names([*(models or []), *context.args]), epochs_override, folds, engine))
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def repro(context: typer.Context) -> None:
+    """Run `dvc repro` with this Python. Other arguments go to DVC."""
+    from dubclf.project.repro import repro
+
+    raise typer.Exit(repro(context.args))
+
+
+@app.command()
+def predict(
+    texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="For a model of pairs, two a row.")] = None,
+    source: Annotated[
+        Path | None, Option("--input", metavar="FILE", help="A table or a .txt; - is standard input.")
+    ] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="A .jsonl or .csv file to write.")] = None,
+    model: ModelFolder = BEST,
+    text: TextColumns = None,
+    output_format: Annotated[
+        str | None, Option("--format", metavar="jsonl|csv", help="By default, as --output is named.")
+    ] = None,
+    min_accuracy: Annotated[
+        float | None, Option(metavar="SHARE", help="Give no label where it would be less accurate.")
+    ] = None,
+) -> None:
+    """Label texts."""
+    from dubclf.inference.predict import predict
+
+    predict(model, texts or [], source, text or [], output, output_format, min_accuracy)
+
+
+@app.command()
+def suggest(
+    pool: Annotated[
+        Path | None, Argument(help="A file of texts. By default, the labels file's unlabelled rows.")
+    ] = None,
+    count: Annotated[int, Option(min=1, max=5000, metavar="N", help="How many to pick.")] = 50,
+    output: Annotated[Path | None, Option(metavar="FILE", help="A .csv or .xlsx file to write.")] = None,
+    model: ModelFolder = BEST,
+    text: TextColumns = None,
+) -> None:
+    """Rank unlabelled texts by how much a label would help."""
+    from dubclf.inference.suggest import suggest
+
+    suggest(pool, model, count, text or [], output)
+
+
+@app.command()
+def export(
+    export_format: Annotated[str, Option("--format", metavar="hf|onnx|onnx-int8")],
+    output: Annotated[Path, Option(metavar="DIR", help="A new folder, or an earlier export.")],
+    model: ModelFolder = BEST,
+    source: Annotated[
+        Path | None, Option("--input", metavar="FILE", help="Texts to check on. By default, the project's.")
+    ] = None,
+) -> None:
+    """Write an encoder in a format that needs no dubclf."""
+    from dubclf.inference.export.command import export
+
+    export(model, export_format, output, source)
+
+
+@app.command()
+def serve(
+    model: ModelFolder = BEST,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+) -> None:
+    """Label texts over HTTP, and take up each newly trained model."""
+    require_extra("serve", "fastapi", "fastapi_offline", "uvicorn")
+    from dubclf.inference.server import serve
+
+    serve(model, host, port)
+
+
+@app.command(hidden=True)
+def demo() -> None:
+    """Train on the sample in demo/."""
+    from dubclf.project.demo import demo
+
+    raise typer.Exit(demo())
+
+
+@app.command()
+def doctor() -> None:
+    """Check this machine and this project, and give the fix for each fault."""
+    from dubclf.project.doctor import doctor
+
+    raise typer.Exit(0 if doctor() else 1)
+
+
+@app.command(hidden=True)
+def stage(name: str, model: Annotated[str | None, Argument()] = None) -> None:
+    """Run one stage of dvc.yaml."""
+    from dubclf.project.stages import run_stage
+
+    run_stage(name, model)
+
+
+def _names(values: list[str]) -> list[str]:
+    return [name for value in values for name in value.replace(",", " ").split()]
+
+
+def _explain(error: OSError) -> str:
+    # torch and the tokenizers library report a failed write without its path.
+    path = error.filename2 or error.filename
+    if error.errno == errno.ENOSPC:
+        return "The disk is full. Free some room and run again: earlier results and finished fits are kept."
+    if isinstance(error, PermissionError):
+        return (
+            f"{path} cannot be opened or replaced. If it is open in Excel or another program, close it and run "
+            "again. Finished fits are kept."
+        )
+    return f"{path}: {error.strerror}" if path else str(error)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # Redirected output would otherwise take the Windows code page, which lacks emoji and may lack Cyrillic.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    try:
+        # On Windows click would expand `*`, `~` and `%NAME%` in the texts to label.
+        app(arguments, prog_name="dubclf", windows_expand_args=False)
+    except (UserError, OSError) as error:
+        from dubclf.core.console import note
+
+        note(f"Error: {_explain(error) if isinstance(error, OSError) else error}")
+        sys.exit(1)

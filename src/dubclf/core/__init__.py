@@ -1,0 +1,1 @@
+"""What all stages share: errors, params, the label schema, the score and the files that they exchange."""

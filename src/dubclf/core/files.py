@@ -1,0 +1,108 @@
+"""Writing so that a run which dies at any moment leaves the old result or the new one, never half of either."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode("ascii")).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def code_digest(*packages: str) -> str:
+    """A digest of the named packages of dubclf, whatever their line ends."""
+    root = Path(__file__).parent.parent
+    sources = sorted(path.relative_to(root).as_posix() for name in packages for path in (root / name).rglob("*.py"))
+    return digest([(source, (root / source).read_text(encoding="utf-8")) for source in sources])
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_json(path: Path, value: object) -> None:
+    plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
+    write_text(path, json.dumps(plain, ensure_ascii=False, indent=2, allow_nan=False) + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode("utf-8"))
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    # An unchanged file is left alone: it may be open in Excel, and DVC need not hash it again.
+    if path.is_file() and path.read_bytes() == content:
+        return
+    with new_file(path) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write, which replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _beside(path, "draft")
+    try:
+        yield draft
+        _flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder, which replaces `path` if the block succeeds.
+
+    Folders cannot be swapped in one step. Between the two renames `whole_folder` finds the old one.
+    """
+    draft, old = _beside(path, "draft"), _beside(path, "old")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for file in draft.rglob("*"):
+            if file.is_file():
+                _flush(file)
+        if path.exists():
+            if old.exists():
+                shutil.rmtree(old)
+            path.rename(old)
+        draft.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def whole_folder(path: Path) -> Path:
+    if path.exists():
+        return path
+    old = _beside(path, "old")
+    return old if old.is_dir() else path
+
+
+def copy_files(source: Path, target: Path) -> None:
+    # Without their modes: a read-only copy could not be replaced on Windows.
+    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
+
+def _beside(path: Path, role: str) -> Path:
+    return path.with_name(f".{path.name}.{role}")
+
+
+def _flush(path: Path) -> None:
+    # After a power cut a renamed file could otherwise be empty.
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

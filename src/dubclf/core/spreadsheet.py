@@ -1,0 +1,51 @@
+"""Writing users' text so that a spreadsheet shows it and never runs it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+FORMULA_START = re.compile(r"(?![-+]?\d+([.,]\d+)?$)[=+\-@\t\r]")
+# Russian Excel splits a CSV line at semicolons, inside quotes too, and a formula could start there.
+FORMULA_AFTER_SEMICOLON = re.compile(r';(?="?[=+@])')
+EXCEL_CELL_LETTERS = 32_767
+
+
+def csv_cells(cells: Iterable[object]) -> list[object]:
+    """CSV cannot mark a cell as text, so one that starts like a formula gets an apostrophe in front."""
+    return [_inert(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _inert(text: str) -> str:
+    return ("'" if FORMULA_START.match(text) else "") + FORMULA_AFTER_SEMICOLON.sub(";'", text)
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(csv_cells, rows))
+    return text.getvalue()
+
+
+def workbook_bytes(rows: Sequence[Sequence[object]]) -> bytes:
+    """The first row is the header."""
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Font
+
+    workbook = Workbook()
+    sheet = workbook.worksheets[0]
+    for line, row in enumerate(rows, start=1):
+        for column, value in enumerate(row, start=1):
+            cell = sheet.cell(line, column)
+            if isinstance(value, str):
+                cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", value)[:EXCEL_CELL_LETTERS]
+                cell.data_type, cell.number_format = "s", "@"
+            else:
+                cell.value = value
+    for cells in sheet.columns:
+        cells[0].font = Font(bold=True)
+        sheet.column_dimensions[cells[0].column_letter].width = min(80, max(len(str(cell.value)) for cell in cells) + 4)
+    sheet.freeze_panes, sheet.auto_filter.ref = "A2", sheet.dimensions
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()

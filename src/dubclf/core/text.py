@@ -1,0 +1,40 @@
+"""The forms of a text: as the models see it, and as it is compared with others."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+
+# One text, or the two halves of a pair.
+Text = tuple[str, ...]
+
+INVISIBLE = re.compile("[\ufeff\u200b\u00ad]")
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+NOT_WORD = re.compile(r"[\W_]")
+
+
+def clean(value: str) -> str:
+    """What is the same to the eye becomes the same to the model, in training and in prediction."""
+    value = LONE_SURROGATE.sub("\ufffd", INVISIBLE.sub("", value))
+    value = value.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
+    return unicodedata.normalize("NFC", value).strip()
+
+
+def fold_spelling(value: str) -> str:
+    return value.casefold().replace("ё", "е")
+
+
+@lru_cache(maxsize=50_000)
+def class_key(label: str) -> str:
+    """Equal for labels that differ only in case, ё, spacing or a final full stop."""
+    key = " ".join(fold_spelling(label).split())
+    return key.removesuffix(".").rstrip() or key
+
+
+def text_key(text: Text) -> str:
+    """Equal for texts that differ only in case, punctuation, spacing and ё. Emoji and other symbols count."""
+    return "\t".join(NOT_WORD.sub(lambda sign: _if_symbol(sign[0]), fold_spelling(part)) or part for part in text)
+
+
+@cache
+def _if_symbol(character: str) -> str:
+    return character if unicodedata.category(character).startswith("S") else ""

@@ -1,0 +1,1 @@
+"""From a snapshot of the labels file to rows in folds."""

@@ -1,0 +1,48 @@
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from dubclf.core.params import Params, Settings, parse
+from dubclf.reading.table import name_key
+
+
+class DataSettings(Settings):
+    path: str = Field(default="data/labels.csv", min_length=1)
+    text: list[str] = Field(min_length=1, max_length=2)
+    labels: list[str] = Field(min_length=1)
+    group: str | None = None
+    multi_label: dict[str, str] = {}
+    aliases: dict[str, dict[str, str]] = {}
+    min_class_rows: int = Field(default=1, ge=1)
+    on_conflict: Literal["all", "last", "none"] = "all"
+    twin_similarity: float = Field(default=0.9, ge=0.8, le=1)
+
+    @field_validator("text", "labels", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return value if isinstance(value, list) else [value]
+
+    @field_validator("multi_label", "aliases", mode="before")
+    @classmethod
+    def _none_is_empty(cls, value: object) -> object:
+        return {} if value is None else value
+
+    @model_validator(mode="after")
+    def _columns_agree(self) -> Self:
+        if len({name_key(name) for name in self.columns}) < len(self.columns):
+            raise ValueError("should name each column once among text, labels and group")
+        for key, columns in (("multi_label", self.multi_label), ("aliases", self.aliases)):
+            for column in columns:
+                if column not in self.labels:
+                    raise ValueError(f"has {column!r} under {key}, which should be one of its labels")
+        if not all(self.multi_label.values()):
+            raise ValueError("should give each multi_label column a separator")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.text, *self.labels, *([self.group] if self.group else [])]
+
+
+def data_settings(params: Params) -> DataSettings:
+    return parse(DataSettings, params.get("data"), "data")

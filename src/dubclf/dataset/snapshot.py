@@ -1,0 +1,190 @@
+"""One reading of the labels file: the rows to use, and why each other row is set aside."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dubclf.core.account import NO_LABEL, Conflict
+from dubclf.core.errors import UserError, count, listing
+from dubclf.core.files import digest
+from dubclf.core.text import Text, text_key
+from dubclf.dataset.guess import guess_columns
+from dubclf.dataset.labels import Cell, ClassReader
+from dubclf.dataset.settings import DataSettings
+from dubclf.reading.files import parse_table
+from dubclf.reading.table import CUT_SHORT, MissingColumnsError, Table
+
+# More broken rows than this mean a broken file, and a model of what is left would mislead.
+MAX_BROKEN_SHARE = 0.1
+TEXT_GROUP_PREFIX = "text:"
+
+
+@dataclass(slots=True)
+class Entry:
+    line: int
+    # Where the row, or its last exact repeat, stands.
+    last_line: int
+    text: Text
+    key: str
+    group: str
+    cells: tuple[Cell, ...]
+
+    @property
+    def id(self) -> str:
+        return digest(self.text, self.group, self.cells)
+
+
+@dataclass
+class Snapshot:
+    classes: list[ClassReader]
+    entries: list[Entry] = field(default_factory=list)
+    rows_read: int = 0
+    set_aside: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    rare_classes: dict[str, dict[str, int]] = field(default_factory=dict)
+    conflicts: list[Conflict] = field(default_factory=list)
+    # Texts that wait for a label, each with its first line.
+    unlabelled: dict[Text, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def take_snapshot(content: bytes, settings: DataSettings) -> Snapshot:
+    table, positions = _open(content, settings)
+    snapshot = Snapshot(
+        [ClassReader(name, settings.multi_label.get(name), settings.aliases.get(name, {})) for name in settings.labels]
+    )
+    _read_entries(snapshot, table, positions, settings)
+    _note_faults(snapshot, table)
+    _settle_conflicts(snapshot, settings.on_conflict)
+    _drop_rare_classes(snapshot, settings.min_class_rows)
+    if not snapshot.entries:
+        reasons = "; ".join(f"{count(len(lines), 'row')}: {reason}" for reason, lines in snapshot.set_aside.items())
+        raise UserError(
+            f"{table.path} has no rows with a text and a label" + (f" ({reasons})." if reasons else ", only a header.")
+        )
+    return snapshot
+
+
+def _open(content: bytes, settings: DataSettings) -> tuple[Table, list[int]]:
+    path = Path(settings.path)
+    table = parse_table(path, content, settings.columns)
+    try:
+        return table, table.positions(settings.columns)
+    except MissingColumnsError as missing:
+        try:
+            block = guess_columns(table).data_block(settings.path)
+        except UserError:
+            raise UserError(f"{missing}\nName the right ones under `data` in params.yaml.") from missing
+        raise UserError(
+            f"{missing}\nThis guess is ready to paste over the `data:` block of params.yaml:\n\n{block}"
+        ) from missing
+
+
+def _read_entries(snapshot: Snapshot, table: Table, positions: list[int], settings: DataSettings) -> None:
+    texts = len(settings.text)
+    distinct: dict[tuple[Text, str, tuple[Cell, ...]], Entry] = {}
+    # One object for each different value: a large file has few of them, in very many rows.
+    shared_cells: dict[tuple[Cell, ...], tuple[Cell, ...]] = {}
+    spelled: set[tuple[int, tuple[str, ...]]] = set()
+    filled: list[list[str]] = [[] for _ in snapshot.classes]
+    for line, all_cells in table.rows:
+        snapshot.rows_read += 1
+        values = [all_cells[position] for position in positions]
+        text, written = tuple(values[:texts]), tuple(values[texts : texts + len(snapshot.classes)])
+        if not any(text):
+            snapshot.set_aside["no text"].append(line)
+            continue
+        found = [reader.read(cell, line) for reader, cell in zip(snapshot.classes, written, strict=True)]
+        if not any(found):
+            snapshot.set_aside[NO_LABEL].append(line)
+            snapshot.unlabelled.setdefault(text, line)
+            continue
+        key = text_key(text)
+        group = (values[-1] if settings.group else "") or TEXT_GROUP_PREFIX + digest(key)
+        cells = tuple(tuple(sorted(keys)) for keys in found)
+        cells = shared_cells.setdefault(cells, cells)
+        entry = distinct.setdefault((text, group, cells), Entry(line, line, text, key, group, cells))
+        if entry.line != line:
+            entry.last_line = line
+            snapshot.set_aside["a repeat of an earlier row"].append(line)
+        # A row votes once for each way it is spelled, so neither repeats nor their order can rename a class.
+        if (entry.line, written) not in spelled:
+            spelled.add((entry.line, written))
+            for reader, keys, cell, column in zip(snapshot.classes, found, written, filled, strict=True):
+                reader.tally(keys)
+                if keys:
+                    column.append(cell)
+    snapshot.entries = list(distinct.values())
+    for reader, column in zip(snapshot.classes, filled, strict=True):
+        snapshot.warnings += reader.check(column)
+
+
+def _note_faults(snapshot: Snapshot, table: Table) -> None:
+    snapshot.warnings += table.warnings
+    faults = sorted(table.faults)
+    broken = [fault for fault in faults if fault.is_broken]
+    described = [f"{fault.place}: {fault.reason}" for fault in broken]
+    broken_lines = sum(fault.last_line - fault.line + 1 for fault in broken)
+    if broken_lines > max(2, MAX_BROKEN_SHARE * (snapshot.rows_read + broken_lines)) or (
+        broken and not snapshot.entries
+    ):
+        raise UserError(
+            f"{table.path} has {count(broken_lines, 'broken line')} beside "
+            f"{count(snapshot.rows_read, 'whole row')}:\n  "
+            + "\n  ".join(described[:5])
+            + "\nAll rows need the header's separator, and a text that holds it or a quote must be in quotes."
+        )
+    if broken:
+        snapshot.warnings.append(f"{table.path} has broken rows, which were left out. {listing(described, limit=5)}.")
+    for fault in faults:
+        if fault.reason == CUT_SHORT:
+            snapshot.warnings.append(
+                f"{table.path}, {fault.place}: the last row is cut short, or its quote never closes. It was left out."
+            )
+        snapshot.set_aside[fault.reason].append(fault.line)
+    snapshot.rows_read += len(faults)
+
+
+def _settle_conflicts(snapshot: Snapshot, keep: str) -> None:
+    by_text: dict[str, list[Entry]] = defaultdict(list)
+    for entry in snapshot.entries:
+        by_text[entry.key].append(entry)
+    dropped: set[int] = set()
+    for entries in by_text.values():
+        for column, reader in enumerate(snapshot.classes if len(entries) > 1 else []):
+            voters = [entry for entry in entries if entry.cells[column]]
+            if len({entry.cells[column] for entry in voters}) < 2:
+                continue
+            lines = defaultdict(list)
+            for entry in voters:
+                lines[(reader.separator or "").join(map(reader.name, entry.cells[column]))].append(entry.line)
+            text = " | ".join(voters[0].text)
+            snapshot.conflicts.append(Conflict(text=text, column=reader.column, lines_by_label=lines))
+            winner = max(voters, key=lambda entry: entry.last_line).cells[column] if keep == "last" else None
+            if keep != "all":
+                dropped.update(entry.line for entry in voters if entry.cells[column] != winner)
+    _set_aside(snapshot, dropped, f"its text has another label elsewhere (on_conflict: {keep})")
+
+
+def _drop_rare_classes(snapshot: Snapshot, min_rows: int) -> None:
+    for column, reader in enumerate(snapshot.classes):
+        sizes = Counter(key for entry in snapshot.entries for key in entry.cells[column])
+        rare = {key for key, size in sizes.items() if size < min_rows}
+        snapshot.rare_classes[reader.column] = {reader.name(key): sizes[key] for key in sorted(rare)}
+        for entry in snapshot.entries if rare else []:
+            kept = tuple(key for key in entry.cells[column] if key not in rare)
+            entry.cells = (*entry.cells[:column], kept, *entry.cells[column + 1 :])
+    if min_rows == 1:
+        return
+    emptied = {entry.line for entry in snapshot.entries if not any(entry.cells)}
+    _set_aside(snapshot, emptied, f"its class has fewer than {min_rows} rows")
+    # Rows that differed only in a rare class are now the same row.
+    first_lines = {entry.id: entry.line for entry in reversed(snapshot.entries)}
+    _set_aside(
+        snapshot, {entry.line for entry in snapshot.entries} - set(first_lines.values()), "a repeat of an earlier row"
+    )
+
+
+def _set_aside(snapshot: Snapshot, lines: set[int], reason: str) -> None:
+    if lines:
+        snapshot.set_aside[reason] += lines
+        snapshot.entries = [entry for entry in snapshot.entries if entry.line not in lines]

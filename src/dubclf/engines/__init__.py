@@ -1,0 +1,1 @@
+"""Where jobs run. Engines know nothing of models."""

@@ -1,0 +1,33 @@
+"""Labels that are likely to be wrong, judged by models that never saw them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubclf.core.calibration import confidence
+from dubclf.core.schema import Bools, Floats, Ints, LabelColumn, labelled
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """An entry per row whose label the model disputes, the likeliest error first."""
+
+    rows: Ints
+    # The probability of the suggested label.
+    confidence: Floats
+    # The lower, the likelier the error. Comparable between columns.
+    support: Floats
+
+
+def find_suspects(column: LabelColumn, truth: Bools, probabilities: Floats, predicted: Bools) -> Suspects:
+    rows = np.flatnonzero(labelled(truth) & (truth != predicted).any(axis=1))
+    given, probabilities = truth[rows], probabilities[rows]
+    suggested = confidence(column, probabilities, predicted[rows])
+    if column.multi_label:
+        support = np.where(given, probabilities, 1 - probabilities).min(axis=1)
+    else:
+        # The odds of the given class against the suggested one. A slip could have landed on any other class,
+        # so among many classes a low probability says less.
+        support = probabilities[given] / suggested * (len(column.classes) - 1)
+    order = np.argsort(support, kind="stable")
+    return Suspects(rows[order], suggested[order], support[order])

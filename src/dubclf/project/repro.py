@@ -1,0 +1,39 @@
+"""`dubclf repro`."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from dubclf import __version__
+from dubclf.core.errors import UserError
+from dubclf.core.files import code_digest, write_text
+from dubclf.core.params import read_params
+
+# A project made by `init` has no source folders, and its stages depend on this file instead.
+VERSION_FILE = "dubclf.version"
+
+
+def repro(arguments: list[str]) -> int:
+    if not Path("dvc.yaml").is_file():
+        read_params()
+        raise UserError("There is no dvc.yaml here. Use `dubclf train`, or make a project with `dubclf init DIR`.")
+    if VERSION_FILE in Path("dvc.yaml").read_text(encoding="utf-8"):
+        stamp_version(Path())
+    if not any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
+        start_git(Path())  # DVC needs one, and a ZIP download has none
+    # DVC takes each stage's `python` from PATH.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    return subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=os.environ | {"PATH": path})
+
+
+def stamp_version(folder: Path) -> None:
+    # Two installs from git can differ under one version number.
+    write_text(folder / VERSION_FILE, f"{__version__} {code_digest('.')}\n")
+
+
+def start_git(folder: Path) -> None:
+    from dulwich.repo import Repo  # the git that DVC brings, so none need be installed
+
+    if not (folder / ".git").exists():
+        Repo.init(folder).close()

@@ -1,0 +1,173 @@
+"""CSV and its kin, as programs append to them and as Excel saves them."""
+
+import csv
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count, islice, pairwise, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from dubclf.core.errors import shorten
+from dubclf.core.text import clean
+from dubclf.reading.lines import CUT_LETTER
+from dubclf.reading.table import (
+    CUT_SHORT,
+    HEADER_SEARCH_ROWS,
+    MAX_CELL_BYTES,
+    Fault,
+    Row,
+    Table,
+    cell_too_large,
+    empty_file,
+    find_header,
+    trimmed,
+    under_header,
+)
+
+# A file of one column has no separator, and its commas belong to the text. Zero bytes are refused earlier.
+NO_SEPARATOR = "\0"
+SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
+SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
+STRAY_QUOTE = "a quote is out of place"
+SWALLOWED_ROWS = "a quote opens here and takes in lines that look like rows"
+# A quoted line is taken for a swallowed row by the values of other rows, this many later ones among them.
+LOOKAHEAD_ROWS = 500
+LONGEST_KNOWN_VALUE = 80
+MOST_KNOWN_VALUES = 20_000
+
+
+class _Record(NamedTuple):
+    first: int
+    lines: list[str]
+    cells: list[str]
+
+
+def read_delimited(path: Path, lines: Iterator[str], wanted: Sequence[str]) -> Table:
+    top = list(islice(lines, HEADER_SEARCH_ROWS))
+    separator, header_index = find_layout(top, wanted)
+    header = trimmed(split_line(top[header_index], separator)) if top else []
+    if not header:
+        raise empty_file(path)
+    table = Table(path, header)
+    rows = _Records(table, chain(top[header_index + 1 :], lines), header_index + 2, separator).rows()
+    table.rows = under_header(table, rows, wanted, exact_width=True)
+    return table
+
+
+def find_layout(top: list[str], wanted: Sequence[str]) -> tuple[str, int]:
+    """The separator, and which of the first lines is the header."""
+    stated = SEPARATOR_LINE.fullmatch(top[0]) if top else None
+    lines = ["", *top[1:]] if stated else top
+    readings = {
+        separator: find_header([split_line(line, separator) for line in lines], wanted)
+        for separator in ((stated[1],) if stated else SEPARATORS)
+    }
+    separator = max(readings, key=lambda separator: readings[separator][1])
+    return separator, readings[separator][0]
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """One line's cells, forgiving its quotes."""
+    cells = next(csv.reader([line[:100_000].rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
+    return [clean(cell) for cell in cells]
+
+
+class _Records:
+    """The records under a header. A faulty one costs its own lines and never those after it."""
+
+    def __init__(self, table: Table, lines: Iterator[str], first_line: int, separator: str) -> None:
+        self.table, self.separator, self.width = table, separator, len(table.header)
+        self.unread, self.line = lines, first_line
+        # Lines that have been read and not yet made into a record, from `self.line` on.
+        self.ahead: deque[str] = deque()
+        self.known_values: dict[int, set[str]] = defaultdict(set)
+        self.padded_quote = re.compile(rf'(?<!")((?:"")*") +(?={re.escape(separator)}|$)')
+
+    def rows(self) -> Iterator[Row]:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES + 1))
+        records = self._parse()
+        waiting = deque(islice(records, LOOKAHEAD_ROWS))
+        while waiting:
+            waiting.extend(islice(records, 1))
+            record = waiting.popleft()
+            if reason := self._fault(record):
+                self.table.faults.append(Fault(record.first, record.first + len(record.lines) - 1, reason))
+            else:
+                yield Row(record.first, record.cells)
+
+    def _fault(self, record: _Record) -> str | None:
+        if self._has_rows(record.lines):
+            return SWALLOWED_ROWS
+        if record.lines[-1].endswith("\n") or not any(record.cells):
+            return None
+        if record.lines[-1].endswith(CUT_LETTER) or len(record.cells) < self.width:
+            return CUT_SHORT
+        last_value = record.cells[self.width - 1]
+        if self.width > 1 and last_value not in self.known_values[self.width - 1]:
+            self.table.warnings.append(
+                f"{self.table.path}, line {record.first}: the last row has no line end, and its last value "
+                f"{shorten(last_value)!r} is new. It was kept, but may be cut short."
+            )
+        return None
+
+    def _parse(self) -> Iterator[_Record]:
+        while self._peek(0):
+            try:
+                line_count, cells = self._next_record()
+            except csv.Error as error:
+                self._skip_fault(str(error))
+                continue
+            record = _Record(self.line, self._take(line_count), cells)
+            if line_count == 1 and len(cells) >= self.width and record.lines[0].endswith("\n"):
+                for column, cell in enumerate(cells):
+                    if len(cell) <= LONGEST_KNOWN_VALUE and len(self.known_values[column]) < MOST_KNOWN_VALUES:
+                        self.known_values[column].add(cell)
+            yield record
+
+    def _next_record(self) -> tuple[int, list[str]]:
+        try:
+            return self._one_record(self._coming())
+        except csv.Error:
+            # People pad cells, and a strict reader takes a space after a closing quote for a fault.
+            return self._one_record(self.padded_quote.sub(r"\1", line) for line in self._coming())
+
+    def _one_record(self, lines: Iterable[str]) -> tuple[int, list[str]]:
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        cells = [clean(cell) for cell in next(reader)]
+        return reader.line_num, cells
+
+    def _skip_fault(self, cause: str) -> None:
+        first, lines = self.line, list(islice(self._coming(), 11))
+        all_fit = len(lines) > 5 and all(len(split_line(line, self.separator)) == self.width for line in lines[1:])
+        rows_follow = all_fit or self._has_rows(lines)
+        if "field limit" in cause and (len(lines[0]) > MAX_CELL_BYTES or not rows_follow):
+            raise cell_too_large(self.table.path, first)
+        is_last = ("end of data" in cause and not rows_follow) or not lines[0].endswith("\n")
+        self._take(len(self.ahead) if is_last else 1)
+        self.table.faults.append(Fault(first, self.line - 1, CUT_SHORT if is_last else STRAY_QUOTE))
+
+    def _has_rows(self, lines: list[str]) -> bool:
+        """Whether a line break among these lines falls where one row would end and another begin."""
+        for line, next_line in pairwise(lines if self.width > 1 else []):
+            before, after = line.split(self.separator), next_line.split(self.separator)
+            # The last column may be new in every row, as a time is, so the one before it is looked at too.
+            signs = [(self.width - 1, before[-1]), (0, after[0])]
+            signs += [(self.width - 2, before[-2])] if min(self.width, len(before)) > 2 else []
+            if min(len(before), len(after)) >= self.width and any(
+                clean(value) and clean(value) in self.known_values[column] for column, value in signs
+            ):
+                return True
+        return False
+
+    def _peek(self, offset: int) -> str:
+        if offset == len(self.ahead):
+            self.ahead.extend(islice(self.unread, 1))
+        return self.ahead[offset] if offset < len(self.ahead) else ""
+
+    def _coming(self) -> Iterator[str]:
+        return takewhile(bool, map(self._peek, count()))
+
+    def _take(self, line_count: int) -> list[str]:
+        self.line += line_count
+        return [self.ahead.popleft() for _ in range(line_count)]

@@ -1,0 +1,157 @@
+"""What every format is read into, and how a header is recognised."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from dubclf.core.errors import UserError, listing
+from dubclf.core.text import clean, fold_spelling
+
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_CELL_BYTES = 1024**2
+HEADER_SEARCH_ROWS = 50
+# Joins the items of a cell that is a list, as JSON Lines and Parquet can hold.
+LIST_SEPARATOR = "\x1f"
+
+CUT_SHORT = "the last row is cut short"
+REPEATED_HEADER = "the header again"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Fault(NamedTuple):
+    """A row that could not be read, from its first line to its last."""
+
+    line: int
+    last_line: int
+    reason: str
+
+    @property
+    def is_broken(self) -> bool:
+        return self.reason not in (CUT_SHORT, REPEATED_HEADER)
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line}" if self.line == self.last_line else f"lines {self.line}-{self.last_line}"
+
+
+@dataclass
+class Table:
+    """`rows` can be gone through once, and fills `faults` and `warnings` as it goes."""
+
+    path: Path
+    header: list[str]
+    rows: Iterator[Row] = field(default_factory=lambda: iter(()))
+    faults: list[Fault] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # Where every line is a row, as in JSON Lines, a row of empty cells is one too.
+    keeps_blank_rows: bool = False
+
+    def positions(self, columns: Sequence[str]) -> list[int]:
+        keys = [name_key(name) for name in self.header]
+        missing = [column for column in columns if name_key(column) not in keys]
+        if missing:
+            raise MissingColumnsError(self.path, missing, self.header)
+        for column in columns:
+            if keys.count(name_key(column)) > 1:
+                raise UserError(f"{self.path} has more than one column named {column!r}. Rename the others.")
+        return [keys.index(name_key(column)) for column in columns]
+
+
+class MissingColumnsError(UserError):
+    def __init__(self, path: Path, missing: list[str], header: list[str]) -> None:
+        found = listing((repr(name) for name in header if name), limit=40)
+        super().__init__(f"{path} has no column {listing(map(repr, missing))}. Its columns are: {found}.")
+
+
+@lru_cache(maxsize=4096)
+def name_key(name: str) -> str:
+    return "_".join(fold_spelling(clean(name)).split())
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells that trailing separators leave."""
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]
+
+
+def find_header(top: list[list[str]], wanted: Sequence[str]) -> tuple[int, tuple[bool, float]]:
+    """Which of a file's first rows is its header, and a rank to compare with other readings of the file.
+
+    It is the row that names the wanted columns. Failing that, it is the first with the table's usual width,
+    since a title above a table is narrower.
+    """
+    keys = {name_key(name) for name in wanted}
+    widths = [len(trimmed(cells)) for cells in top]
+    naming = [index for index, cells in enumerate(top) if keys and keys <= {name_key(cell) for cell in cells}]
+    if naming:
+        # A title may be the very word that names a column, so a wider row just below it wins.
+        index = max(naming, key=lambda index: widths[index])
+        return index, (True, widths[index])
+    filled = [width for width in widths if width]
+    if not filled:
+        return 0, (False, -1)
+    usual = max(set(filled), key=lambda width: (filled.count(width), width))
+    index = next(index for index, width in enumerate(widths) if width >= usual)
+    return index, (False, filled.count(usual) / len(filled) + usual / 100 if usual > 1 else 0)
+
+
+def under_header(table: Table, records: Iterable[Row], wanted: Sequence[str], exact_width: bool) -> Iterator[Row]:
+    """The records as rows of the header's width. With `exact_width`, a record of another width is suspect."""
+    names = [name_key(name) for name in table.header]
+    needed = {name_key(name) for name in wanted} or set(names) - {""}
+    longest_name = max(map(len, table.header)) + 20
+    order, short_lines = names, []
+    blank_lines: list[int] = []
+    for line, cells in records:
+        if not any(cells) and not table.keeps_blank_rows:
+            # Between the rows of a single column, a blank line is how an empty cell is written.
+            blank_lines += [line] if len(names) == 1 else []
+            continue
+        yield from (Row(blank, [""]) for blank in blank_lines)
+        blank_lines.clear()
+        _check_sizes(table.path, line, cells)
+        if len(names) > 1 and any(len(cell) <= longest_name and name_key(cell) in needed for cell in cells):
+            keys = [name_key(cell) for cell in trimmed(cells)]
+            if sorted(keys) == sorted(names) or (len(needed) > 1 and needed <= set(keys)):
+                # A collector that starts again may write its columns in another order.
+                order = keys
+                table.faults.append(Fault(line, line, REPEATED_HEADER))
+                continue
+        if exact_width and (any(cells[len(order) :]) or needed.intersection(order[len(cells) :])):
+            found = max(len(trimmed(cells)), min(len(cells), len(order)))
+            table.faults.append(Fault(line, line, f"it has {found} field(s) where the header has {len(order)}"))
+            continue
+        if exact_width and len(cells) < len(order):
+            short_lines.append(line)
+        cells = (cells + [""] * len(order))[: len(order)]
+        if order != names:
+            by_name = dict(zip(order, cells, strict=True))
+            cells = [by_name.get(name, "") for name in names]
+        yield Row(line, cells)
+    if short_lines:
+        table.warnings.append(
+            f"{table.path}: rows with fewer fields than the header were kept, as lacking only its last, "
+            f"unused columns: line {listing(short_lines)}."
+        )
+
+
+def empty_file(path: Path) -> UserError:
+    return UserError(f"{path} is empty. It needs a header and rows under it.")
+
+
+def cell_too_large(path: Path, line: int) -> UserError:
+    return UserError(f"{path}, line {line}: a cell is over the limit of 1 MB. Shorten it, or close its quote.")
+
+
+def _check_sizes(path: Path, line: int, cells: list[str]) -> None:
+    for cell in cells:
+        if len(cell) > MAX_CELL_BYTES // 4 and len(cell.encode("utf-8")) > MAX_CELL_BYTES:
+            raise cell_too_large(path, line)

@@ -1,0 +1,131 @@
+"""Formats whose cells have types: Excel workbooks, JSON Lines and Parquet. Every value becomes text."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
+from zipfile import BadZipFile
+
+from dubclf.core.errors import UserError, listing
+from dubclf.core.text import clean
+from dubclf.reading.table import (
+    CUT_SHORT,
+    HEADER_SEARCH_ROWS,
+    LIST_SEPARATOR,
+    Fault,
+    Row,
+    Table,
+    empty_file,
+    find_header,
+    name_key,
+    trimmed,
+    under_header,
+)
+
+KEY_SEARCH_LINES = 1000
+
+
+def as_text(value: object) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list):
+        return LIST_SEPARATOR.join(filter(None, map(as_text, value)))
+    if isinstance(value, dict):
+        return clean(json.dumps(value, ensure_ascii=False, default=str))
+    return clean(str(value))
+
+
+def read_workbook(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
+    from openpyxl import load_workbook
+    from openpyxl.utils.escape import unescape
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            workbook = load_workbook(stream, read_only=True, data_only=True)
+    except (BadZipFile, KeyError, ValueError, OSError) as error:
+        raise UserError(f"{path} is not a whole .xlsx workbook ({error}). Save it again.") from error
+    sheets = []
+    for sheet in workbook.worksheets:
+        sheet.reset_dimensions()  # some programs state a wrong size, and rows past it would be lost
+        records = (
+            Row(line, [as_text(unescape(value) if isinstance(value, str) else value) for value in values])
+            for line, values in enumerate(sheet.iter_rows(values_only=True), start=1)
+        )
+        top = list(islice(records, HEADER_SEARCH_ROWS))
+        if any(any(row.cells) for row in top):
+            index, (names_wanted, _) = find_header([row.cells for row in top], wanted)
+            sheets.append((names_wanted, sheet.title, top[index].cells, chain(top[index + 1 :], records)))
+    if not sheets:
+        raise empty_file(path)
+    fitting = [sheet for sheet in sheets if sheet[0]]
+    _, title, header, rest = (fitting or sheets)[0]
+    table = Table(path, trimmed(header))
+    if len(fitting) > 1:
+        table.warnings.append(f"{path}: {len(fitting)} sheets have these columns, and only {title!r} was read.")
+    table.rows = under_header(table, rest, wanted, exact_width=False)
+    return table
+
+
+def read_json_lines(path: Path, lines: Iterator[str], wanted: Sequence[str]) -> Table:
+    table = Table(path, [], keeps_blank_rows=True)
+    names: dict[str, str] = {}
+    objects, top = _json_objects(table, lines, names), []
+    # The columns are the keys of the first lines, or of as many as it takes to meet a column that was added later.
+    for item in objects:
+        top.append(item)
+        if len(top) >= KEY_SEARCH_LINES and all(name_key(name) in names for name in wanted):
+            break
+    if not names:
+        raise UserError(f"{path} has no rows. Each of its lines should be one JSON object.")
+    table.header = list(names.values())
+
+    def records() -> Iterator[Row]:
+        for line, cells in chain(top, objects):
+            yield Row(line, [cells.get(name, "") for name in table.header])
+        if late := list(names.values())[len(table.header) :]:
+            table.warnings.append(
+                f"{path}: keys that first occur after line {top[-1][0]} were not read: {listing(late)}."
+            )
+
+    table.rows = under_header(table, records(), wanted, exact_width=False)
+    return table
+
+
+def _json_objects(table: Table, lines: Iterator[str], names: dict[str, str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each line's cells. `names` gathers the first spelling of each key."""
+    for line, text in enumerate(lines, start=1):
+        if not text.strip():
+            continue
+        try:
+            # Numbers stay as they are written, so that 1.10 and 1.1 are two labels.
+            value = json.loads(text, parse_int=str, parse_float=str)
+        except (json.JSONDecodeError, RecursionError):
+            value = None
+        if isinstance(value, dict):
+            yield line, {names.setdefault(name_key(name), clean(name)): as_text(cell) for name, cell in value.items()}
+        else:
+            table.faults.append(Fault(line, line, "it is not one JSON object" if text.endswith("\n") else CUT_SHORT))
+
+
+def read_parquet(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(stream)
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{path} is not a whole Parquet file ({error}). Write it again.") from error
+    table = Table(path, [clean(name) for name in file.schema_arrow.names], keeps_blank_rows=True)
+    values = chain.from_iterable(
+        zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in file.iter_batches(10_000)
+    )
+    records = (Row(number, [as_text(value) for value in row]) for number, row in enumerate(values, start=1))
+    table.rows = under_header(table, records, wanted, exact_width=False)
+    return table

@@ -1,0 +1,1 @@
+"""Plots and the summary, from stored predictions alone."""

@@ -1,0 +1,141 @@
+"""Every plot, as the bytes of a PNG."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import ParamSpec
+
+import matplotlib as mpl
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from dubclf.core.calibration import coverage_curve
+from dubclf.core.console import printable
+from dubclf.core.errors import shorten
+from dubclf.core.records import FitRecord
+from dubclf.core.schema import Bools, LabelColumn, Schema, Targets
+from dubclf.evaluation.mistakes import confusion
+from dubclf.evaluation.reliability import Reliability
+
+Arguments = ParamSpec("Arguments")
+MOST_CLASSES_DRAWN = 80
+# DejaVu Sans comes with matplotlib and has Cyrillic. Without parse_math, `$…$` in a label would be a formula.
+STYLE = {**sns.axes_style("whitegrid"), "font.family": "DejaVu Sans", "text.parse_math": False, "font.size": 10}
+COLOURS = sns.color_palette("colorblind")
+
+
+def png(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
+    @wraps(draw)
+    def render(*arguments: Arguments.args, **options: Arguments.kwargs) -> bytes:
+        with mpl.rc_context(STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # an emoji in a label is drawn as a box
+            content = io.BytesIO()
+            draw(*arguments, **options).savefig(content, format="png", dpi=100)
+        return content.getvalue()
+
+    return render
+
+
+@png
+def history_plot(record: FitRecord) -> Figure:
+    fits = record.cv.fits
+    has_curves, has_stop = bool(fits[0].epochs), any(fit.stop_rows for fit in fits)
+    panels = 1 + has_curves + 2 * has_stop
+    figure = Figure(figsize=(11 if panels > 1 else 6, 7.5 if has_stop else 4), layout="constrained")
+    figure.suptitle(f"{record.cv.source.name}: CV score {record.cv.score:.3f}")
+    axes = list(figure.subplots(2 if has_stop else 1, min(panels, 2), squeeze=False).flat)
+    colours = [COLOURS[fold % len(COLOURS)] for fold in range(len(fits))]
+    if has_curves:
+        for fold, fit in enumerate(fits):
+            axes[0].plot(*zip(*fit.loss_curve, strict=True), color=colours[fold], label=f"fold {fold + 1}")
+        axes[0].plot(*zip(*record.final.loss_curve, strict=True), color="black", linestyle="--", label="final fit")
+        axes[0].set(title="Training loss", xlabel="epoch")
+        axes[0].legend(ncols=2, fontsize=8)
+    for axis, measure in zip(axes[1:], ("loss", "score") if has_stop else (), strict=False):
+        for fit, colour in zip(fits, colours, strict=True):
+            if fit.stop_rows and fit.best_epoch:
+                values = [getattr(epoch, f"stop_{measure}") for epoch in fit.epochs]
+                axis.plot(range(1, len(values) + 1), values, color=colour)
+                axis.plot(fit.best_epoch, values[fit.best_epoch - 1], "o", color=colour)
+        axis.set(title=f"Early-stopping {measure} (dot: the epoch kept)", xlabel="epoch")
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
+    bars = axes[-1].bar([str(fold + 1) for fold in range(len(fits))], record.cv.fold_scores, color=colours)
+    axes[-1].bar_label(bars, fmt="%.3f", fontsize=9, rotation=0 if len(fits) <= 8 else 90)
+    axes[-1].set(title="Score on each held-out fold", xlabel="fold", ylim=(0, 1.08))
+    axes[-1].grid(False, axis="x")
+    return figure
+
+
+@png
+def confusion_plot(name: str, schema: Schema, truth: Targets, predicted: Targets) -> Figure:
+    sides = [3.2 + 0.19 * min(max(len(column.classes), 8), MOST_CLASSES_DRAWN) for column in schema.columns]
+    figure = Figure(figsize=(max(sides) + 1, sum(sides)), layout="constrained")
+    axes = figure.subplots(len(sides), squeeze=False, height_ratios=[side - 2 for side in sides]).flat
+    for axis, column in zip(axes, schema.columns, strict=True):
+        _confusion_panel(axis, name, column, truth[column.name], predicted[column.name])
+    return figure
+
+
+def _confusion_panel(axis: Axes, name: str, column: LabelColumn, truth: Bools, predicted: Bools) -> None:
+    support = truth.sum(axis=0)
+    drawn = np.sort(np.argsort(-support, kind="stable")[:MOST_CLASSES_DRAWN])
+    counts = confusion(truth[:, drawn], predicted[:, drawn])
+    shares, size = counts / np.maximum(support[drawn], 1)[:, None], 7 if len(drawn) > 30 else 9
+    axis.imshow(shares, cmap=sns.color_palette("Blues", as_cmap=True), vmin=0, vmax=1)
+    for row, at in np.argwhere(counts).tolist():
+        colour = "white" if shares[row, at] > 0.55 else "black"
+        axis.text(at, row, str(counts[row, at]), ha="center", va="center", color=colour, size=size - 1, in_layout=False)
+    labels = [_label(column.classes[index]) for index in drawn]
+    axis.set_xticks(range(len(drawn)), labels, rotation=90, size=size + 1)
+    axis.set_yticks(range(len(drawn)), labels, size=size + 1)
+    axis.grid(False)
+    for edge in np.arange(len(drawn) - 1) + 0.5:
+        axis.axhline(edge, color="0.92", linewidth=0.5)
+        axis.axvline(edge, color="0.92", linewidth=0.5)
+    part = f", the {len(drawn)} largest classes" if len(drawn) < len(support) else ""
+    xlabel = "predicted in its place" if column.multi_label else "predicted"
+    axis.set(title=f"{name}: {_label(column.name)}{part}", xlabel=f"{xlabel} (shade: share of the row)", ylabel="given")
+
+
+@png
+def reliability_plot(name: str, columns: dict[str, Reliability]) -> Figure:
+    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.plot([0, 1], [0, 1], color="0.6", linestyle=":")
+    lines = []
+    for index, seen in enumerate(columns.values()):
+        colour = COLOURS[index % len(COLOURS)]
+        stated, reached, rows = zip(*seen.bins(), strict=True)
+        lines += left.plot(stated, reached, color=colour)
+        left.scatter(stated, reached, s=10 + 300 * np.array(rows) / sum(rows), color=colour)
+        _, accuracy, share = zip(*coverage_curve(seen.confidences, seen.correct), strict=True)
+        right.plot(share, accuracy, color=colour)
+    left.set(title=f"{name}: is it right as often as it says?", xlabel="confidence (dot size: rows)", ylabel="accuracy")
+    left.legend(lines, map(_label, columns))
+    right.set(
+        title="Answering only the surest rows", xlabel="share of rows answered", ylabel="accuracy", xlim=(0, 1.02)
+    )
+    return figure
+
+
+@png
+def trend_plot(labels: Sequence[str], scores: dict[str, list[float | None]]) -> Figure:
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    axis = figure.subplots()
+    for index, (name, values) in enumerate(scores.items()):
+        points = [(at, value) for at, value in enumerate(values) if value is not None]
+        axis.plot(*zip(*points, strict=True), marker="o", color=COLOURS[index % len(COLOURS)], label=name)
+    shown = range(len(labels) - 1, -1, -(len(labels) // 8 + 1))
+    axis.set_xticks(shown, [labels[at] for at in shown])
+    axis.set(title="CV score by snapshot, each on its own rows", xlim=(-0.3, len(labels) - 0.7))
+    axis.margins(y=0.2)
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def _label(text: str) -> str:
+    return shorten(printable(text), 28)

@@ -1,0 +1,71 @@
+"""All that the report is made from, read once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dubclf.core.account import Account
+from dubclf.core.errors import UserError
+from dubclf.core.layout import Layout
+from dubclf.core.oof import OutOfFold, read_oof
+from dubclf.core.records import FitRecord, Ranking, read_record
+from dubclf.core.rows import Rows, read_table
+from dubclf.evaluation.intervals import Measures, Resampling
+from dubclf.evaluation.mistakes import majority_predictions
+
+
+@dataclass(frozen=True)
+class Result:
+    """A model, or a blend of two."""
+
+    name: str
+    parts: list[FitRecord]
+    oof: OutOfFold
+    measures: Measures
+
+    @property
+    def is_encoder(self) -> bool:
+        return self.parts[0].cv.source.is_encoder
+
+    @property
+    def truncated_rows(self) -> int:
+        return sum(fit.truncated_rows for fit in self.parts[0].cv.fits)
+
+
+def read_fit(name: str, layout: Layout) -> FitRecord:
+    record = read_record(FitRecord, layout.fit_record(name))
+    if record is None:
+        raise UserError(f"{name} has no finished fit. Run `dubclf repro` or `dubclf train`.")
+    return record
+
+
+class Results:
+    def __init__(self, rows: Rows, layout: Layout) -> None:
+        ranking, account = read_record(Ranking, layout.ranking), read_record(Account, layout.account)
+        if ranking is None or account is None:
+            raise UserError("There are no results to report yet. Run `dubclf repro` or `dubclf train`.")
+        self.rows, self.layout, self.ranking, self.account = rows, layout, ranking, account
+        self.resampling = Resampling(rows.groups)
+        self.models = [self._result(name, [name], read_oof(layout.oof(name), rows)) for name in ranking.ranked]
+        blend = ranking.blend
+        self.blend = self._result(blend.name, blend.parts, read_oof(layout.blend_oof, rows)) if blend else None
+        self.all = [*self.models, *([self.blend] if self.blend else [])]
+        self.best = next(result for result in self.all if result.name == ranking.best)
+        self.baseline = next((model for model in self.models if not model.is_encoder), None)
+
+    @cached_property
+    def majority(self) -> Measures:
+        targets = self.rows.targets
+        predicted = {name: majority_predictions(truth, self.rows.folds) for name, truth in targets.items()}
+        return self.resampling.measure(targets, predicted)
+
+    @cached_property
+    def lines(self) -> list[int]:
+        """Each row's line in the labels file."""
+        return read_table(self.layout.lines)["line"].to_pylist()
+
+    def text(self, row: int) -> str:
+        return " || ".join(self.rows.texts[row])
+
+    def _result(self, name: str, parts: list[str], oof: OutOfFold) -> Result:
+        records = [read_fit(part, self.layout) for part in parts]
+        return Result(name, records, oof, self.resampling.measure(self.rows.targets, oof.predicted))

@@ -1,0 +1,1 @@
+"""The parts of the summary, one question to a module."""

@@ -1,0 +1,83 @@
+"""Where does it fail?"""
+
+import numpy as np
+
+from dubclf.core.errors import count, shorten
+from dubclf.core.schema import LabelColumn
+from dubclf.evaluation.mistakes import class_metrics, confused_pairs, worst_groups
+from dubclf.report.document import Block, Figure, Folded, Heading, Table, paragraph
+from dubclf.report.plots import confusion_plot, history_plot
+from dubclf.report.results import Results
+
+WEAKEST_CLASSES = 8
+CONFUSED_PAIRS = 5
+EXAMPLES = 2
+WORST_GROUPS = 5
+
+
+def where_it_fails(results: Results) -> list[Block]:
+    best, rows = results.best, results.rows
+    blocks: list[Block] = [
+        Heading("Where does it fail?"),
+        paragraph("These are the out-of-fold predictions of {}.", best.name),
+    ]
+    for column in rows.schema.columns:
+        blocks += [Heading(column.name, level=3), *_classes(results, column), *_pairs(results, column)]
+    blocks.append(Heading("Groups, length and training", level=3))
+    if groups := worst_groups(rows.groups, rows.targets, best.oof.predicted, WORST_GROUPS):
+        cells = [[shorten(name), f"{size:,}", f"{share:.0%}"] for name, size, share in groups]
+        blocks.append(Table(["Worst groups", "Rows", "Labels predicted right"], cells))
+    blocks += [
+        paragraph(
+            "Rows truncated at {} tokens for {}: {:,} ({:.1%}).",
+            model.parts[0].cv.source.settings["max_len"],
+            model.name,
+            model.truncated_rows,
+            model.truncated_rows / len(rows),
+        )
+        for model in results.models
+        if model.is_encoder
+    ]
+    confusion = confusion_plot(best.name, rows.schema, rows.targets, best.oof.predicted)
+    return [
+        *blocks,
+        Folded("Confusion matrices", [Figure("figures/confusion.png", "Confusion matrices", confusion)]),
+        Folded("Training curves", [Figure("figures/history.png", "Training curves", history_plot(best.parts[0]))]),
+        paragraph("Each model's own plots are `confusion_<model>.png` and `history_<model>.png`, beside this file."),
+    ]
+
+
+def _classes(results: Results, column: LabelColumn) -> list[Block]:
+    metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
+    cells = [
+        [
+            column.classes[index],
+            *(f"{values[index]:.2f}" for values in (metrics.precision, metrics.recall, metrics.f1)),
+            f"{metrics.support[index]:,}",
+        ]
+        for index in np.argsort(metrics.f1, kind="stable")
+    ]
+    header = ["Class, weakest first", "Precision", "Recall", "F1", "Support"]
+    if len(cells) <= WEAKEST_CLASSES + 2:
+        return [Table(header, cells)]
+    rest = cells[WEAKEST_CLASSES:]
+    return [
+        Table(header, cells[:WEAKEST_CLASSES]),
+        Folded(f"The other {count(len(rest), 'class', 'classes')}", [Table(header, rest)]),
+    ]
+
+
+def _pairs(results: Results, column: LabelColumn) -> list[Block]:
+    oof, name = results.best.oof, column.name
+    cells = [
+        [
+            column.classes[given],
+            column.classes[said],
+            f"{len(rows):,}",
+            "; ".join(f"«{shorten(results.text(row), 90)}» (line {results.lines[row]})" for row in rows[:EXAMPLES]),
+        ]
+        for given, said, rows in confused_pairs(
+            results.rows.targets[name], oof.predicted[name], oof.probabilities[name], CONFUSED_PAIRS
+        )
+    ]
+    return [Table(["Labelled", "Most confused with", "Rows", "Examples"], cells, worded=(0, 1, 3))] if cells else []

@@ -1,0 +1,113 @@
+"""Which labels are wrong, and what should be labelled next?"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dubclf.core.account import NO_LABEL
+from dubclf.core.errors import count, listing, shorten
+from dubclf.core.files import write_bytes
+from dubclf.core.layout import Layout
+from dubclf.core.spreadsheet import csv_text, workbook_bytes
+from dubclf.evaluation.mistakes import class_metrics
+from dubclf.evaluation.suspects import find_suspects
+from dubclf.report.document import Block, Bullets, Heading, Table, paragraph, say
+from dubclf.report.results import Result, Results
+
+MOST_SUSPECTS = 500
+SUSPECTS_SHOWN = 8
+SMALL_CLASS_ROWS = 30
+
+
+class Suspect(NamedTuple):
+    """Its fields are the columns of suspect_labels.csv."""
+
+    text: str
+    column: str
+    given: str
+    suggested: str
+    confidence: float
+    line: int
+
+
+def judge(results: Results) -> Result:
+    """Two unlike models that agree against a label are better evidence than one."""
+    return results.blend or results.models[0]
+
+
+def suspects(results: Results) -> list[Suspect]:
+    oof, ranked = judge(results).oof, []
+    for column in results.rows.schema.columns:
+        truth, predicted = results.rows.targets[column.name], oof.predicted[column.name]
+        found = find_suspects(column, truth, oof.probabilities[column.name], predicted)
+        rows = found.rows[:MOST_SUSPECTS]
+        given, suggested = (list(map(column.as_cell, column.decode(matrix[rows]))) for matrix in (truth, predicted))
+        for at, row in enumerate(rows):
+            suspect = Suspect(
+                results.text(row),
+                column.name,
+                given[at],
+                suggested[at],
+                round(float(found.confidence[at]), 3),
+                results.lines[row],
+            )
+            ranked.append((found.support[at], suspect))
+    return [suspect for _, suspect in sorted(ranked)[:MOST_SUSPECTS]]
+
+
+def write_suspects(found: list[Suspect], layout: Layout) -> None:
+    table = [Suspect._fields, *found]
+    path, content = layout.reports / "suspect_labels.csv", csv_text(table).encode("utf-8")
+    # A workbook's bytes differ every time, and it may be open, so it is written only when its content has changed.
+    if not (path.is_file() and path.read_bytes() == content and path.with_suffix(".xlsx").is_file()):
+        write_bytes(path.with_suffix(".xlsx"), workbook_bytes(table))
+        write_bytes(path, content)
+
+
+def which_labels_are_wrong(results: Results, found: list[Suspect]) -> list[Block]:
+    heading = Heading("Which labels are wrong?")
+    if not found:
+        return [heading, paragraph("{} agrees with every label.", judge(results).name)]
+    cells = [
+        [str(row.line), shorten(row.text, 100), row.column, row.given, row.suggested, f"{row.confidence:.2f}"]
+        for row in found[:SUSPECTS_SHOWN]
+    ]
+    return [
+        heading,
+        paragraph(
+            "`suspect_labels.xlsx` and `suspect_labels.csv` list {} that {} disputes, the likeliest error first, each "
+            "with its line in {}. Work down from the top until most that you read turn out to be right.",
+            count(len(found), "label"),
+            judge(results).name,
+            results.account.path,
+        ),
+        Table(["Line", "Text", "Column", "Given", "Suggested", "Confidence"], cells, worded=(1, 2, 3, 4)),
+    ]
+
+
+def what_to_label_next(results: Results) -> list[Block]:
+    waiting = sum(len(aside.lines) for aside in results.account.set_aside if aside.reason == NO_LABEL)
+    lines = [
+        say("`dubclf suggest` ranks the file's {} by uncertainty and variety.", count(waiting, "unlabelled row"))
+        if waiting
+        else say(
+            "The file has no unlabelled rows. `dubclf suggest POOL` ranks the texts of another file by "
+            "uncertainty and variety."
+        )
+    ]
+    for column in results.rows.schema.columns:
+        metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
+        wanting = [
+            f"{column.classes[index]} ({metrics.support[index]})"
+            for index in np.argsort(metrics.f1, kind="stable")
+            if metrics.support[index] < SMALL_CLASS_ROWS and metrics.f1[index] < metrics.f1.mean()
+        ]
+        if wanting:
+            lines.append(
+                say(
+                    "In {}, these classes are both small and weak, so more rows of them count most: {}.",
+                    column.name,
+                    listing(wanting),
+                )
+            )
+    return [Heading("What should be labelled next?"), Bullets(lines)]

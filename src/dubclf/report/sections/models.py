@@ -1,0 +1,174 @@
+"""Which model, and would a blend do better?"""
+
+from statistics import median
+
+from dubclf.core.console import duration
+from dubclf.core.errors import count
+from dubclf.core.records import FitLog, FitRecord
+from dubclf.evaluation.intervals import FEW_GROUPS, Measures
+from dubclf.report.document import Block, Bullets, Heading, Line, Paragraph, Table, paragraph, say
+from dubclf.report.results import Result, Results
+from dubclf.report.wording import as_difference, verdict, with_margin
+
+MAJORITY = "majority class"
+UNRANKED = {
+    "earlier snapshot": "stale: trained on an earlier snapshot",
+    "other settings": "stale: its settings have changed",
+    "quick run": "from a quick run, which is ranked only with runs like it",
+    "full run": "from a full run, which is never ranked with a quick one",
+    "unfinished": "stale: its last run did not finish",
+    "not trained": "not trained on this data set",
+}
+
+
+def advice(results: Results) -> Line:
+    best, baseline = results.best, results.baseline
+    line = say(
+        "**Use {}**, which is in `{}`. Its CV score is **{}**, against {:.3f} for the majority class.",
+        best.name,
+        results.layout.best.as_posix(),
+        with_margin(best.measures.score),
+        results.majority.score.value,
+    )
+    if baseline and baseline is not best and baseline.measures.score.value > best.measures.score.value:
+        line += say(
+            " **The baseline {} leads**, with {:.3f}; set `best.baseline: true` to let it become the best model.",
+            baseline.name,
+            baseline.measures.score.value,
+        )
+    elif rivals := [model for model in results.models if model is not best]:
+        gap = best.measures.score - rivals[0].measures.score
+        line += say(
+            verdict(gap, " It is clearly ahead of {}.", " It is behind {}.", " Its lead over {} is within the noise."),
+            rivals[0].name,
+        )
+    if results.blend and results.blend is not best and (results.blend.measures.score - best.measures.score).low > 0:
+        line += say(" A blend does better; `best.blend: true` switches it on.")
+    if stale := [entry.name for entry in results.ranking.unranked if entry.score is not None]:
+        line += say(" Not ranked, as their results are stale or of another kind of run: {}.", ", ".join(stale))
+    return line
+
+
+def overview(results: Results) -> Table:
+    columns = list(results.rows.targets)
+
+    def row(name: str, measures: Measures) -> list[str]:
+        cells = (
+            f"{values[column].value:.3f}" for column in columns for values in (measures.accuracy, measures.macro_f1)
+        )
+        return [name, with_margin(measures.score), *cells]
+
+    header = [
+        "Model",
+        "CV score",
+        *(f"{column} {measure}" for column in columns for measure in ("accuracy", "macro-F1")),
+    ]
+    rows = [
+        row(result.name + (" (blend)" if result is results.blend else ""), result.measures) for result in results.all
+    ]
+    return Table(header, [*rows, row(MAJORITY, results.majority)])
+
+
+def which_model(results: Results) -> list[Block]:
+    named = [*((result.name, result.measures) for result in results.all), (MAJORITY, results.majority)]
+    by_column = [
+        [column, name, with_margin(measures.accuracy[column]), with_margin(measures.macro_f1[column])]
+        for column in results.rows.targets
+        for name, measures in named
+    ]
+    blocks: list[Block] = [
+        Heading("Which model?"),
+        Table(["Label column", "Model", "Accuracy", "Macro-F1"], by_column, worded=(0, 1)),
+        Table(
+            ["Model", "Made from", "Trained on", "Training time", "Size", "Rows a second"],
+            list(map(_costs, results.all)),
+            worded=(0, 1, 2),
+        ),
+    ]
+    leader, *others = results.models
+    if others:
+        blocks += [
+            paragraph("Paired on the same rows, the score of {} is:", leader.name),
+            Bullets([_compared(leader, other) for other in others]),
+        ]
+    groups = results.account.groups
+    limits = say(
+        "The score is macro-F1 on out-of-fold predictions, averaged over the label columns. ± is a 95% interval from "
+        "resampling {}. It leaves out seed noise: another seed would move an encoder's score a little more.",
+        count(groups, "group"),
+    )
+    if groups < FEW_GROUPS:
+        limits += say(" **With fewer than {} groups the intervals run narrow.**", FEW_GROUPS)
+    if any(column.multi_label for column in results.rows.schema.columns):
+        limits += say(" In a multi-label column, accuracy counts a row only if all its classes are right.")
+    blocks.append(Paragraph(limits))
+    if unranked := results.ranking.unranked:
+        rows = [
+            [entry.name, UNRANKED[entry.why], "" if entry.score is None else f"{entry.score:.3f}"] for entry in unranked
+        ]
+        blocks.append(Table(["Not ranked", "Why", "Old score"], rows, worded=(0, 1)))
+    if notes := sorted(
+        {(model.name, note) for model in results.models for fit in _fits(model.parts[0]) for note in fit.notes}
+    ):
+        blocks.append(Bullets([say("{}: {}", name, note) for name, note in notes]))
+    return blocks
+
+
+def would_a_blend_do_better(results: Results) -> list[Block]:
+    heading, blend = Heading("Would a blend do better?"), results.blend
+    if blend is None:
+        return [heading, paragraph("A blend needs an encoder and a linear model, both with current results.")]
+    alone = results.models[0]
+    gain = blend.measures.score - alone.measures.score
+    line = say(
+        "**{}** The blend {} scores {} against {}, the best single model. Each fold's weights were fitted "
+        "on the other folds.",
+        verdict(gain, "Yes.", "No.", "Not clearly."),
+        blend.name,
+        as_difference(gain),
+        alone.name,
+    )
+    line += say(
+        " It is the best model now."
+        if blend is results.best
+        else " With `best.blend: true` it becomes the best model whenever it leads."
+    )
+    gains = [
+        say(
+            "Accuracy on {}: {}.",
+            column,
+            as_difference(blend.measures.accuracy[column] - alone.measures.accuracy[column]),
+        )
+        for column in results.rows.targets
+    ]
+    return [heading, Paragraph(line), Bullets(gains)]
+
+
+def _compared(leader: Result, other: Result) -> Line:
+    gap = leader.measures.score - other.measures.score
+    return say(
+        "{} against {}: {}.",
+        as_difference(gap),
+        other.name,
+        verdict(gap, "really ahead", "behind", "too close to call"),
+    )
+
+
+def _fits(record: FitRecord) -> list[FitLog]:
+    return [*record.cv.fits, record.final]
+
+
+def _costs(result: Result) -> list[str]:
+    settings = result.parts[0].cv.source.settings
+    origin = settings.get("checkpoint", "n-grams and a linear SVM") + (
+        f", {count(settings['layers'], 'layer')}" if settings.get("layers") else ""
+    )
+    seconds_a_row = sum(1 / median(fit.rows_per_second or 1 for fit in part.cv.fits) for part in result.parts)
+    return [
+        result.name,
+        "both" if len(result.parts) > 1 else origin,
+        result.parts[0].final.device,
+        duration(sum(fit.seconds for part in result.parts for fit in _fits(part))),
+        f"{sum(part.size_bytes for part in result.parts) / 1e6:,.0f} MB",
+        f"{1 / seconds_a_row:,.0f}",
+    ]

@@ -1,0 +1,34 @@
+"""When can a prediction be trusted?"""
+
+from dubclf.evaluation.reliability import abstaining, reliability
+from dubclf.report.document import Block, Figure, Heading, Table, paragraph
+from dubclf.report.plots import reliability_plot
+from dubclf.report.results import Results
+
+TARGETS = (0.8, 0.9, 0.95)
+
+
+def when_to_trust(results: Results) -> list[Block]:
+    best, rows = results.best, results.rows
+    seen, cells = {}, []
+    for column in rows.schema.columns:
+        truth = rows.targets[column.name]
+        seen[column.name] = reliability(column, truth, best.oof)
+        outcomes = [
+            f"{outcome[0]:.1%} right on {outcome[1]:.0%} of rows" if outcome else "out of reach"
+            for outcome in abstaining(column, truth, best.oof, rows.folds, TARGETS)
+        ]
+        cells.append([column.name, f"{seen[column.name].error:.3f}", *outcomes])
+    return [
+        Heading("When can a prediction be trusted?"),
+        paragraph(
+            "`dubclf predict --min-accuracy 0.95` gives no label where the confidence is too low for that accuracy. "
+            "The table shows what that does for {}. The calibration error is the mean gap between confidence and "
+            "accuracy. Each figure is measured on folds that the calibration was not fitted on.",
+            best.name,
+        ),
+        Table(["Label column", "Calibration error", *(f"Asking for {target:.0%}" for target in TARGETS)], cells),
+        Figure(
+            "figures/reliability.png", "Reliability, and accuracy against coverage", reliability_plot(best.name, seen)
+        ),
+    ]

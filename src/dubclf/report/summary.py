@@ -1,0 +1,76 @@
+"""The report stage: summary.md, summary.html and the suspect labels."""
+
+from collections.abc import Iterator
+
+from dubclf.core.console import note
+from dubclf.core.errors import count
+from dubclf.core.files import write_bytes, write_text
+from dubclf.core.layout import Layout
+from dubclf.core.rows import Rows
+from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, paragraph, say
+from dubclf.report.history import record_snapshot
+from dubclf.report.markdown import to_markdown
+from dubclf.report.page import to_html
+from dubclf.report.results import Results
+from dubclf.report.sections.alarms import Alarm, alarms, is_something_off
+from dubclf.report.sections.data import the_data
+from dubclf.report.sections.failures import where_it_fails
+from dubclf.report.sections.labels import Suspect, suspects, what_to_label_next, which_labels_are_wrong, write_suspects
+from dubclf.report.sections.models import advice, overview, which_model, would_a_blend_do_better
+from dubclf.report.sections.snapshot import did_it_help
+from dubclf.report.sections.trust import when_to_trust
+
+
+def run_report(rows: Rows, layout: Layout) -> None:
+    results = Results(rows, layout)
+    quick = results.ranking.quick
+    snapshot = did_it_help(results, [] if quick else record_snapshot(results))
+    doubted, off = suspects(results), alarms(results)
+    title = "Summary of a quick run" if quick else "Summary"
+    blocks: list[Block] = [Heading(title, level=1)]
+    if quick:
+        blocks.append(paragraph("**This is a quick run** (`{}`). Its scores are not those of a full run.", quick))
+    blocks += [
+        Bullets([advice(results), snapshot.headline, _fix_first(results, off, doubted)]),
+        overview(results),
+        *which_model(results),
+        *would_a_blend_do_better(results),
+        *snapshot.detail,
+        *where_it_fails(results),
+        *which_labels_are_wrong(results, doubted),
+        *when_to_trust(results),
+        *what_to_label_next(results),
+        *is_something_off(off),
+        *the_data(results.account),
+    ]
+    figures = {layout.reports / figure.path: figure.png for figure in _figures(blocks)}
+    for path, png in figures.items():
+        write_bytes(path, png)
+    for path in set((layout.reports / "figures").glob("*.png")) - figures.keys():
+        path.unlink()
+    write_text(layout.summary, to_markdown(blocks))
+    write_text(layout.summary.with_suffix(".html"), to_html(title, blocks))
+    # Last, as these are the files most likely to be open in Excel.
+    write_suspects(doubted, layout)
+    note(f"The summary is in {layout.summary} and {layout.summary.with_suffix('.html')}.")
+
+
+def _fix_first(results: Results, off: list[Alarm], doubted: list[Suspect]) -> Line:
+    line = say("**Fix first:** ")
+    if off:
+        line += say("{}. ", off[0].name.lower()) + off[0].finding + say(" " + off[0].remedy)
+    if doubted:
+        line += say(" Then check" if off else "check") + say(" the first rows of `suspect_labels.xlsx`.")
+    if not off and not doubted:
+        line += say("nothing stands out.")
+    if results.account.warnings:
+        line += say(" Reading the data gave {}; see the last section.", count(len(results.account.warnings), "warning"))
+    return line
+
+
+def _figures(blocks: list[Block]) -> Iterator[Figure]:
+    for block in blocks:
+        if isinstance(block, Figure):
+            yield block
+        elif isinstance(block, Folded):
+            yield from _figures(block.blocks)

@@ -1,0 +1,1 @@
+"""Which results are current, and which model becomes models/best."""

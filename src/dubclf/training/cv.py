@@ -1,0 +1,39 @@
+"""The cv stage: a fit for each fold, pooled into out-of-fold predictions."""
+
+import numpy as np
+
+from dubclf.core.console import note, warn
+from dubclf.core.files import file_digest, write_json
+from dubclf.core.oof import OutOfFold, write_oof
+from dubclf.core.records import CvRecord
+from dubclf.core.schema import take
+from dubclf.core.score import column_metrics, score
+from dubclf.training.job import read_log, read_scores
+from dubclf.training.plan import Fitter, Plan
+
+
+def run_cv(plan: Plan, fitter: Fitter) -> None:
+    rows, name = plan.rows, plan.source.name
+    folders = fitter(plan.fold_jobs())
+    logits = {column: np.zeros(target.shape, dtype=np.float32) for column, target in rows.targets.items()}
+    for fold, folder in enumerate(folders):
+        for column, scores in read_scores(folder, rows).items():
+            logits[column][rows.folds == fold] = scores
+    oof = OutOfFold.from_logits(rows, logits)
+    write_oof(plan.layout.oof(name), rows, oof)
+    in_fold = [rows.folds == fold for fold in range(len(folders))]
+    record = CvRecord(
+        source=plan.source,
+        score=score(rows.targets, oof.predicted),
+        metrics=column_metrics(rows.targets, oof.predicted),
+        fold_scores=[score(take(rows.targets, chosen), take(oof.predicted, chosen)) for chosen in in_fold],
+        fits=[read_log(folder) for folder in folders],
+        oof_digest=file_digest(plan.layout.oof(name)),
+    )
+    write_json(plan.layout.cv_record(name), record)
+    if truncated := sum(fit.truncated_rows for fit in record.fits):
+        warn(
+            f"{name}: {truncated:,} of {len(rows):,} rows ({truncated / len(rows):.1%}) are truncated to "
+            f"{plan.source.settings['max_len']} tokens. Raise `max_len` if their ends matter."
+        )
+    note(f"{name}: CV score {record.score:.3f}", style="bold")

@@ -1,0 +1,137 @@
+"""`dubclf predict`, `dubclf.load` and `dubclf suggest`."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+import unicodedata
+
+import pytest
+
+import dubclf
+from dubclf.core.errors import UserError
+from dubclf.inference import predict
+from support import ROOT, as_csv, messages
+
+
+def test_the_python_api(trained):
+    classifier = dubclf.load()
+    assert classifier.predict(["курьер срочно", " "]) == [
+        {"topic": "доставка", "urgency": "высокая"},
+        {"topic": None, "urgency": None},
+    ]
+    [row] = classifier.predict_proba(["платёж позже"])
+    assert sum(row["topic"].values()) == pytest.approx(1)
+    assert classifier.predict_proba([unicodedata.normalize("NFD", " платёж позже\n")]) == [row]
+    assert classifier.predict([]) == []
+    with pytest.raises(TypeError, match="a list of texts"):
+        classifier.predict("курьер")
+    with pytest.raises(UserError, match="as a string; found 5"):
+        classifier.predict([5])
+
+
+def test_a_file_keeps_its_order_its_columns_and_its_empty_texts(trained, monkeypatch):
+    monkeypatch.setattr(predict, "CHUNK_ROWS", 7)
+    rows = [[str(at), "" if at == 3 else text, topic] for at, (text, topic, *_) in enumerate(messages(6))]
+    (trained / "in.csv").write_bytes(as_csv(rows, ["id", "Text", "labels"], delimiter=";").encode("cp1251"))
+    trained.run("predict", "--input", "in.csv", "--output", "out.jsonl")
+    records = list(map(json.loads, trained.text("out.jsonl").splitlines()))
+    assert [[record["id"], record["text"], record["input.labels"]] for record in records] == rows
+    expected = [row["topic"] for row in dubclf.load().predict([row[1] for row in rows])]
+    assert [record["labels"]["topic"]["label"] for record in records] == expected
+    assert records[3]["labels"]["topic"] == {"label": None, "confidence": None}
+    trained.run("predict", "--input", "in.csv", "--output", "out.csv")
+    assert [row["pred.topic"] or None for row in csv.DictReader(io.StringIO(trained.text("out.csv")))] == expected
+
+
+def test_csv_output_holds_no_formula(trained):
+    output = trained.run("predict", "--format", "csv", "--", "=1+1", "-5", "а;=2").out
+    assert [row["text"] for row in csv.DictReader(io.StringIO(output))] == ["'=1+1", "-5", "а;'=2"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "курьер, да\n\nчек 😀",
+        'id,text\n1,"курьер, да"\n2,\n3,чек 😀\n',
+        '{"text": "курьер, да"}\n{"text": null}\n{"text": "чек 😀"}\n',
+    ],
+    ids=["lines", "csv", "jsonl"],
+)
+def test_standard_input_under_a_windows_code_page(trained, given):
+    command = [sys.executable, "-m", "dubclf", "predict", "--model", "models/tfidf"]
+    done = subprocess.run(
+        command, input=given.encode(), capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp866"}
+    )
+    assert [json.loads(line)["text"] for line in done.stdout.splitlines()] == ["курьер, да", "", "чек 😀"]
+
+
+def test_bad_input_leaves_an_earlier_output_whole(trained):
+    (trained / "out.jsonl").write_bytes(b"earlier")
+    (trained / "in.csv").write_bytes(b"id,text\n1,a\n2,b,c\n3,d\n")
+    assert "line 3" in trained.refuse("predict", "--input", "in.csv", "--output", "out.jsonl")
+    assert trained.text("out.jsonl") == "earlier"
+    assert "never written" in trained.refuse("predict", "да", "--output", "data/labels.csv")
+    assert "Its columns are: 'id', 'text'" in trained.refuse("predict", "--input", "in.csv", "--text", "body")
+
+
+@pytest.mark.parametrize(
+    "damaged", ["small/model.pt", "small/tokenizer.json", "small/label_maps.json", "tfidf/weights.npy"]
+)
+def test_a_damaged_model_is_named(trained, damaged):
+    path = trained / "models" / damaged
+    path.write_bytes(path.read_bytes()[:30])
+    assert "could not be loaded" in trained.refuse("predict", "--model", path.parent, "да")
+
+
+def test_a_missing_or_newer_model_is_named(trained):
+    assert "There is no trained model in nowhere" in trained.refuse("predict", "--model", "nowhere", "да")
+    (trained / "models/best/dub_config.json").write_bytes(b'{"format_version": 99}')
+    assert "newer dubclf" in trained.refuse("predict", "да")
+
+
+def test_models_saved_in_format_1_still_predict_the_same():
+    folder = ROOT / "tests/stored/format_1"
+    expected = json.loads((folder / "expected.json").read_bytes())
+    for model in ("blend", "blend/encoder", "blend/linear"):
+        [found] = dubclf.load(folder / model).predict_proba([expected["text"]])
+        assert found["topic"] == pytest.approx(expected[model], abs=1e-4)
+
+
+def test_min_accuracy_abstains_on_the_doubtful_and_says_when_it_is_out_of_reach(project):
+    rows = [
+        [text if at % 3 else " ".join(word for word in text.split() if len(word) == 6 and word[1] in "аиоуы"), *rest]
+        for at, (text, *rest) in enumerate(messages(100, noise=0.1))
+    ]
+    project.write(rows).fit("tfidf")
+    sure, doubtful = project.run(
+        "predict", "--model", "models/tfidf", "--min-accuracy", 0.85, "курьер посылка", "щщщ"
+    ).records
+    assert sure["labels"]["topic"]["label"] == "доставка"
+    assert doubtful["labels"]["topic"]["label"] is None
+    assert doubtful["labels"]["topic"]["confidence"] > 0
+    project.write(messages(100, noise=0.6)).fit("tfidf")
+    outcome = project.run("predict", "--model", "models/tfidf", "--min-accuracy", 0.99, "курьер срочно")
+    assert "out of reach for 'topic'" in outcome.err
+    assert [answer["label"] for answer in outcome.records[0]["labels"].values()] == [None, "высокая"]
+
+
+def test_suggest_prefers_the_doubtful_and_the_varied_and_skips_twins(trained):
+    pool = [
+        "курьер посылка срочно",
+        messages()[0][0].upper(),
+        "щщщ жжж ююю",
+        "щщщ жжж ююю ээ",
+        "щщщ, жжж, ююю!",
+        "фхц чшэ",
+    ]
+    trained.write([*messages(), *([text, "", "", ""] for text in pool)])
+    picked = list(csv.DictReader(io.StringIO(trained.run("suggest", "--model", "models/tfidf").out)))
+    texts = [row["text"] for row in picked]
+    assert sorted(texts) == sorted([pool[0], pool[2], pool[3], pool[5]])
+    assert pool[5] in texts[:2]
+    assert pool[0] in texts[2:]
+    assert picked[texts.index(pool[5])]["line"] == "167"
+    assert "has no unlabelled texts" in trained.write(messages()).refuse("suggest")

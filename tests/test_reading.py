@@ -1,0 +1,217 @@
+"""The same rows from a file however it was saved, and no silent misreading of one that is broken."""
+
+import csv
+import io
+import json
+import unicodedata
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from openpyxl import Workbook
+
+from dubclf.core.errors import UserError
+from dubclf.reading import files, lines
+from dubclf.reading.files import parse_table
+from dubclf.reading.table import CUT_SHORT
+from support import HEADER, as_csv, messages
+
+seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
+WORDS = [
+    "Привет",
+    "ёлка",
+    "мой",
+    "заказ",
+    "№5",
+    "NA",
+    "null",
+    "ok",
+    "01",
+    "=1+1",
+    "«да»",
+    'он "сам"',
+    "a,b",
+    "a;b",
+    "\\",
+]
+texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=5).flatmap(
+    lambda words: st.sampled_from([" ", ", ", "; ", "\n", "\t"]).map(lambda joint: "Ещё " + joint.join(words))
+)
+row = st.tuples(
+    texts,
+    st.sampled_from(["оплата", "NA", "None", "01", "1"]),
+    st.sampled_from(["да", ""]),
+    st.sampled_from(["007", "7", "й"]),
+)
+tables = st.lists(row.map(list), min_size=3, max_size=8)
+
+
+def read(content, name="labels.csv", wanted=HEADER):
+    table = parse_table(Path(name), content.encode("utf-8") if isinstance(content, str) else content, wanted)
+    positions = table.positions(wanted)
+    return [[row.cells[at] for at in positions] for row in table.rows], table
+
+
+@seeded
+@given(tables, st.data())
+def test_every_form_of_a_table_reads_back_the_same(rows, data):
+    def choose(*options):
+        return data.draw(st.sampled_from(options))
+
+    separator, end = choose(",", ";", "\t"), choose("\n", "\r\n", "\r", "\r\r\n")
+    encoding = choose("utf-8", "utf-8-sig", "utf-16", "cp1251")
+    order, spell = data.draw(st.permutations(range(choose(4, 5)))), choose(str, str.upper, " {} ".format)
+    pad, tail = choose(str, " {}  ".format), choose([], ["", ""])
+    header = [spell([*HEADER, "note"][at]) for at in order] + tail
+    body = [[pad([*cells, "x"][at]) for at in order] + tail for cells in rows]
+    body.insert(2, choose([], [""] * len(header), header))
+    titles = choose([], [["Выгрузка от 1 мая"], []], [["Отчёт", *[""] * (len(header) - 1)]])
+    written = io.StringIO()
+    csv.writer(
+        written, delimiter=separator, lineterminator="\n", quoting=choose(csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
+    ).writerows([*titles, header, *body])
+    text = (choose("", f"sep={separator}\n") + written.getvalue()).replace("\n", end)
+    if encoding != "cp1251":
+        text = unicodedata.normalize(choose("NFC", "NFD"), text)
+    assert read(text.encode(encoding))[0] == rows
+
+
+@settings(seeded, max_examples=25)
+@given(tables)
+def test_workbooks_json_lines_and_parquet_read_the_same(rows):
+    workbook, content = Workbook(), io.BytesIO()
+    for cells in [["Выгрузка"], [], HEADER, *rows]:
+        workbook.active.append(cells)
+    workbook.save(content)
+    assert read(content.getvalue(), "a.xlsx")[0] == rows
+    records = [dict(zip(HEADER, cells, strict=True)) for cells in rows]
+    assert read("".join(json.dumps(record) + "\n" for record in records), "a.jsonl")[0] == rows
+    content = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(records), content)
+    assert read(content.getvalue(), "a.parquet")[0] == rows
+
+
+@settings(seeded, max_examples=40)
+@given(
+    tables,
+    texts,
+    st.sampled_from(["utf-8", "utf-16", "cp1251"]),
+    st.sampled_from(["a.csv", "a.jsonl"]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_a_file_cut_at_any_byte_of_its_last_row_keeps_the_earlier_rows(rows, text, encoding, name, end):
+    last = [text + ("" if encoding == "cp1251" else " 😊"), "оплата", "да", "новый"]
+
+    def encode(table):
+        records = "".join(
+            json.dumps(dict(zip(HEADER, cells, strict=True)), ensure_ascii=False) + "\n" for cells in table
+        )
+        return (as_csv(table) if name == "a.csv" else records).replace("\n", end).encode(encoding)
+
+    whole = encode([*rows, last])
+    for cut in range(len(encode(rows)) + 1, len(whole) + 1):
+        found, table = read(whole[:cut], name)
+        assert found[: len(rows)] == rows
+        if found[len(rows) :] == []:
+            assert [fault.reason for fault in table.faults] == [CUT_SHORT]
+        elif found[len(rows) :] != [last]:
+            assert found[len(rows) :] == [[*last[:3], found[-1][3]]]
+            assert "may be cut short" in table.warnings[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1251"])
+def test_letters_and_line_ends_may_straddle_chunks(monkeypatch, encoding):
+    monkeypatch.setattr(lines, "CHUNK_BYTES", 257)
+    found, table = read(as_csv(messages(), lineterminator="\r\n").encode(encoding))
+    assert found == messages()
+    assert not table.faults
+
+
+def test_a_whole_last_row_needs_no_line_end():
+    found, table = read(as_csv(messages(3)).rstrip("\n"))
+    assert (found, table.warnings) == (messages(3), [])
+
+
+def test_spaces_around_quoted_cells():
+    assert read('text , topic\n "да, нет" , "x" \n', wanted=HEADER[:2])[0] == [["да, нет", "x"]]
+
+
+@pytest.mark.parametrize("later", ["", 'цитата "тут",оплата,низкая,d1\n', '"да, нет",оплата,низкая,d1\n'])
+def test_a_stray_quote_costs_only_its_own_line(later):
+    rows = as_csv(messages(5)).splitlines(keepends=True)
+    found, table = read("".join([*rows[:4], '"' + rows[4], *rows[5:], later]))
+    assert found[:19] == messages(5)[:3] + messages(5)[4:]
+    assert len(found) == 19 + bool(later)
+    assert [(fault.line, fault.last_line) for fault in table.faults] == [(5, 5)]
+
+
+def test_two_stray_quotes_that_happen_to_pair_are_noticed():
+    rows = messages(5)
+    text = as_csv(rows).replace(rows[1][0], '"' + rows[1][0]).replace(rows[4][0], rows[4][0] + ' 15"')
+    found, table = read(text)
+    assert found == rows[:1] + rows[5:]
+    assert [(fault.line, fault.last_line, fault.is_broken) for fault in table.faults] == [(3, 6, True)]
+
+
+@pytest.mark.parametrize("broken", ["да, нет,оплата,низкая,d1", "да,оплата"])
+def test_a_row_of_another_width_is_named_by_its_line(broken):
+    found, table = read(f'text,topic,urgency,dialog\n"две\nстроки",a,b,c\n{broken}\nx,a,b,c\n')
+    assert len(found) == 2
+    assert [fault.line for fault in table.faults] == [4]
+
+
+def test_a_repeated_header_may_bring_another_order():
+    assert read("text,topic\nда,a\n\ufefftopic,text\nb,нет\n", wanted=HEADER[:2])[0] == [["да", "a"], ["нет", "b"]]
+
+
+def test_rows_may_lack_an_unused_last_column():
+    found, table = read("text,topic,note\nда,a,x\nнет,b\n", wanted=HEADER[:2])
+    assert found == [["да", "a"], ["нет", "b"]]
+    assert "line 3" in table.warnings[0]
+
+
+def test_one_column_keeps_its_commas_and_empty_cells():
+    assert read('text\nда, нет\n\n"a; b"\n\n', wanted=["text"])[0] == [["да, нет"], [""], ["a; b"]]
+
+
+def test_json_values_stay_as_written_and_a_column_may_come_late():
+    text = '{"text": "a"}\n' * 1200 + '{"text": "b", "topic": 1.10}\n{"text": "c", "topic": true}\n'
+    assert read(text, "a.jsonl", HEADER[:2])[0][-2:] == [["b", "1.10"], ["c", "true"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (b"", "a.csv", "is empty"),
+        (b"\n\n", "a.csv", "is empty"),
+        (
+            as_csv(messages(2)).encode("cp1251") + "курьер,a,b,c\n".encode(),
+            "a.csv",
+            "line 10 is UTF-8 and line 2 is not",
+        ),
+        (
+            as_csv(messages(2)).encode() + "курьер,a,b,c\n".encode("cp1251"),
+            "a.csv",
+            "line 2 is UTF-8 and line 10 is not",
+        ),
+        (as_csv(messages(2)).encode() + b"\0\0\0\n", "a.csv", "line 10: there are zero bytes"),
+        (as_csv([["я" * 600_000, "a", "b", "c"]]), "a.csv", "line 2: a cell is over the limit of 1 MB"),
+        (as_csv([["z" * 2_000_000, "a", "b", "c"]]), "a.csv", "line 2: a cell is over the limit of 1 MB"),
+        ("text,topic,urgency,dialog,Topic\n", "a.csv", "more than one column named 'topic'"),
+        (b"PK", "a.xlsx", "not a whole .xlsx"),
+        (b"PAR1", "a.parquet", "not a whole Parquet"),
+        (b"x", "a.xls", "Save it as"),
+    ],
+    ids=range(11),
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(content, name, message):
+    with pytest.raises(UserError, match=message):
+        read(content, name)
+
+
+def test_a_file_over_the_limit_is_refused_unread(project, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    assert "over the limit of 2 GB" in project.refuse("prepare")

@@ -1,0 +1,139 @@
+"""`run.py`, `init` and `doctor`, with faked answers from the device."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from dubclf.core import extras
+from dubclf.engines import hardware
+from dubclf.engines.hardware import TorchBuild, parse_card
+from support import ROOT, Project, as_csv, messages
+
+CARD = parse_card("NVIDIA GeForce RTX 5070 Ti, 576.88, 12.0, 16303, 12000")
+CU128 = TorchBuild("2.11.0+cu128", "12.8", ["sm_75", "sm_86", "sm_90", "sm_120"], devices=1)
+CPU_ONLY = TorchBuild("2.13.0+cpu", None, [], devices=0)
+
+
+@pytest.fixture
+def run_py():
+    spec = importlib.util.spec_from_file_location("run", ROOT / "run.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def fake_machine(monkeypatch, build, card):
+    monkeypatch.setattr(hardware, "query_torch", lambda: build)
+    monkeypatch.setattr(hardware, "query_cards", lambda: [card])
+
+
+@pytest.mark.parametrize(
+    ("build", "card", "status", "said"),
+    [
+        (CU128, CARD, 0, ["ok      bf16: native", "ok      labels", "ok      small", "11.7 of 15.9 GB free"]),
+        (CU128, replace(CARD, capability=(8, 9)), 0, ["ok      card"]),
+        (CU128, replace(CARD, capability=(7, 5)), 0, ["not native"]),
+        (CPU_ONLY, CARD, 0, ["is a CPU-only build", "whl/cu128"]),
+        (replace(CU128, architectures=["sm_86", "sm_90"]), CARD, 1, ["sm_120", "no kernel image", "whl/cu128"]),
+        (replace(CU128, cuda="13.0", devices=0), CARD, 0, ["driver 576.88 is too old for CUDA 13.0", "580"]),
+        (CU128, replace(CARD, free_bytes=2**30), 0, ["Only 1.0 of 15.9 GB free: other programs hold the rest"]),
+    ],
+)
+def test_doctor_names_each_fault_and_its_fix(project, bert, monkeypatch, build, card, status, said):
+    fake_machine(monkeypatch, build, card)
+    outcome = project.with_encoder(bert).set(runtime__device="auto").attempt("doctor")
+    assert outcome.status == status
+    assert all(words in outcome.out for words in said), outcome.out
+
+
+def test_doctor_goes_on_past_a_fault_and_writes_nothing(project):
+    project.write([]).with_encoder("./no/such/folder")
+    before = project.snapshot(".")
+    outcome = project.attempt("doctor")
+    assert all(words in outcome.out for words in ("error   labels", "error   small", "HF_ENDPOINT", "disk"))
+    assert (outcome.status, project.snapshot(".")) == (1, before)
+
+
+def test_training_says_loudly_that_the_card_is_idle_and_stops_if_it_would_crash(project, bert, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    project.with_encoder(bert, epochs=1).set(runtime__device="auto")
+    fake_machine(monkeypatch, replace(CU128, architectures=["sm_90"]), CARD)
+    assert "no kernel image" in project.refuse("train")
+    fake_machine(monkeypatch, CPU_ONLY, CARD)
+    assert "TRAINING WILL USE THE CPU while the NVIDIA GeForce RTX 5070 Ti is idle" in project.fit("small")
+
+
+@pytest.mark.parametrize(
+    ("card", "cuda_works", "installed"),
+    [
+        ((576.88, 12.0), False, "cu128"),
+        ((581.0, 12.0), False, "cu130"),
+        ((581.0, 6.1), False, "cu126"),
+        ((576.88, 12.0), True, None),
+    ],
+)
+def test_set_up_picks_a_build_for_the_card_and_keeps_one_that_works(run_py, monkeypatch, card, cuda_works, installed):
+    commands = []
+    monkeypatch.setattr(run_py, "nvidia_card", lambda: card)
+    monkeypatch.setattr(run_py, "succeeds", lambda *_: cuda_works)
+    monkeypatch.setattr(run_py, "run", lambda *command: commands.append(command))
+    run_py.install_torch()
+    assert [command[-1].rpartition("/")[2] for command in commands if "install" in command] == [installed] * bool(
+        installed
+    )
+
+
+@pytest.mark.skipif(sys.prefix != str(ROOT / ".venv"), reason="needs the checkout's own .venv")
+def test_a_python_without_dubclf_hands_over_to_the_venv():
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    assert b"--epochs-override" in subprocess.check_output(
+        [sys.executable, "-S", "-m", "src.train", "--help"], cwd=ROOT, env=environment
+    )
+
+
+def test_init_guesses_past_a_collectors_bookkeeping(project):
+    rows = [
+        [
+            f"{at}",
+            f"2026-01-05T10:{at % 60:02}",
+            group,
+            text,
+            f"{topic}|доставка" if at % 3 else topic,
+            urgency,
+            "some-llm",
+            f"0.{at % 7}",
+        ]
+        for at, (text, topic, urgency, group) in enumerate(messages())
+    ]
+    header = ["id", "ts", "source", "body", "tags", "urgency", "model", "confidence"]
+    (project / "mine.csv").write_bytes(as_csv(rows, header, delimiter=";").encode("cp1251"))
+    project.run("init", "new", "--data", "mine.csv", "--models", "tfidf,mini")
+    made = Project(project / "new")
+    assert made.params["run"] == ["tfidf", "mini"]
+    assert made.params["data"] == {
+        "path": "data/labels.csv",
+        "text": "body",
+        "labels": ["tags", "urgency"],
+        "group": "source",
+        "multi_label": {"tags": "|"},
+    }
+    assert "160 used" in made.run("prepare").err
+    assert "has no column 'nope'" in project.refuse("init", "other", "--data", "mine.csv", "--label", "nope")
+    assert not (project / "other").exists()
+
+
+@pytest.mark.parametrize(
+    ("extra", "command"),
+    [
+        ("serve", ["serve"]),
+        ("onnx", ["export", "--format", "onnx", "--output", "out"]),
+        ("ray", ["train", "--engine", "ray", "--folds", 2]),
+    ],
+)
+def test_a_missing_extra_gives_its_install_command(trained, monkeypatch, extra, command):
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    assert f'pip install -e ".[{extra}]"' in trained.refuse(*command)
