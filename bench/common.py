@@ -1,13 +1,15 @@
 """What the benchmarks share."""
 
 import argparse
+import csv
+import io
 import json
 import os
 import platform
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from multiprocessing import get_context
@@ -19,6 +21,7 @@ import psutil
 from dubclf.classifiers.protocol import ignore
 from dubclf.classifiers.settings import ModelSettings, model_entries
 from dubclf.core.cv_settings import CvSettings
+from dubclf.core.oof import OutOfFold
 from dubclf.core.params import parse_params
 from dubclf.core.records import FitLog
 from dubclf.core.rows import Rows
@@ -26,6 +29,7 @@ from dubclf.core.schema import Scores
 from dubclf.dataset.prepare import prepare
 from dubclf.dataset.settings import DataSettings
 from dubclf.reading.files import open_table
+from dubclf.training.cv import pool_folds
 from dubclf.training.job import Job, read_log, read_scores, run_job, stops_early
 from dubclf.training.plan import schedule
 
@@ -106,3 +110,17 @@ def fold_scores(rows: Rows, settings: ModelSettings, fold: int) -> tuple[Scores,
     with tempfile.TemporaryDirectory() as scratch:
         run_job(job, Path(scratch), "cpu", ignore, ignore)
         return read_scores(Path(scratch), rows), read_log(Path(scratch))
+
+
+def cross_validated(rows: Rows, settings: ModelSettings) -> OutOfFold:
+    return pool_folds(rows, [fold_scores(rows, settings, fold)[0] for fold in range(rows.manifest.folds)])
+
+
+def as_csv(rows: Iterable[Sequence[str]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode("utf-8")
+
+
+def dubclf_command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "dubclf", *map(str, arguments)]

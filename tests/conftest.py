@@ -23,7 +23,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def trained_once(tmp_path_factory, bert):
-    project = Project(tmp_path_factory.mktemp("trained")).write(messages()).with_encoder(bert)
+    project = Project(tmp_path_factory.mktemp("trained")).write(messages()).with_encoder(bert, epochs=24, patience=6)
     project.run("train")
     return project
 

@@ -149,7 +149,7 @@ def test_dropout_scatters_the_features_as_much_as_stock(bert, monkeypatch, pooli
         monkeypatch.setattr(network, "can_pack", lambda _: False)
         stock = stepper.network.features(copies)
     torch.testing.assert_close(ours.mean(0), stock.mean(0), atol=0.06, rtol=0)
-    assert ours.std(0).mean() == pytest.approx(stock.std(0).mean(), rel=0.03)
+    assert ours.std(0).mean().item() == pytest.approx(stock.std(0).mean().item(), rel=0.03)
 
 
 def test_class_weights_balance_the_classes_and_empty_cells_cost_nothing():
@@ -229,17 +229,20 @@ def test_a_split_batch_has_the_whole_batchs_loss_and_gradients(steady_bert, monk
     batch, notes, task = np.arange(16), [], examples(messages(8))
     whole = start(steady_bert, class_weights="balanced")
     split = start(steady_bert, Task(SCHEMA, task, on_note=notes.append), class_weights="balanced")
-    encoder = split.network.encoder
+    layer_calls = []
+    split.network.encoder.encoder.layer[0].intermediate.register_forward_hook(lambda *_: layer_calls.append(1))
     # By tokens, so that it can run out after some pieces have left their gradients.
     limit_memory(
         split,
         monkeypatch,
-        lambda tokens: encoder.is_gradient_checkpointing if needs_checkpointing else len(tokens.ids) <= 42,
+        lambda tokens: split.checkpointing if needs_checkpointing else len(tokens.ids) <= 42,
     )
     assert split.backward(batch) == pytest.approx(whole.backward(batch), abs=1e-6)
     torch.testing.assert_close(gradients(split), gradients(whole), atol=1e-6, rtol=0)
     assert "pieces of 8" in notes[0]
     assert ("checkpointing" in notes[-1]) == needs_checkpointing
+    if needs_checkpointing:
+        assert len(layer_calls) == 2 * len(batch), "each row's forward pass is run again for its backward pass"
 
 
 def test_the_trial_of_the_longest_batch_finds_the_split_and_learns_nothing(bert, monkeypatch):
@@ -264,7 +267,7 @@ def test_a_loss_that_turns_nan_stops_the_fit(bert):
     stepper = start(bert)
     stepper.step(np.arange(8))
     stepper.network.heads[0].weight.data.fill_(float("nan"))
-    with pytest.raises(UserError, match="loss became NaN or infinite at step 2. Lower `lr`"):
+    with pytest.raises(UserError, match=r"loss became NaN or infinite at step 2\. Lower `lr`"):
         stepper.step(np.arange(8))
 
 

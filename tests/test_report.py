@@ -175,7 +175,10 @@ def test_a_sound_run_raises_no_warning_and_uneven_folds_do(project):
     assert "None of the checks found anything" in project.text("reports/summary.md")
     spoiled = {row["group"] for row in project.table() if row["fold"] == 0}
     project.write(
-        [[text, "оплата" if group in spoiled else topic, urgency, group] for text, topic, urgency, group in messages()]
+        [
+            [f"{group} {len(text)} {text[::-1]}" if group in spoiled else text, topic, urgency, group]
+            for text, topic, urgency, group in messages()
+        ]
     ).run("train")
     assert "**Folds disagree widely.**" in project.text("reports/summary.md")
 

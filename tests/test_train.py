@@ -121,8 +121,9 @@ def test_pairs_multi_label_and_class_weights_train_together(project, bert, model
         model
     )
     assert project.score(model) > 0.8
-    [record] = project.run("predict", "--model", f"models/{model}", *messages()[0][:1], messages()[1][0]).records
-    assert record["labels"]["topic"]["label"] == sorted({messages()[0][1], messages()[1][1]})
+    question, reply, topics, *_ = next(row for row in rows if "|" in row[2])
+    [record] = project.run("predict", "--model", f"models/{model}", question, reply).records
+    assert (record["text"], record["labels"]["topic"]["label"]) == ([question, reply], sorted(topics.split("|")))
     assert "two texts for each row" in project.refuse("predict", "--model", f"models/{model}", "один")
 
 

@@ -53,8 +53,11 @@ def _candidates(texts: list[str]) -> Iterator[tuple[Ints, Ints]]:
     for band in range(BANDS):
         hashes = minima[band * HASHES_PER_BAND :]
         bucket = _mix(_mix(_mix(hashes[0]) ^ hashes[1]) ^ hashes[2])
-        # Within a bucket, further hashes put the texts that are most alike side by side.
-        order = np.lexsort((hashes[HASHES_PER_BAND + 1], hashes[HASHES_PER_BAND], bucket))
+        # Within a bucket, further hashes put the texts that are most alike side by side. Every third band is
+        # shuffled instead, so that among thousands of twins a text does not keep meeting the same few.
+        shuffled = _mix(_mix(np.arange(len(texts), dtype=np.uint64)) + np.uint64(band))
+        likeness = () if band % 3 == 2 else (hashes[HASHES_PER_BAND + 1], hashes[HASHES_PER_BAND])
+        order = np.lexsort((shuffled, *likeness, bucket))
         for gap in range(1, NEIGHBOURS + 1):
             together = bucket[order[gap:]] == bucket[order[:-gap]]
             yield order[:-gap][together], order[gap:][together]

@@ -12,7 +12,7 @@ from dubclf.core.rows import Rows
 from dubclf.dataset.prepare import prepare_latest, publish, run_prepare
 from dubclf.dataset.settings import data_settings
 from dubclf.engines.settings import runtime_settings
-from dubclf.project.checks import check_checkpoints
+from dubclf.project.checks import act_on, check_checkpoints, machine_findings
 from dubclf.project.fitter import StoredFitter
 from dubclf.project.stages import open_project
 from dubclf.selection.best import run_best
@@ -32,6 +32,8 @@ def train(models: list[str], epochs: int | None = None, folds: int | None = None
         check_names(names, model_entries(params))
         rows, layout = _prepare_quick(params, quick) if quick else (run_prepare(params).rows, USUAL)
         check_checkpoints(params, names)
+        if runtime_settings(params).device.startswith("cuda") and runtime_settings(params).engine == "local":
+            act_on([finding for finding in machine_findings(params) if finding.level == "error"])
         fitter = StoredFitter(params)
         for name in names:
             plan = make_plan(name, params, rows, layout, quick)

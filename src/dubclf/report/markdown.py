@@ -8,7 +8,7 @@ from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line
 
 # Signs that mean something inside a line, underscores unless they are inside a word, and what makes a link.
 SPECIAL = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])(?<!_)_+|_+(?![^\W_]|_)|:(?=//)|(?<=www)\.|@")
-BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?= )|(?<!\d)[#+=-])")
+BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?= )|(?<!\d)(?:#|[+-](?!\d)))")
 
 
 def to_markdown(blocks: list[Block]) -> str:

@@ -56,15 +56,16 @@ def run_report(rows: Rows, layout: Layout) -> None:
 
 
 def _fix_first(results: Results, off: list[Alarm], doubted: list[Suspect]) -> Line:
-    line = say("**Fix first:** ")
-    if off:
-        line += say("{}. ", off[0].name.lower()) + off[0].finding + say(" " + off[0].remedy)
+    line, grave = say("**Fix first:** "), [alarm for alarm in off if not alarm.minor][:1]
+    for alarm in grave:
+        line += say("{}. ", alarm.name.lower()) + alarm.finding + say(" " + alarm.remedy)
     if doubted:
-        line += say(" Then check" if off else "check") + say(" the first rows of `suspect_labels.xlsx`.")
-    if not off and not doubted:
+        line += say(" Then check" if grave else "check")
+        line += say(" the top of `suspect_labels.xlsx`, which lists the labels likeliest to be wrong.")
+    if not grave and not doubted:
         line += say("nothing stands out.")
-    if results.account.warnings:
-        line += say(" Reading the data gave {}; see the last section.", count(len(results.account.warnings), "warning"))
+    if others := len(off) - len(grave) + len(results.account.warnings):
+        line += say(" The last two sections have {}.", count(others, "more warning" if grave else "warning"))
     return line
 
 

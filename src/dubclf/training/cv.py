@@ -6,20 +6,25 @@ from dubclf.core.console import note, warn
 from dubclf.core.files import file_digest, write_json
 from dubclf.core.oof import OutOfFold, write_oof
 from dubclf.core.records import CvRecord
-from dubclf.core.schema import take
+from dubclf.core.rows import Rows
+from dubclf.core.schema import Scores, take
 from dubclf.core.score import column_metrics, score
 from dubclf.training.job import read_log, read_scores
 from dubclf.training.plan import Fitter, Plan
 
 
+def pool_folds(rows: Rows, fold_scores: list[Scores]) -> OutOfFold:
+    logits = {column: np.zeros(target.shape, dtype=np.float32) for column, target in rows.targets.items()}
+    for fold, scores in enumerate(fold_scores):
+        for column, matrix in scores.items():
+            logits[column][rows.folds == fold] = matrix
+    return OutOfFold.from_logits(rows, logits)
+
+
 def run_cv(plan: Plan, fitter: Fitter) -> None:
     rows, name = plan.rows, plan.source.name
     folders = fitter(plan.fold_jobs())
-    logits = {column: np.zeros(target.shape, dtype=np.float32) for column, target in rows.targets.items()}
-    for fold, folder in enumerate(folders):
-        for column, scores in read_scores(folder, rows).items():
-            logits[column][rows.folds == fold] = scores
-    oof = OutOfFold.from_logits(rows, logits)
+    oof = pool_folds(rows, [read_scores(folder, rows) for folder in folders])
     write_oof(plan.layout.oof(name), rows, oof)
     in_fold = [rows.folds == fold for fold in range(len(folders))]
     record = CvRecord(

@@ -32,7 +32,7 @@ class Stepper:
         self.steps_taken = 0
         # What weight decay has so far made of a weight that gets no gradient.
         self.decay = 1.0
-        self.piece_rows = settings.batch
+        self.piece_rows, self.checkpointing = settings.batch, False
 
     def step(self, batch: Ints) -> float:
         """Learn from the rows numbered in `batch`, and return their loss."""
@@ -91,8 +91,11 @@ class Stepper:
                 f"Out of memory, so each batch of {self.settings.batch} now runs in pieces of {self.piece_rows}, "
                 "with the same loss and gradients."
             )
-        elif encoder.supports_gradient_checkpointing and not encoder.is_gradient_checkpointing:
-            encoder.gradient_checkpointing_enable({"use_reentrant": False})
+        elif encoder.supports_gradient_checkpointing and not self.checkpointing:
+            # transformers 5 has renamed it along the way.
+            enable = getattr(encoder, "activation_checkpointing_enable", None) or encoder.gradient_checkpointing_enable
+            enable({"use_reentrant": False})
+            self.checkpointing = True
             self.on_note("Still out of memory, so gradient checkpointing is now on. It is slower and learns the same.")
         else:
             raise torch.OutOfMemoryError("one row does not fit, even with gradient checkpointing")

@@ -13,12 +13,15 @@ from dubclf.report.results import Results
 ONE_CLASS_SHARE = 0.98
 WIDE_FOLD_RANGE = 0.1
 MUCH_TRUNCATED = 0.1
+MINOR_SHARE = 0.01
 
 
 class Alarm(NamedTuple):
     name: str
     finding: Line
     remedy: str
+    # It concerns too few rows to be the first thing to fix.
+    minor: bool = False
 
     @property
     def line(self) -> Line:
@@ -143,4 +146,5 @@ def _one_group(results: Results) -> Iterator[Alarm]:
                 listing(lone),
             )
             remedy = "Label such a class in other groups, merge it with `data.aliases`, or set `data.min_class_rows`."
-            yield Alarm("A class lives in one group", finding, remedy)
+            share = truth[:, np.isin(column.classes, lone)].any(axis=1).mean()
+            yield Alarm("A class lives in one group", finding, remedy, minor=share < MINOR_SHARE)

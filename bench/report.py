@@ -1,0 +1,34 @@
+"""The calibration of a trained project's models, and the time that its commands take.
+
+Run it in a project whose pipeline is up to date: python PATH/TO/bench/report.py
+"""
+
+import subprocess
+from functools import partial
+
+from common import dubclf_command, publish, timed
+from dubclf.core.layout import USUAL
+from dubclf.core.rows import read_rows
+from dubclf.evaluation.reliability import abstaining, reliability
+from dubclf.report.results import Results
+
+COMMANDS = {"--help": ["--help"], "repro with nothing to do": ["repro"], "report stage": ["stage", "report"]}
+
+
+def main() -> None:
+    rows, calibration = read_rows(USUAL.processed), {}
+    for result in Results(rows, USUAL).all:
+        for column in rows.schema.columns:
+            truth = rows.targets[column.name]
+            [kept] = abstaining(column, truth, result.oof, rows.folds, (0.9,))
+            asked = f"{kept[0]:.3f} on {kept[1]:.0%} of rows" if kept else "out of reach"
+            error = reliability(column, truth, result.oof).error
+            calibration[f"{result.name}, {column.name}"] = f"error {error:.3f}; --min-accuracy 0.9 gives {asked}"
+    run = partial(subprocess.run, check=True, capture_output=True)
+    run(dubclf_command("repro"))
+    seconds = {name: round(timed(partial(run, dubclf_command(*arguments))), 2) for name, arguments in COMMANDS.items()}
+    publish({"calibration": calibration, "seconds": seconds})
+
+
+if __name__ == "__main__":
+    main()
