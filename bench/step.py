@@ -85,8 +85,8 @@ def main() -> None:
         equal = np.stack([by_length[min(start, len(texts) - settings.batch) :][: settings.batch] for start in starts])
         mixed = generator.permutation(equal.ravel()).reshape(equal.shape)
         contenders = {
-            # Every padded step costs the same, so a few are enough.
-            "stock_padded": (padded, mixed[:2]),
+            # Every padded step costs the same, so one is enough.
+            "stock_padded": (padded, mixed[:1]),
             "stock_default": (to_longest, mixed),
             "stock_tuned": (to_longest, generator.permutation(equal)),
             "ours": (stepper.step, mixed),

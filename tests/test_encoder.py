@@ -223,9 +223,9 @@ def limit_memory(stepper, monkeypatch, fits):
     monkeypatch.setattr(stepper.network, "forward", short_of_memory)
 
 
-@pytest.mark.parametrize("needs_checkpointing", [False, True])
-def test_a_split_batch_has_the_whole_batchs_loss_and_gradients(steady_bert, monkeypatch, needs_checkpointing):
-    monkeypatch.setattr(network, "can_pack", lambda _: False)
+@pytest.mark.parametrize(("packed", "needs_checkpointing"), [(True, False), (False, False), (False, True)])
+def test_a_split_batch_has_the_whole_batchs_loss_and_gradients(steady_bert, monkeypatch, packed, needs_checkpointing):
+    monkeypatch.setattr(network, "can_pack", lambda _: packed)
     batch, notes, task = np.arange(16), [], examples(messages(8))
     whole = start(steady_bert, class_weights="balanced")
     split = start(steady_bert, Task(SCHEMA, task, on_note=notes.append), class_weights="balanced")

@@ -75,6 +75,8 @@ def run_job(
         texts = _examples(rows, rows.folds == job.fold).texts
         scoring_started = time.perf_counter()
         scores = model.scores(texts)
+        if not all(np.isfinite(matrix).all() for matrix in scores.values()):
+            raise UserError(f"{job.title}: the held-out scores are NaN or infinite. Lower `lr`, or set `clip`.")
         log.rows_per_second = len(texts) / (time.perf_counter() - scoring_started)
         log.truncated_rows = model.count_truncated(texts)
         np.savez(folder / "scores.npz", *(scores[column.name] for column in rows.schema.columns))

@@ -1,6 +1,5 @@
 """The epochs of one fit."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -43,9 +42,6 @@ def run_epochs(stepper: Stepper, task: Task, validate: Validate | None) -> tuple
             break
     if best_weights is not None:
         network.load_state_dict(best_weights)
-    span = math.ceil(len(losses) / CURVE_POINTS)
-    log.loss_curve = [
-        (min(start + span, len(losses)) / steps_per_epoch, float(np.mean(losses[start : start + span])))
-        for start in range(0, len(losses), span)
-    ]
+    spans = np.array_split(np.arange(len(losses)), min(CURVE_POINTS, len(losses)))
+    log.loss_curve = [(float(span[-1] + 1) / steps_per_epoch, float(np.take(losses, span).mean())) for span in spans]
     return log, decay

@@ -1,0 +1,54 @@
+run: [tfidf, tiny2, base]  # the models that the pipeline trains
+
+data:
+  path: data/labels.csv
+  text: text  # a column, or [first, second] for text pairs
+  labels: [topic, urgency]  # one head each, on one shared encoder
+  group: dialog  # rows of one group never span folds; null: no groups
+  multi_label: {}  # column: separator
+
+cv: {folds: 5, stratify: false, stop_fraction: 0.1}
+
+best: {baseline: false, blend: false}  # what may become models/best besides an encoder
+
+# Shared by all models. An entry of `models` may override any of these.
+train: {seed: 42, max_len: 128, weight_decay: 0.01, warmup: 0.1, clip: 1.0, patience: 3}
+
+models:
+  tfidf: {kind: linear}
+  tiny2: {checkpoint: cointegrated/rubert-tiny2, lr: 1.0e-4, batch: 64, epochs: 20}
+  base: {checkpoint: ai-forever/ruBert-base, lr: 3.0e-5, batch: 32, epochs: 10}
+  mini:
+    checkpoint: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+    layers: 3
+    # The short recipe. These keys work in any entry.
+    pooling: mean
+    head_init: probe
+    lr: 2.0e-4
+    head_lr: 1.0e-3
+    batch: 32
+    epochs: 2
+    patience: null
+  # The two ruBERT models with the short recipe. min_steps gives a small file more epochs.
+  tiny2_fast:
+    checkpoint: cointegrated/rubert-tiny2
+    pooling: mean
+    head_init: probe
+    lr: 2.0e-4
+    head_lr: 1.0e-3
+    batch: 32
+    epochs: 2
+    min_steps: 200
+    patience: null
+  base_fast:
+    checkpoint: ai-forever/ruBert-base
+    pooling: mean
+    head_init: probe
+    lr: 5.0e-5
+    head_lr: 1.0e-3
+    batch: 32
+    epochs: 2
+    min_steps: 200
+    patience: null
+
+runtime: {device: auto, engine: local}  # where work runs; no stage depends on it
