@@ -51,6 +51,13 @@ def test_spellings_merge_under_the_commonest(project):
     assert "-> Счёт" in outcome.err
 
 
+def test_full_width_letters_are_another_spelling(project):
+    project.write([*messages(), ["раз", "sms", "", "x"], ["два", "sms", "", "x"], ["три", "ｓｍｓ", "", "x"]]).run(
+        "prepare"
+    )
+    assert labels_of(project, "три") == ["sms"]
+
+
 def test_aliases_merge_and_rare_classes_are_set_aside(project):
     project.write([*messages(), ["один", "редкий", "", "x"], ["два", "тоже редкий", "низкая", "x"]])
     project.set(

@@ -135,6 +135,12 @@ def test_a_whole_last_row_needs_no_line_end():
     assert (found, table.warnings) == (messages(3), [])
 
 
+def test_a_language_models_code_fences_are_not_rows():
+    for name, body in (("a.csv", "text,topic\nда,a"), ("a.jsonl", '{"text": "да"}')):
+        found, table = read(f"```csv\n{body}\n```\n", name, ["text"])
+        assert (found, table.faults, table.warnings) == ([["да"]], [], [])
+
+
 def test_spaces_around_quoted_cells():
     assert read('text , topic\n "да, нет" , "x" \n', wanted=HEADER[:2])[0] == [["да, нет", "x"]]
 

@@ -25,8 +25,8 @@ def fold_spelling(value: str) -> str:
 
 @lru_cache(maxsize=50_000)
 def class_key(label: str) -> str:
-    """Equal for labels that differ only in case, ё, spacing or a final full stop."""
-    key = " ".join(fold_spelling(label).split())
+    """Equal for labels that differ only in case, ё, spacing, the width of their letters or a final full stop."""
+    key = " ".join(fold_spelling(unicodedata.normalize("NFKC", label)).split())
     return key.removesuffix(".").rstrip() or key
 
 

@@ -26,8 +26,14 @@ def find_suspects(column: LabelColumn, truth: Bools, probabilities: Floats, pred
     if column.multi_label:
         support = np.where(given, probabilities, 1 - probabilities).min(axis=1)
     else:
-        # The odds of the given class against the suggested one. A slip could have landed on any other class,
-        # so among many classes a low probability says less.
-        support = probabilities[given] / suggested * (len(column.classes) - 1)
+        # A slip lands on any other class alike, while a model errs between the same few. So a low probability says
+        # less among many classes, and less again for a pair that the model often confuses.
+        others = len(column.classes) - 1
+        said = predicted[rows].argmax(axis=1)
+        _, pair, pair_rows = np.unique(
+            said * (others + 1) + given.argmax(axis=1), return_inverse=True, return_counts=True
+        )
+        usualness = others * (pair_rows[pair] + 1) / (np.bincount(said)[said] + others)
+        support = probabilities[given] * others * usualness
     order = np.argsort(support, kind="stable")
     return Suspects(rows[order], suggested[order], support[order])

@@ -1,5 +1,6 @@
 """What every format is read into, and how a header is recognised."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,6 +15,9 @@ MAX_CELL_BYTES = 1024**2
 HEADER_SEARCH_ROWS = 50
 # Joins the items of a cell that is a list, as JSON Lines and Parquet can hold.
 LIST_SEPARATOR = "\x1f"
+
+# What a language model puts around a table.
+CODE_FENCE = re.compile(r"```\w*\s*")
 
 CUT_SHORT = "the last row is cut short"
 REPEATED_HEADER = "the header again"
@@ -111,6 +115,8 @@ def under_header(table: Table, records: Iterable[Row], wanted: Sequence[str], ex
     order, short_lines = names, []
     blank_lines: list[int] = []
     for line, cells in records:
+        if len(cells) == 1 < len(names) and CODE_FENCE.fullmatch(cells[0]):
+            continue
         if not any(cells) and not table.keeps_blank_rows:
             # Between the rows of a single column, a blank line is how an empty cell is written.
             blank_lines += [line] if len(names) == 1 else []

@@ -12,6 +12,7 @@ from zipfile import BadZipFile
 from dubclf.core.errors import UserError, listing
 from dubclf.core.text import clean
 from dubclf.reading.table import (
+    CODE_FENCE,
     CUT_SHORT,
     HEADER_SEARCH_ROWS,
     LIST_SEPARATOR,
@@ -101,7 +102,7 @@ def read_json_lines(path: Path, lines: Iterator[str], wanted: Sequence[str]) -> 
 def _json_objects(table: Table, lines: Iterator[str], names: dict[str, str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each line's cells. `names` gathers the first spelling of each key."""
     for line, text in enumerate(lines, start=1):
-        if not text.strip():
+        if not text.strip() or CODE_FENCE.fullmatch(text):
             continue
         try:
             # Numbers stay as they are written, so that 1.10 and 1.1 are two labels.
