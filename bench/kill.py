@@ -2,15 +2,14 @@
 
 python bench/kill.py OLD_FILE NEW_ROWS_FILE --label COL --group COL [--rows 400]
 
-The project trains a small random BERT. Each moment is in a `dvc repro` of its own, started from the old snapshot's
-results, which is then run again and compared with an unbroken one.
+The project trains a small random BERT. Each `dvc repro` carries on from the last kill. Whenever one gets to its end,
+its predictions are compared with an unbroken run's, and the retrain starts over.
 """
 
 import random
 import shutil
 import subprocess
 import tempfile
-import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -24,17 +23,26 @@ from shapes import make_checkpoint
 SMALL = {"vocab_size": 30_000, "hidden_size": 96, "num_hidden_layers": 1, "intermediate_size": 128}
 
 
-def kill_after(seconds: float, project: Path) -> str:
-    """Return the stage that was running."""
+def repro(project: Path, seconds: float | None = None) -> str | None:
+    """Return the stage that was killed after `seconds`, or None if the run ended."""
     log = project.parent / "log.txt"
     with log.open("wb") as output:
         run = psutil.Popen(dubclf_command("repro"), cwd=project, stdout=output, stderr=output)
-        time.sleep(seconds)
-        for process in [run, *run.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        run.wait()
+        with suppress(psutil.TimeoutExpired):
+            assert run.wait(seconds) == 0, log.read_text(encoding="utf-8")
+            return None
+        psutil.wait_procs(kill_tree(run), timeout=30)
     return log.read_text(encoding="utf-8").rpartition("Running stage '")[2].partition("'")[0] or "start"
+
+
+def kill_tree(process: psutil.Process) -> list[psutil.Process]:
+    killed = [process]
+    with suppress(psutil.NoSuchProcess):
+        process.suspend()  # so that it starts no child that would be missed
+        for child in process.children():
+            killed += kill_tree(child)
+        process.kill()
+    return killed
 
 
 def main() -> None:
@@ -48,9 +56,6 @@ def main() -> None:
     old, texts = old[: arguments.rows], [row[0] for row in new]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         start, work = Path(scratch, "start"), Path(scratch, "work")
-
-        def repro(project: Path) -> None:
-            subprocess.run(dubclf_command("repro"), cwd=project, check=True, capture_output=True)
 
         def predictions(project: Path) -> object:
             return dubclf.load(project / "models/best").predict_proba(texts)
@@ -90,15 +95,20 @@ def main() -> None:
         assert before != after
 
         chance, found, resumed = random.Random(0), Counter[str](), 0
-        for kill in range(arguments.kills):
-            from_the_start()
-            stage = kill_after((kill + chance.random()) / arguments.kills * seconds, work)
+        from_the_start()
+        while True:
+            last = found.total() == arguments.kills
+            stage = repro(work, None if last else chance.uniform(0.05, 0.45) * seconds)
             survivor = predictions(work)
-            assert survivor in (before, after), f"after a kill in {stage} the best model is neither the old nor the new"
-            found[f"{stage}: {'old' if survivor == before else 'new'} model"] += 1
-            repro(work)
-            assert predictions(work) == after, f"after a kill in {stage} the run ended differently"
+            if stage:
+                assert survivor in (before, after), f"after a kill in {stage} the best model is neither old nor new"
+                found[f"{stage}: {'old' if survivor == before else 'new'} model"] += 1
+                continue
+            assert survivor == after, "the run ended differently from an unbroken one"
             resumed += 1
+            if last:
+                break
+            from_the_start()
     publish(
         {"retrain_seconds": round(seconds), "whole_after_a_kill_in": found, "ended_as_an_unbroken_run": resumed},
         arguments.json,

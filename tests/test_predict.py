@@ -73,6 +73,7 @@ def test_bad_input_leaves_an_earlier_output_whole(trained):
     (trained / "in.csv").write_bytes(b"id,text\n1,a\n2,b,c\n3,d\n")
     assert "line 3" in trained.refuse("predict", "--input", "in.csv", "--output", "out.jsonl")
     assert trained.text("out.jsonl") == "earlier"
+    assert "put --input before it" in trained.refuse("predict", "in.csv")
     assert "never written" in trained.refuse("predict", "да", "--output", "data/labels.csv")
     assert "Its columns are: 'id', 'text'" in trained.refuse("predict", "--input", "in.csv", "--text", "body")
 

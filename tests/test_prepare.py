@@ -148,10 +148,11 @@ def test_other_columns_get_a_block_that_works_when_pasted(project):
         (messages(2), "2 groups, fewer than the 3 folds"),
         ([[text, text, *rest] for text, _, *rest in messages()], "looks like an id or free text"),
         ([[f"текст {at}", f"c{at % 10_001}", "a", "g"] for at in range(30_000)], "over 10,000 classes"),
-        ([*messages(), *([";".join(cells)] for cells in messages(10, 40))], "line 162: it has 1 field"),
+        ([*messages(), *([";".join(cells)] for cells in messages(1, 40))], "mixes separators: line 162, 163"),
+        ([*messages(), *(cells[:1] for cells in messages(10, 40))], "line 162: it has 1 field"),
         ([["один текст", *rest] for _, *rest in messages()], "has no rows to learn"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_data_is_refused_and_earlier_results_stay(trained, rows, message):
     before = trained.snapshot("models", "reports", "data/processed"), trained.text("data/folds.csv")

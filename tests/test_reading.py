@@ -154,6 +154,12 @@ def test_a_stray_quote_costs_only_its_own_line(later):
     assert [(fault.line, fault.last_line) for fault in table.faults] == [(5, 5)]
 
 
+def test_a_stray_quote_just_before_a_cut_last_row_spares_the_row_between():
+    found, table = read(as_csv(messages(2)) + '"раз,новый,,x\nдва,оплата,,x\nтр')
+    assert found == [*messages(2), ["два", "оплата", "", "x"]]
+    assert sorted(fault.line for fault in table.faults if fault.is_broken) == [10]
+
+
 def test_two_stray_quotes_that_happen_to_pair_are_noticed():
     rows = messages(5)
     text = as_csv(rows).replace(rows[1][0], '"' + rows[1][0]).replace(rows[4][0], rows[4][0] + ' 15"')

@@ -279,6 +279,7 @@ def test_a_report_open_in_excel_costs_no_training(trained, monkeypatch):
         ({"models__best": {"kind": "linear"}}, "'best' cannot name a model"),
         ({"best__blnd": True}, "Did you mean `blend`?"),
         ({"cv__folds": 1}, "cv.folds should be greater than or equal to 2"),
+        ({"models__tfidf": {"kind": "linear", "c": 0, 5: None}}, "Write decimals with a point"),
         ({"trian": {}}, "Did you mean `train`?"),
         ({"runtime__device": "cuda:63"}, "there is no such card"),
         ({"data__path": "nowhere.csv"}, "There is no file nowhere.csv"),

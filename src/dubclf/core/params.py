@@ -56,6 +56,11 @@ def parse(settings: type[SettingsT], values: object, where: str) -> SettingsT:
         return settings.model_validate({} if values is None else values)
     except ValidationError as error:
         faults = []
+        # In `{lr: 0,001}` YAML reads the digits after the comma as another key.
+        if any(fault["type"] == "invalid_key" for fault in error.errors()):
+            raise UserError(
+                f"params.yaml: {where} has a number for a key. Write decimals with a point: 0.001."
+            ) from error
         for fault in error.errors():
             key = ".".join([where, *map(str, fault["loc"])])
             if fault["type"] == "extra_forbidden":

@@ -12,7 +12,7 @@ from dubclf.dataset.guess import guess_columns
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.reading.files import parse_table
-from dubclf.reading.table import CUT_SHORT, MissingColumnsError, Table
+from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, MissingColumnsError, Table
 
 # More broken rows than this mean a broken file, and a model of what is left would mislead.
 MAX_BROKEN_SHARE = 0.1
@@ -122,6 +122,12 @@ def _note_faults(snapshot: Snapshot, table: Table) -> None:
     snapshot.warnings += table.warnings
     faults = sorted(table.faults)
     broken = [fault for fault in faults if fault.is_broken]
+    if strangers := [fault.line for fault in faults if fault.reason == OTHER_SEPARATOR]:
+        # Every row that the collector adds from now on would be lost too.
+        raise UserError(
+            f"{table.path} mixes separators: line {listing(strangers)} has another one than the header. "
+            "Excel may have saved it with its own. Bring all rows to the collector's separator."
+        )
     described = [f"{fault.place}: {fault.reason}" for fault in broken]
     broken_lines = sum(fault.last_line - fault.line + 1 for fault in broken)
     if broken_lines > max(2, MAX_BROKEN_SHARE * (snapshot.rows_read + broken_lines)) or (

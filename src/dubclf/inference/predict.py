@@ -1,6 +1,8 @@
 """`dubclf predict`: any number of texts, in the same memory."""
 
 import json
+import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -24,6 +26,7 @@ from dubclf.reading.files import STANDARD_INPUT
 # Rows are batched by length within a chunk, and written in their own order.
 CHUNK_ROWS = 2048
 PROGRESS_SECONDS = 5
+FILE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl|parquet)$", re.IGNORECASE)
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
 # JSON allows these raw, but many readers end a line at them.
 LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -42,6 +45,8 @@ def predict(
 ) -> None:
     if texts and source:
         raise UserError("Give either texts or --input, not both.")
+    if len(texts) == 1 and FILE_NAME.search(texts[0]) and os.path.isfile(texts[0]):  # noqa: PTH113 - never raises
+        raise UserError(f"{texts[0]} is a file. To label its rows, put --input before it.")
     if not texts and not source and sys.stdin.isatty():
         raise UserError('Give texts to label, as in `dubclf predict "Где мой заказ?"`, or a file with --input.')
     output_format = output_format or (FORMATS.get(output.suffix.lower(), "") if output else "jsonl")

@@ -50,6 +50,8 @@ def suggest(pool: Path | None, model: Path, wanted: int, text_columns: list[str]
             output, workbook_bytes(table) if output.suffix.lower() == ".xlsx" else csv_text(table).encode("utf-8-sig")
         )
     note(f"Picked {len(picks):,} of {count(len(lines), 'text')}; {len(lines) - len(texts):,} were left out as twins.")
+    if output:
+        note(f"They are in {output}.")
 
 
 def _read_pool(pool: Path, columns: list[str]) -> dict[Text, int]:

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir
 from pathlib import Path
 
 from dubclf.classifiers.checkpoints import UnavailableError, find_checkpoint
@@ -12,7 +12,7 @@ from dubclf.core.files import write_text
 from dubclf.core.layout import USUAL
 from dubclf.core.params import PARAMS_FILE, parse_params
 from dubclf.project.checks import encoders
-from dubclf.project.init import init, template
+from dubclf.project.init import make_project, template
 from dubclf.project.repro import repro
 
 FOLDER = Path("demo")
@@ -21,8 +21,7 @@ EXAMPLE = "Деньги списали два раза, а заказ так и 
 
 def demo() -> int:
     if not (FOLDER / PARAMS_FILE).exists():
-        with redirect_stdout(sys.stderr):
-            init(FOLDER, None, [], [], None, ["tfidf", _small_encoder()])
+        make_project(FOLDER, None, [], [], None, ["tfidf", _small_encoder()])
         # Two epochs, as in mini, keep the demo to minutes on a slow CPU.
         params = (FOLDER / PARAMS_FILE).read_text(encoding="utf-8")
         write_text(FOLDER / PARAMS_FILE, re.sub(r" +min_steps: \d+\n", "", params, count=1))
@@ -41,7 +40,7 @@ def _small_encoder() -> str:
     try:
         find_checkpoint(settings[name])
     except UnavailableError as error:
-        note(str(error))
+        note(f"{error}. The demo takes another encoder.")
         name = "mini"
     note(f"The demo trains tfidf and {name}, which is {settings[name].checkpoint} with the short recipe.", style="bold")
     return name

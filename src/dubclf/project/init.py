@@ -20,6 +20,18 @@ SOURCE_FOLDERS = re.compile(r"(?:( +- )src/dubclf/\w+\n)+")
 def init(
     folder: Path, data: Path | None, text: list[str], labels: list[str], group: str | None, models: list[str]
 ) -> None:
+    print(make_project(folder, data, text, labels, group, models), end="")
+    if data is None:
+        note("The project has the model-written sample. Copy your own file over it when you have one.")
+    elif not data.resolve().is_relative_to(folder.resolve()):
+        note(f"{data} was copied. Have the collector write to the copy, or point `data.path` at the original.")
+    note(f"Check the columns above in {folder / 'params.yaml'}. Then run `dubclf repro` in its folder.")
+
+
+def make_project(
+    folder: Path, data: Path | None, text: list[str], labels: list[str], group: str | None, models: list[str]
+) -> str:
+    """Return the `data:` block that the project was given."""
     if taken := [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]:
         raise UserError(
             f"{folder} already has {listing(taken)}. Choose another folder, so that nothing is overwritten."
@@ -48,12 +60,7 @@ def init(
     stamp_version(folder)
     start_git(folder)
 
-    print(block, end="")
-    if data is None:
-        note("The project has the model-written sample. Copy your own file over it when you have one.")
-    elif not inside:
-        note(f"{source} was copied. Have the collector write to the copy, or point `data.path` at the original.")
-    note(f"Check the columns above in {folder / 'params.yaml'}. Then run `dubclf repro` in its folder.")
+    return block
 
 
 def template(name: str) -> Path:

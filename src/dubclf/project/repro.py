@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from dubclf import __version__
+from dubclf.classifiers.settings import run_list
 from dubclf.core.errors import UserError
 from dubclf.core.files import code_digest, write_text
 from dubclf.core.params import read_params
@@ -15,8 +16,9 @@ VERSION_FILE = "dubclf.version"
 
 
 def repro(arguments: list[str]) -> int:
+    # DVC's own words for a fault in `run` point at dvc.yaml.
+    run_list(read_params())
     if not Path("dvc.yaml").is_file():
-        read_params()
         raise UserError("There is no dvc.yaml here. Use `dubclf train`, or make a project with `dubclf init DIR`.")
     if VERSION_FILE in Path("dvc.yaml").read_text(encoding="utf-8"):
         stamp_version(Path())

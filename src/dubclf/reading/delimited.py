@@ -15,6 +15,7 @@ from dubclf.reading.table import (
     CUT_SHORT,
     HEADER_SEARCH_ROWS,
     MAX_CELL_BYTES,
+    OTHER_SEPARATOR,
     Fault,
     Row,
     Table,
@@ -99,6 +100,8 @@ class _Records:
     def _fault(self, record: _Record) -> str | None:
         if self._has_rows(record.lines):
             return SWALLOWED_ROWS
+        if self._has_other_separator(record.lines[0]):
+            return OTHER_SEPARATOR
         if record.lines[-1].endswith("\n") or not any(record.cells):
             return None
         if record.lines[-1].endswith(CUT_LETTER) or len(record.cells) < self.width:
@@ -144,19 +147,31 @@ class _Records:
         if "field limit" in cause and (len(lines[0]) > MAX_CELL_BYTES or not rows_follow):
             raise cell_too_large(self.table.path, first)
         is_last = ("end of data" in cause and not rows_follow) or not lines[0].endswith("\n")
+        reason = OTHER_SEPARATOR if self._has_other_separator(lines[0]) else STRAY_QUOTE
         self._take(len(self.ahead) if is_last else 1)
-        self.table.faults.append(Fault(first, self.line - 1, CUT_SHORT if is_last else STRAY_QUOTE))
+        self.table.faults.append(Fault(first, self.line - 1, CUT_SHORT if is_last else reason))
+
+    def _has_other_separator(self, line: str) -> bool:
+        """As when Excel has saved the file with semicolons, and the collector goes on with commas."""
+        if self.width == 1 or line.count(self.separator) >= self.width - 1 or not line.endswith("\n"):
+            return False
+        readings = (split_line(line, separator) for separator in SEPARATORS)
+        return any(
+            len(cells) == self.width and any(cell and cell in self.known_values[at] for at, cell in enumerate(cells))
+            for cells in readings
+        )
 
     def _has_rows(self, lines: list[str]) -> bool:
         """Whether a line break among these lines falls where one row would end and another begin."""
         for line, next_line in pairwise(lines if self.width > 1 else []):
             before, after = line.split(self.separator), next_line.split(self.separator)
-            # The last column may be new in every row, as a time is, so the one before it is looked at too.
-            signs = [(self.width - 1, before[-1]), (0, after[0])]
-            signs += [(self.width - 2, before[-2])] if min(self.width, len(before)) > 2 else []
-            if min(len(before), len(after)) >= self.width and any(
-                clean(value) and clean(value) in self.known_values[column] for column, value in signs
-            ):
+            if min(len(before), len(after)) < self.width:
+                continue
+            # The text may hold separators, so the columns after it are counted from the end.
+            values = [(0, after[0]), *zip(range(1, self.width), before[1 - self.width :], strict=True)]
+            if '"' not in next_line:  # otherwise it may be the text's own last line, with the row's own labels
+                values += zip(range(1, self.width), after[1 - self.width :], strict=True)
+            if any(clean(value) and clean(value) in self.known_values[column] for column, value in values):
                 return True
         return False
 

@@ -20,6 +20,7 @@ LIST_SEPARATOR = "\x1f"
 CODE_FENCE = re.compile(r"```\w*\s*")
 
 CUT_SHORT = "the last row is cut short"
+OTHER_SEPARATOR = "its separator is not the header's"
 REPEATED_HEADER = "the header again"
 
 

@@ -65,7 +65,10 @@ def _fix_first(results: Results, off: list[Alarm], doubted: list[Suspect]) -> Li
     if not grave and not doubted:
         line += say("nothing stands out.")
     if others := len(off) - len(grave) + len(results.account.warnings):
-        line += say(" The last two sections have {}.", count(others, "more warning" if grave else "warning"))
+        line += say(
+            " See also {} under «Is something off?» and «The data».",
+            count(others, "more warning" if grave else "warning"),
+        )
     return line
 
 

@@ -108,7 +108,7 @@ def _no_better_than_baseline(results: Results) -> Iterator[Alarm]:
         finding = say(
             "No encoder ({}) is clearly ahead of {}.", listing(model.name for model in encoders), baseline.name
         )
-        remedy = "Try `best.blend: true`, a larger encoder or the short recipe, and label more rows."
+        remedy = "Set `best.blend: true` to use both, try a larger encoder, or label more rows."
         yield Alarm("No better than the baseline", finding, remedy)
 
 

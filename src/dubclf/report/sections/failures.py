@@ -4,7 +4,7 @@ import numpy as np
 
 from dubclf.core.errors import count, shorten
 from dubclf.core.schema import LabelColumn
-from dubclf.evaluation.mistakes import class_metrics, confused_pairs, worst_groups
+from dubclf.evaluation.mistakes import LEAST_GROUP_ROWS, class_metrics, confused_pairs, worst_groups
 from dubclf.report.document import Block, Figure, Folded, Heading, Table, paragraph
 from dubclf.report.plots import confusion_plot, history_plot
 from dubclf.report.results import Results
@@ -26,7 +26,9 @@ def where_it_fails(results: Results) -> list[Block]:
     blocks.append(Heading("Groups, length and training", level=3))
     if groups := worst_groups(rows.groups, rows.targets, best.oof.predicted, WORST_GROUPS):
         cells = [[shorten(name), f"{size:,}", f"{share:.0%}"] for name, size, share in groups]
-        blocks.append(Table(["Worst groups", "Rows", "Labels predicted right"], cells))
+        blocks.append(
+            Table([f"Worst groups of {LEAST_GROUP_ROWS} rows or more", "Rows", "Labels predicted right"], cells)
+        )
     blocks += [
         paragraph(
             "Rows truncated at {} tokens for {}: {:,} ({:.1%}).",

@@ -43,7 +43,7 @@ def advice(results: Results) -> Line:
             rivals[0].name,
         )
     if results.blend and results.blend is not best and (results.blend.measures.score - best.measures.score).low > 0:
-        line += say(" A blend does better; `best.blend: true` switches it on.")
+        line += say(" Blended with the baseline it does better still: set `best.blend: true` to use that.")
     if stale := [entry.name for entry in results.ranking.unranked if entry.score is not None]:
         line += say(" Not ranked, as their results are stale or of another kind of run: {}.", ", ".join(stale))
     return line
