@@ -133,6 +133,11 @@ def test_a_failed_stage_leaves_the_results(checkout):
     assert checkout.snapshot("models", "reports") == before
 
 
+def test_dubclf_repro_gets_past_a_lock_file_that_a_kill_left_empty(checkout):
+    (checkout / ".dvc/tmp/rwlock").write_bytes(b"")
+    assert "up to date" in python(checkout, "-m", "dubclf", "repro")
+
+
 def test_experiments_metrics_and_plots(checkout):
     identity = {
         f"GIT_{role}_{field}": value

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from dubclf import __version__
@@ -13,6 +15,7 @@ from dubclf.core.params import read_params
 
 # A project made by `init` has no source folders, and its stages depend on this file instead.
 VERSION_FILE = "dubclf.version"
+DVC_LOCKS = Path(".dvc/tmp/rwlock")
 
 
 def repro(arguments: list[str]) -> int:
@@ -24,9 +27,19 @@ def repro(arguments: list[str]) -> int:
         stamp_version(Path())
     if not any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
         start_git(Path())  # DVC needs one, and a ZIP download has none
+    _clear_torn_lock()
     # DVC takes each stage's `python` from PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     return subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=os.environ | {"PATH": path})
+
+
+def _clear_torn_lock() -> None:
+    """DVC rewrites its list of locks in place. Killed just then, it leaves the file empty and never starts again."""
+    with suppress(FileNotFoundError):
+        if DVC_LOCKS.stat().st_size == 0:
+            time.sleep(1)  # a DVC that is alive will have filled it by now
+            if DVC_LOCKS.stat().st_size == 0:
+                DVC_LOCKS.unlink()
 
 
 def stamp_version(folder: Path) -> None:
