@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from openpyxl import load_workbook
 
 import dubclf
-from dubclf.core.calibration import cross_calibrate, fit_calibration
+from dubclf.core.calibration import _thresholds, cross_calibrate, fit_calibration
 from dubclf.core.schema import LabelColumn
 from dubclf.evaluation.intervals import Resampling
 from dubclf.evaluation.mistakes import confusion
@@ -226,6 +226,12 @@ def test_thresholds_do_not_buy_f1_by_giving_every_class():
     truth, logits = generator.random((3000, 3)) < 0.2, generator.normal(-0.3, 0.5, size=(3000, 3))
     calibration = fit_calibration(column, logits, truth)
     assert calibration.decide(calibration.probabilities(logits)).sum(axis=1).mean() < 2
+
+
+def test_thresholds_part_probabilities_that_lie_close_together():
+    truth = np.eye(3, dtype=bool)[np.arange(300) % 3]
+    probabilities = np.where(truth, 0.336, 0.332)
+    assert _thresholds(probabilities, truth) == pytest.approx([0.3345] * 3)
 
 
 def test_confusion_of_several_labels_pairs_the_missed_with_the_wrongly_given():

@@ -13,7 +13,8 @@ MOST_GIVEN_PER_TRUE = 1.5
 COVERAGE_POINTS = 100
 # An accuracy seen on fewer rows than this promises nothing.
 LEAST_COVERED_ROWS = 50
-THRESHOLD_GRID = np.round(np.arange(0.05, 0.91, 0.01), 2)
+# Fine, since a weak model's probabilities of a class may all lie within a hundredth.
+THRESHOLD_GRID = np.arange(20, 901) / 1000
 
 
 class Calibration(BaseModel):
@@ -109,11 +110,12 @@ def cross_calibrate(column: LabelColumn, logits: Floats, truth: Bools, folds: np
 def _thresholds(probabilities: Floats, truth: Bools) -> list[float]:
     support = truth.sum(axis=0)
     f1 = np.zeros((len(THRESHOLD_GRID), truth.shape[1]))
-    for index, threshold in enumerate(THRESHOLD_GRID):
-        chosen = probabilities >= threshold
-        given = chosen.sum(axis=0)
-        f1[index] = 2 * (chosen & truth).sum(axis=0) / np.maximum(support + given, 1)
-        f1[index, given > MOST_GIVEN_PER_TRUE * support] = 0
+    for index, (values, positive) in enumerate(zip(probabilities.T, truth.T, strict=True)):
+        given, hits = (
+            len(part) - np.searchsorted(np.sort(part), THRESHOLD_GRID) for part in (values, values[positive])
+        )
+        allowed = given <= MOST_GIVEN_PER_TRUE * support[index]
+        f1[:, index] = allowed * 2 * hits / np.maximum(support[index] + given, 1)
     own, shared = _middle_of_best(f1), _middle_of_best(f1.mean(axis=1, keepdims=True))
     return np.where(support >= OWN_THRESHOLD_ROWS, own, shared).tolist()
 
