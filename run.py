@@ -1,4 +1,4 @@
-"""Set up .venv and run dubclf in it. This file needs only the standard library.
+"""Set up .venv and run dubclf in it. This needs only the standard library.
 
 python run.py          run the pipeline in this folder, as `dvc repro` does
 python run.py demo     train on the sample in demo/
@@ -8,21 +8,39 @@ python run.py setup    only install
 
 from __future__ import annotations
 
+import ast
 import hashlib
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+OLDEST_PYTHON = (3, 11)
+if sys.version_info < OLDEST_PYTHON:
+    sys.exit(f"dubclf needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+
 ROOT = Path(__file__).resolve().parent
+sys.path.insert(0, str(ROOT / "src"))
+from dubclf.core import nvidia  # noqa: E402
+
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if sys.platform == "win32" else "bin")
 PYTHON = str(SCRIPTS / ("python.exe" if sys.platform == "win32" else "python"))
-OLDEST_PYTHON = (3, 11)
-TORCH = "torch==2.13.0"
-TORCH_INDEX = "https://download.pytorch.org/whl/"
+WINDOWS_PACKAGES = VENV / "Lib" / "site-packages"
+PIP = (PYTHON, "-m", "pip")
 # Fails unless torch can really compute on the card.
 CUDA_TRIAL = "import torch; torch.ones(2, device='cuda').sum().item()"
+LONGEST_WINDOWS_PATH = 259
+LONGEST_PATH_IN_TORCH = 173
+# uv reads none of pip's settings. It is handed these, and with any other that matters pip itself installs.
+UV_OPTIONS = {
+    "index-url": "--index-url",
+    "extra-index-url": "--extra-index-url",
+    "find-links": "--find-links",
+    "constraint": "--constraints",
+    "trusted-host": "--allow-insecure-host",
+    "cert": "--cert",
+}
+HARMLESS_PIP_SETTINGS = {"timeout", "default-timeout", "retries", "disable-pip-version-check", "progress-bar"}
 
 
 def run(*command: str) -> None:
@@ -34,59 +52,96 @@ def succeeds(*command: str) -> bool:
     return subprocess.run(command, cwd=ROOT, capture_output=True).returncode == 0
 
 
-def nvidia_card() -> tuple[float, float] | None:
-    """The driver's version and the card's compute capability."""
-    program = shutil.which("nvidia-smi")
-    if program is None:
+def long_paths_are_on() -> bool:
+    if sys.platform == "win32":
+        import winreg
+
+        try:
+            with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, r"SYSTEM\CurrentControlSet\Control\FileSystem") as key:
+                return bool(winreg.QueryValueEx(key, "LongPathsEnabled")[0])
+        except OSError:
+            return False
+    return True
+
+
+def check_path_length() -> None:
+    excess = len(str(WINDOWS_PACKAGES)) + 1 + LONGEST_PATH_IN_TORCH - LONGEST_WINDOWS_PATH
+    if excess > 0 and not long_paths_are_on() and not (WINDOWS_PACKAGES / "torch" / "version.py").is_file():
+        sys.exit(
+            f"The path of this folder has {len(str(ROOT))} characters, and on Windows torch's files fit only under "
+            f"one of at most {len(str(ROOT)) - excess}. Nothing was downloaded.\n"
+            "Move the folder to a shorter path, such as C:\\dubclf, or turn long paths on as an administrator:\n"
+            r"  reg add HKLM\SYSTEM\CurrentControlSet\Control\FileSystem /v LongPathsEnabled /t REG_DWORD /d 1 /f"
+        )
+
+
+def pip_settings() -> dict[str, str]:
+    """What `pip install` would take from its files and the environment."""
+    listed = subprocess.check_output(
+        [PYTHON, "-X", "utf8", "-m", "pip", "config", "list"], errors="replace", encoding="utf-8"
+    )
+    found = [line.partition("=") for line in listed.splitlines()]
+    return {
+        key.removeprefix(section): ast.literal_eval(value)
+        for section in ("global.", "install.", ":env:.")  # each overrides those before it
+        for key, _, value in found
+        if key.startswith(section)
+    }
+
+
+def uv_options(settings: dict[str, str]) -> list[str] | None:
+    """The options that make uv keep to pip's settings, or None if there are no such options."""
+    if settings.keys() - UV_OPTIONS.keys() - HARMLESS_PIP_SETTINGS:
         return None
-    query = [program, "--query-gpu=driver_version,compute_cap", "--format=csv,noheader"]
-    try:
-        driver, capability = subprocess.check_output(query, encoding="utf-8", timeout=30).splitlines()[0].split(",")
-        return float(".".join(driver.split(".")[:2])), float(capability)
-    except (OSError, ValueError, IndexError, subprocess.SubprocessError):
-        return None
+    # Like pip, it then takes the best version in any index, and trusts the system's certificates.
+    options = ["--index-strategy", "unsafe-best-match", "--system-certs", "--compile-bytecode", "--no-config"]
+    for name in settings.keys() & UV_OPTIONS.keys():
+        for value in [settings[name]] if name == "cert" else settings[name].split():
+            options += [UV_OPTIONS[name], value]
+    return options
 
 
-def torch_for_card(driver: float, capability: float) -> list[str] | None:
-    """pip's arguments for a build that has code for the card and runs on its driver."""
-    if capability >= 7.5 and driver >= 580:
-        return [TORCH, "--index-url", TORCH_INDEX + "cu130"]
-    if capability >= 7.5 and driver >= 570.65:
-        return ["torch==2.11.0", "--index-url", TORCH_INDEX + "cu128"]
-    if capability < 10 and driver >= 528:
-        return ["torch==2.11.0", "--index-url", TORCH_INDEX + "cu126"]
-    return None
+def install(*arguments: str) -> None:
+    """With uv, which is several times as fast, and failing that with pip."""
+    options = uv_options(pip_settings())
+    if options and succeeds(*PIP, "install", "--constraint", "constraints.txt", "uv"):
+        uv = [PYTHON, "-m", "uv", "pip", "install", "--quiet", "--python", PYTHON]
+        if subprocess.call([*uv, *options, *arguments], cwd=ROOT) == 0:
+            return
+        print("uv could not install that, so pip does.", flush=True)
+    run(*PIP, "install", "--quiet", *arguments)
 
 
-def install_torch() -> None:
-    card = nvidia_card()
+def install_torch(card: nvidia.Card | None) -> None:
     if card and succeeds(PYTHON, "-c", CUDA_TRIAL):
         return
-    build = torch_for_card(*card) if card else None
-    if build:
-        # pip would take a CPU build of the same version for the one asked for.
-        run(PYTHON, "-m", "pip", "uninstall", "--quiet", "--yes", "torch")
-        run(PYTHON, "-m", "pip", "install", *build)
+    if card and (build := nvidia.best_build(card)):
+        print(f"Installing {build.requirement} ({build.index}) for the {card.name}, about 3 GB.", flush=True)
+        # A CPU build of the same version would pass for the one asked for.
+        run(*PIP, "uninstall", "--quiet", "--yes", "torch")
+        run(*PIP, "install", *build.pip_arguments)
         return
     if card:
-        print(f"NVIDIA driver {card[0]} is too old, so training will use the CPU. Update it and run this again.")
-    if not succeeds(PYTHON, "-m", "pip", "show", "torch"):
-        run(PYTHON, "-m", "pip", "install", TORCH)
+        print(f"Training will use the CPU for now. {nvidia.torch_advice(card)}")
+    if not succeeds(*PIP, "show", "torch"):
+        install(nvidia.PINNED_TORCH)
 
 
 def set_up(extras: str = "", force: bool = False) -> None:
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit(f"dubclf needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+    card = next(iter(nvidia.query_cards()), None)
     pins = (ROOT / "pyproject.toml").read_bytes() + (ROOT / "constraints.txt").read_bytes()
-    wanted = hashlib.sha256(pins + repr((ROOT, nvidia_card())).encode("utf-8")).hexdigest()
+    wanted = hashlib.sha256(pins + repr((ROOT, card and (card.driver, card.capability))).encode("utf-8")).hexdigest()
     stamp = VENV / f"dubclf{extras}.stamp"
     if not force and stamp.is_file() and stamp.read_text(encoding="utf-8") == wanted:
         return
+    check_path_length()
     print("Setting up .venv. The first time takes a few minutes.", flush=True)
-    if not Path(PYTHON).exists() or not succeeds(PYTHON, "-m", "pip", "--version"):
+    # dubclf 0.1.0 wrote this file in UTF-8, which in a Cyrillic folder can keep the venv's Python from starting.
+    (WINDOWS_PACKAGES / "_editable_impl_dubclf.pth").unlink(missing_ok=True)
+    if not Path(PYTHON).exists() or not succeeds(*PIP, "--version"):
         run(sys.executable, "-m", "venv", str(VENV))
-    install_torch()
-    run(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", f".{extras}")
+    install_torch(card)
+    install("--constraint", "constraints.txt", "--editable", f".{extras}")
     # DVC needs a git repository, and a ZIP download has none.
     run(PYTHON, "-c", "import pathlib, dubclf.project.repro as r; r.start_git(pathlib.Path())")
     stamp.write_text(wanted, encoding="utf-8")

@@ -2,15 +2,19 @@
 
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from dubclf.core import extras
+from dubclf.core import extras, nvidia
+from dubclf.core.nvidia import parse_card
 from dubclf.engines import hardware
-from dubclf.engines.hardware import TorchBuild, parse_card
+from dubclf.engines.hardware import TorchBuild
 from support import ROOT, Project, as_csv, messages
 
 CARD = parse_card("NVIDIA GeForce RTX 5070 Ti, 576.88, 12.0, 16303, 12000")
@@ -28,7 +32,7 @@ def run_py():
 
 def fake_machine(monkeypatch, build, card):
     monkeypatch.setattr(hardware, "query_torch", lambda: build)
-    monkeypatch.setattr(hardware, "query_cards", lambda: [card])
+    monkeypatch.setattr(nvidia, "query_cards", lambda: [card])
 
 
 @pytest.mark.parametrize(
@@ -68,23 +72,63 @@ def test_training_says_loudly_that_the_card_is_idle_and_stops_if_it_would_crash(
 
 
 @pytest.mark.parametrize(
-    ("card", "cuda_works", "installed"),
+    ("driver", "capability", "cuda_works", "installed"),
     [
-        ((576.88, 12.0), False, "cu128"),
-        ((581.0, 12.0), False, "cu130"),
-        ((581.0, 6.1), False, "cu126"),
-        ((576.88, 12.0), True, None),
+        ("576.88", (12, 0), False, ["cu128"]),
+        ("581.0.5", (12, 0), False, ["cu130"]),
+        ("581.0", (6, 1), False, ["cu126"]),
+        ("576.88", (12, 0), True, []),
     ],
 )
-def test_set_up_picks_a_build_for_the_card_and_keeps_one_that_works(run_py, monkeypatch, card, cuda_works, installed):
-    commands = []
-    monkeypatch.setattr(run_py, "nvidia_card", lambda: card)
+def test_set_up_and_doctor_pick_one_build_for_the_card_and_keep_one_that_works(
+    run_py, monkeypatch, driver, capability, cuda_works, installed
+):
+    commands, card = [], replace(CARD, driver=driver, capability=capability)
     monkeypatch.setattr(run_py, "succeeds", lambda *_: cuda_works)
     monkeypatch.setattr(run_py, "run", lambda *command: commands.append(command))
-    run_py.install_torch()
-    assert [command[-1].rpartition("/")[2] for command in commands if "install" in command] == [installed] * bool(
-        installed
-    )
+    run_py.install_torch(card)
+    assert [command[-1].rpartition("/")[2] for command in commands if "install" in command] == installed
+    assert all(hardware.diagnose(CPU_ONLY, [card], "auto")[-1].fix.endswith(index) for index in installed)
+
+
+def test_a_driver_too_old_for_any_build_is_named():
+    assert "from 566.36 to 570.65 or newer" in nvidia.torch_advice(replace(CARD, driver="566.36"))
+
+
+@pytest.mark.parametrize(
+    ("letters", "long_paths", "refused"), [(61, False, False), (62, False, True), (62, True, False)]
+)
+def test_a_path_too_long_for_torch_is_told_before_any_download(run_py, monkeypatch, letters, long_paths, refused):
+    root = Path("x" * letters)
+    monkeypatch.setattr(run_py, "WINDOWS_PACKAGES", root / ".venv/Lib/site-packages")
+    monkeypatch.setattr(run_py, "long_paths_are_on", lambda: long_paths)
+    monkeypatch.setattr(run_py, "install_torch", lambda _: sys.exit("downloading"))
+    with pytest.raises(SystemExit, match="Move the folder" if refused else "downloading"):
+        run_py.set_up(force=True)
+
+
+def test_uv_is_handed_pips_settings_or_not_used(run_py, monkeypatch, tmp_path):
+    (tmp_path / "pip.ini").write_text("[global]\nindex-url = file:///a\nfind-links = b\n  c\n", encoding="utf-8")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.ini"))
+    monkeypatch.setenv("PIP_INDEX_URL", "file:///mine")
+    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
+    monkeypatch.setattr(run_py, "PYTHON", sys.executable)
+    settings = {name: run_py.pip_settings()[name] for name in ("index-url", "find-links")}
+    options = " ".join(run_py.uv_options(settings))
+    assert "--index-url file:///mine" in options
+    assert "--find-links b --find-links c" in options
+    assert run_py.uv_options(settings | {"proxy": "anything"}) is None
+
+
+def test_the_editable_install_spells_any_folder_in_ascii(tmp_path):
+    root = tmp_path / "Иван" / "dub clf"
+    shutil.copytree(ROOT, root, ignore=lambda _, names: {".venv", ".git", ".mypy_cache", "demo", "out"} & set(names))
+    build = "import hatchling.build as build; build.build_editable('.')"
+    subprocess.run([sys.executable, "-c", build], cwd=root, check=True)
+    with zipfile.ZipFile(next(root.glob("*.whl"))) as wheel:
+        [line] = [wheel.read(name).decode("ascii") for name in wheel.namelist() if name.endswith(".pth")]
+    found = subprocess.check_output([sys.executable, "-S", "-c", f"{line}import dubclf; print(ascii(dubclf.__file__))"])
+    assert found.decode().strip() == ascii(str(root / "src/dubclf/__init__.py"))
 
 
 @pytest.mark.skipif(sys.prefix != str(ROOT / ".venv"), reason="needs the checkout's own .venv")

@@ -1,9 +1,9 @@
 """What torch and the NVIDIA driver say of this machine, and what is wrong with it."""
 
-import shutil
-import subprocess
 from dataclasses import dataclass
 from typing import Literal
+
+from dubclf.core.nvidia import Card, torch_advice
 
 GIB = 1024**3
 LOW_CARD_MEMORY = 4 * GIB
@@ -21,39 +21,11 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Card:
-    name: str
-    driver: str
-    capability: tuple[int, int]
-    total_bytes: int
-    free_bytes: int
-
-
-@dataclass(frozen=True)
 class TorchBuild:
     version: str
     cuda: str | None
     architectures: list[str]
     devices: int
-
-
-def query_cards() -> list[Card]:
-    """The driver sees a card even when torch does not."""
-    program = shutil.which("nvidia-smi")
-    if program is None:
-        return []
-    query = ["--query-gpu=name,driver_version,compute_cap,memory.total,memory.free", "--format=csv,noheader,nounits"]
-    try:
-        answer = subprocess.run([program, *query], capture_output=True, encoding="utf-8", timeout=30, check=True)
-        return [parse_card(line) for line in answer.stdout.splitlines() if line.strip()]
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return []
-
-
-def parse_card(line: str) -> Card:
-    name, driver, capability, total, free = (field.strip() for field in line.rsplit(",", 4))
-    major, minor = capability.split(".")
-    return Card(name, driver, (int(major), int(minor)), int(total) * 1024**2, int(free) * 1024**2)
 
 
 def query_torch() -> TorchBuild:
@@ -93,7 +65,7 @@ def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Finding]
             f"This torch has no code for the {card.name} (sm_{card.capability[0]}{card.capability[1]}), "
             'and would fail with "no kernel image is available".'
         )
-        return [*findings, Finding("error", "card", text, _reinstall(card))]
+        return [*findings, Finding("error", "card", text, torch_advice(card))]
     precision = "native, so training uses it" if card.capability >= (8, 0) else "not native, so training uses fp32"
     return [
         *findings,
@@ -105,12 +77,12 @@ def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Finding]
 
 def _why_unseen(build: TorchBuild, card: Card) -> tuple[str, str]:
     if build.cuda is None:
-        return f"torch {build.version} is a CPU-only build.", _reinstall(card)
+        return f"torch {build.version} is a CPU-only build.", torch_advice(card)
     needed = OLDEST_DRIVER.get(int(build.cuda.partition(".")[0]), max(OLDEST_DRIVER.values()))
     needed = max(needed, BLACKWELL_DRIVER) if card.capability >= (10, 0) else needed
     if int(card.driver.partition(".")[0]) < needed:
         cause = f"driver {card.driver} is too old for CUDA {build.cuda}."
-        return cause, f"Update the NVIDIA driver to {needed} or newer."
+        return cause, f"That build needs driver {needed} or newer. {torch_advice(card)}"
     return "CUDA did not start.", "Unset CUDA_VISIBLE_DEVICES if it is set, and restart after a driver update."
 
 
@@ -122,14 +94,6 @@ def _has_kernels(architectures: list[str], capability: tuple[int, int]) -> bool:
         if built <= capability and (form == "compute" or built[0] == capability[0]):
             return True
     return False
-
-
-def _reinstall(card: Card) -> str:
-    index = "cu128" if card.capability >= (7, 5) else "cu126"
-    return (
-        "Run `python run.py setup` in the checkout, or: "
-        f"pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/{index}"
-    )
 
 
 def _memory(card: Card) -> Finding:

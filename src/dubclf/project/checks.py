@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dubclf.classifiers.checkpoints import UnavailableError, checkpoint_files, find_checkpoint
 from dubclf.classifiers.settings import EncoderSettings, model_entries, run_list
+from dubclf.core import nvidia
 from dubclf.core.console import note
 from dubclf.core.cv_settings import cv_settings
 from dubclf.core.errors import UserError
@@ -59,7 +60,7 @@ def ways_out(names: list[str]) -> str:
 
 
 def machine_findings(params: Params) -> list[Finding]:
-    return hardware.diagnose(hardware.query_torch(), hardware.query_cards(), runtime_settings(params).device)
+    return hardware.diagnose(hardware.query_torch(), nvidia.query_cards(), runtime_settings(params).device)
 
 
 def disk_finding(model_bytes: int) -> Finding:

@@ -1,0 +1,79 @@
+"""The NVIDIA cards of this machine, and the torch for each. `run.py` imports this before anything is installed."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+TORCH_INDEX = "https://download.pytorch.org/whl/"
+PINNED_TORCH = "torch==2.13.0"
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    driver: str
+    capability: tuple[int, int]
+    total_bytes: int
+    free_bytes: int
+
+
+@dataclass(frozen=True)
+class Build:
+    requirement: str
+    index: str
+    oldest_driver: float
+    # The compute capabilities that it has code for, from the first up to the second.
+    cards: tuple[int, int]
+
+    @property
+    def pip_arguments(self) -> list[str]:
+        return [self.requirement, "--index-url", TORCH_INDEX + self.index]
+
+
+# The newest first. PyPI's own torch for Windows has no CUDA.
+BUILDS = (
+    Build(PINNED_TORCH, "cu130", 580, (75, 999)),
+    Build("torch==2.11.0", "cu128", 570.65, (75, 999)),
+    Build("torch==2.11.0", "cu126", 528, (0, 100)),
+)
+
+
+def builds_for(card: Card) -> list[Build]:
+    return [
+        build for build in BUILDS if build.cards[0] <= 10 * card.capability[0] + card.capability[1] < build.cards[1]
+    ]
+
+
+def best_build(card: Card) -> Build | None:
+    """The newest torch that has code for the card and runs on its driver."""
+    driver = float(".".join(card.driver.split(".")[:2]))
+    return next((build for build in builds_for(card) if driver >= build.oldest_driver), None)
+
+
+def torch_advice(card: Card) -> str:
+    if build := best_build(card):
+        command = " ".join(["python -m pip install --force-reinstall", *build.pip_arguments])
+        return f"Run `python run.py setup` in the checkout, or: {command}"
+    needed = builds_for(card)[-1].oldest_driver
+    return f"Update the NVIDIA driver from {card.driver} to {needed:g} or newer, and run `python run.py setup`."
+
+
+def query_cards(*options: str) -> list[Card]:
+    """The driver sees a card even when torch does not."""
+    program = shutil.which("nvidia-smi")
+    if program is None:
+        return []
+    query = ["--query-gpu=name,driver_version,compute_cap,memory.total,memory.free", "--format=csv,noheader,nounits"]
+    try:
+        answer = subprocess.run(
+            [program, *query, *options], capture_output=True, encoding="utf-8", timeout=30, check=True
+        )
+        return [parse_card(line) for line in answer.stdout.splitlines() if line.strip()]
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return []
+
+
+def parse_card(line: str) -> Card:
+    name, driver, capability, total, free = (field.strip() for field in line.rsplit(",", 4))
+    major, minor = capability.split(".")
+    return Card(name, driver, (int(major), int(minor)), int(total) * 1024**2, int(free) * 1024**2)
