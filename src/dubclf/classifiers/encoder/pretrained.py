@@ -71,6 +71,8 @@ def build_encoder(config: Any, folder: str | None = None, weights: dict[str, tor
         config=config,
         state_dict=weights,
         dtype=torch.float32,
+        # Otherwise every switch between training and evaluation on a card asks the hub for native code.
+        use_kernels=False,
         output_loading_info=True,
         **({"add_pooling_layer": False} if has_pooler else {}),
     )

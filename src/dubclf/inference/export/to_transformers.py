@@ -53,9 +53,9 @@ def write_transformers(saved: Saved, model: EncoderModel, folder: Path) -> None:
             "classifier.weight": own["weight"] / (temperature * POOLER_SCALE),
             "classifier.bias": own["bias"] / temperature,
         }
-        BertForSequenceClassification.from_pretrained(None, config=config, state_dict=weights).save_pretrained(
-            folder / name
-        )
+        BertForSequenceClassification.from_pretrained(
+            None, config=config, state_dict=weights, use_kernels=False
+        ).save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
 
 
@@ -63,7 +63,10 @@ def transformers_runner(saved: Saved, folder: Path) -> Callable[[list[Text]], li
     names = column_folders(saved.schema)
     tokenizer = AutoTokenizer.from_pretrained(folder / names[0])
     # Not mapped from their files, which Windows would then refuse to move.
-    models = [copy.deepcopy(AutoModelForSequenceClassification.from_pretrained(folder / name)) for name in names]
+    models = [
+        copy.deepcopy(AutoModelForSequenceClassification.from_pretrained(folder / name, use_kernels=False))
+        for name in names
+    ]
 
     @torch.no_grad()
     def run(texts: list[Text]) -> list[Floats]:
