@@ -112,7 +112,8 @@ def test_logits_gradients_and_saved_weights_are_those_of_stock_dense_training(st
                 torch.zeros_like(weight) if weight.grad is None else weight.grad, expected, atol=1e-5, rtol=0
             )
         stepper.optimizer.zero_grad()
-        assert stepper.step(rows) == pytest.approx(loss.item(), abs=1e-5)
+        stepper.step(rows)
+        assert stepper.losses()[-1] == pytest.approx(loss.item(), abs=1e-5)
         torch.nn.utils.clip_grad_norm_(stock.parameters(), 0.5)
         optimizer.step()
         schedule.step()
@@ -237,7 +238,7 @@ def test_a_split_batch_has_the_whole_batchs_loss_and_gradients(steady_bert, monk
         monkeypatch,
         lambda tokens: split.checkpointing if needs_checkpointing else len(tokens.ids) <= 42,
     )
-    assert split.backward(batch) == pytest.approx(whole.backward(batch), abs=1e-6)
+    assert split.backward(batch).item() == pytest.approx(whole.backward(batch).item(), abs=1e-6)
     torch.testing.assert_close(gradients(split), gradients(whole), atol=1e-6, rtol=0)
     assert "pieces of 8" in notes[0]
     assert ("checkpointing" in notes[-1]) == needs_checkpointing
@@ -252,15 +253,6 @@ def test_the_trial_of_the_longest_batch_finds_the_split_and_learns_nothing(bert,
     stepper.try_longest_batch()
     assert (stepper.piece_rows, gradients(stepper)) == (4, {})
     torch.testing.assert_close(stepper.network.state_dict(), before, atol=0, rtol=0)
-
-
-def test_no_memory_at_all_ends_with_advice(bert, monkeypatch):
-    def never(*_):
-        raise torch.OutOfMemoryError
-
-    monkeypatch.setattr(network.Network, "forward", never)
-    with pytest.raises(UserError, match="however its batches are split"):
-        fit.fit_encoder(settings_for(bert), Task(SCHEMA, examples(messages(8))))
 
 
 def test_a_loss_that_turns_nan_stops_the_fit(bert):

@@ -1,16 +1,31 @@
-from contextlib import AbstractContextManager
+"""Where tensors live: the choice of device, its precision and its memory."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+import numpy as np
 import torch
+
+from dubclf.core import nvidia
+from dubclf.core.errors import UserError
 
 # Of the memory that is free. The rest is for CUDA's own needs and for the desktop.
 USABLE_SHARE = 0.9
+SMALLER_MODEL = "keep fewer `layers`, or set `runtime.device: cpu`. Finished fits are kept"
+SHORTER_ROWS = "lower `max_len`, or set `runtime.device: cpu`. Finished fits are kept"
+NO_CARD = "or hide it with the environment variable CUDA_VISIBLE_DEVICES=-1"
 
 
 def pick_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     return torch.device("cuda:0" if name == "cuda" else name)
+
+
+def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    # A blocking copy would wait for all the work that the card has queued.
+    return torch.from_numpy(array).to(device, non_blocking=True)
 
 
 def uses_bf16(device: torch.device) -> bool:
@@ -29,8 +44,29 @@ def cap_to_free_memory(device: torch.device) -> None:
     """On Windows a full card spills into system memory and crawls. Under a cap it raises an error instead."""
     torch.cuda.empty_cache()
     free, total = torch.cuda.mem_get_info(device)
+    # There torch may not count what other programs hold, and the driver does.
+    cards = nvidia.query_cards()
+    if len(cards) > 1:  # CUDA may number them otherwise
+        cards = nvidia.query_cards(f"--id=GPU-{torch.cuda.get_device_properties(device).uuid}")
+    free = min([free, *(card.free_bytes for card in cards)])
     ours = torch.cuda.memory_reserved(device)
     torch.cuda.set_per_process_memory_fraction(min(1.0, (ours + USABLE_SHARE * free) / total), device)
+
+
+@contextmanager
+def card_memory(doing: str, remedy: str) -> Iterator[None]:
+    """Say what the card ran out of memory for."""
+    try:
+        yield
+    except RuntimeError as error:
+        # CUDA itself reports it, when there is no room even to start.
+        if not isinstance(error, torch.OutOfMemoryError) and "CUDA error: out of memory" not in str(error):
+            raise
+        raise out_of_memory(doing, remedy) from error
+
+
+def out_of_memory(doing: str, remedy: str) -> UserError:
+    return UserError(f"The card ran out of memory {doing}. Close programs that use it, {remedy}.")
 
 
 def describe(device: torch.device) -> str:

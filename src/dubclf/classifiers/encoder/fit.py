@@ -8,7 +8,7 @@ import torch
 
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
-from dubclf.classifiers.encoder.device import cap_to_free_memory, describe, pick_device
+from dubclf.classifiers.encoder.device import SMALLER_MODEL, cap_to_free_memory, card_memory, describe, pick_device
 from dubclf.classifiers.encoder.loop import run_epochs
 from dubclf.classifiers.encoder.model import EncoderModel
 from dubclf.classifiers.encoder.network import Network
@@ -33,21 +33,16 @@ def fit_encoder(settings: EncoderSettings, task: Task) -> tuple[EncoderModel, Fi
     pretrained = open_pretrained(find_checkpoint(settings), settings)
     device = pick_device(task.device)
     stop_tokens = pretrained.text_encoder(task.stop.texts) if task.stop else None
-    try:
-        stepper = start_fit(pretrained, settings, task, stop_tokens)
-        network = stepper.network
-        validate = None
-        if task.stop and stop_tokens:
-            validate = partial(_validate, network, stop_tokens, task.schema, task.stop.targets)
-        log, decay = run_epochs(stepper, task, validate)
-        del stepper  # its optimiser's memory makes room for the full tables
-        expand_tables(network.encoder, decay)
+    stepper = start_fit(pretrained, settings, task, stop_tokens)
+    network = stepper.network
+    validate = None
+    if task.stop and stop_tokens:
+        validate = partial(_validate, network, stop_tokens, task.schema, task.stop.targets)
+    log, decay = run_epochs(stepper, task, validate)
+    del stepper  # its optimiser's memory makes room for the full tables
+    expand_tables(network.encoder, decay)
+    with card_memory("while loading the trained model's whole vocabulary", SMALLER_MODEL):
         network.to(device)
-    except torch.OutOfMemoryError as error:
-        raise UserError(
-            f"{settings.checkpoint} does not fit in the card's free memory, however its batches are split. Close "
-            "programs that use the card, lower `max_len`, or set `runtime.device: cpu`. Finished fits are kept."
-        ) from error
     log.device = describe(device)
     return EncoderModel(network, pretrained.text_encoder, task.schema, pretrained.tokenizer), log
 
@@ -68,9 +63,10 @@ def start_fit(
     network = Network(encoder, class_counts, settings.pooling, head_dropout=0.0 if probed else HEAD_DROPOUT)
     for name, parameter in network.heads.named_parameters():
         torch.nn.init.normal_(parameter, std=HEAD_INIT_STD if name.endswith("weight") else 0.0)
-    if device.type == "cuda":
-        cap_to_free_memory(device)
-    network.to(device)
+    with card_memory(f"while loading {settings.checkpoint}", SMALLER_MODEL):
+        if device.type == "cuda":
+            cap_to_free_memory(device)
+        network.to(device)
     if probed:
         start_heads_from_probe(network, tokens, objective)
     total_steps = settings.epochs * math.ceil(len(tokens) / settings.batch)

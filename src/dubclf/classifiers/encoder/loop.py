@@ -17,18 +17,19 @@ Validate = Callable[[], tuple[float, float]]
 
 def run_epochs(stepper: Stepper, task: Task, validate: Validate | None) -> tuple[FitLog, float]:
     """Train, leave the best epoch's weights in the network, and return the log and those weights' decay."""
-    settings, network = stepper.settings, stepper.network
+    settings = stepper.settings
     epochs = task.last_epoch or settings.epochs
     steps_per_epoch = stepper.total_steps // settings.epochs
     shuffler = np.random.default_rng(settings.seed)
     stopping = EarlyStopping(settings.patience or epochs)
-    log, losses, best_weights, decay = FitLog(), [], None, 1.0
+    log, best_weights, decay = FitLog(), None, 1.0
     for number in range(1, epochs + 1):
         warming_up = stepper.steps_taken < stepper.warmup_steps
         order = shuffler.permutation(len(task.train))
         for start in range(0, len(order), settings.batch):
-            losses.append(stepper.step(order[start : start + settings.batch]))
-            task.on_step(Step(len(losses), epochs * steps_per_epoch, number, epochs))
+            stepper.step(order[start : start + settings.batch])
+            task.on_step(Step(stepper.steps_taken, epochs * steps_per_epoch, number, epochs))
+        losses = stepper.losses()
         epoch = Epoch(train_loss=float(np.mean(losses[-steps_per_epoch:])))
         log.epochs.append(epoch)
         if validate is None:
@@ -37,11 +38,11 @@ def run_epochs(stepper: Stepper, task: Task, validate: Validate | None) -> tuple
         epoch.stop_loss, epoch.stop_score = validate()
         if stopping.is_best(epoch, warming_up):
             log.best_epoch, decay = number, stepper.decay
-            best_weights = {name: weight.to("cpu", copy=True) for name, weight in network.state_dict().items()}
+            best_weights = stepper.copy_weights()
         if stopping.should_stop:
             break
     if best_weights is not None:
-        network.load_state_dict(best_weights)
+        stepper.restore_weights(best_weights)
     spans = np.array_split(np.arange(len(losses)), min(CURVE_POINTS, len(losses)))
     log.loss_curve = [(float(span[-1] + 1) / steps_per_epoch, float(np.take(losses, span).mean())) for span in spans]
     return log, decay

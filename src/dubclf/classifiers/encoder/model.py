@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig
 
-from dubclf.classifiers.encoder.device import pick_device
+from dubclf.classifiers.encoder.device import NO_CARD, card_memory, pick_device
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.pretrained import build_encoder
 from dubclf.classifiers.encoder.tokens import TextEncoder
@@ -57,4 +57,6 @@ def load_encoder(folder: Path, config: dict[str, Any], schema: Schema, device: s
     encoder = build_encoder(AutoConfig.from_pretrained(folder, trust_remote_code=False), weights=under("encoder."))
     network = Network(encoder, [len(column.classes) for column in schema.columns], config["pooling"])
     network.heads.load_state_dict(under("heads."))
-    return EncoderModel(network.to(pick_device(device)).eval(), TextEncoder.load(folder, config), schema)
+    with card_memory(f"while loading the model in {folder}", NO_CARD):
+        network.to(pick_device(device))
+    return EncoderModel(network.eval(), TextEncoder.load(folder, config), schema)

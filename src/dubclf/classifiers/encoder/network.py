@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dubclf.classifiers.encoder.device import autocast
+from dubclf.classifiers.encoder.device import NO_CARD, autocast, card_memory, upload
 from dubclf.classifiers.encoder.packed import can_pack, packed_features
 from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.core.schema import Floats
@@ -34,15 +35,17 @@ class Network(nn.Module):
         """A vector per text, in fp32 whatever the precision of the encoder."""
         if self.device.type == "cpu" and can_pack(self.encoder):
             return packed_features(self.encoder, tokens, self.pooling)
-        padded = tokens.padded(self.encoder.config.pad_token_id or 0)
-        ids, mask, type_ids = (torch.from_numpy(array).to(self.device) for array in padded)
+        ids, mask, type_ids = upload(np.stack(tokens.padded(self.encoder.config.pad_token_id or 0)), self.device)
+        # Given a flat mask, transformers waits for the card to say whether it has any padding. BERT's is built here.
+        is_plain = can_pack(self.encoder) and self.encoder.config._attn_implementation == "sdpa"
         with autocast(self.device):
-            return self.padded_features(ids, mask, type_ids if tokens.type_ids.any() else None)
+            return self.padded_features(ids, mask, type_ids if tokens.type_ids.any() else None, is_plain)
 
-    def padded_features(self, ids: Tensor, mask: Tensor, type_ids: Tensor | None) -> Tensor:
+    def padded_features(self, ids: Tensor, mask: Tensor, type_ids: Tensor | None, square_mask: bool = False) -> Tensor:
         """The stock forward pass, which serves any encoder on any device."""
         types = {} if type_ids is None else {"token_type_ids": type_ids}
-        hidden = self.encoder(input_ids=ids, attention_mask=mask, **types).last_hidden_state.float()
+        attended = mask.bool()[:, None, None].expand(-1, 1, mask.shape[1], -1) if square_mask else mask
+        hidden = self.encoder(input_ids=ids, attention_mask=attended, **types).last_hidden_state.float()
         if self.pooling == "cls":
             return hidden[:, 0]
         weights = mask.unsqueeze(-1).to(hidden.dtype)
@@ -57,4 +60,5 @@ class Network(nn.Module):
     @torch.no_grad()
     def _evaluate(self, tokens: Tokens, compute: Callable[[Tokens], list[Tensor]]) -> list[Floats]:
         self.eval()
-        return tokens.in_batches(lambda batch: [tensor.cpu().numpy() for tensor in compute(batch)])
+        with card_memory("while scoring texts", NO_CARD):
+            return tokens.in_batches(lambda batch: [tensor.cpu().numpy() for tensor in compute(batch)])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dubclf.classifiers.encoder.device import upload
 from dubclf.classifiers.protocol import class_weights
 from dubclf.core.schema import Bools, Floats, Ints, Schema, Targets, labelled
 
@@ -49,4 +50,4 @@ class Objective:
 
 
 def _like(array: np.ndarray, scores: Tensor) -> Tensor:
-    return torch.from_numpy(array.astype(np.float32)).to(scores.device)
+    return upload(array.astype(np.float32), scores.device)

@@ -2,16 +2,23 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from dubclf.classifiers.encoder.device import SHORTER_ROWS, SMALLER_MODEL, card_memory, out_of_memory
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.settings import TrainSettings
 from dubclf.core.errors import UserError
 from dubclf.core.schema import Ints
+
+# Reading a number makes the host wait for the card, so losses are read, and checked, this many steps at a time.
+CARD_STEPS_PER_READ = 16
+FOR_THE_OPTIMISER = "for the optimiser, which needs four times the room of the weights whatever the batch"
 
 
 class Stepper:
@@ -27,22 +34,39 @@ class Stepper:
         self.network, self.tokens, self.objective, self.settings = network, tokens, objective, settings
         self.total_steps, self.warmup_steps = total_steps, math.ceil(settings.warmup * total_steps)
         self.on_note = on_note
-        self.parameters = list(network.parameters())
+        self.parameters = list(network.train().parameters())
         self.optimizer = torch.optim.AdamW(_parameter_groups(network, settings), fused=True)
         self.steps_taken = 0
         # What weight decay has so far made of a weight that gets no gradient.
         self.decay = 1.0
         self.piece_rows, self.checkpointing = settings.batch, False
+        self._losses: list[float] = []
+        # Each step's loss and the norm of its gradient, still on the device.
+        self._unread: list[Tensor] = []
 
-    def step(self, batch: Ints) -> float:
-        """Learn from the rows numbered in `batch`, and return their loss."""
+    def step(self, batch: Ints) -> None:
+        """Learn from the rows numbered in `batch`."""
         loss = self.backward(batch)
+        with card_memory(FOR_THE_OPTIMISER, SMALLER_MODEL):
+            self._unread += [loss, self._update_weights()]
+        if self.network.device.type == "cpu" or len(self._unread) >= 2 * CARD_STEPS_PER_READ:
+            self.losses()
+
+    def losses(self) -> list[float]:
+        """Of all steps so far. The first that was not a number stops the fit."""
+        for loss, norm in torch.stack(self._unread).view(-1, 2).tolist() if self._unread else ():
+            if not math.isfinite(loss + norm):
+                what = "gradient" if math.isfinite(loss) else "loss"
+                cause = "Lower `lr`, or set `clip`." if self._losses else "The checkpoint's weights are damaged."
+                raise UserError(f"The {what} became NaN or infinite at step {len(self._losses) + 1}. {cause}")
+            self._losses.append(loss)
+        self._unread.clear()
+        return self._losses
+
+    def _update_weights(self) -> Tensor:
+        """Return the norm of the gradient."""
         gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
-        if not math.isfinite(loss + norm.item()):
-            what = "gradient" if math.isfinite(loss) else "loss"
-            cause = "Lower `lr`, or set `clip`." if self.steps_taken else "The checkpoint's weights are damaged."
-            raise UserError(f"The {what} became NaN or infinite at step {self.steps_taken + 1}. {cause}")
         if self.settings.clip is not None:
             torch.nn.utils.clip_grads_with_norm_(self.parameters, self.settings.clip, norm, foreach=True)
         share = self._share_of_peak_rate()
@@ -52,17 +76,16 @@ class Stepper:
         self.optimizer.zero_grad()
         self.decay *= 1 - self.settings.lr * share * self.settings.weight_decay
         self.steps_taken += 1
-        return loss
+        return norm
 
-    def backward(self, batch: Ints) -> float:
+    def backward(self, batch: Ints) -> Tensor:
         """Leave the gradients of the whole batch's loss, in however many pieces memory allows."""
-        self.network.train()
+        if not self.network.training:
+            self.network.train()
         while True:
             try:
-                return sum(
-                    self._backward_piece(batch[at : at + self.piece_rows], batch)
-                    for at in range(0, len(batch), self.piece_rows)
-                )
+                pieces = (batch[at : at + self.piece_rows] for at in range(0, len(batch), self.piece_rows))
+                return reduce(torch.add, (self._backward_piece(rows, batch) for rows in pieces))
             except torch.OutOfMemoryError:
                 pass
             # Outside the handler, whose traceback would keep the failed pass's tensors alive.
@@ -72,16 +95,27 @@ class Stepper:
 
     def try_longest_batch(self) -> None:
         """Find out before the first epoch how a batch must be split."""
-        # These take the place of AdamW's two moments, which its first step allocates.
-        moments = [torch.empty_like(parameter) for parameter in self.parameters * 2]
+        with card_memory(FOR_THE_OPTIMISER, SMALLER_MODEL):
+            # These take the place of AdamW's two moments, which its first step allocates, and of the gradients.
+            moments = [torch.empty_like(parameter) for parameter in self.parameters * 3]
+        del moments[-len(self.parameters) :]
         self.backward(np.argsort(-self.tokens.lengths, kind="stable")[: self.settings.batch])
         self.optimizer.zero_grad()
         del moments
 
-    def _backward_piece(self, rows: Ints, batch: Ints) -> float:
+    def copy_weights(self) -> Tensor:
+        """In one piece, so that the host waits once. Between steps it takes only the gradients' room."""
+        return torch.cat([parameter.detach().ravel() for parameter in self.parameters]).cpu()
+
+    def restore_weights(self, weights: Tensor) -> None:
+        parts = weights.split([parameter.numel() for parameter in self.parameters])
+        for parameter, part in zip(self.parameters, parts, strict=True):
+            parameter.detach().copy_(part.view(parameter.shape), non_blocking=True)
+
+    def _backward_piece(self, rows: Ints, batch: Ints) -> Tensor:
         loss = self.objective.loss(self.network(self.tokens.take(rows)), rows, batch)
         loss.backward()
-        return loss.item()
+        return loss.detach()
 
     def _use_less_memory(self) -> None:
         encoder = self.network.encoder
@@ -98,7 +132,7 @@ class Stepper:
             self.checkpointing = True
             self.on_note("Still out of memory, so gradient checkpointing is now on. It is slower and learns the same.")
         else:
-            raise torch.OutOfMemoryError("one row does not fit, even with gradient checkpointing")
+            raise out_of_memory("for a single row, however its batches are split", SHORTER_ROWS)
 
     def _share_of_peak_rate(self) -> float:
         if self.steps_taken < self.warmup_steps < self.total_steps:
