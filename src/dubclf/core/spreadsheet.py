@@ -9,6 +9,8 @@ FORMULA_START = re.compile(r"(?![-+]?\d+([.,]\d+)?$)[=+\-@\t\r]")
 # Russian Excel splits a CSV line at semicolons, inside quotes too, and a formula could start there.
 FORMULA_AFTER_SEMICOLON = re.compile(r';(?="?[=+@])')
 EXCEL_CELL_LETTERS = 32_767
+# Excel takes a CSV for UTF-8 only if it has a BOM.
+CSV_ENCODING = "utf-8-sig"
 
 
 def csv_cells(cells: Iterable[object]) -> list[object]:
@@ -24,6 +26,10 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(csv_cells, rows))
     return text.getvalue()
+
+
+def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
+    return csv_text(rows).encode(CSV_ENCODING)
 
 
 def workbook_bytes(rows: Sequence[Sequence[object]]) -> bytes:

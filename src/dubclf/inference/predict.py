@@ -16,7 +16,7 @@ from dubclf.core.errors import UserError, count
 from dubclf.core.files import new_file
 from dubclf.core.params import read_params
 from dubclf.core.schema import Schema
-from dubclf.core.spreadsheet import csv_text
+from dubclf.core.spreadsheet import CSV_ENCODING, csv_text
 from dubclf.core.text import Text, clean
 from dubclf.dataset.settings import data_settings
 from dubclf.inference.classifier import Classifier, Prediction
@@ -135,8 +135,7 @@ def _destination(output: Path | None, output_format: str) -> Iterator[TextIO]:
     if output is None:
         yield sys.stdout
         return
-    # Excel takes a CSV for UTF-8 only if it has a BOM.
-    encoding = "utf-8-sig" if output_format == "csv" else "utf-8"
+    encoding = CSV_ENCODING if output_format == "csv" else "utf-8"
     with new_file(output) as draft, draft.open("w", encoding=encoding, newline="") as file:
         yield file
 

@@ -8,7 +8,7 @@ from dubclf.core.console import note, printable
 from dubclf.core.errors import UserError, count
 from dubclf.core.files import write_bytes
 from dubclf.core.params import read_params
-from dubclf.core.spreadsheet import csv_text, workbook_bytes
+from dubclf.core.spreadsheet import csv_bytes, csv_text, workbook_bytes
 from dubclf.core.text import Text, text_key
 from dubclf.dataset.settings import data_settings
 from dubclf.dataset.snapshot import take_snapshot
@@ -46,9 +46,7 @@ def suggest(pool: Path | None, model: Path, wanted: int, text_columns: list[str]
     if output is None:
         print(printable(csv_text(table)), end="")
     else:
-        write_bytes(
-            output, workbook_bytes(table) if output.suffix.lower() == ".xlsx" else csv_text(table).encode("utf-8-sig")
-        )
+        write_bytes(output, workbook_bytes(table) if output.suffix.lower() == ".xlsx" else csv_bytes(table))
     note(f"Picked {len(picks):,} of {count(len(lines), 'text')}; {len(lines) - len(texts):,} were left out as twins.")
     if output:
         note(f"They are in {output}.")

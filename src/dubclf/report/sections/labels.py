@@ -8,7 +8,7 @@ from dubclf.core.account import NO_LABEL
 from dubclf.core.errors import count, listing, shorten
 from dubclf.core.files import write_bytes
 from dubclf.core.layout import Layout
-from dubclf.core.spreadsheet import csv_text, workbook_bytes
+from dubclf.core.spreadsheet import csv_bytes, workbook_bytes
 from dubclf.evaluation.mistakes import class_metrics
 from dubclf.evaluation.suspects import find_suspects
 from dubclf.report.document import Block, Bullets, Heading, Table, paragraph, say
@@ -57,7 +57,7 @@ def suspects(results: Results) -> list[Suspect]:
 
 def write_suspects(found: list[Suspect], layout: Layout) -> None:
     table = [Suspect._fields, *found]
-    path, content = layout.reports / "suspect_labels.csv", csv_text(table).encode("utf-8")
+    path, content = layout.reports / "suspect_labels.csv", csv_bytes(table)
     # A workbook's bytes differ every time, and it may be open, so it is written only when its content has changed.
     if not (path.is_file() and path.read_bytes() == content and path.with_suffix(".xlsx").is_file()):
         write_bytes(path.with_suffix(".xlsx"), workbook_bytes(table))
