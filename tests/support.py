@@ -3,9 +3,12 @@
 import csv
 import io
 import json
+import os
 import random
 import re
 import shutil
+import subprocess
+import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,6 +93,15 @@ def make_bert(folder, files="tiny2", **changes):
     return folder
 
 
+def python(project, *arguments, status=0, **environment):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "DVC_SITE_CACHE_DIR": str(project / ".dvc/tmp/site")} | environment
+    done = subprocess.run([sys.executable, *arguments], cwd=project.root, env=environment, capture_output=True)
+    output = (done.stdout + done.stderr).decode("utf-8", "replace").replace("\r", "")
+    assert done.returncode == status, output
+    return output
+
+
 def fitted(output):
     """The fits that a run made, as `tfidf fold 1/3`."""
     return re.findall(r"^(.+): fitted in", output, re.MULTILINE)
@@ -135,7 +147,8 @@ class Project:
         return YAML(typ="safe").load(self / "params.yaml")
 
     def save(self, params):
-        YAML(typ="safe").dump(params, self / "params.yaml")
+        with (self / "params.yaml").open("w", encoding="utf-8") as file:
+            YAML(typ="safe").dump(params, file)
 
     def set(self, **changes):
         """`cv__folds=4` sets cv.folds."""
@@ -192,7 +205,7 @@ class Project:
         )
 
     def text(self, path):
-        return (self / path).read_text(encoding="utf-8")
+        return (self / path).read_text(encoding="utf-8-sig")
 
     def json(self, path):
         return json.loads(self.text(path))

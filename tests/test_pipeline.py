@@ -6,27 +6,17 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import grimp
 import pytest
 from ruamel.yaml import YAML
 
 from dubclf.project.repro import start_git
-from support import HEADER, ROOT, Project, fitted, messages
+from support import HEADER, ROOT, Project, fitted, messages, python
 
 ONE_MODEL = {"cv@tfidf", "final@tfidf", "best", "evaluate@tfidf", "report"}
 # As on a Russian Windows, nothing defaults to UTF-8.
 NOT_UTF8 = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "cp1251"}
-
-
-def python(project, *arguments, status=0, **environment):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "DVC_SITE_CACHE_DIR": str(project / ".dvc/tmp/site")} | environment
-    done = subprocess.run([sys.executable, *arguments], cwd=project.root, env=environment, capture_output=True)
-    output = (done.stdout + done.stderr).decode("utf-8", "replace").replace("\r", "")
-    assert done.returncode == status, output
-    return output
 
 
 def repro(project):

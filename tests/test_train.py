@@ -1,6 +1,5 @@
 """`dubclf train`: what it makes, what it keeps and what it refuses."""
 
-import errno
 import re
 import shutil
 import statistics
@@ -15,7 +14,6 @@ from transformers import AutoModel, AutoTokenizer, DistilBertConfig
 
 import dubclf
 from dubclf.classifiers import kinds
-from dubclf.core import files
 from dubclf.project import fitter
 from dubclf.training import job
 from support import ROOT, TOPICS, fitted, make_bert, messages
@@ -219,52 +217,6 @@ def test_the_store_keeps_to_its_size_and_gives_up_models_before_folds(project):
 def test_a_second_run_is_told_of_the_first(trained):
     with FileLock(trained / ".dubclf/run.lock"):
         assert "Another run is going on" in trained.refuse("train")
-
-
-@pytest.mark.parametrize("failing_rename", [1, 2])
-def test_a_death_between_the_renames_leaves_a_whole_best_model(trained, monkeypatch, failing_rename):
-    before, rename, calls = dubclf.load().predict_proba(TEXTS), Path.rename, []
-
-    def dying(path, target):
-        calls.append(path)
-        if len(calls) == failing_rename:
-            raise KeyboardInterrupt
-        return rename(path, target)
-
-    with monkeypatch.context() as patched:
-        patched.setattr(Path, "rename", dying)
-        assert trained.set(run=["tfidf"]).attempt("stage", "best").status == 130
-    assert dubclf.load().predict_proba(TEXTS) == before
-    trained.run("stage", "best")
-    assert dubclf.load().saved.training["name"] == "tfidf"
-    assert not list(Path("models").glob(".*"))
-
-
-def test_a_full_disk_loses_nothing(trained, monkeypatch):
-    before = trained.snapshot("models", "data")
-
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(files.os, "fsync", full)
-    assert "The disk is full" in trained.set(models__small__seed=1).refuse("train", "--models", "small")
-    assert trained.snapshot("models", "data") == before
-
-
-def test_a_report_open_in_excel_costs_no_training(trained, monkeypatch):
-    replace = Path.replace
-
-    def locked(path, target):
-        if target.suffix == ".xlsx":
-            raise PermissionError(errno.EACCES, "Access is denied", str(path), None, str(target))
-        return replace(path, target)
-
-    with monkeypatch.context() as patched:
-        patched.setattr(Path, "replace", locked)
-        assert "suspect_labels.xlsx cannot be opened or replaced" in trained.write(messages(noise=0.3)).set(
-            run=["tfidf"]
-        ).refuse("train")
-    assert fitted(trained.run("train").err) == []
 
 
 @pytest.mark.parametrize(

@@ -194,8 +194,8 @@ def _explain(error: OSError) -> str:
         return "The disk is full. Free some room and run again: earlier results and finished fits are kept."
     if isinstance(error, PermissionError):
         return (
-            f"{path} cannot be opened or replaced. If it is open in Excel or another program, close it and run "
-            "again. Finished fits are kept."
+            f"{path} cannot be opened or replaced. Close Excel or any other program that has it open, and any "
+            "terminal that sits in it, and run again. Finished fits and earlier results are kept."
         )
     return f"{path}: {error.strerror}" if path else str(error)
 

@@ -14,7 +14,7 @@ from dubclf.classifiers.protocol import Model, Scorer, Task
 from dubclf.classifiers.settings import LinearSettings, ModelSettings
 from dubclf.core.calibration import Calibration, fit_calibration
 from dubclf.core.errors import UserError
-from dubclf.core.files import read_json, whole_folder, write_json
+from dubclf.core.files import json_bytes, read_json, whole_folder, write_json
 from dubclf.core.records import FitLog
 from dubclf.core.rows import Rows
 from dubclf.core.schema import LabelColumn, Schema, Scores
@@ -63,8 +63,8 @@ def save_model(model: Model, schema: Schema, folder: Path) -> None:
 def describe_model(folder: Path, schema: Schema, config: dict[str, Any]) -> None:
     columns = [{"name": column.name, "separator": column.separator} for column in schema.columns]
     shared = {"format_version": FORMAT_VERSION, "text_columns": schema.text_columns, "label_columns": columns}
-    write_json(folder / "dub_config.json", shared | config)
-    write_json(folder / "label_maps.json", {column.name: column.classes for column in schema.columns})
+    (folder / "dub_config.json").write_bytes(json_bytes(shared | config))
+    (folder / "label_maps.json").write_bytes(json_bytes({column.name: column.classes for column in schema.columns}))
 
 
 def save_calibration(folder: Path, rows: Rows, out_of_fold_logits: Scores) -> None:

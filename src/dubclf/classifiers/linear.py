@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 
 from dubclf.classifiers.protocol import Task, class_weights
 from dubclf.classifiers.settings import LinearSettings
-from dubclf.core.files import read_json, write_json
+from dubclf.core.files import json_bytes, read_json
 from dubclf.core.records import FitLog
 from dubclf.core.schema import Bools, Floats, LabelColumn, Schema, Scores, labelled
 from dubclf.core.text import Text, fold_spelling
@@ -56,7 +56,7 @@ class LinearModel:
             }
             for view in self.views
         ]
-        write_json(folder / "vocabulary.json", views)
+        (folder / "vocabulary.json").write_bytes(json_bytes(views))
         np.save(folder / "idf.npy", np.concatenate([view.vectorizer.idf_ for view in self.views]))
         np.save(folder / "weights.npy", np.hstack(list(self.weights.values())))
         return {"kind": "linear"}

@@ -4,12 +4,16 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
+
+# On Windows, Defender and the indexer hold a fresh file for a moment.
+RETRY_SECONDS = 5.0
 
 
 def digest(*parts: object) -> str:
@@ -32,9 +36,13 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def write_json(path: Path, value: object) -> None:
+def json_bytes(value: object) -> bytes:
     plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
-    write_text(path, json.dumps(plain, ensure_ascii=False, indent=2, allow_nan=False) + "\n")
+    return (json.dumps(plain, ensure_ascii=False, indent=2, allow_nan=False) + "\n").encode("utf-8")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_bytes(path, json_bytes(value))
 
 
 def write_text(path: Path, text: str) -> None:
@@ -57,7 +65,7 @@ def new_file(path: Path) -> Iterator[Path]:
     try:
         yield draft
         _flush(draft)
-        draft.replace(path)
+        _patiently(lambda: draft.replace(path), path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -78,9 +86,14 @@ def new_folder(path: Path) -> Iterator[Path]:
                 _flush(file)
         if path.exists():
             if old.exists():
-                shutil.rmtree(old)
-            path.rename(old)
-        draft.rename(path)
+                _patiently(lambda: shutil.rmtree(old), path)
+            _patiently(lambda: path.rename(old), path)
+        try:
+            _patiently(lambda: draft.rename(path), path)
+        except OSError:
+            with suppress(OSError):
+                _patiently(lambda: old.rename(path), path)
+            raise
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -96,6 +109,19 @@ def whole_folder(path: Path) -> Path:
 def copy_files(source: Path, target: Path) -> None:
     # Without their modes: a read-only copy could not be replaced on Windows.
     shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
+
+def _patiently(change: Callable[[], object], known_path: Path) -> None:
+    """A refusal that lasts is reported by the path that the user knows, and not by a draft's."""
+    deadline = time.monotonic() + RETRY_SECONDS
+    while True:
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if time.monotonic() >= deadline:
+                raise PermissionError(error.errno, error.strerror, str(known_path)) from error
+            time.sleep(0.1)
 
 
 def _beside(path: Path, role: str) -> Path:

@@ -37,8 +37,6 @@ def run_final(plan: Plan, fitter: Fitter) -> None:
         "device": log.device,
         "versions": {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES},
     }
-    # Without its record the model counts for nothing, so a run that dies here never ranks one by another's score.
-    layout.fit_record(name).unlink(missing_ok=True)
     with new_folder(layout.model(name)) as draft:
         copy_files(folder / "model", draft)
         save_calibration(draft, rows, logits)

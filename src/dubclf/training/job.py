@@ -12,7 +12,7 @@ from dubclf.classifiers.kinds import fit_model, save_model
 from dubclf.classifiers.protocol import Examples, Step, Task
 from dubclf.classifiers.settings import EncoderSettings, ModelSettings
 from dubclf.core.errors import UserError
-from dubclf.core.files import code_digest, digest, write_json
+from dubclf.core.files import code_digest, digest, json_bytes
 from dubclf.core.records import FitLog
 from dubclf.core.rows import Rows
 from dubclf.core.schema import Bools, Scores, take
@@ -81,7 +81,7 @@ def run_job(
         log.truncated_rows = model.count_truncated(texts)
         np.savez(folder / "scores.npz", *(scores[column.name] for column in rows.schema.columns))
     log.seconds = time.perf_counter() - started
-    write_json(folder / "log.json", log)
+    (folder / "log.json").write_bytes(json_bytes(log))
 
 
 def read_log(folder: Path) -> FitLog:

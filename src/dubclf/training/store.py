@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dubclf.core.console import warn
-from dubclf.core.files import file_digest, new_folder, read_json, write_json
+from dubclf.core.files import file_digest, json_bytes, read_json
 
 CHECKSUMS = "checksums.json"
 
@@ -22,7 +22,7 @@ class Store:
     def has(self, key: str) -> bool:
         """Whether the fit is there and whole."""
         folder = self.root / key
-        if not folder.is_dir():
+        if not (folder / CHECKSUMS).is_file():
             return False
         try:
             whole = read_json(folder / CHECKSUMS) == _checksums(folder)
@@ -36,9 +36,13 @@ class Store:
 
     @contextmanager
     def new_entry(self, key: str) -> Iterator[Path]:
-        with new_folder(self.root / key) as draft:
-            yield draft
-            write_json(draft / CHECKSUMS, _checksums(draft))
+        """The checksums come last and make it count. Nothing is renamed, so Windows can refuse no finished fit."""
+        folder = self.root / key
+        if folder.exists():
+            shutil.rmtree(folder)
+        folder.mkdir(parents=True)
+        yield folder
+        (folder / CHECKSUMS).write_bytes(json_bytes(_checksums(folder)))
 
     def prune(self, keep: set[str]) -> None:
         """Remove what dead runs left, and then fits until the store is within its limit."""
