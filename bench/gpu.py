@@ -48,7 +48,7 @@ def new_stepper(settings: EncoderSettings, texts: list[str], device: str) -> Ste
 
 
 def loss_and_gradient(stepper: Stepper) -> tuple[float, torch.Tensor]:
-    loss = stepper.backward(np.arange(len(stepper.tokens)))
+    loss = stepper.backward(np.arange(len(stepper.tokens))).item()
     gradient = torch.cat([weight.grad.cpu().ravel() for weight in stepper.parameters if weight.grad is not None])
     stepper.optimizer.zero_grad()
     return loss, gradient
@@ -102,7 +102,8 @@ def our_fit(settings: EncoderSettings, texts: list[str], device: str, train: Int
 
 def stock_fit(settings: EncoderSettings, texts: list[str], device: str, train: Ints, held_out: Ints) -> None:
     tokenizer = AutoTokenizer.from_pretrained(settings.checkpoint)
-    model = BertForSequenceClassification.from_pretrained(settings.checkpoint, num_labels=CLASSES).to(device).train()
+    model = BertForSequenceClassification.from_pretrained(settings.checkpoint, num_labels=CLASSES, use_kernels=False)
+    model.to(device).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
     batches = [
         order[start : start + settings.batch]

@@ -1,11 +1,15 @@
 """Time one whole training step, ours beside stock transformers', interleaved in one run.
 
 python bench/step.py FILE --shape tiny2|base [--json OUT]
+
+It also counts what a step would ask of a CUDA card, on the tests' simulated one: operations, and waits of the host.
 """
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +19,7 @@ from transformers import AutoTokenizer, BertForSequenceClassification
 
 from common import publish, read_columns, timed
 from dubclf.classifiers.checkpoints import find_checkpoint
+from dubclf.classifiers.encoder.device import autocast
 from dubclf.classifiers.encoder.fit import start_fit
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.protocol import Examples, Task
@@ -22,22 +27,29 @@ from dubclf.classifiers.settings import EncoderSettings
 from dubclf.core.schema import Ints, LabelColumn, Schema
 from shapes import RECIPES, SHAPES, make_checkpoint
 
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from simulated_card import SimulatedCard
+
+COUNTED_STEPS = 32
 CLASSES = 60
 MAX_LEN = 128
 Step = Callable[[Ints], object]
 
 
-def stock_steps(folder: Path, texts: list[str], labels: Ints, rate: float) -> tuple[Step, Step]:
+def stock_steps(folder: Path, texts: list[str], labels: Ints, rate: float, device: str = "cpu") -> tuple[Step, Step]:
     """Steps padded to 128 tokens and to the batch's longest. Texts are tokenised beforehand, as ours are."""
     tokenizer = AutoTokenizer.from_pretrained(folder)
     encoded = tokenizer(texts, truncation=True, max_length=MAX_LEN, padding="max_length", return_tensors="pt")
-    model = BertForSequenceClassification.from_pretrained(folder, num_labels=CLASSES).train()
+    model = BertForSequenceClassification.from_pretrained(folder, num_labels=CLASSES, use_kernels=False)
+    model.to(device).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=rate, weight_decay=0.01, fused=True)
 
     def step(rows: Ints, to_longest: bool) -> None:
         length = int(encoded["attention_mask"][rows].sum(dim=1).max()) if to_longest else MAX_LEN
-        inputs = {name: values[rows, :length] for name, values in encoded.items()}
-        model(**inputs, labels=torch.from_numpy(labels[rows])).loss.backward()
+        inputs = {name: values[rows, :length].to(device) for name, values in encoded.items()}
+        with autocast(torch.device(device)):
+            loss = model(**inputs, labels=torch.from_numpy(labels[rows]).to(device)).loss
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
@@ -54,6 +66,20 @@ def floor_seconds(shape: dict[str, int], lengths: Ints, steps: int) -> float:
     full_layer = weights * lengths.sum() + 2 * width * (lengths**2).sum()
     last_layer = weights * len(lengths) + 2 * width * shape["num_attention_heads"] * lengths.sum()
     return float(6 * ((layers - 1) * full_layer + last_layer) / peak / steps)
+
+
+def counted(start: Callable[[], Step]) -> dict[str, float]:
+    """The counts do not depend on the size of a batch, and bf16 is slow on a CPU, so each has two rows."""
+    with SimulatedCard() as card:
+        step = start()
+        step(np.arange(2))
+        operations, waits = card.operations, card.waits.total()
+        for turn in range(COUNTED_STEPS):
+            step(np.arange(2) + turn)
+    return {
+        "operations": (card.operations - operations) / COUNTED_STEPS,
+        "waits": (card.waits.total() - waits) / COUNTED_STEPS,
+    }
 
 
 def main() -> None:
@@ -74,7 +100,8 @@ def main() -> None:
         column = LabelColumn(name="label", classes=[str(index) for index in range(CLASSES)])
         examples = Examples([(text,) for text in texts], {"label": np.eye(CLASSES, dtype=bool)[labels]})
         task = Task(Schema(text_columns=["text"], columns=[column]), examples)
-        stepper = start_fit(open_pretrained(find_checkpoint(settings), settings), settings, task)
+        pretrained = open_pretrained(find_checkpoint(settings), settings)
+        stepper = start_fit(pretrained, settings, task)
         padded, to_longest = stock_steps(folder, texts, labels, settings.lr)
 
         # All contenders take the same rows. Sorting within so few would leave stock_tuned more padding than a
@@ -98,12 +125,18 @@ def main() -> None:
             for name, (step, batches) in contenders.items():
                 if turn < len(batches):
                     seconds[name].append(timed(partial(step, batches[turn])))
+        on_card, two_rows = replace(task, device="cuda"), settings.model_copy(update={"batch": 2})
+        counts = {
+            "stock": counted(lambda: stock_steps(folder, texts, labels, settings.lr, "cuda")[1]),
+            "ours": counted(lambda: start_fit(pretrained, two_rows, on_card).step),
+        }
 
     means = {name: float(np.mean(values)) for name, values in seconds.items()}
     means["floor"] = floor_seconds(SHAPES[arguments.shape], lengths[mixed.ravel()], steps)
     result = {
         "seconds_per_step": means,
         "times_ours": {name: round(mean / means["ours"], 2) for name, mean in means.items()},
+        "a_step_on_a_simulated_card": counts,
         "tokens_per_row": round(float(lengths[mixed].mean()), 1),
         "threads": torch.get_num_threads(),
         "torch": torch.__version__,
