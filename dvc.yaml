@@ -5,7 +5,7 @@ stages:
     cmd: python -m src prepare
     deps:
       - ${data.path}
-      - src/dubclf/core
+      - src/dubclf/support
       - src/dubclf/reading
       - src/dubclf/dataset
     params: [data, cv.folds, cv.stratify]
@@ -21,9 +21,12 @@ stages:
       cmd: python -m src stage cv ${item}
       deps:
         - data/processed
-        - src/dubclf/core
+        - src/dubclf/support
+        - src/dubclf/reading
+        - src/dubclf/dataset
+        - src/dubclf/analysis
         - src/dubclf/classifiers
-        - src/dubclf/training
+        - src/dubclf/fits
       params: ["models.${item}", train, cv.stop_fraction]
       outs:
         - reports/cv/${item}: {persist: true}
@@ -35,9 +38,12 @@ stages:
       deps:
         - data/processed
         - reports/cv/${item}
-        - src/dubclf/core
+        - src/dubclf/support
+        - src/dubclf/reading
+        - src/dubclf/dataset
+        - src/dubclf/analysis
         - src/dubclf/classifiers
-        - src/dubclf/training
+        - src/dubclf/fits
       params: ["models.${item}", train, cv.stop_fraction]
       outs:
         - models/${item}: {persist: true}
@@ -48,9 +54,12 @@ stages:
     deps:
       - data/processed
       - reports/fits
-      - src/dubclf/core
+      - src/dubclf/support
+      - src/dubclf/reading
+      - src/dubclf/dataset
+      - src/dubclf/analysis
       - src/dubclf/classifiers
-      - src/dubclf/selection
+      - src/dubclf/release
     params: [run, best]
     outs:
       - models/best: {persist: true}
@@ -64,8 +73,10 @@ stages:
         - data/processed
         - reports/cv/${item}
         - reports/fits/${item}.json
-        - src/dubclf/core
-        - src/dubclf/evaluation
+        - src/dubclf/support
+        - src/dubclf/reading
+        - src/dubclf/dataset
+        - src/dubclf/analysis
         - src/dubclf/report
       metrics:
         - reports/final_${item}.json: {persist: true, cache: false}
@@ -80,8 +91,10 @@ stages:
       - reports/data
       - reports/fits
       - reports/ranking
-      - src/dubclf/core
-      - src/dubclf/evaluation
+      - src/dubclf/support
+      - src/dubclf/reading
+      - src/dubclf/dataset
+      - src/dubclf/analysis
       - src/dubclf/report
     outs:
       - reports/summary.md: {persist: true}

@@ -20,7 +20,7 @@ if sys.version_info < OLDEST_PYTHON:
 
 ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT / "src"))
-from dubclf.core import nvidia  # noqa: E402
+from dubclf.support import nvidia  # noqa: E402
 
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if sys.platform == "win32" else "bin")
@@ -143,7 +143,7 @@ def set_up(extras: str = "", force: bool = False) -> None:
     install_torch(card)
     install("--constraint", "constraints.txt", "--editable", f".{extras}")
     # DVC needs a git repository, and a ZIP download has none.
-    run(PYTHON, "-c", "import pathlib, dubclf.project.repro as r; r.start_git(pathlib.Path())")
+    run(PYTHON, "-c", "import pathlib, dubclf.pipeline.repro as r; r.start_git(pathlib.Path())")
     stamp.write_text(wanted, encoding="utf-8")
 
 

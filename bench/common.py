@@ -18,20 +18,20 @@ from typing import TypeVar
 
 import psutil
 
+from dubclf.analysis.oof import OutOfFold
 from dubclf.classifiers.protocol import ignore
 from dubclf.classifiers.settings import ModelSettings, model_entries
-from dubclf.core.cv_settings import CvSettings
-from dubclf.core.oof import OutOfFold
-from dubclf.core.params import parse_params
-from dubclf.core.records import FitLog
-from dubclf.core.rows import Rows
-from dubclf.core.schema import Scores
+from dubclf.dataset.cv_settings import CvSettings
 from dubclf.dataset.prepare import prepare
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Scores
 from dubclf.dataset.settings import DataSettings
+from dubclf.fits.cv import pool_folds
+from dubclf.fits.job import Job, read_log, read_scores, run_job, stops_early
+from dubclf.fits.plan import schedule
 from dubclf.reading.files import open_table
-from dubclf.training.cv import pool_folds
-from dubclf.training.job import Job, read_log, read_scores, run_job, stops_early
-from dubclf.training.plan import schedule
+from dubclf.support.params import parse_params
+from dubclf.support.records import FitLog
 
 T = TypeVar("T")
 

@@ -8,9 +8,9 @@ import argparse
 import numpy as np
 
 from common import publish
-from dubclf.core.schema import Targets
-from dubclf.core.score import accuracy, macro_f1
-from dubclf.evaluation.intervals import Resampling
+from dubclf.analysis.intervals import Resampling
+from dubclf.analysis.score import accuracy, macro_f1
+from dubclf.dataset.schema import Targets
 
 
 def simulate(generator: np.random.Generator, groups: int, classes: int) -> tuple[list[str], Targets, Targets, Targets]:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import dubclf
 from common import as_csv, in_new_process, peak_memory_mb, publish, read_columns, timed
-from dubclf.core.layout import USUAL
-from dubclf.inference.export.command import export
-from dubclf.inference.predict import predict
+from dubclf.serving.export.command import export
+from dubclf.serving.predict import predict
+from dubclf.support.layout import USUAL
 
 
 def speeds(encoder: Path, texts: list[str], scratch: Path) -> dict[str, object]:

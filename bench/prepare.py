@@ -18,9 +18,9 @@ from common import (
     read_columns,
     timed,
 )
+from dubclf.analysis.score import score
 from dubclf.classifiers.settings import LinearSettings
-from dubclf.core.rows import Rows
-from dubclf.core.score import score
+from dubclf.dataset.rows import Rows
 
 SIZES = (3_700, 37_000, 370_000)
 

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from common import data_parser, fold_scores, in_new_process, peak_memory_mb, prepared_rows, publish, shipped_entry
+from dubclf.analysis.calibration import cross_calibrate
+from dubclf.analysis.score import accuracy, macro_f1
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.settings import EncoderSettings
-from dubclf.core.calibration import cross_calibrate
-from dubclf.core.cv_settings import CvSettings
-from dubclf.core.rows import Rows
-from dubclf.core.schema import Bools, Scores
-from dubclf.core.score import accuracy, macro_f1
-from dubclf.training.job import Job, split_rows
+from dubclf.dataset.cv_settings import CvSettings
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Bools, Scores
+from dubclf.fits.job import Job, split_rows
 
 
 def with_dubclf(rows: Rows, settings: EncoderSettings, fold: int) -> tuple[Scores, int]:

@@ -7,10 +7,10 @@ import subprocess
 from functools import partial
 
 from common import dubclf_command, publish, timed
-from dubclf.core.layout import USUAL
-from dubclf.core.rows import read_rows
-from dubclf.evaluation.reliability import abstaining, reliability
+from dubclf.analysis.reliability import abstaining, reliability
+from dubclf.dataset.rows import read_rows
 from dubclf.report.results import Results
+from dubclf.support.layout import USUAL
 
 COMMANDS = {"--help": ["--help"], "repro with nothing to do": ["repro"], "report stage": ["stage", "report"]}
 

@@ -24,8 +24,8 @@ from dubclf.classifiers.encoder.loop import run_epochs
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.classifiers.settings import EncoderSettings
-from dubclf.core.rows import Rows
-from dubclf.core.schema import take
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import take
 from shapes import make_checkpoint
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from common import dubclf_command, publish, read_columns
-from dubclf.core.files import copy_files, new_folder, read_json, write_json
+from dubclf.support.files import copy_files, new_folder, read_json, write_json
 
 CLIENTS = 16
 

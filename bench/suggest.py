@@ -8,16 +8,16 @@ For each fold: start from 600 of its training rows, add 300 more either way, and
 import numpy as np
 
 from common import data_parser, prepared_rows, publish
+from dubclf.analysis.calibration import Calibration, fit_calibration
+from dubclf.analysis.picking import pick, uncertainty
+from dubclf.analysis.score import score
 from dubclf.classifiers.linear import LinearModel, fit_linear
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.classifiers.settings import LinearSettings
-from dubclf.core.calibration import Calibration, fit_calibration
-from dubclf.core.rows import Rows
-from dubclf.core.schema import Ints, take
-from dubclf.core.score import score
-from dubclf.core.text import text_key
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Ints, take
 from dubclf.dataset.twins import twin_marks
-from dubclf.evaluation.picking import pick, uncertainty
+from dubclf.reading.text import text_key
 
 START, BUDGET = 600, 300
 

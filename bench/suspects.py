@@ -10,11 +10,11 @@ import pyarrow as pa
 from cleanlab.filter import find_label_issues
 
 from common import cross_validated, data_parser, prepared_rows, publish, shipped_entry
-from dubclf.core.oof import OutOfFold
-from dubclf.core.rows import Rows
-from dubclf.core.schema import Bools
-from dubclf.evaluation.suspects import find_suspects
-from dubclf.selection.blend import blend_out_of_fold
+from dubclf.analysis.oof import OutOfFold
+from dubclf.analysis.suspects import find_suspects
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Bools
+from dubclf.release.blend import blend_out_of_fold
 
 NOISE = 0.05
 FIRST = 100

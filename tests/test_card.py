@@ -7,9 +7,9 @@ import torch
 import dubclf
 from dubclf.classifiers.encoder import device, fit, objective
 from dubclf.classifiers.protocol import Task
-from dubclf.core import nvidia
-from dubclf.core.errors import UserError
-from dubclf.project import fitter
+from dubclf.pipeline import fitter
+from dubclf.support import nvidia
+from dubclf.support.errors import UserError
 from simulated_card import SimulatedCard
 from support import TOPICS, fitted, make_bert, messages
 from test_encoder import SCHEMA, examples, settings_for, start

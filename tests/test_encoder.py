@@ -20,9 +20,9 @@ from dubclf.classifiers.encoder.stopping import EarlyStopping
 from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.protocol import Examples, Task, class_weights
 from dubclf.classifiers.settings import EncoderSettings
-from dubclf.core.errors import UserError
-from dubclf.core.records import Epoch
-from dubclf.core.schema import LabelColumn, Schema
+from dubclf.dataset.schema import LabelColumn, Schema
+from dubclf.support.errors import UserError
+from dubclf.support.records import Epoch
 from support import ENCODER, TOPICS, URGENCIES, make_bert, messages
 
 COLUMNS = [

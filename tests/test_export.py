@@ -8,7 +8,7 @@ import pytest
 from transformers import pipeline
 
 import dubclf
-from dubclf.inference.export import command, to_transformers
+from dubclf.serving.export import command, to_transformers
 from support import messages
 
 TEXTS = [row[0] for row in messages(3, first=70)] + ["очень " * 300]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import dubclf
-from dubclf.core import files
+from dubclf.support import files
 from support import fitted, messages
 
 TEXTS = ["курьер срочно", "карта потом", "брак позже"]

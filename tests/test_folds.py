@@ -10,11 +10,11 @@ from rapidfuzz.process import cdist
 from sklearn.model_selection import GroupKFold
 
 from dubclf.classifiers.settings import LinearSettings
-from dubclf.core.layout import USUAL
-from dubclf.core.rows import read_rows
-from dubclf.core.text import text_key
 from dubclf.dataset import twins
-from dubclf.training.job import Job, split_rows
+from dubclf.dataset.rows import read_rows
+from dubclf.fits.job import Job, split_rows
+from dubclf.reading.text import text_key
+from dubclf.support.layout import USUAL
 from support import FILLERS, TOPICS, messages
 
 

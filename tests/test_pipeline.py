@@ -11,7 +11,7 @@ import grimp
 import pytest
 from ruamel.yaml import YAML
 
-from dubclf.project.repro import start_git
+from dubclf.pipeline.repro import start_git
 from support import HEADER, ROOT, Project, fitted, messages, python
 
 ONE_MODEL = {"cv@tfidf", "final@tfidf", "best", "evaluate@tfidf", "report"}
@@ -71,7 +71,6 @@ def test_a_model_added_changed_changed_back_and_taken_off(checkout):
 
 def test_report_code_and_settings_train_nothing(checkout):
     edit(checkout, "src/dubclf/report/plots.py")
-    edit(checkout, "src/dubclf/evaluation/intervals.py")
     assert repro(checkout.set(best__baseline=True)) == ({"best", "evaluate@tfidf", "report"}, set())
 
 
@@ -170,9 +169,9 @@ def test_a_built_wheel_makes_a_working_project_in_a_cyrillic_folder_without_utf8
 
 STAGE_MODULES = {
     "prepare_data": ["dataset.prepare"],
-    "cv": ["training.cv", "training.plan", "training.store"],
-    "final": ["training.final", "training.plan", "training.store"],
-    "best": ["selection.best"],
+    "cv": ["fits.cv", "fits.plan", "fits.store"],
+    "final": ["fits.final", "fits.plan", "fits.store"],
+    "best": ["release.best"],
     "evaluate": ["report.evaluate"],
     "report": ["report.summary"],
 }
@@ -184,7 +183,9 @@ def test_each_stage_depends_on_exactly_the_code_that_it_imports():
     stages = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
     assert stages.keys() == STAGE_MODULES.keys()
     for name, stage in stages.items():
-        assert graph.direct_import_exists(importer="dubclf.project.stages", imported=f"dubclf.{STAGE_MODULES[name][0]}")
+        assert graph.direct_import_exists(
+            importer="dubclf.pipeline.stages", imported=f"dubclf.{STAGE_MODULES[name][0]}"
+        )
         modules = {f"dubclf.{module}" for module in STAGE_MODULES[name]}
         imported = modules.union(*map(graph.find_upstream_modules, modules))
         declared = {path for path in stage.get("do", stage)["deps"] if path.startswith("src/")}

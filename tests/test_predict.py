@@ -11,8 +11,8 @@ import unicodedata
 import pytest
 
 import dubclf
-from dubclf.core.errors import UserError
-from dubclf.inference import predict
+from dubclf.serving import predict
+from dubclf.support.errors import UserError
 from support import ROOT, as_csv, messages
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from dubclf.engines.cluster import private_ray
+from dubclf.fits.cluster import private_ray
 from support import fitted
 
 

@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from dubclf.core.errors import UserError
 from dubclf.reading import files, lines
 from dubclf.reading.files import parse_table
 from dubclf.reading.table import CUT_SHORT
+from dubclf.support.errors import UserError
 from support import HEADER, as_csv, messages
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)

@@ -12,14 +12,14 @@ from markdown_it import MarkdownIt
 from openpyxl import load_workbook
 
 import dubclf
-from dubclf.core.calibration import _thresholds, cross_calibrate, fit_calibration
-from dubclf.core.schema import LabelColumn
-from dubclf.evaluation.intervals import Resampling
-from dubclf.evaluation.mistakes import confusion
-from dubclf.evaluation.reliability import Reliability
+from dubclf.analysis.calibration import _thresholds, cross_calibrate, fit_calibration
+from dubclf.analysis.intervals import Resampling
+from dubclf.analysis.mistakes import confusion
+from dubclf.analysis.reliability import Reliability
+from dubclf.dataset.schema import LabelColumn
+from dubclf.release.blend import blend_out_of_fold
 from dubclf.report.document import Table, paragraph
 from dubclf.report.markdown import to_markdown
-from dubclf.selection.blend import blend_out_of_fold
 from support import ROOT, TOPICS, messages
 
 HOSTILE = [

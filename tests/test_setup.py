@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from dubclf.core import extras, nvidia
-from dubclf.core.nvidia import parse_card
-from dubclf.engines import hardware
-from dubclf.engines.hardware import TorchBuild
+from dubclf.fits import hardware
+from dubclf.fits.hardware import TorchBuild
+from dubclf.support import extras, nvidia
+from dubclf.support.nvidia import parse_card
 from support import ROOT, Project, as_csv, messages
 
 CARD = parse_card("NVIDIA GeForce RTX 5070 Ti, 576.88, 12.0, 16303, 12000")

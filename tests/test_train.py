@@ -14,8 +14,8 @@ from transformers import AutoModel, AutoTokenizer, DistilBertConfig
 
 import dubclf
 from dubclf.classifiers import kinds
-from dubclf.project import fitter
-from dubclf.training import job
+from dubclf.fits import job
+from dubclf.pipeline import fitter
 from support import ROOT, TOPICS, fitted, make_bert, messages
 
 TEXTS = ["курьер срочно", "карта потом", "брак позже"]

@@ -4,7 +4,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dubclf.inference.classifier import Classifier
+    from dubclf.serving.classifier import Classifier
 
 __version__ = "0.1.0"
 __all__ = ["load"]
@@ -12,6 +12,6 @@ __all__ = ["load"]
 
 def load(path: str | PathLike[str] = "models/best") -> "Classifier":
     """Open a trained model's folder. The result has `predict(texts)` and `predict_proba(texts)`."""
-    from dubclf.inference.classifier import Classifier
+    from dubclf.serving.classifier import Classifier
 
     return Classifier(path)

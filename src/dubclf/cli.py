@@ -10,8 +10,8 @@ import typer
 from typer import Argument, Option
 
 from dubclf import __version__
-from dubclf.core.errors import UserError
-from dubclf.core.extras import require_extra
+from dubclf.support.errors import UserError
+from dubclf.support.extras import require_extra
 
 app = typer.Typer(
     add_completion=False,
@@ -53,7 +53,7 @@ def init(
     models: Annotated[str, Option(metavar="A,B", help="The models to train.")] = "",
 ) -> None:
     """Make a git and DVC project, guessing the columns that are not given."""
-    from dubclf.project.init import init
+    from dubclf.commands.init import init
 
     init(folder, data, text or [], label or [], group, _names([models]))
 
@@ -61,7 +61,7 @@ def init(
 @app.command()
 def prepare() -> None:
     """Read the labels file, give an account of it, and deal its rows into folds."""
-    from dubclf.project.stages import prepare
+    from dubclf.pipeline.stages import prepare
 
     prepare()
 
@@ -77,7 +77,7 @@ def train(
     engine: Annotated[str | None, Option(metavar="local|ray", help="In place of `runtime.engine`.")] = None,
 ) -> None:
     """Prepare, cross-validate, fit and report, without DVC."""
-    from dubclf.project.train import train
+    from dubclf.pipeline.train import train
 
     # An option takes one value, so the names after the first arrive as extra arguments.
     if context.args and not models:
@@ -88,7 +88,7 @@ def train(
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def repro(context: typer.Context) -> None:
     """Run `dvc repro` with this Python. Other arguments go to DVC."""
-    from dubclf.project.repro import repro
+    from dubclf.pipeline.repro import repro
 
     raise typer.Exit(repro(context.args))
 
@@ -110,7 +110,7 @@ def predict(
     ] = None,
 ) -> None:
     """Label texts."""
-    from dubclf.inference.predict import predict
+    from dubclf.serving.predict import predict
 
     predict(model, texts or [], source, text or [], output, output_format, min_accuracy)
 
@@ -126,7 +126,7 @@ def suggest(
     text: TextColumns = None,
 ) -> None:
     """Rank unlabelled texts by how much a label would help."""
-    from dubclf.inference.suggest import suggest
+    from dubclf.commands.suggest import suggest
 
     suggest(pool, model, count, text or [], output)
 
@@ -141,7 +141,7 @@ def export(
     ] = None,
 ) -> None:
     """Write an encoder in a format that needs no dubclf."""
-    from dubclf.inference.export.command import export
+    from dubclf.serving.export.command import export
 
     export(model, export_format, output, source)
 
@@ -154,7 +154,7 @@ def serve(
 ) -> None:
     """Label texts over HTTP, and take up each newly trained model."""
     require_extra("serve", "fastapi", "fastapi_offline", "uvicorn")
-    from dubclf.inference.server import serve
+    from dubclf.serving.server import serve
 
     serve(model, host, port)
 
@@ -162,7 +162,7 @@ def serve(
 @app.command(hidden=True)
 def demo() -> None:
     """Train on the sample in demo/."""
-    from dubclf.project.demo import demo
+    from dubclf.commands.demo import demo
 
     raise typer.Exit(demo())
 
@@ -170,7 +170,7 @@ def demo() -> None:
 @app.command()
 def doctor() -> None:
     """Check this machine and this project, and give the fix for each fault."""
-    from dubclf.project.doctor import doctor
+    from dubclf.commands.doctor import doctor
 
     raise typer.Exit(0 if doctor() else 1)
 
@@ -178,7 +178,7 @@ def doctor() -> None:
 @app.command(hidden=True)
 def stage(name: str, model: Annotated[str | None, Argument()] = None) -> None:
     """Run one stage of dvc.yaml."""
-    from dubclf.project.stages import run_stage
+    from dubclf.pipeline.stages import run_stage
 
     run_stage(name, model)
 
@@ -209,7 +209,7 @@ def main(arguments: list[str] | None = None) -> None:
         # On Windows click would expand `*`, `~` and `%NAME%` in the texts to label.
         app(arguments, prog_name="dubclf", windows_expand_args=False)
     except (UserError, OSError) as error:
-        from dubclf.core.console import note
+        from dubclf.support.console import note
 
         note(f"Error: {_explain(error) if isinstance(error, OSError) else error}")
         sys.exit(1)

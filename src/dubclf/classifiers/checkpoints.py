@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from dubclf.classifiers.settings import EncoderSettings
-from dubclf.core.console import note
-from dubclf.core.errors import UserError, shorten
-from dubclf.core.files import digest, file_digest, read_json
+from dubclf.support.console import note
+from dubclf.support.errors import UserError, shorten
+from dubclf.support.files import digest, file_digest, read_json
 
 # In order of preference, with the pieces of a model that is split over several files.
 WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")

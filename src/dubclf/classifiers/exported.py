@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dubclf.classifiers.encoder.tokens import TextEncoder, Tokens
-from dubclf.core.extras import require_extra
-from dubclf.core.schema import Floats, Schema, Scores
-from dubclf.core.text import Text
+from dubclf.dataset.schema import Floats, Schema, Scores
+from dubclf.reading.text import Text
+from dubclf.support.extras import require_extra
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 

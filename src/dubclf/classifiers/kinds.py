@@ -10,15 +10,15 @@ from zipfile import BadZipFile
 import numpy as np
 from pydantic import ValidationError
 
+from dubclf.analysis.calibration import Calibration, fit_calibration
 from dubclf.classifiers.protocol import Model, Scorer, Task
 from dubclf.classifiers.settings import LinearSettings, ModelSettings
-from dubclf.core.calibration import Calibration, fit_calibration
-from dubclf.core.errors import UserError
-from dubclf.core.files import json_bytes, read_json, whole_folder, write_json
-from dubclf.core.records import FitLog
-from dubclf.core.rows import Rows
-from dubclf.core.schema import LabelColumn, Schema, Scores
-from dubclf.core.text import Text
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import LabelColumn, Schema, Scores
+from dubclf.reading.text import Text
+from dubclf.support.errors import UserError
+from dubclf.support.files import json_bytes, read_json, whole_folder, write_json
+from dubclf.support.records import FitLog
 
 FORMAT_VERSION = 1
 

@@ -14,10 +14,10 @@ from sklearn.svm import LinearSVC
 
 from dubclf.classifiers.protocol import Task, class_weights
 from dubclf.classifiers.settings import LinearSettings
-from dubclf.core.files import json_bytes, read_json
-from dubclf.core.records import FitLog
-from dubclf.core.schema import Bools, Floats, LabelColumn, Schema, Scores, labelled
-from dubclf.core.text import Text, fold_spelling
+from dubclf.dataset.schema import Bools, Floats, LabelColumn, Schema, Scores, labelled
+from dubclf.reading.text import Text, fold_spelling
+from dubclf.support.files import json_bytes, read_json
+from dubclf.support.records import FitLog
 
 NGRAMS = {"word": (1, 2), "char_wb": (2, 5)}
 MAX_FEATURES = 200_000

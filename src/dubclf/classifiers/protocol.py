@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dubclf.core.schema import Bools, Floats, Schema, Scores, Targets, labelled
-from dubclf.core.text import Text
+from dubclf.dataset.schema import Bools, Floats, Schema, Scores, Targets, labelled
+from dubclf.reading.text import Text
 
 
 @dataclass(frozen=True)

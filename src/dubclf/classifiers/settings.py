@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dubclf.core.errors import UserError, listing
-from dubclf.core.params import Params, Settings, parse
+from dubclf.support.errors import UserError, listing
+from dubclf.support.params import Params, Settings, parse
 
 MODEL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 # A model's name is a folder's: two of these are ours, and Windows keeps the rest.

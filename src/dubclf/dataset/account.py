@@ -6,17 +6,17 @@ from statistics import median
 import numpy as np
 import pyarrow.compute as pc
 
-from dubclf.core.account import Account, ColumnAccount, SetAside
-from dubclf.core.console import note, warn
-from dubclf.core.errors import UserError, count, listing, shorten
-from dubclf.core.layout import Layout
-from dubclf.core.rows import Rows
-from dubclf.core.schema import Bools, LabelColumn
-from dubclf.dataset.deal import HOW_TO_DEAL_ANEW, Deal
+from dubclf.dataset.account_record import Account, ColumnAccount, SetAside
+from dubclf.dataset.fold_record import HOW_TO_DEAL_ANEW, Deal
 from dubclf.dataset.folds import has_drifted
 from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Bools, LabelColumn
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
+from dubclf.support.console import note, warn
+from dubclf.support.errors import UserError, count, listing, shorten
+from dubclf.support.layout import Layout
 
 # With fewer rows, one more right answer moves a class's recall by over 20 points.
 ROWS_TO_SCORE = 5

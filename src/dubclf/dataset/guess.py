@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from dubclf.core.errors import UserError, listing
 from dubclf.dataset.labels import likely_separator, looks_like_free_text
 from dubclf.reading.table import Table, name_key
+from dubclf.support.errors import UserError, listing
 
 SAMPLE_ROWS = 20_000
 TEXT_NAMES = {"text", "message", "sentence", "utterance", "phrase", "текст", "сообщение", "фраза", "реплика"}

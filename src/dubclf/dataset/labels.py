@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from dubclf.core.errors import UserError, listing
-from dubclf.core.text import class_key, clean
 from dubclf.reading.table import LIST_SEPARATOR
+from dubclf.reading.text import class_key, clean
+from dubclf.support.errors import UserError, listing
 
 MAX_CLASSES = 10_000
 

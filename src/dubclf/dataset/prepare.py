@@ -7,21 +7,21 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dubclf.core.account import Account
-from dubclf.core.console import note, warn
-from dubclf.core.cv_settings import CvSettings, cv_settings
-from dubclf.core.errors import UserError, listing
-from dubclf.core.files import digest, write_json
-from dubclf.core.layout import USUAL, Layout
-from dubclf.core.params import Params
-from dubclf.core.rows import TEXT_FIELDS, Manifest, Rows, write_rows, write_table
-from dubclf.core.schema import LabelColumn, Schema
 from dubclf.dataset.account import draw_up, tell
-from dubclf.dataset.deal import Deal, Terms, deal_folds, save_deal
+from dubclf.dataset.account_record import Account
+from dubclf.dataset.cv_settings import CvSettings, cv_settings
+from dubclf.dataset.fold_record import Deal, Terms, deal_folds, save_deal
+from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows, write_table
+from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.snapshot import Entry, Snapshot, take_snapshot
 from dubclf.dataset.twins import twin_marks
 from dubclf.reading.files import read_content
+from dubclf.support.console import note, warn
+from dubclf.support.errors import UserError, listing
+from dubclf.support.files import digest, write_json
+from dubclf.support.layout import USUAL, Layout
+from dubclf.support.params import Params
 
 READ_ATTEMPTS = 5
 

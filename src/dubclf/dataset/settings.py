@@ -2,8 +2,8 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from dubclf.core.params import Params, Settings, parse
 from dubclf.reading.table import name_key
+from dubclf.support.params import Params, Settings, parse
 
 
 class DataSettings(Settings):

@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dubclf.core.account import NO_LABEL, Conflict
-from dubclf.core.errors import UserError, count, listing
-from dubclf.core.files import digest
-from dubclf.core.text import Text, text_key
+from dubclf.dataset.account_record import NO_LABEL, Conflict
 from dubclf.dataset.guess import guess_columns
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.reading.files import parse_table
 from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, MissingColumnsError, Table
+from dubclf.reading.text import Text, text_key
+from dubclf.support.errors import UserError, count, listing
+from dubclf.support.files import digest
 
 # More broken rows than this mean a broken file, and a model of what is left would mislead.
 MAX_BROKEN_SHARE = 0.1

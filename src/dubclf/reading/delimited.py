@@ -8,8 +8,6 @@ from itertools import chain, count, islice, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from dubclf.core.errors import shorten
-from dubclf.core.text import clean
 from dubclf.reading.lines import CUT_LETTER
 from dubclf.reading.table import (
     CUT_SHORT,
@@ -25,6 +23,8 @@ from dubclf.reading.table import (
     trimmed,
     under_header,
 )
+from dubclf.reading.text import clean
+from dubclf.support.errors import shorten
 
 # A file of one column has no separator, and its commas belong to the text. Zero bytes are refused earlier.
 NO_SEPARATOR = "\0"

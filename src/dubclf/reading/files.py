@@ -8,12 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
-from dubclf.core.errors import UserError
-from dubclf.core.text import clean
 from dubclf.reading.delimited import find_layout, read_delimited, split_line
 from dubclf.reading.lines import CUT_LETTER, decode_lines
 from dubclf.reading.table import HEADER_SEARCH_ROWS, MAX_FILE_BYTES, Row, Table, name_key, under_header
+from dubclf.reading.text import clean
 from dubclf.reading.typed import read_json_lines, read_parquet, read_workbook
+from dubclf.support.errors import UserError
 
 STANDARD_INPUT = Path("-")
 UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".zip", ".gz")

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 
-from dubclf.core.errors import UserError
 from dubclf.reading.table import MAX_CELL_BYTES, cell_too_large
+from dubclf.support.errors import UserError
 
 CHUNK_BYTES = 1024**2
 MAX_LINE_LETTERS = 16 * MAX_CELL_BYTES

@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from dubclf.core.errors import UserError, listing
-from dubclf.core.text import clean, fold_spelling
+from dubclf.reading.text import clean, fold_spelling
+from dubclf.support.errors import UserError, listing
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_CELL_BYTES = 1024**2

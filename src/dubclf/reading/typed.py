@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import BinaryIO
 from zipfile import BadZipFile
 
-from dubclf.core.errors import UserError, listing
-from dubclf.core.text import clean
 from dubclf.reading.table import (
     CODE_FENCE,
     CUT_SHORT,
@@ -25,6 +23,8 @@ from dubclf.reading.table import (
     trimmed,
     under_header,
 )
+from dubclf.reading.text import clean
+from dubclf.support.errors import UserError, listing
 
 KEY_SEARCH_LINES = 1000
 

@@ -1,13 +1,13 @@
 """The evaluate stage: one model's metrics and plots."""
 
-from dubclf.core.files import write_bytes, write_json
-from dubclf.core.layout import Layout
-from dubclf.core.oof import read_oof
-from dubclf.core.rows import Rows
-from dubclf.evaluation.intervals import Estimate, Resampling
-from dubclf.evaluation.reliability import reliability
+from dubclf.analysis.intervals import Estimate, Resampling
+from dubclf.analysis.oof import read_oof
+from dubclf.analysis.reliability import reliability
+from dubclf.dataset.rows import Rows
 from dubclf.report.plots import confusion_plot, history_plot
 from dubclf.report.results import read_fit
+from dubclf.support.files import write_bytes, write_json
+from dubclf.support.layout import Layout
 
 
 def run_evaluate(name: str, rows: Rows, layout: Layout) -> None:

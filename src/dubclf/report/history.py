@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
-from dubclf.core.errors import UserError
-from dubclf.core.files import write_json
-from dubclf.core.rows import read_table, write_table
+from dubclf.dataset.rows import read_table, write_table
 from dubclf.report.results import Results
+from dubclf.support.errors import UserError
+from dubclf.support.files import write_json
 
 FORMAT_VERSION = 1
 SNAPSHOTS_KEPT = 200

@@ -3,8 +3,8 @@
 import html
 import re
 
-from dubclf.core.console import printable
 from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, Span, Table
+from dubclf.support.console import printable
 
 # Signs that mean something inside a line, underscores unless they are inside a word, and what makes a link.
 SPECIAL = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])(?<!_)_+|_+(?![^\W_]|_)|:(?=//)|(?<=www)\.|@")

@@ -13,13 +13,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dubclf.core.calibration import coverage_curve
-from dubclf.core.console import printable
-from dubclf.core.errors import shorten
-from dubclf.core.records import FitRecord
-from dubclf.core.schema import Bools, LabelColumn, Schema, Targets
-from dubclf.evaluation.mistakes import confusion
-from dubclf.evaluation.reliability import Reliability
+from dubclf.analysis.calibration import coverage_curve
+from dubclf.analysis.mistakes import confusion
+from dubclf.analysis.reliability import Reliability
+from dubclf.dataset.schema import Bools, LabelColumn, Schema, Targets
+from dubclf.support.console import printable
+from dubclf.support.errors import shorten
+from dubclf.support.records import FitRecord
 
 Arguments = ParamSpec("Arguments")
 MOST_CLASSES_DRAWN = 80

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from dubclf.core.account import Account
-from dubclf.core.errors import UserError
-from dubclf.core.layout import Layout
-from dubclf.core.oof import OutOfFold, read_oof
-from dubclf.core.records import FitRecord, Ranking, read_record
-from dubclf.core.rows import Rows, read_table
-from dubclf.evaluation.intervals import Measures, Resampling
-from dubclf.evaluation.mistakes import majority_predictions
+from dubclf.analysis.intervals import Measures, Resampling
+from dubclf.analysis.mistakes import majority_predictions
+from dubclf.analysis.oof import OutOfFold, read_oof
+from dubclf.dataset.account_record import Account
+from dubclf.dataset.rows import Rows, read_table
+from dubclf.support.errors import UserError
+from dubclf.support.layout import Layout
+from dubclf.support.records import FitRecord, Ranking, read_record
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,7 @@
 
 from collections.abc import Iterator
 
-from dubclf.core.console import note
-from dubclf.core.errors import count
-from dubclf.core.files import write_bytes, write_text
-from dubclf.core.layout import Layout
-from dubclf.core.rows import Rows
+from dubclf.dataset.rows import Rows
 from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, paragraph, say
 from dubclf.report.history import record_snapshot
 from dubclf.report.markdown import to_markdown
@@ -19,6 +15,10 @@ from dubclf.report.sections.labels import Suspect, suspects, what_to_label_next,
 from dubclf.report.sections.models import advice, overview, which_model, would_a_blend_do_better
 from dubclf.report.sections.snapshot import did_it_help
 from dubclf.report.sections.trust import when_to_trust
+from dubclf.support.console import note
+from dubclf.support.errors import count
+from dubclf.support.files import write_bytes, write_text
+from dubclf.support.layout import Layout
 
 
 def run_report(rows: Rows, layout: Layout) -> None:

@@ -1,6 +1,6 @@
 """How figures are put into words, the same way in every section."""
 
-from dubclf.evaluation.intervals import Estimate
+from dubclf.analysis.intervals import Estimate
 
 
 def with_margin(estimate: Estimate) -> str:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dubclf.classifiers.encoder.dropout import Masks
 from dubclf.classifiers.encoder.tokens import Tokens
-from dubclf.core.schema import Ints
+from dubclf.dataset.schema import Ints
 
 # A padded row of length L costs about L * (L + COPY_COST), and a further group GROUP_COST, in the same units.
 COPY_COST = 40

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from dubclf.classifiers.encoder.packed import can_pack
 from dubclf.classifiers.encoder.tokens import Tokens
-from dubclf.core.schema import Ints
+from dubclf.dataset.schema import Ints
 
 
 class CompactTable(nn.Module):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from dubclf.core import nvidia
-from dubclf.core.errors import UserError
+from dubclf.support import nvidia
+from dubclf.support.errors import UserError
 
 # Of the memory that is free. The rest is for CUDA's own needs and for the desktop.
 USABLE_SHARE = 0.9

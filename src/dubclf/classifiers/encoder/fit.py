@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 import torch
 
+from dubclf.analysis.calibration import Calibration, log_loss
+from dubclf.analysis.score import score
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
 from dubclf.classifiers.encoder.device import SMALLER_MODEL, cap_to_free_memory, card_memory, describe, pick_device
@@ -19,11 +21,9 @@ from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.protocol import Task
 from dubclf.classifiers.settings import EncoderSettings
-from dubclf.core.calibration import Calibration, log_loss
-from dubclf.core.errors import UserError
-from dubclf.core.records import FitLog
-from dubclf.core.schema import Schema, Targets, labelled
-from dubclf.core.score import score
+from dubclf.dataset.schema import Schema, Targets, labelled
+from dubclf.support.errors import UserError
+from dubclf.support.records import FitLog
 
 HEAD_DROPOUT = 0.1
 HEAD_INIT_STD = 0.02

@@ -7,7 +7,7 @@ import numpy as np
 from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.encoder.stopping import EarlyStopping
 from dubclf.classifiers.protocol import Step, Task
-from dubclf.core.records import Epoch, FitLog
+from dubclf.support.records import Epoch, FitLog
 
 CURVE_POINTS = 40
 

@@ -12,8 +12,8 @@ from dubclf.classifiers.encoder.device import NO_CARD, card_memory, pick_device
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.pretrained import build_encoder
 from dubclf.classifiers.encoder.tokens import TextEncoder
-from dubclf.core.schema import Schema, Scores
-from dubclf.core.text import Text
+from dubclf.dataset.schema import Schema, Scores
+from dubclf.reading.text import Text
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from dubclf.classifiers.encoder.device import NO_CARD, autocast, card_memory, upload
 from dubclf.classifiers.encoder.packed import can_pack, packed_features
 from dubclf.classifiers.encoder.tokens import Tokens
-from dubclf.core.schema import Floats
+from dubclf.dataset.schema import Floats
 
 
 class Network(nn.Module):

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from dubclf.classifiers.encoder.device import upload
 from dubclf.classifiers.protocol import class_weights
-from dubclf.core.schema import Bools, Floats, Ints, Schema, Targets, labelled
+from dubclf.dataset.schema import Bools, Floats, Ints, Schema, Targets, labelled
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from transformers import MODEL_MAPPING, AutoConfig, AutoTokenizer
 from dubclf.classifiers.checkpoints import Checkpoint
 from dubclf.classifiers.encoder.tokens import TextEncoder
 from dubclf.classifiers.settings import EncoderSettings
-from dubclf.core.errors import UserError, listing, shorten
+from dubclf.support.errors import UserError, listing, shorten
 
 # Unused pretraining heads are expected, and missing weights are checked below.
 transformers.logging.set_verbosity_error()

@@ -13,8 +13,8 @@ from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.settings import TrainSettings
-from dubclf.core.errors import UserError
-from dubclf.core.schema import Ints
+from dubclf.dataset.schema import Ints
+from dubclf.support.errors import UserError
 
 # Reading a number makes the host wait for the card, so losses are read, and checked, this many steps at a time.
 CARD_STEPS_PER_READ = 16

@@ -2,7 +2,7 @@
 
 import math
 
-from dubclf.core.records import Epoch
+from dubclf.support.records import Epoch
 
 
 class EarlyStopping:

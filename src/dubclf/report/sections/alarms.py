@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dubclf.core.errors import count, listing
-from dubclf.core.schema import labelled
+from dubclf.dataset.schema import labelled
 from dubclf.report.document import Block, Bullets, Heading, Line, paragraph, say
 from dubclf.report.results import Results
+from dubclf.support.errors import count, listing
 
 ONE_CLASS_SHARE = 0.98
 WIDE_FOLD_RANGE = 0.1

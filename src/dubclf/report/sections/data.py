@@ -2,9 +2,9 @@
 
 import re
 
-from dubclf.core.account import Account, ColumnAccount
-from dubclf.core.errors import count, listing, shorten
+from dubclf.dataset.account_record import Account, ColumnAccount
 from dubclf.report.document import Block, Bullets, Folded, Heading, Line, Span, Table, paragraph, say
+from dubclf.support.errors import count, listing, shorten
 
 CONFLICTS_SHOWN = 50
 LINES_SHOWN = 20

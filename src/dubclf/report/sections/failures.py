@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dubclf.core.errors import count, shorten
-from dubclf.core.schema import LabelColumn
-from dubclf.evaluation.mistakes import LEAST_GROUP_ROWS, class_metrics, confused_pairs, worst_groups
+from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, class_metrics, confused_pairs, worst_groups
+from dubclf.dataset.schema import LabelColumn
 from dubclf.report.document import Block, Figure, Folded, Heading, Table, paragraph
 from dubclf.report.plots import confusion_plot, history_plot
 from dubclf.report.results import Results
+from dubclf.support.errors import count, shorten
 
 WEAKEST_CLASSES = 8
 CONFUSED_PAIRS = 5

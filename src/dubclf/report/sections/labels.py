@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dubclf.core.account import NO_LABEL
-from dubclf.core.errors import count, listing, shorten
-from dubclf.core.files import write_bytes
-from dubclf.core.layout import Layout
-from dubclf.core.spreadsheet import csv_bytes, workbook_bytes
-from dubclf.evaluation.mistakes import class_metrics
-from dubclf.evaluation.suspects import find_suspects
+from dubclf.analysis.mistakes import class_metrics
+from dubclf.analysis.suspects import find_suspects
+from dubclf.dataset.account_record import NO_LABEL
 from dubclf.report.document import Block, Bullets, Heading, Table, paragraph, say
 from dubclf.report.results import Result, Results
+from dubclf.support.errors import count, listing, shorten
+from dubclf.support.files import write_bytes
+from dubclf.support.layout import Layout
+from dubclf.support.spreadsheet import csv_bytes, workbook_bytes
 
 MOST_SUSPECTS = 500
 SUSPECTS_SHOWN = 8

@@ -2,13 +2,13 @@
 
 from statistics import median
 
-from dubclf.core.console import duration
-from dubclf.core.errors import count
-from dubclf.core.records import FitLog, FitRecord
-from dubclf.evaluation.intervals import FEW_GROUPS, Measures
+from dubclf.analysis.intervals import FEW_GROUPS, Measures
 from dubclf.report.document import Block, Bullets, Heading, Line, Paragraph, Table, paragraph, say
 from dubclf.report.results import Result, Results
 from dubclf.report.wording import as_difference, verdict, with_margin
+from dubclf.support.console import duration
+from dubclf.support.errors import count
+from dubclf.support.records import FitLog, FitRecord
 
 MAJORITY = "majority class"
 UNRANKED = {

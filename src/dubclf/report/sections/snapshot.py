@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from dubclf.core.errors import count, listing
-from dubclf.core.schema import Bools, Label, LabelColumn, Targets, take
-from dubclf.core.text import class_key
-from dubclf.evaluation.intervals import Resampling
-from dubclf.evaluation.mistakes import class_metrics
+from dubclf.analysis.intervals import Resampling
+from dubclf.analysis.mistakes import class_metrics
+from dubclf.dataset.schema import Bools, Label, LabelColumn, Targets, take
+from dubclf.reading.text import class_key
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, paragraph, say
 from dubclf.report.history import PastSnapshot, past_predictions
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Results
 from dubclf.report.wording import as_difference, verdict, with_margin
+from dubclf.support.errors import count, listing
 
 # A class is named if its F1 moved this much on at least this many rows.
 MOVED_F1 = 0.03

@@ -1,6 +1,6 @@
 """When can a prediction be trusted?"""
 
-from dubclf.evaluation.reliability import abstaining, reliability
+from dubclf.analysis.reliability import abstaining, reliability
 from dubclf.report.document import Block, Figure, Heading, Table, paragraph
 from dubclf.report.plots import reliability_plot
 from dubclf.report.results import Results

@@ -1,0 +1,68 @@
+"""Where a model fails: by class, by pair of classes and by group."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from dubclf.dataset.schema import Bools, Floats, Ints, Targets, labelled
+
+LEAST_GROUP_ROWS = 5
+
+
+@dataclass(frozen=True)
+class ClassMetrics:
+    """An entry per class."""
+
+    precision: Floats
+    recall: Floats
+    f1: Floats
+    support: Ints
+
+
+def class_metrics(truth: Bools, predicted: Bools) -> ClassMetrics:
+    predicted = predicted & labelled(truth)[:, None]
+    hits, support, said = (truth & predicted).sum(axis=0), truth.sum(axis=0), predicted.sum(axis=0)
+    return ClassMetrics(
+        hits / np.maximum(said, 1), hits / np.maximum(support, 1), 2 * hits / np.maximum(support + said, 1), support
+    )
+
+
+def confusion(truth: Bools, predicted: Bools) -> Ints:
+    """Hits on the diagonal. Off it, the rows where the row's class was missed and the column's wrongly given."""
+    missed, extra = (sparse.csr_array(flags, dtype=np.int64) for flags in (truth & ~predicted, predicted & ~truth))
+    return (missed.T @ extra).toarray() + np.diag((truth & predicted).sum(axis=0))
+
+
+def confused_pairs(truth: Bools, predicted: Bools, probabilities: Floats, limit: int) -> list[tuple[int, int, Ints]]:
+    """The commonest mistakes: the given class, the predicted one, and their rows from the most confident."""
+    counts = confusion(truth, predicted)
+    np.fill_diagonal(counts, 0)
+    givens, saids = np.nonzero(counts)
+    pairs = []
+    for index in np.argsort(-counts[givens, saids], kind="stable")[:limit]:
+        given, said = int(givens[index]), int(saids[index])
+        rows = np.flatnonzero(truth[:, given] & ~predicted[:, given] & predicted[:, said] & ~truth[:, said])
+        pairs.append((given, said, rows[np.argsort(-probabilities[rows, said], kind="stable")]))
+    return pairs
+
+
+def worst_groups(groups: Sequence[str], truth: Targets, predicted: Targets, limit: int) -> list[tuple[str, int, float]]:
+    """Groups with their rows and the share of their labels that is predicted right, the lowest first."""
+    names, group_of_row = np.unique(np.array(groups, dtype=object), return_inverse=True)
+    cells = np.sum([labelled(target) for target in truth.values()], axis=0)
+    right = np.sum([(truth[name] == predicted[name]).all(axis=1) for name in truth], axis=0)
+    shares, sizes = np.bincount(group_of_row, right) / np.bincount(group_of_row, cells), Counter(groups)
+    worst = (index for index in np.argsort(shares, kind="stable") if shares[index] < 1)
+    large = [(names[at], sizes[names[at]], float(shares[at])) for at in worst if sizes[names[at]] >= LEAST_GROUP_ROWS]
+    return large[:limit]
+
+
+def majority_predictions(truth: Bools, folds: Ints) -> Bools:
+    """For each fold, the commonest class of the others."""
+    predicted = np.zeros_like(truth)
+    for fold in np.unique(folds):
+        predicted[folds == fold, truth[folds != fold].sum(axis=0).argmax()] = True
+    return predicted

@@ -1,0 +1,39 @@
+"""Labels that are likely to be wrong, judged by models that never saw them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubclf.analysis.calibration import confidence
+from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, labelled
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """An entry per row whose label the model disputes, the likeliest error first."""
+
+    rows: Ints
+    # The probability of the suggested label.
+    confidence: Floats
+    # The lower, the likelier the error. Comparable between columns.
+    support: Floats
+
+
+def find_suspects(column: LabelColumn, truth: Bools, probabilities: Floats, predicted: Bools) -> Suspects:
+    rows = np.flatnonzero(labelled(truth) & (truth != predicted).any(axis=1))
+    given, probabilities = truth[rows], probabilities[rows]
+    suggested = confidence(column, probabilities, predicted[rows])
+    if column.multi_label:
+        support = np.where(given, probabilities, 1 - probabilities).min(axis=1)
+    else:
+        # A slip lands on any other class alike, while a model errs between the same few. So a low probability says
+        # less among many classes, and less again for a pair that the model often confuses.
+        others = len(column.classes) - 1
+        said = predicted[rows].argmax(axis=1)
+        _, pair, pair_rows = np.unique(
+            said * (others + 1) + given.argmax(axis=1), return_inverse=True, return_counts=True
+        )
+        usualness = others * (pair_rows[pair] + 1) / (np.bincount(said)[said] + others)
+        support = probabilities[given] * others * usualness
+    order = np.argsort(support, kind="stable")
+    return Suspects(rows[order], suggested[order], support[order])

@@ -1,0 +1,1 @@
+"""What a person types, apart from running the pipeline and using a model."""

@@ -1,1 +1,0 @@
-"""Where jobs run. Engines know nothing of models."""

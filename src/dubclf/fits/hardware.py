@@ -1,0 +1,104 @@
+"""What torch and the NVIDIA driver say of this machine, and what is wrong with it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dubclf.support.nvidia import Card, torch_advice
+
+GIB = 1024**3
+LOW_CARD_MEMORY = 4 * GIB
+# The oldest driver that runs each major version of CUDA. A Blackwell card, sm_100 and up, needs 570 and CUDA 12.8.
+OLDEST_DRIVER = {11: 452, 12: 527, 13: 580}
+BLACKWELL_DRIVER = 570
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "error"]
+    subject: str
+    text: str
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class TorchBuild:
+    version: str
+    cuda: str | None
+    architectures: list[str]
+    devices: int
+
+
+def query_torch() -> TorchBuild:
+    import torch
+
+    devices = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return TorchBuild(str(torch.__version__), torch.version.cuda, torch.cuda.get_arch_list(), devices)
+
+
+def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Finding]:
+    """An error stops training. A card that torch cannot see only warns, unless `runtime.device` asks for it."""
+    index = int(device.partition(":")[2] or 0)
+    findings = [Finding("ok", "torch", f"{build.version}, " + (f"CUDA {build.cuda}" if build.cuda else "CPU only"))]
+    if not cards or (index >= len(cards) and device != "auto"):
+        if device.startswith("cuda") and index >= build.devices:
+            fix = "Set `runtime.device: auto` in params.yaml, or install the NVIDIA driver."
+            return [
+                *findings,
+                Finding("error", "card", f"`runtime.device` is {device}, but there is no such card.", fix),
+            ]
+        return [
+            *findings,
+            Finding("ok", "card", "seen by torch" if build.devices else "none, so training uses the CPU"),
+        ]
+    card = cards[index]
+    if device == "cpu":
+        text = f"TRAINING WILL USE THE CPU while the {card.name} is idle, because `runtime.device` is cpu."
+        return [*findings, Finding("warning", "card", text, "Set `runtime.device: auto` in params.yaml to use it.")]
+    if not build.devices:
+        cause, fix = _why_unseen(build, card)
+        if device == "auto":
+            text = f"TRAINING WILL USE THE CPU while the {card.name} is idle: {cause}"
+            return [*findings, Finding("warning", "card", text, fix)]
+        return [*findings, Finding("error", "card", f"torch cannot use the {card.name}: {cause}", fix)]
+    if not _has_kernels(build.architectures, card.capability):
+        text = (
+            f"This torch has no code for the {card.name} (sm_{card.capability[0]}{card.capability[1]}), "
+            'and would fail with "no kernel image is available".'
+        )
+        return [*findings, Finding("error", "card", text, torch_advice(card))]
+    precision = "native, so training uses it" if card.capability >= (8, 0) else "not native, so training uses fp32"
+    return [
+        *findings,
+        Finding("ok", "card", f"{card.name}, driver {card.driver}"),
+        Finding("ok", "bf16", precision),
+        _memory(card),
+    ]
+
+
+def _why_unseen(build: TorchBuild, card: Card) -> tuple[str, str]:
+    if build.cuda is None:
+        return f"torch {build.version} is a CPU-only build.", torch_advice(card)
+    needed = OLDEST_DRIVER.get(int(build.cuda.partition(".")[0]), max(OLDEST_DRIVER.values()))
+    needed = max(needed, BLACKWELL_DRIVER) if card.capability >= (10, 0) else needed
+    if int(card.driver.partition(".")[0]) < needed:
+        cause = f"driver {card.driver} is too old for CUDA {build.cuda}."
+        return cause, f"That build needs driver {needed} or newer. {torch_advice(card)}"
+    return "CUDA did not start.", "Unset CUDA_VISIBLE_DEVICES if it is set, and restart after a driver update."
+
+
+def _has_kernels(architectures: list[str], capability: tuple[int, int]) -> bool:
+    """Compiled code runs on later cards of its generation, and PTX (`compute_`) on all later cards."""
+    for architecture in architectures:
+        form, _, number = architecture.partition("_")
+        built = divmod(int(number.rstrip("af")), 10)
+        if built <= capability and (form == "compute" or built[0] == capability[0]):
+            return True
+    return False
+
+
+def _memory(card: Card) -> Finding:
+    text = f"{card.free_bytes / GIB:.1f} of {card.total_bytes / GIB:.1f} GB free"
+    if card.free_bytes >= min(LOW_CARD_MEMORY, card.total_bytes / 2):
+        return Finding("ok", "card memory", text)
+    fix = "Close games, browsers and other models; `nvidia-smi` lists them. Until then training is slower."
+    return Finding("warning", "card memory", f"Only {text}: other programs hold the rest.", fix)

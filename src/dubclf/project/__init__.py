@@ -1,1 +1,0 @@
-"""Commands that span a whole project."""

@@ -1,0 +1,86 @@
+"""The object that `dubclf.load` returns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from dubclf.analysis.calibration import confidence
+from dubclf.classifiers.kinds import load_model, open_saved
+from dubclf.dataset.schema import Label, Scores
+from dubclf.reading.text import Text, clean
+from dubclf.support.errors import UserError
+
+# A text, or for a model of pairs its two halves.
+Input = str | Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """One column's answer for one text. All three are None if the text is empty."""
+
+    label: Label = None
+    confidence: float | None = None
+    # In the order of the column's classes.
+    probabilities: np.ndarray | None = None
+
+
+class Classifier:
+    def __init__(self, path: str | PathLike[str], device: str = "auto") -> None:
+        self.saved = open_saved(Path(path))
+        self.schema = self.saved.schema
+        self.model = load_model(self.saved, device)
+
+    def predict(self, texts: Iterable[Input]) -> list[dict[str, Label]]:
+        """For each text, its label in each column: a class, a list of them if multi-label, None if it is empty."""
+        return [{name: answer.label for name, answer in row.items()} for row in self.answers(texts)]
+
+    def predict_proba(self, texts: Iterable[Input]) -> list[dict[str, dict[str, float]]]:
+        """For each text, each column's calibrated probability of each class. An empty text has no classes."""
+        classes = {column.name: column.classes for column in self.schema.columns}
+        return [
+            {
+                name: {}
+                if answer.probabilities is None
+                else dict(zip(classes[name], answer.probabilities.tolist(), strict=True))
+                for name, answer in row.items()
+            }
+            for row in self.answers(texts)
+        ]
+
+    def answers(
+        self, texts: Iterable[Input], thresholds: dict[str, float] | None = None
+    ) -> list[dict[str, Prediction]]:
+        """A label whose confidence is below its column's threshold is withheld."""
+        if isinstance(texts, str):
+            raise TypeError("Pass a list of texts, even for one: predict([text]).")
+        cleaned = [self.as_text(text) for text in texts]
+        filled = [row for row, text in enumerate(cleaned) if any(text)]
+        answers = [dict.fromkeys((column.name for column in self.schema.columns), Prediction()) for _ in cleaned]
+        if not filled:
+            return answers
+        all_probabilities = self.probabilities([cleaned[row] for row in filled])
+        for column in self.schema.columns:
+            probabilities, least = all_probabilities[column.name], (thresholds or {}).get(column.name, 0.0)
+            chosen = self.saved.calibration[column.name].decide(probabilities)
+            confidences = confidence(column, probabilities, chosen).tolist()
+            for row, label, sure, vector in zip(filled, column.decode(chosen), confidences, probabilities, strict=True):
+                answers[row][column.name] = Prediction(label if sure >= least else None, sure, vector)
+        return answers
+
+    def probabilities(self, texts: list[Text]) -> Scores:
+        scores = self.model.scores(texts)
+        return {name: calibration.probabilities(scores[name]) for name, calibration in self.saved.calibration.items()}
+
+    def as_text(self, text: Input | None) -> Text:
+        expected = self.schema.text_columns
+        # pandas gives NaN for an empty cell.
+        if text is None or (isinstance(text, float) and np.isnan(text)):
+            return ("",) * len(expected)
+        parts = [text] if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
+        if len(parts) != len(expected) or not all(isinstance(part, str) for part in parts):
+            shape = "a string" if len(expected) == 1 else f"a pair of strings ({', '.join(expected)})"
+            raise UserError(f"This model takes each text as {shape}; found {text!r:.80}.")
+        return tuple(map(clean, parts))

@@ -1,0 +1,80 @@
+"""A stock BertForSequenceClassification for each label column."""
+
+import copy
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, BertForSequenceClassification
+
+from dubclf.classifiers.encoder.model import EncoderModel
+from dubclf.classifiers.kinds import Saved
+from dubclf.dataset.schema import Floats, Schema
+from dubclf.reading.text import Text
+from dubclf.support.errors import UserError
+
+# The stock class puts tanh(Wx) between encoder and head, which ours lacks. With W this small a multiple of the
+# identity, tanh is linear to within fp32's precision, and the head is scaled back up.
+POOLER_SCALE = 2.0**-14
+DEVICE_NAME = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+def check_fits_stock_class(saved: Saved, model: EncoderModel) -> None:
+    reasons = {
+        "it pools by the mean, and the stock class reads the CLS token": saved.config["pooling"] != "cls",
+        "it puts a prefix before each text, which the stock pipeline would not": bool(saved.config["prefix"]),
+        "its encoder is not a BERT": model.network.encoder.config.model_type != "bert",
+    }
+    for reason, applies in reasons.items():
+        if applies:
+            raise UserError(f"This model cannot be written as a stock transformers class: {reason}. Use --format onnx.")
+
+
+def column_folders(schema: Schema) -> list[str]:
+    """The columns' names, as far as folders on any system can have them."""
+    names = [re.sub(r"[^\w-]", "_", column.name)[:60] for column in schema.columns]
+    usable = len({name.casefold() for name in names}) == len(names) and not any(map(DEVICE_NAME.fullmatch, names))
+    return names if usable else [f"{index}_{name}" for index, name in enumerate(names)]
+
+
+def write_transformers(saved: Saved, model: EncoderModel, folder: Path) -> None:
+    encoder, tokenizer = model.network.encoder, AutoTokenizer.from_pretrained(saved.folder)
+    width = encoder.config.hidden_size
+    for column, head, name in zip(saved.schema.columns, model.network.heads, column_folders(saved.schema), strict=True):
+        config = copy.deepcopy(encoder.config)
+        config.id2label = dict(enumerate(column.classes))
+        config.label2id = {label: index for index, label in enumerate(column.classes)}
+        config.problem_type = f"{'multi' if column.multi_label else 'single'}_label_classification"
+        temperature, own = saved.calibration[column.name].temperature, head.state_dict()
+        weights = {f"bert.{key}": weight for key, weight in encoder.state_dict().items()} | {
+            "bert.pooler.dense.weight": torch.eye(width) * POOLER_SCALE,
+            "bert.pooler.dense.bias": torch.zeros(width),
+            "classifier.weight": own["weight"] / (temperature * POOLER_SCALE),
+            "classifier.bias": own["bias"] / temperature,
+        }
+        BertForSequenceClassification.from_pretrained(
+            None, config=config, state_dict=weights, use_kernels=False
+        ).save_pretrained(folder / name)
+        tokenizer.save_pretrained(folder / name)
+
+
+def transformers_runner(saved: Saved, folder: Path) -> Callable[[list[Text]], list[Floats]]:
+    names = column_folders(saved.schema)
+    tokenizer = AutoTokenizer.from_pretrained(folder / names[0])
+    # Not mapped from their files, which Windows would then refuse to move.
+    models = [
+        copy.deepcopy(AutoModelForSequenceClassification.from_pretrained(folder / name, use_kernels=False))
+        for name in names
+    ]
+
+    @torch.no_grad()
+    def run(texts: list[Text]) -> list[Floats]:
+        inputs = tokenizer(*map(list, zip(*texts, strict=True)), padding=True, truncation=True, return_tensors="pt")
+        logits = [stock(**inputs).logits for stock in models]
+        return [
+            (scores.sigmoid() if column.multi_label else scores.softmax(dim=1)).numpy()
+            for scores, column in zip(logits, saved.schema.columns, strict=True)
+        ]
+
+    return run

@@ -1,0 +1,95 @@
+"""The model behind the server: batched across requests, and replaced when its folder is."""
+
+import queue
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from dubclf.serving.classifier import Classifier, Input, Prediction
+from dubclf.support.console import note, warn
+from dubclf.support.errors import UserError
+from dubclf.support.files import whole_folder
+
+WATCH_SECONDS = 1.0
+BATCH_TEXTS = 256
+
+Answered = tuple[Classifier, list[dict[str, Prediction]]]
+
+
+class _Request(NamedTuple):
+    texts: list[Input]
+    answer: Future[Answered]
+
+
+class LiveModel:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.seen = folder, _fingerprint(folder)
+        self.classifier = Classifier(folder)
+        self.waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
+        self.stopping = threading.Event()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        for work in (self._answer_requests, self._watch):
+            threading.Thread(target=work, daemon=True).start()
+        try:
+            yield
+        finally:
+            self.stopping.set()
+            self.waiting.put(None)
+
+    def submit(self, texts: list[Input]) -> Future[Answered]:
+        request = _Request(texts, Future())
+        self.waiting.put(request)
+        return request.answer
+
+    def _answer_requests(self) -> None:
+        # Requests that came while the last batch ran share the next one. None waits for company.
+        while request := self.waiting.get():
+            batch, size = [request], len(request.texts)
+            with suppress(queue.Empty):
+                while size < BATCH_TEXTS and (request := self.waiting.get_nowait()):
+                    batch.append(request)
+                    size += len(request.texts)
+            self._answer([request for request in batch if request.answer.set_running_or_notify_cancel()])
+
+    def _answer(self, batch: list[_Request]) -> None:
+        classifier = self.classifier
+        try:
+            answers = iter(classifier.answers([text for request in batch for text in request.texts]))
+        except Exception as error:  # whatever it is, its request must hear of it and the others must not
+            if len(batch) == 1:
+                batch[0].answer.set_exception(error)
+            else:
+                for request in batch:
+                    self._answer([request])
+            return
+        for request in batch:
+            request.answer.set_result((classifier, [next(answers) for _ in request.texts]))
+
+    def _watch(self) -> None:
+        while not self.stopping.wait(WATCH_SECONDS):
+            found = _fingerprint(self.folder)
+            if not found or found == self.seen:
+                continue
+            try:
+                classifier = Classifier(self.folder)
+            except (UserError, OSError) as error:
+                warn(f"The old model stays in service. {error}")
+            else:
+                # Had the folder changed meanwhile, this could be one model's weights with another's classes.
+                if _fingerprint(self.folder) == found:
+                    self.classifier = classifier
+                    note(f"Now serving {classifier.saved.training['name']}.")
+            self.seen = found
+
+
+def _fingerprint(path: Path) -> list[tuple[str, int, int]]:
+    try:
+        files = [(file.name, file.stat()) for file in sorted(whole_folder(path).iterdir())]
+    except OSError:
+        return []
+    return [(name, status.st_size, status.st_mtime_ns) for name, status in files]

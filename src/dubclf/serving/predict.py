@@ -1,0 +1,174 @@
+"""`dubclf predict`: any number of texts, in the same memory."""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from dubclf.dataset.schema import Schema
+from dubclf.dataset.settings import data_settings
+from dubclf.reading.files import STANDARD_INPUT
+from dubclf.reading.text import Text, clean
+from dubclf.serving.classifier import Classifier, Prediction
+from dubclf.serving.texts import TextRow, TextTable, open_texts
+from dubclf.support.console import console, note, warn
+from dubclf.support.errors import UserError, count
+from dubclf.support.files import new_file
+from dubclf.support.params import read_params
+from dubclf.support.spreadsheet import CSV_ENCODING, csv_text
+
+# Rows are batched by length within a chunk, and written in their own order.
+CHUNK_ROWS = 2048
+PROGRESS_SECONDS = 5
+FILE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl|parquet)$", re.IGNORECASE)
+FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
+# JSON allows these raw, but many readers end a line at them.
+LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+Answers = dict[str, Prediction]
+
+
+def predict(
+    model: Path,
+    texts: list[str],
+    source: Path | None,
+    text_columns: list[str],
+    output: Path | None,
+    output_format: str | None = None,
+    min_accuracy: float | None = None,
+) -> None:
+    if texts and source:
+        raise UserError("Give either texts or --input, not both.")
+    if len(texts) == 1 and FILE_NAME.search(texts[0]) and os.path.isfile(texts[0]):  # noqa: PTH113 - never raises
+        raise UserError(f"{texts[0]} is a file. To label its rows, put --input before it.")
+    if not texts and not source and sys.stdin.isatty():
+        raise UserError('Give texts to label, as in `dubclf predict "Где мой заказ?"`, or a file with --input.')
+    output_format = output_format or (FORMATS.get(output.suffix.lower(), "") if output else "jsonl")
+    if output_format not in FORMATS.values():
+        raise UserError("The output is JSON Lines or CSV: name it .jsonl or .csv, or pass --format jsonl or csv.")
+    check_output(output, source)
+    classifier = Classifier(model)
+    schema = classifier.schema
+    if text_columns and len(text_columns) != len(schema.text_columns):
+        raise UserError(f"This model takes {count(len(schema.text_columns), 'text column')}, so give --text as often.")
+    thresholds = None if min_accuracy is None else confidence_thresholds(classifier, min_accuracy)
+    reading = (
+        nullcontext(_typed(texts, schema))
+        if texts
+        else open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
+    )
+    with reading as table, _destination(output, output_format) as out:
+        if output_format == "csv":
+            out.write(csv_text([_csv_header(table, schema)]))
+        write = _csv_lines if output_format == "csv" else _json_lines
+        done, told = 0, time.monotonic()
+        while chunk := list(islice(table.rows, CHUNK_ROWS)):
+            answers = classifier.answers([row.text for row in chunk], thresholds)
+            out.write(write(table, schema, chunk, answers))
+            out.flush()
+            done += len(chunk)
+            if time.monotonic() - told > PROGRESS_SECONDS:
+                console.print(f"{done:,} rows labelled", end="\r" if console.is_terminal else "\n")
+                told = time.monotonic()
+    if output or not done:
+        note(f"{count(done, 'row')} labelled" + (f", in {output}." if output else "."))
+
+
+def check_output(output: Path | None, source: Path | None) -> None:
+    """Refuse to write over the input, or over the project's labels."""
+    if output is None or not output.exists():
+        return
+    if output.is_dir():
+        raise UserError(f"{output} is a folder. Give --output the name of a file.")
+    kept = [source] if source else []
+    with suppress(UserError):
+        kept.append(Path(data_settings(read_params()).path))
+    if any(path.exists() and output.samefile(path) for path in kept):
+        raise UserError(f"{output} is the input or the labels file, which is never written. Choose another --output.")
+
+
+def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[str, float]:
+    if not 0 < min_accuracy <= 1:
+        raise UserError(f"--min-accuracy is a share between 0 and 1, such as 0.95; found {min_accuracy:g}.")
+    thresholds = {}
+    for name, calibration in classifier.saved.calibration.items():
+        threshold = calibration.confidence_for(min_accuracy)
+        if threshold is None:
+            most = max((accuracy for _, accuracy, _ in calibration.coverage), default=0)
+            warn(
+                f"An accuracy of {min_accuracy:.1%} is out of reach for {name!r}: its surest answers were "
+                f"{most:.1%} right in cross-validation. That column gets no labels."
+            )
+        else:
+            share = next(share for level, _, share in calibration.coverage if level == threshold)
+            note(f"{name}: answering at a confidence of {threshold:.2f} or more, as {share:.0%} of the CV rows had.")
+        thresholds[name] = float("inf") if threshold is None else threshold
+    return thresholds
+
+
+def as_json(text: Text, answers: Answers) -> dict[str, Any]:
+    labels = {name: {"label": answer.label, "confidence": _rounded(answer)} for name, answer in answers.items()}
+    return {"text": text[0] if len(text) == 1 else text, "labels": labels}
+
+
+def _rounded(answer: Prediction) -> float | None:
+    return None if answer.confidence is None else round(answer.confidence, 4)
+
+
+def _typed(texts: list[str], schema: Schema) -> TextTable:
+    width = len(schema.text_columns)
+    if len(texts) % width:
+        raise UserError(f"This model takes pairs ({', '.join(schema.text_columns)}), so give two texts for each row.")
+    rows = [[clean(text) for text in texts[start : start + width]] for start in range(0, len(texts), width)]
+    numbered = (TextRow(line, tuple(cells), cells) for line, cells in enumerate(rows, start=1))
+    return TextTable(schema.text_columns, list(range(width)), numbered)
+
+
+@contextmanager
+def _destination(output: Path | None, output_format: str) -> Iterator[TextIO]:
+    if output is None:
+        yield sys.stdout
+        return
+    encoding = CSV_ENCODING if output_format == "csv" else "utf-8"
+    with new_file(output) as draft, draft.open("w", encoding=encoding, newline="") as file:
+        yield file
+
+
+def _kept_names(header: list[str], ours: list[str]) -> list[str]:
+    """The input's column names, changed only where one would hide another column."""
+    names: list[str] = []
+    for name in header:
+        while name in ours or name in names:
+            name = f"input.{name}"
+        names.append(name)
+    return names
+
+
+def _json_lines(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Answers]) -> str:
+    others = [position for position in range(len(table.header)) if position not in table.text_positions]
+    names = _kept_names([table.header[position] for position in others], ["text", "labels"])
+    records = (
+        as_json(row.text, answer) | {name: row.cells[position] for name, position in zip(names, others, strict=True)}
+        for row, answer in zip(rows, answers, strict=True)
+    )
+    return "".join(json.dumps(record, ensure_ascii=False).translate(LINE_BREAKS) + "\n" for record in records)
+
+
+def _csv_header(table: TextTable, schema: Schema) -> list[str]:
+    ours = [f"{kind}.{column.name}" for column in schema.columns for kind in ("pred", "confidence")]
+    return [*_kept_names(table.header, ours), *ours]
+
+
+def _csv_lines(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Answers]) -> str:
+    def ours(answer: Answers) -> Iterator[object]:
+        for column in schema.columns:
+            yield column.as_cell(answer[column.name].label)
+            yield _rounded(answer[column.name])
+
+    return csv_text([*row.cells, *ours(answer)] for row, answer in zip(rows, answers, strict=True))

@@ -1,0 +1,131 @@
+"""`dubclf serve`."""
+
+import asyncio
+import socket
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dubclf import __version__
+from dubclf.serving.classifier import Classifier
+from dubclf.serving.live import LiveModel
+from dubclf.serving.predict import as_json
+from dubclf.support.console import note
+from dubclf.support.errors import UserError
+
+MAX_BODY_BYTES = 1024**2
+MAX_TEXTS = 256
+EXPECTED_BODY = 'Send JSON such as {"texts": ["Где мой заказ?"]}, with Content-Type: application/json.'
+
+
+class Texts(BaseModel):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"texts": ["Где мой заказ?"]}]})
+
+    texts: list[str | tuple[str, str]] = Field(description=f"At most {MAX_TEXTS} texts, or pairs for a model of pairs.")
+
+
+class Answer(BaseModel):
+    label: str | list[str] | None
+    confidence: float | None
+
+
+class Labelled(BaseModel):
+    text: str | tuple[str, ...]
+    labels: dict[str, Answer]
+
+
+class Identity(BaseModel):
+    model: str
+    data_digest: str
+
+
+class Predictions(Identity):
+    predictions: list[Labelled]
+
+
+class Health(Identity):
+    status: str
+    cv_score: float
+    classes: dict[str, list[str]]
+
+
+class BodyLimit:
+    """Counts bytes as they come, since a chunked request states no length."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY_BYTES:
+                raise HTTPException(413, "The body is over the limit of 1 MB. Send fewer or shorter texts.")
+            return message
+
+        await self.app(scope, counted, send)
+
+
+def make_app(live: LiveModel) -> FastAPI:
+    # This one serves the OpenAPI page's scripts itself, where FastAPI would send the browser to a CDN.
+    app: FastAPI = FastAPIOffline(title="dubclf", version=__version__, redoc_url=None)
+    app.add_middleware(BodyLimit)
+
+    @app.exception_handler(RequestValidationError)
+    async def explain(_: Request, error: RequestValidationError) -> JSONResponse:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"][:3])).encode("utf-8", "replace").decode("utf-8")
+        return JSONResponse({"detail": f"{place}: {fault['msg']}. {EXPECTED_BODY}"}, 422)
+
+    @app.post("/predict", response_model=Predictions)
+    async def predict(body: Texts) -> dict[str, Any]:
+        if len(body.texts) > MAX_TEXTS:
+            raise HTTPException(413, f"A request may have {MAX_TEXTS} texts, and this has {len(body.texts):,}.")
+        try:
+            classifier, answers = await asyncio.wrap_future(live.submit(list(body.texts)))
+        except UserError as error:
+            raise HTTPException(422, str(error)) from error
+        texts = map(classifier.as_text, body.texts)
+        return _identity(classifier) | {"predictions": list(map(as_json, texts, answers))}
+
+    @app.get("/health", response_model=Health)
+    async def health() -> dict[str, Any]:
+        classifier = live.classifier
+        return _identity(classifier) | {
+            "status": "ok",
+            "cv_score": classifier.saved.training["metrics"]["cv_score"],
+            "classes": {column.name: column.classes for column in classifier.schema.columns},
+        }
+
+    return app
+
+
+def serve(model: Path, host: str, port: int) -> None:
+    live = LiveModel(model)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UserError(
+            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host."
+        ) from error
+    # Inherited by each connection. Without it a small answer waits 40 ms for the client's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    note(f"Serving {live.classifier.saved.training['name']}. The API is described at {address}/docs. Stop with Ctrl-C.")
+    print(address, flush=True)
+    with live.running():
+        uvicorn.Server(uvicorn.Config(make_app(live), log_level="warning")).run([listener])
+
+
+def _identity(classifier: Classifier) -> dict[str, Any]:
+    return {"model": classifier.saved.training["name"], "data_digest": classifier.saved.training["data"]["digest"]}

@@ -1,0 +1,58 @@
+"""The texts of a user's file, as `predict`, `suggest` and `export` read them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from dubclf.reading.files import open_table
+from dubclf.reading.table import CUT_SHORT, LIST_SEPARATOR, MissingColumnsError, Table
+from dubclf.reading.text import Text
+from dubclf.support.console import warn
+from dubclf.support.errors import UserError
+
+
+class TextRow(NamedTuple):
+    line: int
+    text: Text
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class TextTable:
+    header: list[str]
+    text_positions: list[int]
+    rows: Iterator[TextRow]
+
+
+@contextmanager
+def open_texts(path: Path, columns: list[str]) -> Iterator[TextTable]:
+    with open_table(path, columns) as table:
+        try:
+            positions = table.positions(columns)
+        except MissingColumnsError as error:
+            raise UserError(
+                f"{error}\nName the text column with --text. A list of texts with no header should be a .txt file."
+            ) from error
+        yield TextTable(table.header, positions, _rows(table, positions))
+
+
+def _rows(table: Table, positions: list[int]) -> Iterator[TextRow]:
+    for line, cells in table.rows:
+        _refuse_broken(table)
+        cells = [cell.replace(LIST_SEPARATOR, "|") for cell in cells]
+        yield TextRow(line, tuple(cells[position] for position in positions), cells)
+    _refuse_broken(table)
+    for warning in table.warnings:
+        warn(warning)
+
+
+def _refuse_broken(table: Table) -> None:
+    # Answers are matched to rows by their order, so no row may be skipped.
+    while table.faults:
+        fault = table.faults.pop(0)
+        if fault.is_broken:
+            raise UserError(f"{table.path}, {fault.place}: {fault.reason}. Mend that row and run again.")
+        if fault.reason == CUT_SHORT:
+            table.warnings.append(f"{table.path}, {fault.place}: the last row is cut short, and was left out.")

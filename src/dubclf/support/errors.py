@@ -1,0 +1,21 @@
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A fault that the user can mend. The command line prints the message and no traceback."""
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """The first few items for a message, and how many more there are."""
+    names = [shorten(str(item)) for item in items]
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def shorten(text: str, limit: int = 80) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def count(number: int, singular: str, plural: str | None = None) -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"

@@ -1,0 +1,83 @@
+"""Reading params.yaml. Each package declares the settings of its own section."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from dubclf.support.errors import UserError
+
+PARAMS_FILE = Path("params.yaml")
+SECTIONS = ("run", "data", "cv", "best", "train", "models", "runtime")
+
+Params = dict[str, Any]
+
+
+class Settings(BaseModel):
+    # Strict, or `epochs: true` would mean 1 and the class `01` would become `1`.
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def read_params() -> Params:
+    if not PARAMS_FILE.is_file():
+        raise UserError(
+            f"There is no params.yaml in {Path.cwd()}.\n"
+            "Run this from a project's folder, or make a project with `dubclf init DIR`."
+        )
+    try:
+        return parse_params(PARAMS_FILE.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UserError("params.yaml is not in UTF-8, which DVC needs. Save it again as UTF-8.") from error
+
+
+def parse_params(text: str) -> Params:
+    try:
+        # The same YAML 1.2 parser as DVC's, so `2e-05` is a number and `no` is a word to both.
+        params = YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        raise UserError(f"params.yaml is not valid YAML:\n{error}") from error
+    if not isinstance(params, dict):
+        raise UserError(f"params.yaml should hold the sections {', '.join(SECTIONS)}, but has none.")
+    for section in params:
+        if section not in SECTIONS:
+            raise UserError(f"params.yaml: {_unknown_key(str(section), list(SECTIONS))}")
+    return params
+
+
+def parse(settings: type[SettingsT], values: object, where: str) -> SettingsT:
+    """Check one section. `where` is its dotted name in params.yaml."""
+    try:
+        return settings.model_validate({} if values is None else values)
+    except ValidationError as error:
+        faults = []
+        # In `{lr: 0,001}` YAML reads the digits after the comma as another key.
+        if any(fault["type"] == "invalid_key" for fault in error.errors()):
+            raise UserError(
+                f"params.yaml: {where} has a number for a key. Write decimals with a point: 0.001."
+            ) from error
+        for fault in error.errors():
+            key = ".".join([where, *map(str, fault["loc"])])
+            if fault["type"] == "extra_forbidden":
+                faults.append(_unknown_key(key, [f"{where}.{name}" for name in settings.model_fields]))
+            elif fault["type"] == "missing":
+                faults.append(f"{key} is missing.")
+            elif fault["type"] == "model_type":
+                faults.append(f"{key} should hold `key: value` pairs; found {fault['input']!r}.")
+            else:
+                advice = " Put it in quotes if it is a name." if fault["type"] == "string_type" else ""
+                expected = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+                faults.append(f"{key} {expected}; found {fault['input']!r}.{advice}")
+        raise UserError("\n".join(f"params.yaml: {fault}" for fault in faults)) from error
+
+
+def _unknown_key(key: str, known: list[str]) -> str:
+    names = [name.rpartition(".")[2] for name in known]
+    close = get_close_matches(key.rpartition(".")[2], names, n=1)
+    advice = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(names)}."
+    return f"unknown key {key}. {advice}"

@@ -1,1 +1,0 @@
-"""Cross-validation and the final fit."""
