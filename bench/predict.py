@@ -11,7 +11,7 @@ from pathlib import Path
 
 import dubclf
 from common import as_csv, in_new_process, peak_memory_mb, publish, read_columns, timed
-from dubclf.serving.export.command import export
+from dubclf.serving.export import export
 from dubclf.serving.predict import predict
 from dubclf.support.layout import USUAL
 

@@ -7,7 +7,7 @@ import torch
 import dubclf
 from dubclf.classifiers.encoder import device, fit, objective
 from dubclf.classifiers.protocol import Task
-from dubclf.pipeline import fitter
+from dubclf.fits import fitter
 from dubclf.support import nvidia
 from dubclf.support.errors import UserError
 from simulated_card import SimulatedCard

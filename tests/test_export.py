@@ -8,7 +8,8 @@ import pytest
 from transformers import pipeline
 
 import dubclf
-from dubclf.serving.export import command, to_transformers
+from dubclf.classifiers.encoder import to_transformers
+from dubclf.serving import export as command
 from support import messages
 
 TEXTS = [row[0] for row in messages(3, first=70)] + ["очень " * 300]

@@ -14,8 +14,7 @@ from transformers import AutoModel, AutoTokenizer, DistilBertConfig
 
 import dubclf
 from dubclf.classifiers import kinds
-from dubclf.fits import job
-from dubclf.pipeline import fitter
+from dubclf.fits import fitter, job
 from support import ROOT, TOPICS, fitted, make_bert, messages
 
 TEXTS = ["курьер срочно", "карта потом", "брак позже"]

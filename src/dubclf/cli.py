@@ -141,7 +141,7 @@ def export(
     ] = None,
 ) -> None:
     """Write an encoder in a format that needs no dubclf."""
-    from dubclf.serving.export.command import export
+    from dubclf.serving.export import export
 
     export(model, export_format, output, source)
 

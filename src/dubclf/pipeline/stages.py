@@ -50,8 +50,8 @@ def run_stage(stage: str, model: str | None) -> None:
         else:
             from dubclf.fits.cv import run_cv
             from dubclf.fits.final import run_final
+            from dubclf.fits.fitter import StoredFitter
             from dubclf.fits.plan import make_plan
-            from dubclf.pipeline.fitter import StoredFitter
 
             if encoders(params, [model]):
                 # All of them now: the last one's absence should not come to light after the first has trained.

@@ -9,10 +9,10 @@ from dubclf.dataset.rows import Rows
 from dubclf.dataset.settings import data_settings
 from dubclf.fits.cv import run_cv
 from dubclf.fits.final import run_final
+from dubclf.fits.fitter import StoredFitter
 from dubclf.fits.plan import make_plan
 from dubclf.fits.settings import runtime_settings
 from dubclf.pipeline.checks import act_on, check_checkpoints, machine_findings
-from dubclf.pipeline.fitter import StoredFitter
 from dubclf.pipeline.stages import open_project
 from dubclf.release.best import run_best
 from dubclf.support.console import note

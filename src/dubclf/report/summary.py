@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from dubclf.dataset.rows import Rows
+from dubclf.release.history import record_snapshot
 from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, paragraph, say
-from dubclf.report.history import record_snapshot
 from dubclf.report.markdown import to_markdown
 from dubclf.report.page import to_html
 from dubclf.report.results import Results
 from dubclf.report.sections.alarms import Alarm, alarms, is_something_off
+from dubclf.report.sections.change import did_it_help
 from dubclf.report.sections.data import the_data
 from dubclf.report.sections.failures import where_it_fails
 from dubclf.report.sections.labels import Suspect, suspects, what_to_label_next, which_labels_are_wrong, write_suspects
 from dubclf.report.sections.models import advice, overview, which_model, would_a_blend_do_better
-from dubclf.report.sections.snapshot import did_it_help
 from dubclf.report.sections.trust import when_to_trust
 from dubclf.support.console import note
 from dubclf.support.errors import count

@@ -9,8 +9,8 @@ from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.mistakes import class_metrics
 from dubclf.dataset.schema import Bools, Label, LabelColumn, Targets, take
 from dubclf.reading.text import class_key
+from dubclf.release.history import PastSnapshot, past_predictions
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, paragraph, say
-from dubclf.report.history import PastSnapshot, past_predictions
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Results
 from dubclf.report.wording import as_difference, verdict, with_margin

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dubclf.classifiers.encoder.card import onnx_card, transformers_card
 from dubclf.classifiers.kinds import Saved, open_saved
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.schema import Floats, Scores
 from dubclf.reading.text import Text
-from dubclf.serving.export.card import onnx_card, transformers_card
 from dubclf.serving.texts import open_texts
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
@@ -42,8 +42,8 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
     _check_replaceable(output)
     texts = _real_texts(saved, source)
 
+    from dubclf.classifiers.encoder import to_onnx, to_transformers
     from dubclf.classifiers.encoder.model import load_encoder
-    from dubclf.serving.export import to_onnx, to_transformers
 
     trained = load_encoder(saved.folder, saved.config, saved.schema, "cpu")
     if export_format == "hf":

@@ -5,11 +5,11 @@ from pathlib import Path
 from dubclf.classifiers.settings import EncoderSettings
 from dubclf.fits.cluster import map_on_ray
 from dubclf.fits.job import Job, read_log, run_job
+from dubclf.fits.progress import FitProgress
+from dubclf.fits.remote import fit_on_worker, make_shipment, unpack, use_threads
 from dubclf.fits.settings import runtime_settings
 from dubclf.fits.store import Store
 from dubclf.pipeline.checks import act_on, disk_finding, machine_findings, weights_size
-from dubclf.pipeline.progress import FitProgress
-from dubclf.pipeline.remote import fit_on_worker, make_shipment, unpack, use_threads
 from dubclf.support.console import duration, note, warn
 from dubclf.support.errors import count
 from dubclf.support.layout import STATE_FOLDER

@@ -1,1 +1,0 @@
-"""A trained encoder in formats that need no dubclf."""
