@@ -91,7 +91,7 @@ def test_a_reloaded_model_scores_as_the_trained_one_did(project, tmp_path, monke
 )
 def test_a_tokenizers_casing_is_its_own_unless_overridden_and_is_saved(project, tmp_path, files, overrides, token):
     project.with_encoder(make_bert(tmp_path / "checkpoint", files), epochs=1, **overrides).fit("small")
-    assert dubclf.load("models/small").model.text_encoder.tokenizer.encode("Ё").tokens[1] == token
+    assert dubclf.load("models/small").model.tokenizer.backend.encode("Ё").tokens[1] == token
     assert AutoTokenizer.from_pretrained("models/small").tokenize("Ё") == [token]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dubclf.classifiers.encoder.tokens import TextEncoder, Tokens
+from dubclf.classifiers.encoder.tokens import TextTokenizer, Tokens
 from dubclf.dataset.schema import Floats, Schema, Scores
 from dubclf.reading.text import Text
 from dubclf.support.extras import require_extra
@@ -18,17 +18,17 @@ INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 @dataclass(frozen=True)
 class OnnxModel:
     session: Any
-    text_encoder: TextEncoder
+    tokenizer: TextTokenizer
     schema: Schema
     pad_id: int
 
     def scores(self, texts: Sequence[Text]) -> Scores:
-        logits = self.text_encoder(texts).in_batches(lambda batch: self.run(batch, "logits"))
+        logits = self.tokenizer(texts).in_batches(lambda batch: self.run(batch, "logits"))
         return {column.name: matrix for column, matrix in zip(self.schema.columns, logits, strict=True)}
 
     def run(self, tokens: Tokens, output: str) -> list[Floats]:
         """One padded batch's `logits` or `probabilities`, for each label column."""
-        feed = dict(zip(INPUTS[: 2 + self.text_encoder.token_types], tokens.padded(self.pad_id), strict=False))
+        feed = dict(zip(INPUTS[: 2 + self.tokenizer.token_types], tokens.padded(self.pad_id), strict=False))
         return list(
             map(np.asarray, self.session.run([f"{output}_{at}" for at in range(len(self.schema.columns))], feed))
         )
@@ -43,4 +43,4 @@ def load_onnx(folder: Path, config: dict[str, Any], schema: Schema) -> OnnxModel
         session = onnxruntime.InferenceSession(str(folder / "model.onnx"), providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
         raise ValueError(str(error)) from error
-    return OnnxModel(session, TextEncoder.load(folder, config), schema, config["pad_id"])
+    return OnnxModel(session, TextTokenizer.load(folder, config), schema, config["pad_id"])

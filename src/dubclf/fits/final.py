@@ -12,7 +12,7 @@ from dubclf.fits.store import folder_size
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
 from dubclf.support.files import copy_files, new_folder, write_json
-from dubclf.support.records import CvRecord, FitRecord, read_record
+from dubclf.support.records import CvRecord, ModelRecord, read_record
 
 LIBRARIES = ("dubclf", "torch", "transformers", "tokenizers", "scikit-learn", "numpy")
 
@@ -41,6 +41,6 @@ def run_final(plan: Plan, fitter: Fitter) -> None:
         copy_files(folder / "model", draft)
         save_calibration(draft, rows, logits)
         write_json(draft / "train_config.json", train_config)
-    record = FitRecord(cv=cv, final=log, fit_key=job.key, size_bytes=folder_size(folder / "model"))
-    write_json(layout.fit_record(name), record)
+    record = ModelRecord(cv=cv, final=log, fit_key=job.key, size_bytes=folder_size(folder / "model"))
+    write_json(layout.model_record(name), record)
     note(f"{name}: saved to {layout.model(name)}")

@@ -18,7 +18,7 @@ from dubclf.release.best import run_best
 from dubclf.support.console import note
 from dubclf.support.layout import QUICK, USUAL, Layout
 from dubclf.support.params import Params
-from dubclf.support.records import FitRecord, Quick, Ranking, read_record
+from dubclf.support.records import ModelRecord, Quick, Ranking, read_record
 
 
 def train(models: list[str], epochs: int | None = None, folds: int | None = None, engine: str | None = None) -> Path:
@@ -59,8 +59,8 @@ def _prepare_quick(params: Params, quick: Quick) -> tuple[Rows, Layout]:
     return prepared.rows, layout
 
 
-def _records(params: Params, layout: Layout) -> list[FitRecord]:
-    records = (read_record(FitRecord, layout.fit_record(name)) for name in model_entries(params))
+def _records(params: Params, layout: Layout) -> list[ModelRecord]:
+    records = (read_record(ModelRecord, layout.model_record(name)) for name in model_entries(params))
     return [record for record in records if record]
 
 

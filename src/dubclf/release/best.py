@@ -10,7 +10,7 @@ from dubclf.support.errors import UserError
 from dubclf.support.files import copy_files, new_folder, write_json
 from dubclf.support.layout import Layout
 from dubclf.support.params import Params
-from dubclf.support.records import CvRecord, FitRecord, Quick, Ranking, Unranked, read_record
+from dubclf.support.records import CvRecord, ModelRecord, Quick, Ranking, Unranked, read_record
 
 
 def run_best(names: list[str], params: Params, rows: Rows, layout: Layout, quick: Quick | None = None) -> None:
@@ -47,8 +47,8 @@ def run_best(names: list[str], params: Params, rows: Rows, layout: Layout, quick
 
 def _standing(
     name: str, settings: dict[str, object], rows: Rows, layout: Layout, quick: Quick | None
-) -> FitRecord | Unranked:
-    record = read_record(FitRecord, layout.fit_record(name))
+) -> ModelRecord | Unranked:
+    record = read_record(ModelRecord, layout.model_record(name))
     if record is None or record.cv.source.dataset != rows.manifest.dataset or not layout.model(name).is_dir():
         return Unranked(name=name, why="not trained")
     source, score = record.cv.source, record.cv.score

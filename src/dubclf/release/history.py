@@ -23,7 +23,7 @@ class PastModel(BaseModel):
     settings: list[dict[str, Any]]
 
 
-class PastSnapshot(BaseModel):
+class PastRun(BaseModel):
     dataset: str
     digest: str
     date: date
@@ -36,10 +36,10 @@ class History(BaseModel):
     """The latest snapshot is the last."""
 
     format_version: int = FORMAT_VERSION
-    snapshots: list[PastSnapshot] = []
+    snapshots: list[PastRun] = []
 
 
-def record_snapshot(results: Results) -> list[PastSnapshot]:
+def record_snapshot(results: Results) -> list[PastRun]:
     """Add these results to the history, and return this data set's part of it."""
     folder, rows = results.layout.history, results.rows
     history = _read_history(folder / "history.json")
@@ -52,7 +52,7 @@ def record_snapshot(results: Results) -> list[PastSnapshot]:
         )
         for result in results.all
     }
-    now = PastSnapshot(
+    now = PastRun(
         dataset=rows.manifest.dataset,
         digest=rows.manifest.digest,
         date=same.date if same else date.today(),
@@ -75,7 +75,7 @@ def record_snapshot(results: Results) -> list[PastSnapshot]:
     return [past for past in history.snapshots if past.dataset == now.dataset]
 
 
-def past_predictions(folder: Path, past: PastSnapshot) -> pa.Table | None:
+def past_predictions(folder: Path, past: PastRun) -> pa.Table | None:
     try:
         return read_table(folder / f"{past.digest}.parquet")
     except (FileNotFoundError, pa.ArrowException):

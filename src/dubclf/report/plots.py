@@ -19,7 +19,7 @@ from dubclf.analysis.reliability import Reliability
 from dubclf.dataset.schema import Bools, LabelColumn, Schema, Targets
 from dubclf.support.console import printable
 from dubclf.support.errors import shorten
-from dubclf.support.records import FitRecord
+from dubclf.support.records import ModelRecord
 
 Arguments = ParamSpec("Arguments")
 MOST_CLASSES_DRAWN = 80
@@ -41,7 +41,7 @@ def png(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
 
 
 @png
-def history_plot(record: FitRecord) -> Figure:
+def history_plot(record: ModelRecord) -> Figure:
     fits = record.cv.fits
     has_curves, has_stop = bool(fits[0].epochs), any(fit.stop_rows for fit in fits)
     panels = 1 + has_curves + 2 * has_stop

@@ -10,7 +10,7 @@ from dubclf.dataset.account_record import Account
 from dubclf.dataset.rows import Rows, read_table
 from dubclf.support.errors import UserError
 from dubclf.support.layout import Layout
-from dubclf.support.records import FitRecord, Ranking, read_record
+from dubclf.support.records import ModelRecord, Ranking, read_record
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Result:
     """A model, or a blend of two."""
 
     name: str
-    parts: list[FitRecord]
+    parts: list[ModelRecord]
     oof: OutOfFold
     measures: Measures
 
@@ -31,8 +31,8 @@ class Result:
         return sum(fit.truncated_rows for fit in self.parts[0].cv.fits)
 
 
-def read_fit(name: str, layout: Layout) -> FitRecord:
-    record = read_record(FitRecord, layout.fit_record(name))
+def read_model_record(name: str, layout: Layout) -> ModelRecord:
+    record = read_record(ModelRecord, layout.model_record(name))
     if record is None:
         raise UserError(f"{name} has no finished fit. Run `dubclf repro` or `dubclf train`.")
     return record
@@ -67,5 +67,5 @@ class Results:
         return " || ".join(self.rows.texts[row])
 
     def _result(self, name: str, parts: list[str], oof: OutOfFold) -> Result:
-        records = [read_fit(part, self.layout) for part in parts]
+        records = [read_model_record(part, self.layout) for part in parts]
         return Result(name, records, oof, self.resampling.measure(self.rows.targets, oof.predicted))

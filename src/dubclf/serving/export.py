@@ -17,7 +17,7 @@ from dubclf.support.errors import UserError
 from dubclf.support.extras import require_extra
 from dubclf.support.files import new_folder, read_json, write_json, write_text
 from dubclf.support.layout import USUAL
-from dubclf.support.records import FitRecord, Ranking, read_record
+from dubclf.support.records import ModelRecord, Ranking, read_record
 
 FORMATS = ("hf", "onnx", "onnx-int8")
 # Marks a folder as an export, which a later one may replace.
@@ -80,7 +80,7 @@ def _check_is_encoder(saved: Saved) -> None:
         return
     what = {"linear": "a linear model", "blend": "a blend with a linear model"}.get(kind, "an export already")
     ranking = read_record(Ranking, USUAL.ranking)
-    records = (read_record(FitRecord, USUAL.fit_record(name)) for name in (ranking.ranked if ranking else []))
+    records = (read_record(ModelRecord, USUAL.model_record(name)) for name in (ranking.ranked if ranking else []))
     encoders = [USUAL.model(record.cv.source.name) for record in records if record and record.cv.source.is_encoder]
     instead = saved.folder / "encoder" if kind == "blend" else next(iter(encoders), None)
     raise UserError(

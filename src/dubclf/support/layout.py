@@ -51,7 +51,7 @@ class Layout:
     def cv_record(self, name: str) -> Path:
         return self.reports / "cv" / name / "cv.json"
 
-    def fit_record(self, name: str) -> Path:
+    def model_record(self, name: str) -> Path:
         return self.reports / "fits" / f"{name}.json"
 
 

@@ -70,7 +70,7 @@ class CvRecord(BaseModel):
     oof_digest: str
 
 
-class FitRecord(BaseModel):
+class ModelRecord(BaseModel):
     """A finished model: its cross-validation and its final fit."""
 
     format_version: int = 1

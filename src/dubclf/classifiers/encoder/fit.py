@@ -32,7 +32,7 @@ HEAD_INIT_STD = 0.02
 def fit_encoder(settings: EncoderSettings, task: Task) -> tuple[EncoderModel, FitLog]:
     pretrained = open_pretrained(find_checkpoint(settings), settings)
     device = pick_device(task.device)
-    stop_tokens = pretrained.text_encoder(task.stop.texts) if task.stop else None
+    stop_tokens = pretrained.tokenizer(task.stop.texts) if task.stop else None
     stepper = start_fit(pretrained, settings, task, stop_tokens)
     network = stepper.network
     validate = None
@@ -44,7 +44,7 @@ def fit_encoder(settings: EncoderSettings, task: Task) -> tuple[EncoderModel, Fi
     with card_memory("while loading the trained model's whole vocabulary", SMALLER_MODEL):
         network.to(device)
     log.device = describe(device)
-    return EncoderModel(network, pretrained.text_encoder, task.schema, pretrained.tokenizer), log
+    return EncoderModel(network, pretrained.tokenizer, task.schema, pretrained.stock_tokenizer), log
 
 
 def start_fit(
@@ -52,7 +52,7 @@ def start_fit(
 ) -> Stepper:
     """Everything up to the first step."""
     device = pick_device(task.device)
-    tokens = pretrained.text_encoder(task.train.texts)
+    tokens = pretrained.tokenizer(task.train.texts)
     objective = Objective(task.schema, task.train.targets, settings.class_weights)
     torch.manual_seed(settings.seed)
     encoder = pretrained.fresh_encoder()

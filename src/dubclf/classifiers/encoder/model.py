@@ -11,7 +11,7 @@ from transformers import AutoConfig
 from dubclf.classifiers.encoder.device import NO_CARD, card_memory, pick_device
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.pretrained import build_encoder
-from dubclf.classifiers.encoder.tokens import TextEncoder
+from dubclf.classifiers.encoder.tokens import TextTokenizer
 from dubclf.dataset.schema import Schema, Scores
 from dubclf.reading.text import Text
 
@@ -19,25 +19,25 @@ from dubclf.reading.text import Text
 @dataclass(frozen=True)
 class EncoderModel:
     network: Network
-    text_encoder: TextEncoder
+    tokenizer: TextTokenizer
     schema: Schema
     # transformers' wrapper of the tokenizer. Only saving needs it.
-    tokenizer: Any = None
+    stock_tokenizer: Any = None
 
     def scores(self, texts: Sequence[Text]) -> Scores:
-        logits = self.network.score(self.text_encoder(texts))
+        logits = self.network.score(self.tokenizer(texts))
         return {column.name: matrix for column, matrix in zip(self.schema.columns, logits, strict=True)}
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
-        return self.text_encoder.count_truncated(texts)
+        return self.tokenizer.count_truncated(texts)
 
     def save(self, folder: Path) -> dict[str, Any]:
         # Python opens the file, so that any path works on Windows and a full disk is an OSError.
         with (folder / "model.pt").open("wb") as file:
             torch.save({name: weight.cpu() for name, weight in self.network.state_dict().items()}, file)
         self.network.encoder.config.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
-        reading = self.text_encoder
+        self.stock_tokenizer.save_pretrained(folder)
+        reading = self.tokenizer
         return {
             "kind": "encoder",
             "pooling": self.network.pooling,
@@ -59,4 +59,4 @@ def load_encoder(folder: Path, config: dict[str, Any], schema: Schema, device: s
     network.heads.load_state_dict(under("heads."))
     with card_memory(f"while loading the model in {folder}", NO_CARD):
         network.to(pick_device(device))
-    return EncoderModel(network.eval(), TextEncoder.load(folder, config), schema)
+    return EncoderModel(network.eval(), TextTokenizer.load(folder, config), schema)

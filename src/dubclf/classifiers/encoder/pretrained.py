@@ -12,7 +12,7 @@ from tokenizers.normalizers import BertNormalizer
 from transformers import MODEL_MAPPING, AutoConfig, AutoTokenizer
 
 from dubclf.classifiers.checkpoints import Checkpoint
-from dubclf.classifiers.encoder.tokens import TextEncoder
+from dubclf.classifiers.encoder.tokens import TextTokenizer
 from dubclf.classifiers.settings import EncoderSettings
 from dubclf.support.errors import UserError, listing, shorten
 
@@ -24,8 +24,8 @@ transformers.logging.disable_progress_bar()
 @dataclass(frozen=True)
 class Pretrained:
     encoder: Any
-    tokenizer: Any
-    text_encoder: TextEncoder
+    stock_tokenizer: Any
+    tokenizer: TextTokenizer
 
     def fresh_encoder(self) -> Any:
         """A copy to train. It shares the word table, which is most of the weights and is never written."""
@@ -43,7 +43,7 @@ def open_pretrained(checkpoint: Checkpoint, settings: EncoderSettings) -> Pretra
             config.num_hidden_layers = settings.layers
             if getattr(config, "layer_types", None):
                 config.layer_types = config.layer_types[: settings.layers]
-        tokenizer = AutoTokenizer.from_pretrained(
+        stock_tokenizer = AutoTokenizer.from_pretrained(
             checkpoint.folder, model_max_length=settings.max_len, trust_remote_code=False, **casing
         )
         encoder = build_encoder(config, folder=str(checkpoint.folder))
@@ -51,15 +51,17 @@ def open_pretrained(checkpoint: Checkpoint, settings: EncoderSettings) -> Pretra
         raise UserError(
             f"The checkpoint {settings.checkpoint} could not be loaded: {shorten(str(error), 300)}"
         ) from error
-    if casing and not isinstance(tokenizer.backend_tokenizer.normalizer, BertNormalizer):
+    if casing and not isinstance(stock_tokenizer.backend_tokenizer.normalizer, BertNormalizer):
         raise UserError(
             f"`lowercase` and `strip_accents` need a WordPiece tokenizer, and {settings.checkpoint} has none."
         )
-    if len(tokenizer) > encoder.get_input_embeddings().num_embeddings:
+    if len(stock_tokenizer) > encoder.get_input_embeddings().num_embeddings:
         raise UserError(f"The tokenizer of {settings.checkpoint} has more tokens than its model. They are not a pair.")
-    token_types = "token_type_ids" in tokenizer.model_input_names and getattr(config, "type_vocab_size", 0) > 1
-    text_encoder = TextEncoder(tokenizer.backend_tokenizer.to_str(), settings.max_len, settings.prefix, token_types)
-    return Pretrained(encoder, tokenizer, text_encoder)
+    token_types = "token_type_ids" in stock_tokenizer.model_input_names and getattr(config, "type_vocab_size", 0) > 1
+    tokenizer = TextTokenizer(
+        stock_tokenizer.backend_tokenizer.to_str(), settings.max_len, settings.prefix, token_types
+    )
+    return Pretrained(encoder, stock_tokenizer, tokenizer)
 
 
 def build_encoder(config: Any, folder: str | None = None, weights: dict[str, torch.Tensor] | None = None) -> Any:

@@ -42,8 +42,8 @@ class Graph(nn.Module):
 def write_onnx(saved: Saved, model: EncoderModel, folder: Path, int8: bool) -> None:
     columns, pad_id = saved.schema.columns, model.network.encoder.config.pad_token_id or 0
     # The example has padding and no dimension of one, or the exporter would fix those in the graph.
-    example = model.text_encoder([(text,) * len(saved.schema.text_columns) for text in ("а", "а б в г", "а б")])
-    inputs = tuple(map(torch.from_numpy, example.padded(pad_id)))[: 2 + model.text_encoder.token_types]
+    example = model.tokenizer([(text,) * len(saved.schema.text_columns) for text in ("а", "а б в г", "а б")])
+    inputs = tuple(map(torch.from_numpy, example.padded(pad_id)))[: 2 + model.tokenizer.token_types]
     free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     logging.disable(logging.WARNING)  # the exporter and the quantiser talk of options that do not apply
     try:
@@ -82,4 +82,4 @@ def _quantise(path: Path) -> None:
 
 def onnx_runner(saved: Saved, folder: Path) -> Callable[[list[Text]], list[Floats]]:
     exported = load_onnx(folder, read_json(folder / "dub_config.json"), saved.schema)
-    return lambda texts: exported.run(exported.text_encoder(texts), "probabilities")
+    return lambda texts: exported.run(exported.tokenizer(texts), "probabilities")

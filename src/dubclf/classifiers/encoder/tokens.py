@@ -58,16 +58,16 @@ class Tokens:
         return [np.concatenate(parts)[np.argsort(order)] for parts in zip(*outputs, strict=True)]
 
 
-class TextEncoder:
+class TextTokenizer:
     def __init__(self, tokenizer_json: str, max_len: int, prefix: str, token_types: bool) -> None:
         self.max_len, self.prefix, self.token_types = max_len, prefix, token_types
-        self.tokenizer = Tokenizer.from_str(tokenizer_json)
-        self.tokenizer.no_padding()
+        self.backend = Tokenizer.from_str(tokenizer_json)
+        self.backend.no_padding()
         # Always stated: ruBert-base's tokenizer has no maximum of its own.
-        self.tokenizer.enable_truncation(max_len)
+        self.backend.enable_truncation(max_len)
 
     @classmethod
-    def load(cls, folder: Path, config: dict[str, Any]) -> "TextEncoder":
+    def load(cls, folder: Path, config: dict[str, Any]) -> "TextTokenizer":
         tokenizer_json = (folder / "tokenizer.json").read_text(encoding="utf-8")
         try:
             return cls(tokenizer_json, config["max_len"], config["prefix"], config["token_types"])
@@ -91,4 +91,4 @@ class TextEncoder:
             (self.prefix + text[0][:letters], text[1][:letters]) if len(text) == 2 else self.prefix + text[0][:letters]
             for text in texts
         ]
-        return self.tokenizer.encode_batch_fast(inputs)
+        return self.backend.encode_batch_fast(inputs)

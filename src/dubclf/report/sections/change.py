@@ -9,7 +9,7 @@ from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.mistakes import class_metrics
 from dubclf.dataset.schema import Bools, Label, LabelColumn, Targets, take
 from dubclf.reading.text import class_key
-from dubclf.release.history import PastSnapshot, past_predictions
+from dubclf.release.history import PastRun, past_predictions
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, paragraph, say
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Results
@@ -30,7 +30,7 @@ class Answer:
     detail: list[Block]
 
 
-def did_it_help(results: Results, snapshots: list[PastSnapshot]) -> Answer:
+def did_it_help(results: Results, snapshots: list[PastRun]) -> Answer:
     if results.ranking.quick:
         answer = Answer(say("A quick run is not compared with earlier snapshots."), [])
     elif len(snapshots) < 2:
@@ -41,7 +41,7 @@ def did_it_help(results: Results, snapshots: list[PastSnapshot]) -> Answer:
     return Answer(answer.headline, [Heading("Did this snapshot help?"), Paragraph(answer.headline), *answer.detail])
 
 
-def _compare(results: Results, before: PastSnapshot, now: PastSnapshot) -> Answer:
+def _compare(results: Results, before: PastRun, now: PastRun) -> Answer:
     rows, table = results.rows, past_predictions(results.layout.history, before)
     # A model is compared with its earlier self where there is one: only then is the difference the data's.
     result = next((result for result in (results.best, *results.all) if result.name in before.models), results.best)
@@ -110,7 +110,7 @@ def _encode(column: LabelColumn, cells: list[Label]) -> Bools:
 
 
 def _what_else_changed(
-    results: Results, table: pa.Table, shared: Bools, before: PastSnapshot, now: PastSnapshot, name: str
+    results: Results, table: pa.Table, shared: Bools, before: PastRun, now: PastRun, name: str
 ) -> list[str]:
     changes = []
     if name not in before.models:
@@ -139,7 +139,7 @@ def _moved_classes(results: Results, truth: Targets, old: Targets, new: Targets)
     return Table(header, [cells for _, cells in sorted(moved, reverse=True)[:MOST_MOVED]], worded=(0, 1))
 
 
-def _trend(snapshots: list[PastSnapshot]) -> Figure:
+def _trend(snapshots: list[PastRun]) -> Figure:
     scores = {
         name: [past.models[name].score if name in past.models else None for past in snapshots]
         for name in snapshots[-1].models

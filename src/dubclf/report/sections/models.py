@@ -8,7 +8,7 @@ from dubclf.report.results import Result, Results
 from dubclf.report.wording import as_difference, verdict, with_margin
 from dubclf.support.console import duration
 from dubclf.support.errors import count
-from dubclf.support.records import FitLog, FitRecord
+from dubclf.support.records import FitLog, ModelRecord
 
 MAJORITY = "majority class"
 UNRANKED = {
@@ -154,7 +154,7 @@ def _compared(leader: Result, other: Result) -> Line:
     )
 
 
-def _fits(record: FitRecord) -> list[FitLog]:
+def _fits(record: ModelRecord) -> list[FitLog]:
     return [*record.cv.fits, record.final]
 
 
