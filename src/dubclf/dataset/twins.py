@@ -22,8 +22,6 @@ NEIGHBOURS = 3
 COMPARED_LETTERS = 2000
 CHUNK_LETTERS = 100_000
 
-Hashes = NDArray[np.uint64]
-
 
 def twin_marks(keys: Sequence[str], marks: Ints, similarity: float) -> Ints:
     """For each row, the union of the marks of all its twins, itself among them. `keys` come from `text_key`."""
@@ -37,18 +35,20 @@ def twin_marks(keys: Sequence[str], marks: Ints, similarity: float) -> Ints:
         texts = np.array([key[:COMPARED_LETTERS] for key in distinct], dtype=object)
         lengths = np.array([len(text) for text in texts])
         for first, second in _candidates(texts.tolist()):
-            slips = np.floor((1 - similarity) * np.maximum(lengths[first], lengths[second]) + 1e-9)
-            news = ((own[first] & ~learned[second]) | (own[second] & ~learned[first])) != 0
-            worth = news & (slips > 0) & (np.abs(lengths[first] - lengths[second]) <= slips)
-            first, second, slips = first[worth], second[worth], slips[worth]
-            if len(first):
-                close = cpdist(texts[first], texts[second], scorer=OSA.distance) <= slips
-                np.bitwise_or.at(learned, first[close], own[second[close]])
-                np.bitwise_or.at(learned, second[close], own[first[close]])
+            allowed_slips = np.floor((1 - similarity) * np.maximum(lengths[first], lengths[second]) + 1e-9)
+            # The edit distance is the costly part. It is skipped where it cannot pass, or would add no mark.
+            adds_a_mark = ((own[first] & ~learned[second]) | (own[second] & ~learned[first])) != 0
+            twins = adds_a_mark & (allowed_slips > 0) & (np.abs(lengths[first] - lengths[second]) <= allowed_slips)
+            if twins.any():
+                slips = cpdist(texts[first[twins]], texts[second[twins]], scorer=OSA.distance)
+                twins[twins] = slips <= allowed_slips[twins]
+                np.bitwise_or.at(learned, first[twins], own[second[twins]])
+                np.bitwise_or.at(learned, second[twins], own[first[twins]])
     return learned[text_of_row]
 
 
 def _candidates(texts: list[str]) -> Iterator[tuple[Ints, Ints]]:
+    """Pairs of positions, as two arrays. In each band, texts whose hashes all agree share a bucket."""
     minima = _min_hashes(texts)
     for band in range(BANDS):
         hashes = minima[band * HASHES_PER_BAND :]
@@ -64,6 +64,7 @@ def _candidates(texts: list[str]) -> Iterator[tuple[Ints, Ints]]:
 
 
 def _min_hashes(texts: list[str]) -> NDArray[np.uint32]:
+    """For each hash function, its least value over each text's trigrams. Like texts tend to share it."""
     # Fixed constants, so that the same rows have the same twins on every machine.
     multipliers = (_mix(np.arange(1, BANDS * HASHES_PER_BAND + 3, dtype=np.uint64)) | np.uint64(1)).astype(np.uint32)
     minima = np.empty((len(multipliers), len(texts)), dtype=np.uint32)
@@ -71,6 +72,7 @@ def _min_hashes(texts: list[str]) -> NDArray[np.uint32]:
     for start in range(0, len(texts), per_chunk):
         padded = [f"\0\0{text}\0\0" for text in texts[start : start + per_chunk]]
         letters = np.frombuffer("".join(padded).encode("utf-32-le"), dtype="<u4").astype(np.uint64)
+        # A letter takes 21 bits, so a trigram fits in one integer.
         codes = letters[:-2] << np.uint64(42) | letters[1:-1] << np.uint64(21) | letters[2:]
         sizes = np.array([len(text) for text in padded])
         ends = np.cumsum(sizes)
@@ -82,7 +84,8 @@ def _min_hashes(texts: list[str]) -> NDArray[np.uint32]:
     return minima
 
 
-def _mix(values: NDArray[np.unsignedinteger]) -> Hashes:
+def _mix(values: NDArray[np.unsignedinteger]) -> NDArray[np.uint64]:
+    """Scatter the bits, as SplitMix64 does."""
     mixed = values.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     return mixed ^ (mixed >> np.uint64(31))

@@ -27,33 +27,35 @@ class Group:
 class AttentionPlan:
     """Where each token stands in the padded groups. It is made once a batch and serves every layer.
 
-    A slot is a place in a group. Padding slots repeat their row's first token, which is then masked or ignored.
+    Rows `a b c` and `d e` are packed as `a b c d e`, and as one group are padded to `a b c / d e d`: padding repeats
+    the row's first token, and is then masked. A slot is a place in a group, and a cell is one head of one token.
+    Each tensor here is an index for `index_select`, which takes one layout to the other.
     """
 
     def __init__(self, tokens: Tokens, heads: int) -> None:
         self.heads, self.groups = heads, []
         order = np.argsort(-tokens.lengths, kind="stable")
-        slots, spread, real_cells = [], [], []
+        slots, cells, real_cells = [], [], []
         for rows in np.split(order, _group_starts(tokens.lengths[order])):
             lengths = tokens.lengths[rows]
             real = np.arange(lengths[0]) < lengths[:, None]
-            token = tokens.starts[rows][:, None] + np.arange(lengths[0]) * real
+            token_of_slot = tokens.starts[rows][:, None] + np.arange(lengths[0]) * real
             bias = np.where(real, 0, -np.inf).astype(np.float32).repeat(heads, axis=0)[:, None]
             self.groups.append(Group(len(rows), int(lengths[0]), torch.from_numpy(bias)))
-            slots.append(token.ravel())
-            spread.append((token[:, None] * heads + np.arange(heads)[:, None]).ravel())
+            slots.append(token_of_slot.ravel())
+            # Packed cells run by token and then head; padded ones by row, head and slot.
+            cells.append((token_of_slot[:, None] * heads + np.arange(heads)[:, None]).ravel())
             real_cells.append(real.repeat(heads, axis=0).ravel())
-        cell_source, is_real = np.concatenate(spread), np.concatenate(real_cells)
-        collect = np.empty(len(tokens.ids) * heads, dtype=np.int64)
-        collect[cell_source[is_real]] = np.flatnonzero(is_real)
+        to_padded, is_real = np.concatenate(cells), np.concatenate(real_cells)
+        to_packed = np.empty(len(tokens.ids) * heads, dtype=np.int64)
+        to_packed[to_padded[is_real]] = np.flatnonzero(is_real)
         self.order, self.token_of_slot = torch.from_numpy(order), torch.from_numpy(np.concatenate(slots))
-        # A cell is one head of one token. `spread` takes packed cells to padded ones, and `collect` takes them back.
-        self.spread, self.collect = torch.from_numpy(cell_source), torch.from_numpy(collect)
+        self.to_padded, self.to_packed = torch.from_numpy(to_padded), torch.from_numpy(to_packed)
         self.padding_cells = torch.from_numpy(np.flatnonzero(~is_real))
         # The same for queries, keys and values, which lie side by side when packed and one after another when padded.
-        part = np.arange(3)[:, None]
-        self.spread_three = torch.from_numpy(((cell_source // heads * 3 + part) * heads + cell_source % heads).ravel())
-        self.collect_three = torch.from_numpy((collect.reshape(-1, 1, heads) + part * len(cell_source)).ravel())
+        part, (token, head) = np.arange(3)[:, None], divmod(to_padded, heads)
+        self.qkv_to_padded = torch.from_numpy(((token * 3 + part) * heads + head).ravel())
+        self.qkv_to_packed = torch.from_numpy((to_packed.reshape(-1, 1, heads) + part * len(to_padded)).ravel())
 
     def by_group(self, cells: Tensor) -> list[Tensor]:
         sizes = [group.rows * self.heads * group.length for group in self.groups]
@@ -72,12 +74,11 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, projected: Tensor, plan: AttentionPlan, masks: Masks) -> Tensor:
         size = projected.shape[1] // (3 * plan.heads)
-        padded = projected.view(-1, size).index_select(0, plan.spread_three).view(3, -1, size)
+        padded = projected.view(-1, size).index_select(0, plan.qkv_to_padded).view(3, -1, size)
         context = torch.empty_like(padded[0])
         saved = []
-        for group, (query, key, value), out in zip(
-            plan.groups, plan.by_group(padded), plan.by_group(context), strict=True
-        ):
+        groups = zip(plan.groups, plan.by_group(padded), plan.by_group(context), strict=True)
+        for group, (query, key, value), out in groups:
             weights = torch.baddbmm(group.key_bias, query, key.transpose(1, 2), alpha=size**-0.5).softmax(dim=-1)
             mask = masks.attention(weights.shape)
             kept = weights if mask is None else mask.mul_(weights)
@@ -85,22 +86,15 @@ class _Attention(torch.autograd.Function):
             saved += [weights, kept]
         ctx.plan = plan
         ctx.save_for_backward(padded, *saved)
-        return context.index_select(0, plan.collect).view(len(projected), -1)
+        return context.index_select(0, plan.to_packed).view(len(projected), -1)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         plan, (padded, *saved) = ctx.plan, ctx.saved_tensors
         size = padded.shape[-1]
-        d_context = gradient.reshape(-1, size).index_select(0, plan.spread).index_fill_(0, plan.padding_cells, 0)
+        d_context = gradient.reshape(-1, size).index_select(0, plan.to_padded).index_fill_(0, plan.padding_cells, 0)
         d_padded = torch.empty_like(padded)
-        groups = zip(
-            plan.by_group(padded),
-            plan.by_group(d_padded),
-            plan.by_group(d_context),
-            saved[::2],
-            saved[1::2],
-            strict=True,
-        )
+        groups = zip(*map(plan.by_group, (padded, d_padded, d_context)), saved[::2], saved[1::2], strict=True)
         for (query, key, value), (d_query, d_key, d_value), d_out, weights, kept in groups:
             torch.bmm(kept.transpose(1, 2), d_out, out=d_value)
             # Softmax's gradient through dropout: with g = d_kept * kept, it is g - weights * sum(g).
@@ -108,7 +102,7 @@ class _Attention(torch.autograd.Function):
             d_scores.addcmul_(weights, d_scores.sum(dim=-1, keepdim=True), value=-1)
             d_query.baddbmm_(d_scores, key, beta=0, alpha=size**-0.5)
             d_key.baddbmm_(d_scores.transpose(1, 2), query, beta=0, alpha=size**-0.5)
-        return d_padded.view(-1, size).index_select(0, plan.collect_three).view(len(gradient), -1), None, None
+        return d_padded.view(-1, size).index_select(0, plan.qkv_to_packed).view(len(gradient), -1), None, None
 
 
 def _group_starts(lengths: Ints) -> list[int]:
