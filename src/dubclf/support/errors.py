@@ -1,4 +1,7 @@
 from collections.abc import Iterable
+from importlib.util import find_spec
+
+RUN_AGAIN = "Run `dubclf train` or `dubclf repro`."
 
 
 class UserError(Exception):
@@ -19,3 +22,12 @@ def shorten(text: str, limit: int = 80) -> str:
 
 def count(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise UserError(
+            f"This needs the `{extra}` extra ({', '.join(missing)}). In the checkout of dubclf, with the "
+            "same Python, run:\n"
+            f'  python -m pip install -e ".[{extra}]"'
+        )

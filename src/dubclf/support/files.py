@@ -20,18 +20,6 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode("ascii")).hexdigest()[:16]
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def code_digest(*packages: str) -> str:
-    """A digest of the named packages of dubclf, whatever their line ends."""
-    root = Path(__file__).parent.parent
-    sources = sorted(path.relative_to(root).as_posix() for name in packages for path in (root / name).rglob("*.py"))
-    return digest([(source, (root / source).read_text(encoding="utf-8")) for source in sources])
-
-
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
@@ -81,9 +69,8 @@ def new_folder(path: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        for file in draft.rglob("*"):
-            if file.is_file():
-                _flush(file)
+        for file in files_in(draft).values():
+            _flush(file)
         if path.exists():
             if old.exists():
                 _patiently(lambda: shutil.rmtree(old), path)
@@ -106,9 +93,8 @@ def whole_folder(path: Path) -> Path:
     return old if old.is_dir() else path
 
 
-def copy_files(source: Path, target: Path) -> None:
-    # Without their modes: a read-only copy could not be replaced on Windows.
-    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+def files_in(folder: Path) -> dict[str, Path]:
+    return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
 def _patiently(change: Callable[[], object], known_path: Path) -> None:

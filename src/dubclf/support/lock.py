@@ -11,12 +11,8 @@ from dubclf.support.layout import STATE_FOLDER
 def project_lock() -> Iterator[None]:
     """Held by whatever writes results. The system frees it when its holder dies."""
     STATE_FOLDER.mkdir(exist_ok=True)
-    lock = FileLock(STATE_FOLDER / "run.lock")
     try:
-        lock.acquire(timeout=0)
+        with FileLock(STATE_FOLDER / "run.lock", timeout=0):
+            yield
     except Timeout as error:
         raise UserError("Another run is going on in this project. Wait for it to end, or stop it first.") from error
-    try:
-        yield
-    finally:
-        lock.release()

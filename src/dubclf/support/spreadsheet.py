@@ -13,18 +13,16 @@ EXCEL_CELL_LETTERS = 32_767
 CSV_ENCODING = "utf-8-sig"
 
 
-def csv_cells(cells: Iterable[object]) -> list[object]:
+def _inert(text: object) -> object:
     """CSV cannot mark a cell as text, so one that starts like a formula gets an apostrophe in front."""
-    return [_inert(cell) if isinstance(cell, str) else cell for cell in cells]
-
-
-def _inert(text: str) -> str:
+    if not isinstance(text, str):
+        return text
     return ("'" if FORMULA_START.match(text) else "") + FORMULA_AFTER_SEMICOLON.sub(";'", text)
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(csv_cells, rows))
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 
 

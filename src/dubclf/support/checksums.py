@@ -1,0 +1,51 @@
+"""Folders that can tell whether they are whole."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from dubclf.support.files import files_in, json_bytes, read_json
+
+CHECKSUMS = "checksums.json"
+# Smaller files are cheap to read again, and can be rewritten within one tick of the file system's clock.
+REMEMBERED_BYTES = 16 * 1024**2
+_remembered: dict[tuple[int, ...], str] = {}
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file does."""
+    status = path.stat()
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def file_digest(path: Path) -> str:
+    state = stamp(path)
+    if state not in _remembered:
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if path.stat().st_size < REMEMBERED_BYTES:
+            return found
+        _remembered[state] = found
+    return _remembered[state]
+
+
+def seal(folder: Path) -> None:
+    listed = {name: file_digest(path) for name, path in files_in(folder).items() if name != CHECKSUMS}
+    (folder / CHECKSUMS).write_bytes(json_bytes(listed))
+
+
+def first_damaged(folder: Path) -> str | None:
+    """The name of a file that is not as it was sealed."""
+    try:
+        listed = read_json(folder / CHECKSUMS).items()
+    except (FileNotFoundError, ValueError, AttributeError):
+        return CHECKSUMS
+    damaged = (name for name, sealed in listed if not (folder / name).is_file() or file_digest(folder / name) != sealed)
+    return next(damaged, None)
+
+
+def copy_files(files: dict[str, Path], target: Path) -> None:
+    # Without their modes: a read-only copy could not be replaced on Windows.
+    for name, source in files.items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target / name)

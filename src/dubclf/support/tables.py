@@ -1,0 +1,25 @@
+"""Parquet files. Python opens them, since Arrow's own paths assume a UTF-8 locale."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.files import write_bytes
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table, buffer)
+    write_bytes(path, buffer.getvalue().to_pybytes())
+
+
+def read_table(path: Path) -> pa.Table:
+    if not path.is_file():
+        raise UserError(f"There is no {path}. {RUN_AGAIN}")
+    content = path.read_bytes()
+    try:
+        return pq.ParquetFile(pa.BufferReader(content)).read()
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{path} is damaged. {RUN_AGAIN}") from error
