@@ -1,5 +1,6 @@
 """Folds that stay put, and no leak into them."""
 
+import json
 import random
 from collections import defaultdict
 
@@ -9,13 +10,14 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist
 from sklearn.model_selection import GroupKFold
 
-from dubclf.classifiers.settings import LinearSettings
 from dubclf.dataset import twins
 from dubclf.dataset.rows import read_rows
 from dubclf.fits.job import Job, split_rows
+from dubclf.fits.run import Run
 from dubclf.reading.text import text_key
 from dubclf.support.layout import USUAL
-from support import FILLERS, TOPICS, messages
+from dubclf.support.params import read_params
+from support import FILLERS, HEADER, TOPICS, messages
 
 
 def folds_of(project):
@@ -52,7 +54,10 @@ def test_stratifying_spreads_a_rare_class(project):
 
 
 def test_known_groups_keep_their_folds_and_new_ones_fill_the_lightest(project):
-    awkward = [[f"текст {name}", "оплата", "", name] for name in ("=1+1", "'x", "-5", "a,b", "group", "две\nстроки")]
+    awkward = [
+        [f"текст {name}", "оплата", "", name]
+        for name in ("=1+1", "'x", "-5", "a,b", "group", "две\nстроки", "a,1\nb,2")
+    ]
     project.write(messages() + awkward).run("prepare")
     first = folds_of(project)
     gone = [group for group, fold in first.items() if fold == 1 and group.startswith("d")][:4]
@@ -105,7 +110,7 @@ def test_rows_without_a_group_are_grouped_by_their_text(project):
     assert len(folds_of(project)) == 161
 
 
-def test_neither_training_nor_early_stopping_sees_a_held_out_group_or_twin(project):
+def test_neither_training_nor_early_stopping_sees_a_held_out_group_or_twin(project, bert):
     chance, originals = random.Random(0), messages()
     copies = [
         [retyped(text, chance), *labels, f"copy{at % 20}"] for at, (text, *labels, _) in enumerate(originals[::2])
@@ -113,16 +118,17 @@ def test_neither_training_nor_early_stopping_sees_a_held_out_group_or_twin(proje
     source = {row[0]: row[0] for row in originals} | {
         copy[0]: row[0] for copy, row in zip(copies, originals[::2], strict=True)
     }
-    project.write(originals + copies).run("prepare")
+    project.write(originals + copies).with_encoder(bert).set(cv__stop_fraction=0.2).run("prepare")
     rows = read_rows(USUAL.processed)
     origins, groups = np.array([source[text] for (text,) in rows.texts]), np.array(rows.groups)
     for fold in range(3):
-        train, stop = split_rows(Job("x", rows, LinearSettings(), None, fold, 0.2))
+        train, stop = split_rows(Job(Run(read_params()).plan("small"), fold))
         held_out = rows.folds == fold
-        assert 0.15 < stop.sum() / (train | stop).sum() < 0.3
+        assert 0.15 < stop.sum() / (train | stop).sum() < 0.35
         assert not set(groups[train]) & set(groups[stop])
         assert not set(groups[train | stop]) & set(groups[held_out])
-        assert np.array_equal(train | stop, ~np.isin(origins, origins[held_out]))
+        assert not set(origins[stop]) & set(origins[held_out])
+        assert np.array_equal(train, ~np.isin(origins, origins[held_out | stop]))
 
 
 def random_label_per_group():
@@ -175,3 +181,57 @@ def test_symbols_tell_texts_apart_and_punctuation_does_not():
     assert text_key(("Ещё, раз!",)) == text_key(("еще  раз",))
     assert text_key(("ок 👍",)) != text_key(("ок 👎",))
     assert text_key(("???",)) != text_key(("...",))
+
+
+@pytest.mark.parametrize("groups", [3, 5, 12])
+def test_a_half_copied_file_costs_no_group_its_fold_and_is_no_new_data_set(project, groups):
+    project.write(messages(300)).run("prepare")
+    before, dataset = folds_of(project), project.json("data/processed/manifest.json")["dataset"]
+    crowded = [group for group, fold in before.items() if fold == 0][:groups]
+    assert (
+        "this snapshot alone" in project.write([row for row in messages(300) if row[3] in crowded]).run("prepare").err
+    )
+    assert set(folds_of(project).values()) == {0, 1, 2}
+    project.write(messages(300)).run("prepare")
+    assert (folds_of(project), project.json("data/processed/manifest.json")["dataset"]) == (before, dataset)
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "message"),
+    [
+        ("folds.csv", lambda text: text[: text.index("d3,")], "of 40 groups"),
+        ("folds.csv", lambda text: text[: text.index("d3,") + 3], "damaged at line"),
+        ("folds.csv", lambda text: "", "damaged at line 1"),
+        ("folds.csv", lambda text: text + "=======\n", "damaged at line 42"),
+        ("folds.csv", lambda text: text + "d1,0\nd1,1\n", "damaged at line"),
+        ("folds.json", lambda text: "<<<<<<< HEAD\n" + text, "Restore it from git"),
+        ("folds.json", lambda text: text.replace('"format_version": 1', '"format_version": 9'), "newer dubclf"),
+    ],
+)
+def test_a_damaged_fold_record_stops_the_run_and_is_left_as_it_is(project, name, spoil, message):
+    project.run("prepare")
+    (project / "data" / name).write_bytes(spoil(project.text(f"data/{name}")).encode())
+    before = project.snapshot("data")
+    assert message in project.refuse("prepare")
+    assert project.snapshot("data") == before
+
+
+def test_a_record_that_excel_saved_is_read_and_a_missing_one_is_told(project):
+    project.write([[*row[:3], f"диалог {row[3]}"] for row in messages()]).run("prepare")
+    before = project.text("data/folds.csv")
+    (project / "data/folds.csv").write_bytes(before.replace(",", ";").replace("\n", "\r\n").encode("cp1251"))
+    project.run("prepare")
+    assert project.text("data/folds.csv") == before
+    for name in ("folds.json", "folds.csv"):
+        (project / "data" / name).unlink()
+        assert f"{name} is missing" in project.run("prepare").err
+
+
+def test_any_group_name_is_remembered(project):
+    names = ["a\0b", "a\nb,1", '"', "<<<<<<< HEAD", "group"]
+    rows = [dict(zip(HEADER, [*row[:3], names[at % 5]], strict=True)) for at, row in enumerate(messages())]
+    (project / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    project.set(data__path="a.jsonl").run("prepare")
+    before = project.text("data/folds.csv")
+    project.run("prepare")
+    assert (project.text("data/folds.csv"), set(folds_of(project))) == (before, set(names))

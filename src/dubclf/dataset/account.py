@@ -1,140 +1,86 @@
-"""Drawing up the account of the data, and telling it in the terminal."""
+"""The account of the data: what became of every row of the labels file."""
 
-from collections import Counter
-from statistics import median
+from collections.abc import Collection
 
-import numpy as np
-import pyarrow.compute as pc
+from pydantic import BaseModel
 
-from dubclf.dataset.account_record import Account, ColumnAccount, SetAside
-from dubclf.dataset.fold_record import HOW_TO_DEAL_ANEW, Deal
-from dubclf.dataset.folds import has_drifted
-from dubclf.dataset.labels import ClassReader
-from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools, LabelColumn
-from dubclf.dataset.settings import DataSettings
-from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
-from dubclf.support.console import note, warn
-from dubclf.support.errors import UserError, count, listing, shorten
-from dubclf.support.layout import Layout
+from dubclf.support.errors import count, listing
+from dubclf.support.records import Record
 
+NO_LABEL = "no label"
 # With fewer rows, one more right answer moves a class's recall by over 20 points.
 ROWS_TO_SCORE = 5
-HEAVY_TWIN_SHARE = 0.25
 
 
-def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) -> Account:
-    folds = range(rows.manifest.folds)
-    training = [rows.trains(fold) for fold in folds]
-    left_out = [int((rows.folds != fold).sum() - training[fold].sum()) for fold in folds]
-    columns = [
-        _column_account(column, reader, snapshot, rows, training)
-        for column, reader in zip(rows.schema.columns, snapshot.classes, strict=True)
-    ]
-    warnings = list(snapshot.warnings)
-    for column in columns:
-        if column.untrainable:
-            warnings.append(
-                f"In {column.name!r}, some fold has no training rows for: {listing(column.untrainable)}. "
-                "Those rows are still scored, as errors. Label such classes in more groups, or set "
-                "`data.min_class_rows`."
-            )
-    if sum(left_out) > HEAVY_TWIN_SHARE * len(rows) * (len(folds) - 1):
-        warnings.append(
-            "Over a quarter of the training rows are twins of held-out rows and are left out, so the score is for "
-            "texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
-        )
-    fold_rows = np.bincount(rows.folds, minlength=len(folds)).tolist()
-    if has_drifted(deal.groups, rows.groups, len(folds)):
-        warnings.append(
-            f"The folds have drifted out of balance: {min(fold_rows):,} to {max(fold_rows):,} rows. "
-            f"{HOW_TO_DEAL_ANEW} Scores from before that are not comparable."
-        )
-    group_rows = Counter(rows.groups).values()
-    return Account(
-        path=settings.path,
-        rows_read=snapshot.rows_read,
-        rows_used=len(rows),
-        set_aside=[
-            SetAside(reason=reason, lines=sorted(lines)) for reason, lines in sorted(snapshot.set_aside.items())
-        ],
-        columns=columns,
-        groups=len(group_rows),
-        smallest_group=min(group_rows),
-        median_group=median(group_rows),
-        largest_group=max(group_rows),
-        rows_without_group=sum(group.startswith(TEXT_GROUP_PREFIX) for group in rows.groups),
-        fold_rows=fold_rows,
-        on_conflict=settings.on_conflict,
-        conflicts=snapshot.conflicts,
-        twin_rows=int(np.count_nonzero(rows.table["twin_folds"].to_numpy())),
-        twins_left_out=left_out,
-        warnings=warnings,
-    )
+class SetAside(BaseModel):
+    """Rows left out for one reason, by their lines in the file."""
+
+    reason: str
+    lines: list[int]
 
 
-def _column_account(
-    column: LabelColumn, reader: ClassReader, snapshot: Snapshot, rows: Rows, training: list[Bools]
-) -> ColumnAccount:
-    cells = rows.table[f"label.{column.name}"]
-
-    def class_rows(chosen: Bools) -> dict[str, int]:
-        # Counted from the names: a matrix of rows by classes can be gigabytes.
-        names = pc.list_flatten(cells.filter(chosen)) if column.multi_label else cells.filter(chosen).drop_null()
-        return {item["values"]: item["counts"] for item in pc.value_counts(names).to_pylist()}
-
-    untrainable: set[str] = set()
-    for fold, trains in enumerate(training):
-        learned = class_rows(trains)
-        if not learned:
-            raise UserError(
-                f"Fold {fold + 1} has no rows to learn {column.name!r} from: all its labelled rows are in that fold "
-                "or are twins of rows there. Label more groups and more varied texts, or take the column out."
-            )
-        untrainable |= class_rows(rows.folds == fold).keys() - learned.keys()
-    sizes = dict(sorted(class_rows(np.ones(len(rows), dtype=bool)).items(), key=lambda item: (-item[1], item[0])))
-    return ColumnAccount(
-        name=column.name,
-        empty_cells=cells.null_count,
-        class_rows=sizes,
-        merged=reader.merges(key for key in reader.spellings if reader.name(key) in sizes),
-        set_aside=snapshot.rare_classes[column.name],
-        untrainable=sorted(untrainable),
-        too_rare_to_score=sorted(name for name, size in sizes.items() if size < ROWS_TO_SCORE),
-    )
+class Conflict(BaseModel):
+    text: str
+    column: str
+    lines_by_label: dict[str, list[int]]
 
 
-def tell(account: Account, layout: Layout) -> None:
-    note(f"{account.path}: {count(account.rows_read, 'row')} read, {account.rows_used:,} used.")
-    for aside in account.set_aside:
-        note(f"  {len(aside.lines):,} set aside, {aside.reason}: line {listing(aside.lines)}")
+class ColumnAccount(BaseModel):
+    name: str
+    empty_cells: int
+    class_rows: dict[str, int]
+    # Each class that has other spellings or aliases in the file, and those.
+    merged: dict[str, list[str]]
+    # Classes under `data.min_class_rows`, which were taken out.
+    set_aside: dict[str, int]
+    # Classes that some fold is scored on but cannot train on.
+    untrainable: list[str]
+    too_rare_to_score: list[str]
+
+
+class Account(Record):
+    path: str
+    # Of the bytes that were read, which the file may have outgrown since.
+    file_digest: str | None = None
+    rows_read: int
+    rows_used: int
+    set_aside: list[SetAside]
+    columns: list[ColumnAccount]
+    groups: int
+    smallest_group: int
+    median_group: float
+    largest_group: int
+    rows_without_group: int
+    fold_rows: list[int]
+    on_conflict: str
+    conflicts: list[Conflict]
+    # Rows with a twin in another fold, and how many rows each fold's training loses to that.
+    twin_rows: int
+    twins_left_out: list[int]
+    warnings: list[str]
+
+
+def told(account: Account) -> list[str]:
+    """For the terminal and for the summary."""
+    lines = [f"{account.path}: {count(account.rows_read, 'row')} read, {account.rows_used:,} used."]
+    lines += [f"{len(out.lines):,} set aside, {out.reason}: line {listing(out.lines)}" for out in account.set_aside]
     for column in account.columns:
-        sizes = column.class_rows.values()
-        empty = f", {count(column.empty_cells, 'empty cell')}" if column.empty_cells else ""
-        note(f"  {column.name}: {len(sizes):,} classes of {min(sizes):,} to {max(sizes):,} rows{empty}")
-        if column.merged:
-            merges = (f"{' / '.join(others)} -> {name}" for name, others in column.merged.items())
-            note(f"    merged: {listing(merges)}")
-        if column.set_aside:
-            note(f"    set aside as rare: {listing(column.set_aside)}")
-        if column.too_rare_to_score:
-            note(f"    too rare to score well (under {ROWS_TO_SCORE} rows): {listing(column.too_rare_to_score)}")
-    note(
-        f"  {count(account.groups, 'group')} of {account.smallest_group:,} to {account.largest_group:,} rows, "
-        f"in {len(account.fold_rows)} folds of {min(account.fold_rows):,} to {max(account.fold_rows):,}"
-    )
+        sizes, empty = column.class_rows.values(), count(column.empty_cells, "empty cell")
+        lines.append(f"{column.name}: {len(sizes):,} classes of {min(sizes):,} to {max(sizes):,} rows, and {empty}")
+        remarks: dict[str, Collection[str]] = {
+            "merged": [f"{' / '.join(others)} -> {name}" for name, others in column.merged.items()],
+            "set aside as rare": column.set_aside,
+            f"too rare to score well (under {ROWS_TO_SCORE} rows)": column.too_rare_to_score,
+        }
+        lines += [f"{column.name}, {remark}: {listing(names)}" for remark, names in remarks.items() if names]
+    groups = f"{count(account.groups, 'group')} of {account.smallest_group:,} to {account.largest_group:,} rows"
+    lines.append(f"{groups}, in folds of {listing(account.fold_rows, 10)} rows")
     if 0 < account.rows_without_group < account.rows_used:
-        note(f"  {count(account.rows_without_group, 'row')} with no group, grouped by text")
+        lines.append(f"{count(account.rows_without_group, 'row')} with no group, grouped by text")
     lost = f"; a fold's training leaves out up to {max(account.twins_left_out):,}" if account.twin_rows else ""
-    note(f"  {count(account.twin_rows, 'row')} with a twin in another fold{lost}")
-    if account.conflicts:
-        note(
-            f"  {count(len(account.conflicts), 'conflict')}, one text with several labels (keeping "
-            f"{account.on_conflict})"
+    lines.append(f"{count(account.twin_rows, 'row')} with a twin in another fold{lost}")
+    if conflicts := account.conflicts:
+        lines.append(
+            f"{count(len(conflicts), 'conflict')}, one text with several labels (keeping {account.on_conflict})"
         )
-    for conflict in account.conflicts[:3]:
-        labels = (f"{label} (line {listing(lines, 3)})" for label, lines in conflict.lines_by_label.items())
-        note(f"    {shorten(conflict.text, 50)!r}: {listing(labels, 4)}")
-    note(f"  The full account is in {layout.account}")
-    for warning in account.warnings:
-        warn(warning)
+    return lines

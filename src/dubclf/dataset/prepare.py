@@ -7,23 +7,26 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dubclf.dataset.account import draw_up, tell
-from dubclf.dataset.account_record import Account
-from dubclf.dataset.cv_settings import CvSettings, cv_settings
-from dubclf.dataset.fold_record import Deal, Terms, deal_folds, save_deal
-from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows, write_table
+from dubclf.dataset.account import Account, told
+from dubclf.dataset.accounting import draw_up
+from dubclf.dataset.fold_record import Deal, Terms, deal_folds
+from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.schema import LabelColumn, Schema
-from dubclf.dataset.settings import DataSettings, data_settings
+from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
 from dubclf.dataset.snapshot import Entry, Snapshot, take_snapshot
 from dubclf.dataset.twins import twin_marks
 from dubclf.reading.files import read_content
+from dubclf.support.checksums import file_digest
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_json
-from dubclf.support.layout import USUAL, Layout
+from dubclf.support.layout import Layout
 from dubclf.support.params import Params
+from dubclf.support.records import read_record
+from dubclf.support.tables import write_table
 
 READ_ATTEMPTS = 5
+OUTGROWN = "outgrown"
 
 
 @dataclass(frozen=True)
@@ -35,26 +38,16 @@ class Prepared:
     lines: list[int]
 
 
-def run_prepare(params: Params) -> Prepared:
-    prepared = prepare_latest(data_settings(params), cv_settings(params))
-    if prepared.deal.notice:
-        note(prepared.deal.notice, style="bold")
-    save_deal(prepared.deal)
-    publish(prepared, USUAL)
-    return prepared
-
-
-def prepare_latest(settings: DataSettings, cv: CvSettings) -> Prepared:
-    """DVC hashes the file after the stage, so rows appended meanwhile would pass for prepared ones."""
-    path = Path(settings.path)
-    content = read_content(path)
+def prepare_latest(params: Params) -> Prepared:
+    """Of the labels file as it is when the work ends, should a collector append to it meanwhile."""
+    settings = data_settings(params)
+    content = read_content(Path(settings.path))
     for _ in range(READ_ATTEMPTS):
-        prepared = prepare(content, settings, cv)
-        previous, content = content, read_content(path)
+        prepared = prepare(content, settings, cv_settings(params))
+        previous, content = content, read_content(Path(settings.path))
         if content == previous:
-            return prepared
-        note(f"{path} changed while it was being read. Reading it again.")
-    warn(f"{path} keeps changing, so its newest rows wait for the next run.")
+            break
+        note(f"{settings.path} changed while it was being read. Reading it again.")
     return prepared
 
 
@@ -72,21 +65,53 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     twin_folds = twin_marks(keys, 1 << folds, settings.twin_similarity) & ~(1 << folds)
 
     texts = {TEXT_FIELDS[part]: [entry.text[part] for entry in entries] for part in range(len(settings.text))}
-    table = pa.table({"id": ids, **texts, "group": groups, "fold": folds, **labels, "twin_folds": twin_folds})
+    table = pa.table(
+        {
+            "id": ids,
+            "key": list(map(digest, keys)),
+            **texts,
+            "group": groups,
+            "fold": folds,
+            **labels,
+            "twin_folds": twin_folds,
+        }
+    )
     schema = Schema(text_columns=settings.text, columns=columns)
     content_hash = hashlib.sha256("".join(ids).encode("ascii") + folds.tobytes() + twin_folds.tobytes()).hexdigest()
     manifest = Manifest(
-        dataset=deal.record.dataset, digest=digest(content_hash, schema.model_dump()), folds=cv.folds, labels=schema
+        dataset=deal.kept.record.dataset,
+        digest=digest(content_hash, schema.model_dump()),
+        folds=cv.folds,
+        labels=schema,
+        twin_similarity=settings.twin_similarity,
     )
     rows = Rows(manifest, table)
-    return Prepared(rows, deal, draw_up(snapshot, rows, deal, settings), [entry.line for entry in entries])
+    account = draw_up(snapshot, rows, deal, settings)
+    account.file_digest = hashlib.sha256(content).hexdigest()
+    return Prepared(rows, deal, account, [entry.line for entry in entries])
 
 
 def publish(prepared: Prepared, layout: Layout) -> None:
     write_rows(layout.processed, prepared.rows)
     write_table(layout.lines, pa.table({"id": prepared.rows.table["id"], "line": prepared.lines}))
     write_json(layout.account, prepared.account)
-    tell(prepared.account, layout)
+    layout.account.with_name(OUTGROWN).unlink(missing_ok=True)
+    note("\n  ".join([*told(prepared.account), f"The full account is in {layout.account}"]))
+    for warning in prepared.account.warnings:
+        warn(warning)
+
+
+def notice_late_rows(layout: Layout) -> None:
+    """DVC hashes the labels file after the stage, and so can take rows that came just then for prepared ones."""
+    account = read_record(Account, layout.account)
+    path = Path(account.path if account else "")
+    if account and account.file_digest and path.is_file() and file_digest(path) != account.file_digest:
+        # A changed output makes DVC run the stage again.
+        layout.account.with_name(OUTGROWN).touch()
+        warn(
+            f"{path} changed after its {account.rows_read:,} rows were read, and these results lack the newer ones. "
+            "The next run takes them up."
+        )
 
 
 def _label_columns(
@@ -103,10 +128,6 @@ def _label_columns(
                 "Add rows of another class, or take the column out of `data.labels`."
             )
         columns.append(LabelColumn(name=reader.column, classes=sorted(names.values()), separator=reader.separator))
-        if reader.separator:
-            arrays[f"label.{reader.column}"] = pa.array(
-                [sorted(map(names.__getitem__, cell)) or None for cell in cells]
-            )
-        else:
-            arrays[f"label.{reader.column}"] = pa.array([names[cell[0]] if cell else None for cell in cells])
+        named = [sorted(map(names.__getitem__, cell)) or None for cell in cells]
+        arrays[f"label.{reader.column}"] = pa.array(named if reader.separator else [cell and cell[0] for cell in named])
     return columns, arrays

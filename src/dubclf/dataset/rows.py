@@ -3,29 +3,26 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pydantic import BaseModel
 
 from dubclf.dataset.schema import Bools, Ints, Schema, Targets
-from dubclf.reading.text import Text
-from dubclf.support.errors import UserError
-from dubclf.support.files import write_bytes, write_json
+from dubclf.reading.text import Text, text_key
+from dubclf.support.files import write_json
+from dubclf.support.records import Record, check_version
+from dubclf.support.tables import read_table, write_table
 
 TEXT_FIELDS = ("text", "text_pair")
 
 
-class Manifest(BaseModel):
+class Manifest(Record):
     """`dataset` is the same for all snapshots of one file; `digest` changes with anything in the rows."""
 
-    format_version: int = 1
     dataset: str
     digest: str
     folds: int
     labels: Schema
+    twin_similarity: float = 0.9
 
 
 @dataclass(frozen=True)
@@ -50,6 +47,10 @@ class Rows:
         return list(zip(*(self.table[field].to_pylist() for field in fields), strict=True))
 
     @cached_property
+    def text_keys(self) -> list[str]:
+        return list(map(text_key, self.texts))
+
+    @cached_property
     def groups(self) -> list[str]:
         return self.table["group"].to_pylist()
 
@@ -68,17 +69,6 @@ class Rows:
         return (self.folds != fold) & ~twin_in_fold
 
 
-def write_table(path: Path, table: pa.Table) -> None:
-    buffer = pa.BufferOutputStream()
-    pq.write_table(table, buffer)
-    write_bytes(path, buffer.getvalue().to_pybytes())
-
-
-def read_table(path: Path) -> pa.Table:
-    # Python opens the file: Arrow's own paths assume a UTF-8 locale.
-    return pq.ParquetFile(pa.BufferReader(path.read_bytes())).read()
-
-
 def write_rows(folder: Path, rows: Rows) -> None:
     # The manifest rides in the table too, so that a reader never pairs one snapshot's rows with another's classes.
     metadata = {"dubclf": rows.manifest.model_dump_json()}
@@ -87,16 +77,7 @@ def write_rows(folder: Path, rows: Rows) -> None:
 
 
 def read_rows(folder: Path) -> Rows:
-    path = folder / "rows.parquet"
-    if not path.is_file():
-        raise UserError(f"There are no prepared rows at {path}. Run `dubclf prepare` first.")
-    table = read_table(path)
-    return Rows(Manifest.model_validate_json(table.schema.metadata[b"dubclf"]), table)
-
-
-def matrix_column(matrix: np.ndarray) -> Any:
-    return pa.FixedSizeListArray.from_arrays(matrix.astype(np.float32).ravel(), matrix.shape[1])
-
-
-def column_matrix(column: Any) -> np.ndarray:
-    return column.combine_chunks().flatten().to_numpy().reshape(len(column), -1).astype(np.float64)
+    table = read_table(folder / "rows.parquet")
+    manifest = Manifest.model_validate_json(table.schema.metadata[b"dubclf"])
+    check_version(folder, manifest.format_version, 1)
+    return Rows(manifest, table)

@@ -46,3 +46,13 @@ class DataSettings(Settings):
 
 def data_settings(params: Params) -> DataSettings:
     return parse(DataSettings, params.get("data"), "data")
+
+
+class CvSettings(Settings):
+    folds: int = Field(default=5, ge=2, le=50)  # a row's twin folds are the bits of one integer
+    stratify: bool = False
+    stop_fraction: float = Field(default=0.1, gt=0, le=0.5)
+
+
+def cv_settings(params: Params) -> CvSettings:
+    return parse(CvSettings, params.get("cv"), "cv")

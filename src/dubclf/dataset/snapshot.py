@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dubclf.dataset.account_record import NO_LABEL, Conflict
+from dubclf.dataset.account import NO_LABEL, Conflict
 from dubclf.dataset.guess import guess_columns
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.settings import DataSettings

@@ -23,7 +23,7 @@ CUT_LETTER = "\uffff"
 def decode_lines(path: Path, stream: BinaryIO) -> Iterator[str]:
     """Every line ends in a line feed, but for the last if its writer has not finished it."""
     chunk = stream.read(CHUNK_BYTES)
-    encoding = _encoding(path, chunk)
+    encoding = encoding_of(path, chunk)
     decoder = codecs.getincrementaldecoder(encoding)()
     pending, lines_before = "", 0
     while chunk:
@@ -53,7 +53,7 @@ def decode_lines(path: Path, stream: BinaryIO) -> Iterator[str]:
         yield last
 
 
-def _encoding(path: Path, start: bytes) -> str:
+def encoding_of(path: Path, start: bytes) -> str:
     # The bytes may end inside a letter, so the last few letters are kept from the guess.
     end = len(start) - len(start) % 2
     while end and start[end - 1] > 0x7F:

@@ -1,0 +1,100 @@
+"""Drawing up the account of the data."""
+
+from collections import Counter
+from statistics import median
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dubclf.dataset.account import ROWS_TO_SCORE, Account, ColumnAccount, SetAside
+from dubclf.dataset.fold_record import HOW_TO_DEAL_ANEW, Deal
+from dubclf.dataset.folds import has_drifted
+from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Bools, LabelColumn
+from dubclf.dataset.settings import DataSettings
+from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
+from dubclf.support.errors import UserError, listing
+
+HEAVY_TWIN_SHARE = 0.25
+
+
+def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) -> Account:
+    folds = range(rows.manifest.folds)
+    training = [rows.trains(fold) for fold in folds]
+    left_out = [int((rows.folds != fold).sum() - training[fold].sum()) for fold in folds]
+    columns = [
+        _column_account(column, reader, snapshot, rows, training)
+        for column, reader in zip(rows.schema.columns, snapshot.classes, strict=True)
+    ]
+    warnings = list(snapshot.warnings)
+    for column in columns:
+        if column.untrainable:
+            warnings.append(
+                f"In {column.name!r}, some fold has no training rows for: {listing(column.untrainable)}. "
+                "Those rows are still scored, as errors. Label such classes in more groups, or set "
+                "`data.min_class_rows`."
+            )
+    if sum(left_out) > HEAVY_TWIN_SHARE * len(rows) * (len(folds) - 1):
+        warnings.append(
+            "Over a quarter of the training rows are twins of held-out rows and are left out, so the score is for "
+            "texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
+        )
+    fold_rows = np.bincount(rows.folds, minlength=len(folds)).tolist()
+    if has_drifted(deal.groups, rows.groups, len(folds)):
+        warnings.append(
+            f"The folds have drifted out of balance: {min(fold_rows):,} to {max(fold_rows):,} rows. "
+            f"{HOW_TO_DEAL_ANEW} Scores from before that are not comparable."
+        )
+    group_rows = Counter(rows.groups).values()
+    return Account(
+        path=settings.path,
+        rows_read=snapshot.rows_read,
+        rows_used=len(rows),
+        set_aside=[
+            SetAside(reason=reason, lines=sorted(lines)) for reason, lines in sorted(snapshot.set_aside.items())
+        ],
+        columns=columns,
+        groups=len(group_rows),
+        smallest_group=min(group_rows),
+        median_group=median(group_rows),
+        largest_group=max(group_rows),
+        rows_without_group=sum(group.startswith(TEXT_GROUP_PREFIX) for group in rows.groups),
+        fold_rows=fold_rows,
+        on_conflict=settings.on_conflict,
+        conflicts=snapshot.conflicts,
+        twin_rows=int(np.count_nonzero(rows.table["twin_folds"].to_numpy())),
+        twins_left_out=left_out,
+        warnings=warnings,
+    )
+
+
+def _column_account(
+    column: LabelColumn, reader: ClassReader, snapshot: Snapshot, rows: Rows, training: list[Bools]
+) -> ColumnAccount:
+    cells = rows.table[f"label.{column.name}"]
+
+    def class_rows(chosen: Bools) -> dict[str, int]:
+        # Counted from the names: a matrix of rows by classes can be gigabytes.
+        names = pc.list_flatten(cells.filter(chosen)) if column.multi_label else cells.filter(chosen).drop_null()
+        return {item["values"]: item["counts"] for item in pc.value_counts(names).to_pylist()}
+
+    untrainable: set[str] = set()
+    for fold, trains in enumerate(training):
+        learned = class_rows(trains)
+        if not learned:
+            raise UserError(
+                f"Fold {fold + 1} has no rows to learn {column.name!r} from: all its labelled rows are in that fold "
+                "or are twins of rows there. Label more groups and more varied texts, or take the column out."
+            )
+        untrainable |= class_rows(rows.folds == fold).keys() - learned.keys()
+    sizes = dict(sorted(class_rows(np.ones(len(rows), dtype=bool)).items(), key=lambda item: (-item[1], item[0])))
+    return ColumnAccount(
+        name=column.name,
+        empty_cells=cells.null_count,
+        class_rows=sizes,
+        merged=reader.merges(key for key in reader.spellings if reader.name(key) in sizes),
+        set_aside=snapshot.rare_classes[column.name],
+        untrainable=sorted(untrainable),
+        too_rare_to_score=sorted(name for name, size in sizes.items() if size < ROWS_TO_SCORE),
+    )
