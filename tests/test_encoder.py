@@ -14,15 +14,14 @@ from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder import attention, device, fit, network
 from dubclf.classifiers.encoder.compact import expand_tables
 from dubclf.classifiers.encoder.dropout import Masks
+from dubclf.classifiers.encoder.kind import Encoder
+from dubclf.classifiers.encoder.loop import EarlyStopping
 from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.pretrained import open_pretrained
-from dubclf.classifiers.encoder.stopping import EarlyStopping
 from dubclf.classifiers.encoder.tokens import Tokens
-from dubclf.classifiers.protocol import Examples, Task, class_weights
-from dubclf.classifiers.settings import EncoderSettings
+from dubclf.classifiers.protocol import Epoch, Examples, Task, class_weights
 from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.support.errors import UserError
-from dubclf.support.records import Epoch
 from support import ENCODER, TOPICS, URGENCIES, make_bert, messages
 
 COLUMNS = [
@@ -48,7 +47,7 @@ def examples(rows, pairs=False):
 
 
 def settings_for(checkpoint, **changes):
-    return EncoderSettings(checkpoint=str(checkpoint), **ENCODER | changes)
+    return Encoder(checkpoint=str(checkpoint), **ENCODER | changes)
 
 
 def start(checkpoint, task=None, **changes):

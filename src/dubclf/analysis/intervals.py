@@ -36,6 +36,16 @@ class Estimate:
     def high(self) -> float:
         return self.value + self.margin
 
+    def __str__(self) -> str:
+        return f"{self.value:.3f} ± {self.margin:.3f}"
+
+    @property
+    def signed(self) -> str:
+        return f"{self.value:+.3f} ± {self.margin:.3f}"
+
+    def verdict(self, above_zero: str, below_zero: str, unclear: str) -> str:
+        return above_zero if self.low > 0 else below_zero if self.high < 0 else unclear
+
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.resampled - other.resampled, self.groups)
 

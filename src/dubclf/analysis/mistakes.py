@@ -1,33 +1,14 @@
 """Where a model fails: by class, by pair of classes and by group."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from dubclf.dataset.schema import Bools, Floats, Ints, Targets, labelled
 
 LEAST_GROUP_ROWS = 5
-
-
-@dataclass(frozen=True)
-class ClassMetrics:
-    """An entry per class."""
-
-    precision: Floats
-    recall: Floats
-    f1: Floats
-    support: Ints
-
-
-def class_metrics(truth: Bools, predicted: Bools) -> ClassMetrics:
-    predicted = predicted & labelled(truth)[:, None]
-    hits, support, said = (truth & predicted).sum(axis=0), truth.sum(axis=0), predicted.sum(axis=0)
-    return ClassMetrics(
-        hits / np.maximum(said, 1), hits / np.maximum(support, 1), 2 * hits / np.maximum(support + said, 1), support
-    )
 
 
 def confusion(truth: Bools, predicted: Bools) -> Ints:
@@ -51,13 +32,12 @@ def confused_pairs(truth: Bools, predicted: Bools, probabilities: Floats, limit:
 
 def worst_groups(groups: Sequence[str], truth: Targets, predicted: Targets, limit: int) -> list[tuple[str, int, float]]:
     """Groups with their rows and the share of their labels that is predicted right, the lowest first."""
-    names, group_of_row = np.unique(np.array(groups, dtype=object), return_inverse=True)
     cells = np.sum([labelled(target) for target in truth.values()], axis=0)
     right = np.sum([(truth[name] == predicted[name]).all(axis=1) for name in truth], axis=0)
-    shares, sizes = np.bincount(group_of_row, right) / np.bincount(group_of_row, cells), Counter(groups)
-    worst = (index for index in np.argsort(shares, kind="stable") if shares[index] < 1)
-    large = [(names[at], sizes[names[at]], float(shares[at])) for at in worst if sizes[names[at]] >= LEAST_GROUP_ROWS]
-    return large[:limit]
+    totals = pd.DataFrame({"group": groups, "rows": 1, "cells": cells, "right": right}).groupby("group").sum()
+    totals["share"] = totals.right / totals.cells
+    worst = totals[(totals.rows >= LEAST_GROUP_ROWS) & (totals.share < 1)].nsmallest(limit, "share")
+    return list(worst[["rows", "share"]].itertuples())
 
 
 def majority_predictions(truth: Bools, folds: Ints) -> Bools:

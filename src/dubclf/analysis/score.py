@@ -1,17 +1,33 @@
 """The score: macro-F1 over the classes present in the scored rows, averaged over the label columns."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from dubclf.dataset.schema import Bools, Targets, labelled
+from dubclf.dataset.schema import Bools, Floats, Ints, Targets, labelled
+
+
+@dataclass(frozen=True)
+class ClassMetrics:
+    """An entry per class."""
+
+    precision: Floats
+    recall: Floats
+    f1: Floats
+    support: Ints
+
+
+def class_metrics(truth: Bools, predicted: Bools) -> ClassMetrics:
+    predicted = predicted & labelled(truth)[:, None]
+    hits, support, said = (truth & predicted).sum(axis=0), truth.sum(axis=0), predicted.sum(axis=0)
+    return ClassMetrics(
+        hits / np.maximum(said, 1), hits / np.maximum(support, 1), 2 * hits / np.maximum(support + said, 1), support
+    )
 
 
 def macro_f1(truth: Bools, predicted: Bools) -> float:
-    scored = labelled(truth)
-    truth, predicted = truth[scored], predicted[scored]
-    support = truth.sum(axis=0)
-    present = support > 0
-    hits = (truth & predicted).sum(axis=0)
-    return float(np.mean(2 * hits[present] / (support + predicted.sum(axis=0))[present]))
+    metrics = class_metrics(truth, predicted)
+    return float(metrics.f1[metrics.support > 0].mean())
 
 
 def accuracy(truth: Bools, predicted: Bools) -> float:

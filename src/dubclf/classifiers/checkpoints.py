@@ -1,15 +1,18 @@
 """Finding a checkpoint's files, without torch: in a local folder, in the hub's cache, or by download."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatch
-from functools import lru_cache
 from pathlib import Path
 
-from dubclf.classifiers.settings import EncoderSettings
+from pydantic import Field
+
+from dubclf.support.checksums import file_digest
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, shorten
-from dubclf.support.files import digest, file_digest, read_json
+from dubclf.support.files import digest, read_json
+from dubclf.support.params import Settings
 
 # In order of preference, with the pieces of a model that is split over several files.
 WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")
@@ -23,72 +26,82 @@ class UnavailableError(UserError):
     """The checkpoint is not on this machine and could not be downloaded."""
 
 
+class CheckpointSettings(Settings):
+    checkpoint: str = Field(min_length=1)
+    revision: str | None = None
+    layers: int | None = Field(default=None, ge=1)
+    max_len: int = Field(default=128, ge=8)
+    prefix: str = ""
+    lowercase: bool | None = None
+    strip_accents: bool | None = None
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
     # Changes whenever the files do: the hub's commit, or a digest of a local folder.
     identity: str
 
+    @property
+    def files(self) -> dict[str, Path]:
+        return _files(self.folder)
 
-def find_checkpoint(settings: EncoderSettings) -> Checkpoint:
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.files.values())
+
+
+def find_checkpoint(settings: CheckpointSettings, download: bool = True) -> Checkpoint:
     folder = Path(settings.checkpoint).expanduser()
     if folder.is_dir():
         if lacking := _lacking(folder):
             raise UserError(f"The checkpoint folder {folder} lacks {lacking}.")
-        files = tuple(
-            (path, path.stat().st_size, path.stat().st_mtime_ns) for path in checkpoint_files(folder.resolve())
-        )
-        checkpoint = Checkpoint(folder, _content_digest(files))
+        identity = digest([(name, file_digest(path)) for name, path in _files(folder).items()])
     else:
-        folder = cached_folder(settings) or _download(settings.checkpoint, settings.revision)
-        checkpoint = Checkpoint(folder, folder.name)
+        folder = _from_hub(settings.checkpoint, settings.revision, download)
+        identity = folder.name
     _check_shape(settings, folder)
-    return checkpoint
+    return Checkpoint(folder, identity)
 
 
-def cached_folder(settings: EncoderSettings) -> Path | None:
+def _from_hub(name: str, revision: str | None, download: bool) -> Path:
     """The cache comes first, so that a rerun needs no network and the weights do not change under the user."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_SYMLINKS_WARNING", "1")
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
-        config = try_to_load_from_cache(settings.checkpoint, "config.json", revision=settings.revision)
+        cached = try_to_load_from_cache(name, "config.json", revision=revision)
     except ValueError as error:
-        raise UnavailableError(f"{settings.checkpoint} is neither a folder nor a name on the model hub.") from error
-    return Path(config).parent if isinstance(config, str) and not _lacking(Path(config).parent) else None
+        raise UnavailableError(f"{name} is neither a folder nor a name on the model hub.") from error
+    if isinstance(cached, str) and not _lacking(Path(cached).parent):
+        return Path(cached).parent
+    if not download:
+        raise UnavailableError(f"{name} is not on this machine.")
+    note(f"Downloading {name}.")
+    # The weights come last, so a folder that has them is whole.
+    for patterns in ([*SMALL_FILES, *VOCABULARIES], *WEIGHTS):
+        try:
+            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
+        except Exception as error:  # the hub's client raises many unrelated types, and its HTTP library's too
+            cause = shorten(str(error.__cause__ or error).partition("\n")[0], 160)
+            raise UnavailableError(f"{name} is not a local folder and could not be downloaded ({cause})") from error
+        if not (lacking := _lacking(folder)):
+            return folder
+    raise UnavailableError(f"{name} lacks {lacking}.")
 
 
-def _download(name: str, revision: str | None) -> Path:
-    from huggingface_hub import hf_hub_download, list_repo_files
-
-    try:
-        folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
-        note(f"Downloading {name}.")
-        offered = list_repo_files(name, revision=revision)
-        weights = next((files for pattern in WEIGHTS if (files := _matching(offered, pattern))), [])
-        # The weights come last, so a folder that has them is whole.
-        for file in [*_matching(offered, *SMALL_FILES, *VOCABULARIES), *weights]:
-            hf_hub_download(name, file, revision=revision)
-    except Exception as error:  # the hub's client raises many unrelated types, and its HTTP library's too
-        cause = shorten(str(error.__cause__ or error).partition("\n")[0], 160)
-        raise UnavailableError(f"{name} is not a local folder and could not be downloaded ({cause})") from error
-    if lacking := _lacking(folder):
-        raise UnavailableError(f"{name} lacks {lacking}.")
-    return folder
+def _matching(names: Iterable[str], *patterns: str) -> list[str]:
+    return [name for name in names if any(fnmatch(name, pattern) for pattern in patterns)]
 
 
-def _matching(names: list[str], *patterns: str) -> list[str]:
-    return [name for name in names if "/" not in name and any(fnmatch(name, pattern) for pattern in patterns)]
-
-
-def checkpoint_files(folder: Path) -> list[Path]:
-    names = sorted(path.name for path in folder.iterdir())
-    return [folder / name for name in _matching(names, *SMALL_FILES, *VOCABULARIES, *WEIGHTS)]
+def _files(folder: Path) -> dict[str, Path]:
+    names = sorted(path.name for path in folder.glob("*"))
+    return {name: folder / name for name in _matching(names, *SMALL_FILES, *VOCABULARIES, *WEIGHTS)}
 
 
 def _lacking(folder: Path) -> str:
-    names = [path.name for path in checkpoint_files(folder)]
+    names = _files(folder)
     needs = {
         "config.json": ("config.json",),
         "weights (model.safetensors or pytorch_model.bin)": WEIGHTS,
@@ -97,12 +110,7 @@ def _lacking(folder: Path) -> str:
     return " and ".join(what for what, patterns in needs.items() if not _matching(names, *patterns))
 
 
-@lru_cache(maxsize=8)
-def _content_digest(files: tuple[tuple[Path, int, int], ...]) -> str:
-    return digest([(path.name, file_digest(path)) for path, _, _ in files])
-
-
-def _check_shape(settings: EncoderSettings, folder: Path) -> None:
+def _check_shape(settings: CheckpointSettings, folder: Path) -> None:
     try:
         config = read_json(folder / "config.json")
     except ValueError as error:

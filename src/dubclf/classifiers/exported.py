@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dubclf.classifiers.encoder.tokens import TextTokenizer, Tokens
+from dubclf.classifiers.folder import Saved
 from dubclf.dataset.schema import Floats, Schema, Scores
 from dubclf.reading.text import Text
-from dubclf.support.extras import require_extra
+from dubclf.support.errors import require_extra
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
@@ -34,7 +34,8 @@ class OnnxModel:
         )
 
 
-def load_onnx(folder: Path, config: dict[str, Any], schema: Schema) -> OnnxModel:
+def load_onnx(saved: Saved, device: str = "cpu") -> OnnxModel:
+    folder, config, schema = saved.folder, saved.config, saved.schema
     require_extra("onnx", "onnxruntime")
     import onnxruntime
 

@@ -7,17 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.svm import LinearSVC
+from pydantic import Field
 
-from dubclf.classifiers.protocol import Task, class_weights
-from dubclf.classifiers.settings import LinearSettings
-from dubclf.dataset.schema import Bools, Floats, LabelColumn, Schema, Scores, labelled
+from dubclf.classifiers.folder import Saved
+from dubclf.classifiers.protocol import FitLog, Kind, Model, Problem, Task, class_weights
+from dubclf.dataset.schema import Bools, Floats, LabelColumn, Scores, labelled
 from dubclf.reading.text import Text, fold_spelling
 from dubclf.support.files import json_bytes, read_json
-from dubclf.support.records import FitLog
 
 NGRAMS = {"word": (1, 2), "char_wb": (2, 5)}
 MAX_FEATURES = 200_000
@@ -30,11 +26,11 @@ class View:
     """One kind of n-gram over one half of the text."""
 
     part: int
-    vectorizer: TfidfVectorizer
+    vectorizer: Any
 
 
 @dataclass(frozen=True)
-class LinearModel:
+class LinearModel(Model):
     views: list[View]
     # For each label column, features by classes, with the bias as the last row.
     weights: dict[str, Floats]
@@ -42,9 +38,6 @@ class LinearModel:
     def scores(self, texts: Sequence[Text]) -> Scores:
         features = _join([view.vectorizer.transform([text[view.part] for text in texts]) for view in self.views])
         return {name: features @ weights[:-1] + weights[-1] for name, weights in self.weights.items()}
-
-    def count_truncated(self, texts: Sequence[Text]) -> int:
-        return 0
 
     def save(self, folder: Path) -> dict[str, Any]:
         views = [
@@ -59,36 +52,50 @@ class LinearModel:
         (folder / "vocabulary.json").write_bytes(json_bytes(views))
         np.save(folder / "idf.npy", np.concatenate([view.vectorizer.idf_ for view in self.views]))
         np.save(folder / "weights.npy", np.hstack(list(self.weights.values())))
-        return {"kind": "linear"}
+        return {}
 
 
-def fit_linear(settings: LinearSettings, task: Task) -> tuple[LinearModel, FitLog]:
-    views, blocks = [], []
-    for part in range(len(task.schema.text_columns)):
-        texts = [text[part] for text in task.train.texts]
-        for analyzer, ngram_range in NGRAMS.items() if any(texts) else ():
-            views.append(View(part, _vectorizer(analyzer, ngram_range)))
-            blocks.append(views[-1].vectorizer.fit_transform(texts))
-    features = _join(blocks)
-    weights = {
-        column.name: _fit_column(column, features, task.train.targets[column.name], settings)
-        for column in task.schema.columns
-    }
-    return LinearModel(views, weights), FitLog()
+class Linear(Kind):
+    VERSION = 1
+    kind: str = "linear"
+    c: float = Field(default=1.0, gt=0)
+
+    def fit(self, task: Task) -> tuple[LinearModel, FitLog]:
+        views, blocks = [], []
+        for part in range(len(task.schema.text_columns)):
+            texts = [text[part] for text in task.train.texts]
+            for analyzer, ngram_range in NGRAMS.items() if any(texts) else ():
+                views.append(View(part, _vectorizer(analyzer, ngram_range)))
+                blocks.append(views[-1].vectorizer.fit_transform(texts))
+        features = _join(blocks)
+        weights = {
+            column.name: _fit_column(column, features, task.train.targets[column.name], self)
+            for column in task.schema.columns
+        }
+        return LinearModel(views, weights), FitLog()
+
+    @classmethod
+    def load(cls, saved: Saved, device: str) -> LinearModel:
+        folder, schema = saved.folder, saved.schema
+        idf, views = np.load(folder / "idf.npy"), []
+        for view in read_json(folder / "vocabulary.json"):
+            vectorizer = _vectorizer(view["analyzer"], tuple(view["ngram_range"]), view["terms"])
+            vectorizer.idf_, idf = np.split(idf, [len(view["terms"])])
+            views.append(View(view["part"], vectorizer))
+        edges = np.cumsum([len(column.classes) for column in schema.columns])[:-1]
+        blocks = map(np.ascontiguousarray, np.hsplit(np.load(folder / "weights.npy"), edges))
+        return LinearModel(views, {column.name: block for column, block in zip(schema.columns, blocks, strict=True)})
+
+    def describe(self) -> str:
+        return "n-grams and a linear SVM"
+
+    def advise(self, problem: Problem) -> str:
+        return "Raise its `c`, or set `class_weights: sqrt`."
 
 
-def load_linear(folder: Path, schema: Schema) -> LinearModel:
-    idf, views = np.load(folder / "idf.npy"), []
-    for saved in read_json(folder / "vocabulary.json"):
-        vectorizer = _vectorizer(saved["analyzer"], tuple(saved["ngram_range"]), saved["terms"])
-        vectorizer.idf_, idf = np.split(idf, [len(saved["terms"])])
-        views.append(View(saved["part"], vectorizer))
-    edges = np.cumsum([len(column.classes) for column in schema.columns])[:-1]
-    blocks = map(np.ascontiguousarray, np.hsplit(np.load(folder / "weights.npy"), edges))
-    return LinearModel(views, {column.name: block for column, block in zip(schema.columns, blocks, strict=True)})
+def _vectorizer(analyzer: str, ngram_range: tuple[int, ...], terms: list[str] | None = None) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
 
-
-def _vectorizer(analyzer: str, ngram_range: tuple[int, ...], terms: list[str] | None = None) -> TfidfVectorizer:
     return TfidfVectorizer(
         analyzer=analyzer,
         ngram_range=ngram_range,
@@ -102,12 +109,17 @@ def _vectorizer(analyzer: str, ngram_range: tuple[int, ...], terms: list[str] | 
     )
 
 
-def _join(blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
+def _join(blocks: list[Any]) -> Any:
+    from scipy import sparse
+
     return sparse.hstack(blocks, format="csr") * np.float32(len(blocks) ** -0.5)
 
 
-def _fit_column(column: LabelColumn, features: sparse.csr_matrix, target: Bools, settings: LinearSettings) -> Floats:
+def _fit_column(column: LabelColumn, features: Any, target: Bools, settings: Linear) -> Floats:
     """Each class against the rest, which serves both kinds of column."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
     rows = labelled(target)
     features, target = features[rows].astype(np.float64), target[rows]
     by_class = class_weights(target, column.multi_label, settings.class_weights)

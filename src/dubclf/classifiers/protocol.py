@@ -1,14 +1,23 @@
-"""What every kind of model is given, and what it can do."""
+"""What a kind of model is given, and what it must do."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
+from pydantic import BaseModel
 
+from dubclf.classifiers.checkpoints import Checkpoint
+from dubclf.classifiers.folder import Saved
+from dubclf.classifiers.settings import SharedSettings
 from dubclf.dataset.schema import Bools, Floats, Schema, Scores, Targets, labelled
 from dubclf.reading.text import Text
+
+Problem = Literal["one class", "truncated", "not finite"]
+# An export's probabilities for some texts, by label column.
+Runner = Callable[[list[Text]], list[Floats]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Step:
     epochs: int
 
 
-def ignore(_: object) -> None:
+def ignore(*_: object) -> None:
     return None
 
 
@@ -47,6 +56,33 @@ class Task:
     device: str = "cpu"
     on_step: Callable[[Step], None] = ignore
     on_note: Callable[[str], None] = ignore
+    # For a kind to call before it loads torch, so that the machine is checked only when it matters.
+    on_torch: Callable[[], None] = ignore
+
+
+class Epoch(BaseModel):
+    train_loss: float
+    stop_loss: float | None = None
+    stop_score: float | None = None
+
+
+class FitLog(BaseModel):
+    """How one fit went. A kind fills in what it has."""
+
+    train_rows: int = 0
+    stop_rows: int = 0
+    epochs: list[Epoch] = []
+    best_epoch: int | None = None
+    # The training loss at evenly spaced points of the fit, as (epoch, loss).
+    loss_curve: list[tuple[float, float]] = []
+    # Of the rows that were scored, or for a final fit trained on: how many were longer than max_len.
+    truncated_rows: int = 0
+    seconds: float = 0
+    # Measured while scoring the held-out rows.
+    rows_per_second: float | None = None
+    device: str = "CPU"
+    versions: dict[str, str] = {}
+    notes: list[str] = []
 
 
 class Scorer(Protocol):
@@ -55,10 +91,56 @@ class Scorer(Protocol):
 
 
 class Model(Scorer, Protocol):
-    def count_truncated(self, texts: Sequence[Text]) -> int: ...
+    def count_truncated(self, texts: Sequence[Text]) -> int:
+        return 0
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the model's own files, and return what dub_config.json must hold to load them."""
+
+
+class Kind(SharedSettings):
+    """A kind is a class, and an entry of `models` one of its instances. Its module imports nothing slow."""
+
+    # Raise it whenever the same rows and settings come to give other results: stored ones then go stale.
+    VERSION: ClassVar[int]
+    # Such a model is slow to train, and is what plain torch expects to find in models/best.
+    FINE_TUNES: ClassVar[bool] = False
+    kind: str
+
+    @abstractmethod
+    def fit(self, task: Task) -> tuple[Model, FitLog]: ...
+
+    @classmethod
+    @abstractmethod
+    def load(cls, saved: Saved, device: str) -> Scorer: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What it is made from, for the summary."""
+
+    def advise(self, problem: Problem) -> str:
+        return "Try other settings, or another model."
+
+    def find_checkpoint(self, download: bool = True) -> Checkpoint | None:
+        """The pretrained files that it starts from."""
+        return None
+
+    def memory_bytes(self) -> int:
+        """What a fit takes on a CPU."""
+        return 1024**3
+
+    def for_rows(self, row_count: int) -> Self:
+        """With whatever depends on the size of the file settled, so that the folds and the final fit agree."""
+        return self
+
+    @property
+    def stops_early(self) -> bool:
+        return False
+
+    @classmethod
+    def export(cls, saved: Saved, export_format: str, folder: Path) -> Runner | None:
+        """Write the model in that format and open what was written. None if this kind has no such form."""
+        return None
 
 
 def class_weights(target: Bools, multi_label: bool, mode: str) -> Floats:

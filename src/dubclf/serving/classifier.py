@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from dubclf.analysis.calibration import confidence
-from dubclf.classifiers.kinds import load_model, open_saved
-from dubclf.dataset.schema import Label, Scores
+from dubclf.classifiers.loading import open_model
+from dubclf.dataset.schema import Label, LabelColumn, Scores
 from dubclf.reading.text import Text, clean
 from dubclf.support.errors import UserError
 
@@ -29,9 +29,8 @@ class Prediction:
 
 class Classifier:
     def __init__(self, path: str | PathLike[str], device: str = "auto") -> None:
-        self.saved = open_saved(Path(path))
+        self.saved, self.model = open_model(Path(path), device)
         self.schema = self.saved.schema
-        self.model = load_model(self.saved, device)
 
     def predict(self, texts: Iterable[Input]) -> list[dict[str, Label]]:
         """For each text, its label in each column: a class, a list of them if multi-label, None if it is empty."""
@@ -39,16 +38,13 @@ class Classifier:
 
     def predict_proba(self, texts: Iterable[Input]) -> list[dict[str, dict[str, float]]]:
         """For each text, each column's calibrated probability of each class. An empty text has no classes."""
-        classes = {column.name: column.classes for column in self.schema.columns}
-        return [
-            {
-                name: {}
-                if answer.probabilities is None
-                else dict(zip(classes[name], answer.probabilities.tolist(), strict=True))
-                for name, answer in row.items()
-            }
-            for row in self.answers(texts)
-        ]
+
+        def by_class(column: LabelColumn, answer: Prediction) -> dict[str, float]:
+            shares = [] if answer.probabilities is None else answer.probabilities.tolist()
+            return dict(zip(column.classes, shares, strict=False))
+
+        columns = self.schema.columns
+        return [{column.name: by_class(column, row[column.name]) for column in columns} for row in self.answers(texts)]
 
     def answers(
         self, texts: Iterable[Input], thresholds: dict[str, float] | None = None

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from dubclf.classifiers.loading import fingerprint
 from dubclf.serving.classifier import Classifier, Input, Prediction
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError
-from dubclf.support.files import whole_folder
 
 WATCH_SECONDS = 1.0
 BATCH_TEXTS = 256
@@ -26,7 +26,7 @@ class _Request(NamedTuple):
 
 class LiveModel:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.seen = folder, _fingerprint(folder)
+        self.folder, self.seen = folder, fingerprint(folder)
         self.classifier = Classifier(folder)
         self.waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self.stopping = threading.Event()
@@ -72,24 +72,12 @@ class LiveModel:
 
     def _watch(self) -> None:
         while not self.stopping.wait(WATCH_SECONDS):
-            found = _fingerprint(self.folder)
+            found = fingerprint(self.folder)
             if not found or found == self.seen:
                 continue
             try:
-                classifier = Classifier(self.folder)
+                self.classifier = Classifier(self.folder)
+                note(f"Now serving {self.classifier.saved.training['name']}.")
             except (UserError, OSError) as error:
                 warn(f"The old model stays in service. {error}")
-            else:
-                # Had the folder changed meanwhile, this could be one model's weights with another's classes.
-                if _fingerprint(self.folder) == found:
-                    self.classifier = classifier
-                    note(f"Now serving {classifier.saved.training['name']}.")
             self.seen = found
-
-
-def _fingerprint(path: Path) -> list[tuple[str, int, int]]:
-    try:
-        files = [(file.name, file.stat()) for file in sorted(whole_folder(path).iterdir())]
-    except OSError:
-        return []
-    return [(name, status.st_size, status.st_mtime_ns) for name, status in files]

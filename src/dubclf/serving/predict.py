@@ -58,12 +58,8 @@ def predict(
     if text_columns and len(text_columns) != len(schema.text_columns):
         raise UserError(f"This model takes {count(len(schema.text_columns), 'text column')}, so give --text as often.")
     thresholds = None if min_accuracy is None else confidence_thresholds(classifier, min_accuracy)
-    reading = (
-        nullcontext(_typed(texts, schema))
-        if texts
-        else open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
-    )
-    with reading as table, _destination(output, output_format) as out:
+    reading = open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
+    with nullcontext(_typed(texts, schema)) if texts else reading as table, _destination(output, output_format) as out:
         if output_format == "csv":
             out.write(csv_text([_csv_header(table, schema)]))
         write = _csv_lines if output_format == "csv" else _json_lines

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +18,7 @@ class TextRow(NamedTuple):
     cells: list[str]
 
 
-@dataclass(frozen=True)
-class TextTable:
+class TextTable(NamedTuple):
     header: list[str]
     text_positions: list[int]
     rows: Iterator[TextRow]

@@ -2,7 +2,7 @@
 
 import json
 
-from dubclf.classifiers.kinds import Saved
+from dubclf.classifiers.folder import Saved
 from dubclf.dataset.schema import LabelColumn
 
 PIPELINE_USE = """from transformers import pipeline

@@ -11,6 +11,7 @@ from dubclf.analysis.score import score
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
 from dubclf.classifiers.encoder.device import SMALLER_MODEL, cap_to_free_memory, card_memory, describe, pick_device
+from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.loop import run_epochs
 from dubclf.classifiers.encoder.model import EncoderModel
 from dubclf.classifiers.encoder.network import Network
@@ -19,17 +20,15 @@ from dubclf.classifiers.encoder.pretrained import Pretrained, open_pretrained
 from dubclf.classifiers.encoder.probe import start_heads_from_probe
 from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.encoder.tokens import Tokens
-from dubclf.classifiers.protocol import Task
-from dubclf.classifiers.settings import EncoderSettings
+from dubclf.classifiers.protocol import FitLog, Task
 from dubclf.dataset.schema import Schema, Targets, labelled
 from dubclf.support.errors import UserError
-from dubclf.support.records import FitLog
 
 HEAD_DROPOUT = 0.1
 HEAD_INIT_STD = 0.02
 
 
-def fit_encoder(settings: EncoderSettings, task: Task) -> tuple[EncoderModel, FitLog]:
+def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
     pretrained = open_pretrained(find_checkpoint(settings), settings)
     device = pick_device(task.device)
     stop_tokens = pretrained.tokenizer(task.stop.texts) if task.stop else None
@@ -47,9 +46,7 @@ def fit_encoder(settings: EncoderSettings, task: Task) -> tuple[EncoderModel, Fi
     return EncoderModel(network, pretrained.tokenizer, task.schema, pretrained.stock_tokenizer), log
 
 
-def start_fit(
-    pretrained: Pretrained, settings: EncoderSettings, task: Task, stop_tokens: Tokens | None = None
-) -> Stepper:
+def start_fit(pretrained: Pretrained, settings: Encoder, task: Task, stop_tokens: Tokens | None = None) -> Stepper:
     """Everything up to the first step."""
     device = pick_device(task.device)
     tokens = pretrained.tokenizer(task.train.texts)

@@ -12,6 +12,7 @@ from dubclf.classifiers.encoder.device import NO_CARD, card_memory, pick_device
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.pretrained import build_encoder
 from dubclf.classifiers.encoder.tokens import TextTokenizer
+from dubclf.classifiers.folder import Saved
 from dubclf.dataset.schema import Schema, Scores
 from dubclf.reading.text import Text
 
@@ -37,17 +38,12 @@ class EncoderModel:
             torch.save({name: weight.cpu() for name, weight in self.network.state_dict().items()}, file)
         self.network.encoder.config.save_pretrained(folder)
         self.stock_tokenizer.save_pretrained(folder)
-        reading = self.tokenizer
-        return {
-            "kind": "encoder",
-            "pooling": self.network.pooling,
-            "max_len": reading.max_len,
-            "prefix": reading.prefix,
-            "token_types": reading.token_types,
-        }
+        reading = {name: getattr(self.tokenizer, name) for name in ("max_len", "prefix", "token_types")}
+        return {"pooling": self.network.pooling} | reading
 
 
-def load_encoder(folder: Path, config: dict[str, Any], schema: Schema, device: str) -> EncoderModel:
+def load_encoder(saved: Saved, device: str) -> EncoderModel:
+    folder, config, schema = saved.folder, saved.config, saved.schema
     with (folder / "model.pt").open("rb") as file:
         weights = torch.load(file, map_location="cpu", weights_only=True)
 

@@ -11,9 +11,8 @@ import transformers
 from tokenizers.normalizers import BertNormalizer
 from transformers import MODEL_MAPPING, AutoConfig, AutoTokenizer
 
-from dubclf.classifiers.checkpoints import Checkpoint
+from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.classifiers.encoder.tokens import TextTokenizer
-from dubclf.classifiers.settings import EncoderSettings
 from dubclf.support.errors import UserError, listing, shorten
 
 # Unused pretraining heads are expected, and missing weights are checked below.
@@ -34,7 +33,7 @@ class Pretrained:
 
 
 @lru_cache(maxsize=1)
-def open_pretrained(checkpoint: Checkpoint, settings: EncoderSettings) -> Pretrained:
+def open_pretrained(checkpoint: Checkpoint, settings: CheckpointSettings) -> Pretrained:
     casing = {"do_lower_case": settings.lowercase, "strip_accents": settings.strip_accents}
     casing = {key: value for key, value in casing.items() if value is not None}
     try:

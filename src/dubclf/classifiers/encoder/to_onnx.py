@@ -3,20 +3,19 @@
 import logging
 import shutil
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from dubclf.analysis.calibration import Calibration
-from dubclf.classifiers.encoder.model import EncoderModel
+from dubclf.classifiers.encoder.card import onnx_card
+from dubclf.classifiers.encoder.model import load_encoder
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.exported import INPUTS, load_onnx
-from dubclf.classifiers.kinds import Saved, describe_model
-from dubclf.dataset.schema import Floats
-from dubclf.reading.text import Text
-from dubclf.support.files import read_json
+from dubclf.classifiers.folder import Saved, describe_model, open_saved
+from dubclf.classifiers.protocol import Runner
+from dubclf.support.files import write_text
 
 KEPT_FILES = ("tokenizer.json", "tokenizer_config.json", "calibration.json", "train_config.json")
 
@@ -39,7 +38,8 @@ class Graph(nn.Module):
         return (*probabilities, *logits)
 
 
-def write_onnx(saved: Saved, model: EncoderModel, folder: Path, int8: bool) -> None:
+def write_onnx(saved: Saved, folder: Path, int8: bool) -> Runner:
+    model = load_encoder(saved, "cpu")
     columns, pad_id = saved.schema.columns, model.network.encoder.config.pad_token_id or 0
     # The example has padding and no dimension of one, or the exporter would fix those in the graph.
     example = model.tokenizer([(text,) * len(saved.schema.text_columns) for text in ("а", "а б в г", "а б")])
@@ -66,6 +66,9 @@ def write_onnx(saved: Saved, model: EncoderModel, folder: Path, int8: bool) -> N
     for name in KEPT_FILES:
         shutil.copyfile(saved.folder / name, folder / name)
     describe_model(folder, saved.schema, saved.config | {"kind": "onnx", "int8": int8, "pad_id": pad_id})
+    write_text(folder / "README.md", onnx_card(saved))
+    exported = load_onnx(open_saved(folder))
+    return lambda texts: exported.run(exported.tokenizer(texts), "probabilities")
 
 
 def _quantise(path: Path) -> None:
@@ -78,8 +81,3 @@ def _quantise(path: Path) -> None:
     heads = [f"{node.name}_MatMul" for node in graph.graph.node if node.op_type == "Gemm"]
     # Unsigned weights, as signed ones can saturate on a CPU with AVX2 and no VNNI.
     quantize_dynamic(graph, path, weight_type=QuantType.QUInt8, per_channel=True, nodes_to_exclude=heads)
-
-
-def onnx_runner(saved: Saved, folder: Path) -> Callable[[list[Text]], list[Floats]]:
-    exported = load_onnx(folder, read_json(folder / "dub_config.json"), saved.schema)
-    return lambda texts: exported.run(exported.tokenizer(texts), "probabilities")

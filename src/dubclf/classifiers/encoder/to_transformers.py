@@ -2,17 +2,19 @@
 
 import copy
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, BertForSequenceClassification
 
-from dubclf.classifiers.encoder.model import EncoderModel
-from dubclf.classifiers.kinds import Saved
+from dubclf.classifiers.encoder.card import transformers_card
+from dubclf.classifiers.encoder.model import EncoderModel, load_encoder
+from dubclf.classifiers.folder import Saved
+from dubclf.classifiers.protocol import Runner
 from dubclf.dataset.schema import Floats, Schema
 from dubclf.reading.text import Text
 from dubclf.support.errors import UserError
+from dubclf.support.files import write_text
 
 # The stock class puts tanh(Wx) between encoder and head, which ours lacks. With W this small a multiple of the
 # identity, tanh is linear to within fp32's precision, and the head is scaled back up.
@@ -38,7 +40,9 @@ def column_folders(schema: Schema) -> list[str]:
     return names if usable else [f"{index}_{name}" for index, name in enumerate(names)]
 
 
-def write_transformers(saved: Saved, model: EncoderModel, folder: Path) -> None:
+def write_transformers(saved: Saved, folder: Path) -> Runner:
+    model = load_encoder(saved, "cpu")
+    check_fits_stock_class(saved, model)
     encoder, tokenizer = model.network.encoder, AutoTokenizer.from_pretrained(saved.folder)
     width = encoder.config.hidden_size
     for column, head, name in zip(saved.schema.columns, model.network.heads, column_folders(saved.schema), strict=True):
@@ -57,9 +61,11 @@ def write_transformers(saved: Saved, model: EncoderModel, folder: Path) -> None:
             None, config=config, state_dict=weights, use_kernels=False
         ).save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
+        write_text(folder / name / "README.md", transformers_card(saved, column))
+    return _runner(saved, folder)
 
 
-def transformers_runner(saved: Saved, folder: Path) -> Callable[[list[Text]], list[Floats]]:
+def _runner(saved: Saved, folder: Path) -> Runner:
     names = column_folders(saved.schema)
     tokenizer = AutoTokenizer.from_pretrained(folder / names[0])
     # Not mapped from their files, which Windows would then refuse to move.

@@ -1,0 +1,67 @@
+"""The files that every model folder has, whatever its kind."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dubclf.analysis.calibration import Calibration, fit_calibration
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import LabelColumn, Schema, Scores
+from dubclf.support.checksums import CHECKSUMS, first_damaged
+from dubclf.support.errors import UserError
+from dubclf.support.files import json_bytes, read_json, whole_folder, write_json
+from dubclf.support.records import check_version
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A model folder's description: all of it but the weights."""
+
+    folder: Path
+    config: dict[str, Any]
+    schema: Schema
+    calibration: dict[str, Calibration]
+    training: dict[str, Any]
+
+
+def describe_model(folder: Path, schema: Schema, config: dict[str, Any]) -> None:
+    columns = [{"name": column.name, "separator": column.separator} for column in schema.columns]
+    shared = {"format_version": FORMAT_VERSION, "text_columns": schema.text_columns, "label_columns": columns}
+    (folder / "dub_config.json").write_bytes(json_bytes(shared | config))
+    (folder / "label_maps.json").write_bytes(json_bytes({column.name: column.classes for column in schema.columns}))
+
+
+def save_calibration(folder: Path, rows: Rows, out_of_fold_logits: Scores) -> None:
+    fitted = {
+        column.name: fit_calibration(column, out_of_fold_logits[column.name], rows.targets[column.name]).model_dump()
+        for column in rows.schema.columns
+    }
+    write_json(folder / "calibration.json", fitted)
+
+
+def open_saved(path: Path) -> Saved:
+    folder = whole_folder(path)
+    if not (folder / "dub_config.json").is_file():
+        raise UserError(
+            f"There is no trained model in {path} (looked in {path.resolve()}). "
+            "Train one with `dubclf repro`, or name another folder with --model."
+        )
+    try:
+        config = read_json(folder / "dub_config.json")
+        check_version(path, config["format_version"], FORMAT_VERSION)
+        if (folder / CHECKSUMS).exists() and (name := first_damaged(folder)):
+            raise damaged(path, f"{name} is not as it was saved; if you changed it on purpose, delete {CHECKSUMS}")
+        classes = read_json(folder / "label_maps.json")
+        columns = [LabelColumn(**column, classes=classes[column["name"]]) for column in config["label_columns"]]
+        calibration = {name: Calibration(**values) for name, values in read_json(folder / "calibration.json").items()}
+        schema = Schema(text_columns=config["text_columns"], columns=columns)
+        return Saved(folder, config, schema, calibration, read_json(folder / "train_config.json"))
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise damaged(path, error) from error
+
+
+def damaged(folder: Path, cause: object) -> UserError:
+    cause = str(cause).partition("\n")[0]
+    return UserError(f"The model in {folder} could not be loaded ({cause}). Copy the folder whole, or train it again.")

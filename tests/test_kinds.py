@@ -1,0 +1,98 @@
+"""The contract that every kind of model keeps. A new kind needs a line in ENTRIES and one in FIXED."""
+
+from typing import get_args
+
+import numpy as np
+import pytest
+
+import dubclf
+from dubclf.classifiers.folder import describe_model, open_saved
+from dubclf.classifiers.kinds import KINDS, model_entries
+from dubclf.classifiers.protocol import Examples, Problem, Task
+from dubclf.dataset.schema import LabelColumn, Schema
+from support import ENCODER, TOPICS, URGENCIES, fitted, messages
+from toy_kind import Toy
+
+ENTRIES = {
+    "linear": lambda _: {},
+    "encoder": lambda bert: {"checkpoint": str(bert), **ENCODER, "pooling": "mean", "head_init": "probe", "epochs": 4},
+    "toy": lambda _: {},
+}
+# Each kind's VERSION, and the first scores that it gives. If these change, raise the version too.
+FIXED = {
+    "linear": (1, [0.206, -0.624, -0.550]),
+    "encoder": (1, [1.874, 1.210, 0.078]),
+    "toy": (1, [-0.233, -0.367, -0.3]),
+}
+ODD_TEXTS = ["а", "Новый ЁЖИК 😀", "очень " * 600, "?", "курьер срочно"]
+
+
+@pytest.fixture(autouse=True)
+def with_toy(monkeypatch):
+    monkeypatch.setitem(KINDS, "toy", Toy)
+
+
+@pytest.fixture(params=ENTRIES)
+def entry(request, bert, with_toy):
+    return model_entries({"models": {"it": {"kind": request.param, **ENTRIES[request.param](bert)}}})["it"]
+
+
+def task(groups=30, first=0, halves=1):
+    """A single-label column with a class that no row has and some empty cells, and a multi-label one."""
+    topic = LabelColumn(name="topic", classes=[*TOPICS, "невиданный"])
+    urgency = LabelColumn(name="urgency", classes=list(URGENCIES), separator="|")
+    rows = messages(groups, first)
+    targets = {
+        "topic": topic.encode([row[1] if at % 7 else None for at, row in enumerate(rows)]),
+        "urgency": urgency.encode([[row[2]] for row in rows]),
+    }
+    schema = Schema(text_columns=["a", "b"][:halves], columns=[topic, urgency])
+    return Task(schema, Examples([("да", row[0])[-halves:] for row in rows], targets))
+
+
+def test_every_kind_is_held_to_the_contract():
+    assert KINDS.keys() == ENTRIES.keys() == FIXED.keys()
+
+
+@pytest.mark.parametrize("halves", [1, 2])
+def test_it_learns_and_scores_any_text_alone_or_in_company_and_after_loading(entry, tmp_path, halves):
+    given, unseen = task(halves=halves), task(10, 500, halves).train
+    model, _ = entry.fit(given)
+    for name, scores in model.scores(unseen.texts).items():
+        truth = unseen.targets[name]
+        assert truth[np.arange(len(scores)), scores.argmax(axis=1)][truth.any(axis=1)].mean() > 0.7
+
+    texts = [(text, "")[:halves] for text in ODD_TEXTS]
+    describe_model(tmp_path, given.schema, {"kind": entry.kind} | model.save(tmp_path))
+    for name in ("calibration", "train_config"):
+        (tmp_path / f"{name}.json").write_bytes(b"{}")
+    loaded = entry.load(open_saved(tmp_path), "cpu")
+    for column in given.schema.columns:
+        scores = model.scores(texts)[column.name]
+        assert scores.shape == (len(texts), len(column.classes))
+        assert np.isfinite(scores).all()
+        assert np.vstack([loaded.scores([text])[column.name] for text in texts]) == pytest.approx(scores, abs=1e-4)
+
+
+def test_its_results_are_those_of_its_version(entry):
+    first, again = (entry.fit(task(10))[0].scores([("курьер срочно",)])["topic"][0, :3] for _ in range(2))
+    assert np.array_equal(first, again)
+    version, scores = FIXED[entry.kind]
+    assert (entry.VERSION, first.tolist()) == (version, pytest.approx(scores, abs=2e-3))
+
+
+def test_it_describes_itself_and_advises_only_on_settings_that_it_has(entry):
+    assert entry.describe()
+    assert entry.memory_bytes() > 0
+    for problem in get_args(Problem):
+        named = {word.partition(":")[0] for word in entry.advise(problem).split("`")[1::2]}
+        assert named <= type(entry).model_fields.keys()
+
+
+def test_a_new_kind_runs_through_the_whole_pipeline(project):
+    project.set(run=["mine"], models__mine={"kind": "toy", "smoothing": 2}, train__lr=0.1).run("train")
+    assert "| mine | word counts |" in project.text("reports/summary.md")
+    assert dubclf.load().predict(["курьер срочно"]) == [{"topic": "доставка", "urgency": "высокая"}]
+    assert fitted(project.set(train__lr=0.2).fit("mine")) == []
+    assert len(fitted(project.set(models__mine__smoothing=1).fit("mine"))) == 4
+    assert "unknown key models.mine.c" in project.set(models__mine__c=1).refuse("train")
