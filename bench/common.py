@@ -19,19 +19,17 @@ from typing import TypeVar
 import psutil
 
 from dubclf.analysis.oof import OutOfFold
-from dubclf.classifiers.protocol import ignore
-from dubclf.classifiers.settings import ModelSettings, model_entries
-from dubclf.dataset.cv_settings import CvSettings
+from dubclf.classifiers.kinds import model_entries
+from dubclf.classifiers.protocol import FitLog, Kind
 from dubclf.dataset.prepare import prepare
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Scores
-from dubclf.dataset.settings import DataSettings
-from dubclf.fits.cv import pool_folds
-from dubclf.fits.job import Job, read_log, read_scores, run_job, stops_early
-from dubclf.fits.plan import schedule
+from dubclf.dataset.settings import CvSettings, DataSettings
+from dubclf.fits.job import Job, Plan, read_log, read_scores, run_job
+from dubclf.fits.records import Provenance
+from dubclf.fits.training import pool_folds
 from dubclf.reading.files import open_table
 from dubclf.support.params import parse_params
-from dubclf.support.records import FitLog
 
 T = TypeVar("T")
 
@@ -98,21 +96,25 @@ def prepared_rows(arguments: argparse.Namespace, content: bytes | None = None) -
         return prepare(content, settings, CvSettings()).rows
 
 
-def shipped_entry(name: str, **changes: object) -> ModelSettings:
+def shipped_entry(name: str, **changes: object) -> Kind:
     params = parse_params((Path(__file__).parent.parent / "params.yaml").read_text(encoding="utf-8"))
     return model_entries(params)[name].model_copy(update=changes)
 
 
-def fold_scores(rows: Rows, settings: ModelSettings, fold: int) -> tuple[Scores, FitLog]:
+def fold_job(rows: Rows, entry: Kind, fold: int) -> Job:
+    settings = entry.model_dump() | {"stop_fraction": CvSettings().stop_fraction}
+    source = Provenance(name="bench", dataset="", rows_digest="", row_count=len(rows), settings=settings)
+    return Job(Plan(source, rows, entry.for_rows(len(rows)), None), fold)
+
+
+def fold_scores(rows: Rows, entry: Kind, fold: int) -> tuple[Scores, FitLog]:
     """One fold, fitted as the cv stage fits it."""
-    scheduled = schedule(settings, len(rows))
-    job = Job("bench", rows, scheduled, None, fold, CvSettings().stop_fraction if stops_early(scheduled) else None)
     with tempfile.TemporaryDirectory() as scratch:
-        run_job(job, Path(scratch), "cpu", ignore, ignore)
+        run_job(fold_job(rows, entry, fold), Path(scratch), "cpu")
         return read_scores(Path(scratch), rows), read_log(Path(scratch))
 
 
-def cross_validated(rows: Rows, settings: ModelSettings) -> OutOfFold:
+def cross_validated(rows: Rows, settings: Kind) -> OutOfFold:
     return pool_folds(rows, [fold_scores(rows, settings, fold)[0] for fold in range(rows.manifest.folds)])
 
 

@@ -23,10 +23,10 @@ from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder import device as devices
 from dubclf.classifiers.encoder import network
 from dubclf.classifiers.encoder.fit import fit_encoder, start_fit
+from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.classifiers.settings import EncoderSettings
 from dubclf.dataset.schema import Ints, LabelColumn, Schema
 from shapes import RECIPES, SHAPES, make_checkpoint
 
@@ -40,7 +40,7 @@ def examples(texts: list[str], rows: Ints) -> Examples:
     return Examples([(texts[row],) for row in rows], {"label": np.eye(CLASSES, dtype=bool)[rows % CLASSES]})
 
 
-def new_stepper(settings: EncoderSettings, texts: list[str], device: str) -> Stepper:
+def new_stepper(settings: Encoder, texts: list[str], device: str) -> Stepper:
     task = Task(SCHEMA, examples(texts, np.arange(len(texts))), device=device, on_note=partial(print, file=sys.stderr))
     stepper = start_fit(open_pretrained(find_checkpoint(settings), settings), settings, task)
     stepper.network.dropout.p = 0.0
@@ -62,7 +62,7 @@ def agreement(first: tuple[float, torch.Tensor], second: tuple[float, torch.Tens
     return {"loss_gap": gap, "gradient_cosine": cosine, "passed": gap < 0.02 and cosine > LEAST_COSINE}
 
 
-def check_bf16(settings: EncoderSettings, texts: list[str], device: str) -> dict[str, object]:
+def check_bf16(settings: Encoder, texts: list[str], device: str) -> dict[str, object]:
     stepper, results = new_stepper(settings, texts[:8], device), []
     for bf16 in (False, True):
         # The stock forward pass on any device, as the packed one has no bf16.
@@ -74,7 +74,7 @@ def check_bf16(settings: EncoderSettings, texts: list[str], device: str) -> dict
     return agreement(*results)
 
 
-def check_memory_cap(settings: EncoderSettings, texts: list[str], device: str) -> dict[str, object]:
+def check_memory_cap(settings: Encoder, texts: list[str], device: str) -> dict[str, object]:
     """Leave room for the gradients and a third of the activations that a batch of long rows needs."""
     stepper = new_stepper(settings, [" ".join([text] * 30) for text in texts[: settings.batch]], device)
     card = stepper.network.device
@@ -95,12 +95,12 @@ def check_memory_cap(settings: EncoderSettings, texts: list[str], device: str) -
     }
 
 
-def our_fit(settings: EncoderSettings, texts: list[str], device: str, train: Ints, held_out: Ints) -> None:
+def our_fit(settings: Encoder, texts: list[str], device: str, train: Ints, held_out: Ints) -> None:
     model, _ = fit_encoder(settings, Task(SCHEMA, examples(texts, train), device=device))
     model.scores(examples(texts, held_out).texts)
 
 
-def stock_fit(settings: EncoderSettings, texts: list[str], device: str, train: Ints, held_out: Ints) -> None:
+def stock_fit(settings: Encoder, texts: list[str], device: str, train: Ints, held_out: Ints) -> None:
     tokenizer = AutoTokenizer.from_pretrained(settings.checkpoint)
     model = BertForSequenceClassification.from_pretrained(settings.checkpoint, num_labels=CLASSES, use_kernels=False)
     model.to(device).train()
@@ -135,7 +135,7 @@ def stock_fit(settings: EncoderSettings, texts: list[str], device: str, train: I
             loss(held_out[start : start + settings.batch]).item()
 
 
-def time_cycle(settings: EncoderSettings, texts: list[str], device: str) -> dict[str, float]:
+def time_cycle(settings: Encoder, texts: list[str], device: str) -> dict[str, float]:
     """Five folds and a final fit, every epoch of each, the contenders taking turns."""
     rows, seconds = np.arange(len(texts)), {"stock": 0.0, "ours": 0.0}
     splits = [(rows[rows % FOLDS != fold], rows[rows % FOLDS == fold]) for fold in range(FOLDS)]
@@ -165,9 +165,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             recipe = RECIPES[shape] | ({"epochs": arguments.epochs} if arguments.epochs else {})
             steady, usual = (
-                EncoderSettings(
-                    checkpoint=str(make_checkpoint(Path(scratch, name), shape, sample, **changes)), **recipe
-                )
+                Encoder(checkpoint=str(make_checkpoint(Path(scratch, name), shape, sample, **changes)), **recipe)
                 for name, changes in (("steady", NO_DROPOUT), ("usual", {}))
             )
             checks = {"bf16_against_fp32": check_bf16(steady, texts, device)}

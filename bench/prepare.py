@@ -19,7 +19,7 @@ from common import (
     timed,
 )
 from dubclf.analysis.score import score
-from dubclf.classifiers.settings import LinearSettings
+from dubclf.classifiers.linear import Linear
 from dubclf.dataset.rows import Rows
 
 SIZES = (3_700, 37_000, 370_000)
@@ -75,7 +75,7 @@ def main() -> None:
     }
 
     def cv_score(rows: Rows) -> float:
-        return round(score(rows.targets, cross_validated(rows, LinearSettings()).predicted), 4)
+        return round(score(rows.targets, cross_validated(rows, Linear()).predicted), 4)
 
     chance = random.Random(0)
     copies = [

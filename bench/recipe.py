@@ -11,23 +11,31 @@ from typing import Any
 
 import numpy as np
 
-from common import data_parser, fold_scores, in_new_process, peak_memory_mb, prepared_rows, publish, shipped_entry
+from common import (
+    data_parser,
+    fold_job,
+    fold_scores,
+    in_new_process,
+    peak_memory_mb,
+    prepared_rows,
+    publish,
+    shipped_entry,
+)
 from dubclf.analysis.calibration import cross_calibrate
 from dubclf.analysis.score import accuracy, macro_f1
 from dubclf.classifiers.checkpoints import find_checkpoint
-from dubclf.classifiers.settings import EncoderSettings
-from dubclf.dataset.cv_settings import CvSettings
+from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Bools, Scores
-from dubclf.fits.job import Job, split_rows
+from dubclf.fits.job import split_rows
 
 
-def with_dubclf(rows: Rows, settings: EncoderSettings, fold: int) -> tuple[Scores, int]:
+def with_dubclf(rows: Rows, settings: Encoder, fold: int) -> tuple[Scores, int]:
     scores, log = fold_scores(rows, settings, fold)
     return scores, len(log.epochs)
 
 
-def with_trainer(rows: Rows, settings: EncoderSettings, fold: int) -> tuple[Scores, int]:
+def with_trainer(rows: Rows, settings: Encoder, fold: int) -> tuple[Scores, int]:
     """The same rows, early-stopping rows and settings, through stock transformers."""
     import transformers
 
@@ -42,7 +50,7 @@ def with_trainer(rows: Rows, settings: EncoderSettings, fold: int) -> tuple[Scor
             for row in np.flatnonzero(chosen)
         ]
 
-    train, stop = split_rows(Job("bench", rows, settings, None, fold, CvSettings().stop_fraction))
+    train, stop = split_rows(fold_job(rows, settings, fold))
     transformers.set_seed(settings.seed)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
         folder, num_labels=len(classes), num_hidden_layers=settings.layers
@@ -84,7 +92,7 @@ def with_trainer(rows: Rows, settings: EncoderSettings, fold: int) -> tuple[Scor
         return {column.name: trainer.predict(dataset(rows.folds == fold)).predictions}, round(trainer.state.epoch)
 
 
-def measure(fit: Any, rows: Rows, settings: EncoderSettings, fold: int) -> dict[str, float]:
+def measure(fit: Any, rows: Rows, settings: Encoder, fold: int) -> dict[str, float]:
     import transformers
 
     transformers.BertModel, transformers.AutoTokenizer  # noqa: B018 - imported before the clock starts

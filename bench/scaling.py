@@ -20,23 +20,23 @@ from common import (
 )
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.fit import start_fit
+from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.loop import run_epochs
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.classifiers.settings import EncoderSettings
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import take
 from shapes import make_checkpoint
 
 
-def epoch_seconds(rows: Rows, settings: EncoderSettings, times: int) -> float:
+def epoch_seconds(rows: Rows, settings: Encoder, times: int) -> float:
     chosen = np.tile(np.arange(len(rows)), times)
     task = Task(rows.schema, Examples([rows.texts[row] for row in chosen], take(rows.targets, chosen)))
     stepper = start_fit(open_pretrained(find_checkpoint(settings), settings), settings, task)
     return timed(lambda: run_epochs(stepper, task, None))
 
 
-def peaks_by_fold(rows: Rows, settings: EncoderSettings) -> list[int]:
+def peaks_by_fold(rows: Rows, settings: Encoder) -> list[int]:
     peaks = []
     for fit in range(10):
         fold_scores(rows, settings, fit % rows.manifest.folds)

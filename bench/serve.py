@@ -19,7 +19,8 @@ from pathlib import Path
 import numpy as np
 
 from common import dubclf_command, publish, read_columns
-from dubclf.support.files import copy_files, new_folder, read_json, write_json
+from dubclf.support.checksums import copy_files, seal
+from dubclf.support.files import new_folder, read_json, write_json
 
 CLIENTS = 16
 
@@ -44,8 +45,9 @@ def client(address: str, texts: list[str], until: float) -> list[tuple[str, floa
 
 def install(model: Path, served: Path, name: str) -> None:
     with new_folder(served) as draft:
-        copy_files(model, draft)
+        copy_files(files_in(model), draft)
         write_json(draft / "train_config.json", read_json(model / "train_config.json") | {"name": name})
+        seal(draft)
 
 
 def main() -> None:

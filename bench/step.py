@@ -21,9 +21,9 @@ from common import publish, read_columns, timed
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.device import autocast
 from dubclf.classifiers.encoder.fit import start_fit
+from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.classifiers.settings import EncoderSettings
 from dubclf.dataset.schema import Ints, LabelColumn, Schema
 from shapes import RECIPES, SHAPES, make_checkpoint
 
@@ -96,7 +96,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = make_checkpoint(Path(scratch) / "model", arguments.shape, texts)
-        settings = EncoderSettings(checkpoint=str(folder), **RECIPES[arguments.shape])
+        settings = Encoder(checkpoint=str(folder), **RECIPES[arguments.shape])
         column = LabelColumn(name="label", classes=[str(index) for index in range(CLASSES)])
         examples = Examples([(text,) for text in texts], {"label": np.eye(CLASSES, dtype=bool)[labels]})
         task = Task(Schema(text_columns=["text"], columns=[column]), examples)

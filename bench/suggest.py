@@ -11,9 +11,8 @@ from common import data_parser, prepared_rows, publish
 from dubclf.analysis.calibration import Calibration, fit_calibration
 from dubclf.analysis.picking import pick, uncertainty
 from dubclf.analysis.score import score
-from dubclf.classifiers.linear import LinearModel, fit_linear
+from dubclf.classifiers.linear import Linear, LinearModel
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.classifiers.settings import LinearSettings
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Ints, take
 from dubclf.dataset.twins import twin_marks
@@ -24,7 +23,7 @@ START, BUDGET = 600, 300
 
 def fit(rows: Rows, chosen: Ints) -> LinearModel:
     examples = Examples([rows.texts[row] for row in chosen], take(rows.targets, chosen))
-    return fit_linear(LinearSettings(), Task(rows.schema, examples))[0]
+    return Linear().fit(Task(rows.schema, examples))[0]
 
 
 def suggested(rows: Rows, start: Ints, pool: Ints) -> Ints:

@@ -13,7 +13,8 @@ from sklearn.metrics import accuracy_score, f1_score
 from transformers import AutoModel, AutoTokenizer, DistilBertConfig
 
 import dubclf
-from dubclf.classifiers import kinds
+from dubclf.classifiers.encoder.model import EncoderModel
+from dubclf.classifiers.linear import LinearModel
 from dubclf.fits import fitter, job
 from support import ROOT, TOPICS, fitted, make_bert, messages
 
@@ -69,11 +70,11 @@ def test_a_reloaded_model_scores_as_the_trained_one_did(project, tmp_path, monke
         ).save_pretrained(checkpoint)
     texts, in_memory = [(text,) for text in [*TEXTS, "Новый ЁЖИК 😀", "очень " * 600]], {}
 
-    def score_then_save(trained, schema, folder):
-        in_memory.update(trained.scores(texts))
-        kinds.save_model(trained, schema, folder)
+    def scoring_first(save):
+        return lambda trained, folder: in_memory.update(trained.scores(texts)) or save(trained, folder)
 
-    monkeypatch.setattr(job, "save_model", score_then_save)
+    for model_class in (LinearModel, EncoderModel):
+        monkeypatch.setattr(model_class, "save", scoring_first(model_class.save))
     project.with_encoder(checkpoint, epochs=2, prefix="тема: ", layers=1).fit(model)
     shutil.rmtree(checkpoint)
     reloaded = dubclf.load(f"models/{model}").model.scores(texts)

@@ -1,19 +1,24 @@
-"""Mapping a function over jobs with Ray: on this machine's GPUs or cores, or on a cluster."""
+"""Fits on Ray, whose workers share no disk with the project. The checkpoint and the result travel as bytes."""
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
+from dubclf.fits.hardware import use_threads
+from dubclf.fits.job import Job, run_job
 from dubclf.fits.settings import RuntimeSettings
-from dubclf.support.errors import UserError, shorten
-from dubclf.support.extras import require_extra
+from dubclf.support.errors import UserError, require_extra, shorten
+from dubclf.support.files import files_in
 
-JobT = TypeVar("JobT")
-ResultT = TypeVar("ResultT")
 RETRIES = 3
+Files = dict[str, bytes]
 
 
 @contextmanager
@@ -33,15 +38,10 @@ def private_ray(loopback: bool) -> Iterator[Any]:
         yield ray
 
 
-def map_on_ray(
-    function: Callable[[JobT, Any], ResultT],
-    jobs: Sequence[JobT],
-    shared: object,
-    runtime: RuntimeSettings,
-    use_gpu: bool,
-) -> Iterator[tuple[JobT, ResultT]]:
-    """Yield each job with its result as it finishes. Every call gets `shared`, sent once to each machine."""
-    ray = _connect(runtime.address)
+def fit_on_ray(jobs: list[Job], runtime: RuntimeSettings) -> Iterator[tuple[Job, Files]]:
+    """Yield each job with its files as it finishes. The jobs are of one plan, whose checkpoint is sent once."""
+    [checkpoint] = {job.plan.checkpoint for job in jobs}
+    ray, use_gpu = _connect(runtime.address), checkpoint is not None
     resources = ray.cluster_resources()
     gpus = int(use_gpu and runtime.device != "cpu" and resources.get("GPU", 0) >= 1)
     if use_gpu and runtime.device.startswith("cuda") and not gpus:
@@ -49,9 +49,10 @@ def map_on_ray(
     cores = runtime.threads or 1
     if cores > max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]):
         raise UserError(f"No machine in Ray has {cores} cores, so a fit would wait for ever. Lower `runtime.threads`.")
-    task = ray.remote(function).options(num_cpus=cores, num_gpus=gpus, max_retries=RETRIES)
-    reference = ray.put(shared)
-    running = {task.remote(job, reference): job for job in jobs}
+    task = ray.remote(fit_on_worker).options(num_cpus=cores, num_gpus=gpus, max_retries=RETRIES)
+    files = ray.put({name: path.read_bytes() for name, path in checkpoint.files.items()} if checkpoint else {})
+    # Ray shows a task only the card that it was given.
+    running = {task.remote(job, files, version("dubclf"), "auto" if gpus else "cpu", cores): job for job in jobs}
     failure = None
     while running:
         [finished], _ = ray.wait(list(running))
@@ -82,3 +83,23 @@ def _connect(address: str | None) -> Any:
                 f"Ray could not be reached at {address or 'this machine'}: {shorten(str(error), 300)}"
             ) from error
     return ray
+
+
+def fit_on_worker(job: Job, files: Files, release: str, device: str, threads: int) -> Files:
+    entry = job.plan.entry
+    if (release, job.plan.source.kind_version) != (version("dubclf"), entry.VERSION):
+        raise UserError("A Ray worker has another version of dubclf. Install the same one on every machine.")
+    with tempfile.TemporaryDirectory(prefix="dubclf-", ignore_cleanup_errors=True) as scratch:
+        checkpoint, result = Path(scratch, "checkpoint"), Path(scratch, "result")
+        result.mkdir()
+        if files:
+            unpack(files, checkpoint)
+            job = replace(job, plan=replace(job.plan, entry=entry.model_copy(update={"checkpoint": str(checkpoint)})))
+        run_job(job, result, device, on_torch=lambda: use_threads(threads))
+        return {name: path.read_bytes() for name, path in files_in(result).items()}
+
+
+def unpack(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

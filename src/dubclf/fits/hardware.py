@@ -1,12 +1,20 @@
 """What torch and the NVIDIA driver say of this machine, and what is wrong with it."""
 
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from dubclf.support import nvidia
+from dubclf.support.console import note
+from dubclf.support.errors import UserError
 from dubclf.support.nvidia import Card, torch_advice
 
 GIB = 1024**3
 LOW_CARD_MEMORY = 4 * GIB
+# A saved model stands in the store, in models/<name>, in models/best and in DVC's cache.
+COPIES_OF_A_MODEL = 4
+LEAST_DISK_BYTES = GIB // 4
 # The oldest driver that runs each major version of CUDA. A Blackwell card, sm_100 and up, needs 570 and CUDA 12.8.
 OLDEST_DRIVER = {11: 452, 12: 527, 13: 580}
 BLACKWELL_DRIVER = 570
@@ -37,42 +45,28 @@ def query_torch() -> TorchBuild:
 
 def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Finding]:
     """An error stops training. A card that torch cannot see only warns, unless `runtime.device` asks for it."""
+    torch = Finding("ok", "torch", f"{build.version}, " + (f"CUDA {build.cuda}" if build.cuda else "CPU only"))
     index = int(device.partition(":")[2] or 0)
-    findings = [Finding("ok", "torch", f"{build.version}, " + (f"CUDA {build.cuda}" if build.cuda else "CPU only"))]
-    if not cards or (index >= len(cards) and device != "auto"):
-        if device.startswith("cuda") and index >= build.devices:
-            fix = "Set `runtime.device: auto` in params.yaml, or install the NVIDIA driver."
-            return [
-                *findings,
-                Finding("error", "card", f"`runtime.device` is {device}, but there is no such card.", fix),
-            ]
-        return [
-            *findings,
-            Finding("ok", "card", "seen by torch" if build.devices else "none, so training uses the CPU"),
-        ]
-    card = cards[index]
-    if device == "cpu":
-        text = f"TRAINING WILL USE THE CPU while the {card.name} is idle, because `runtime.device` is cpu."
-        return [*findings, Finding("warning", "card", text, "Set `runtime.device: auto` in params.yaml to use it.")]
-    if not build.devices:
-        cause, fix = _why_unseen(build, card)
-        if device == "auto":
-            text = f"TRAINING WILL USE THE CPU while the {card.name} is idle: {cause}"
-            return [*findings, Finding("warning", "card", text, fix)]
-        return [*findings, Finding("error", "card", f"torch cannot use the {card.name}: {cause}", fix)]
+    if index < len(cards):
+        return [torch, *_card_findings(build, cards[index], device)]
+    if device.startswith("cuda") and index >= build.devices:
+        fix = "Set `runtime.device: auto` in params.yaml, or install the NVIDIA driver."
+        return [torch, Finding("error", "card", f"`runtime.device` is {device}, but there is no such card.", fix)]
+    return [torch, Finding("ok", "card", "seen by torch" if build.devices else "none, so training uses the CPU")]
+
+
+def _card_findings(build: TorchBuild, card: Card, device: str) -> list[Finding]:
+    if device == "cpu" or not build.devices:
+        by_choice = "`runtime.device` is cpu.", "Set `runtime.device: auto` in params.yaml to use it."
+        cause, fix = by_choice if device == "cpu" else _why_unseen(build, card)
+        if device.startswith("cuda"):
+            return [Finding("error", "card", f"torch cannot use the {card.name}: {cause}", fix)]
+        return [Finding("warning", "card", f"TRAINING WILL USE THE CPU while the {card.name} is idle: {cause}", fix)]
     if not _has_kernels(build.architectures, card.capability):
-        text = (
-            f"This torch has no code for the {card.name} (sm_{card.capability[0]}{card.capability[1]}), "
-            'and would fail with "no kernel image is available".'
-        )
-        return [*findings, Finding("error", "card", text, torch_advice(card))]
-    precision = "native, so training uses it" if card.capability >= (8, 0) else "not native, so training uses fp32"
-    return [
-        *findings,
-        Finding("ok", "card", f"{card.name}, driver {card.driver}"),
-        Finding("ok", "bf16", precision),
-        _memory(card),
-    ]
+        text = f"This torch has no code for the {card.name} (sm_{card.capability[0]}{card.capability[1]})"
+        return [Finding("error", "card", f'{text}, and would say "no kernel image is available".', torch_advice(card))]
+    bf16 = "native, so training uses it" if card.capability >= (8, 0) else "not native, so training uses fp32"
+    return [Finding("ok", "card", f"{card.name}, driver {card.driver}"), Finding("ok", "bf16", bf16), _memory(card)]
 
 
 def _why_unseen(build: TorchBuild, card: Card) -> tuple[str, str]:
@@ -102,3 +96,31 @@ def _memory(card: Card) -> Finding:
         return Finding("ok", "card memory", text)
     fix = "Close games, browsers and other models; `nvidia-smi` lists them. Until then training is slower."
     return Finding("warning", "card memory", f"Only {text}: other programs hold the rest.", fix)
+
+
+def machine_findings(device: str) -> list[Finding]:
+    return diagnose(query_torch(), nvidia.query_cards(), device)
+
+
+def disk_finding(model_bytes: int) -> Finding:
+    free, needed = shutil.disk_usage(Path.cwd()).free, LEAST_DISK_BYTES + COPIES_OF_A_MODEL * model_bytes
+    if free >= needed:
+        return Finding("ok", "disk", f"{free / GIB:.1f} GB free")
+    text = f"Only {free / GIB:.1f} GB of disk is free, and this run may need {needed / GIB:.1f}."
+    return Finding("warning", "disk", text, "Free some with `dvc gc --workspace`, or lower `runtime.store_gb`.")
+
+
+def act_on(findings: list[Finding]) -> None:
+    for finding in findings:
+        if finding.level == "error":
+            raise UserError(f"{finding.text}\n{finding.fix}")
+        if finding.level == "warning":
+            rule = "!" * 72
+            note(f"{rule}\nWarning: {finding.text}\n{finding.fix}\n{rule}", style="bold yellow")
+
+
+def use_threads(threads: int | None) -> None:
+    if threads:
+        import torch
+
+        torch.set_num_threads(threads)

@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from dubclf.support.checksums import CHECKSUMS, first_damaged, seal
 from dubclf.support.console import warn
-from dubclf.support.files import file_digest, json_bytes, read_json
-
-CHECKSUMS = "checksums.json"
+from dubclf.support.files import files_in
 
 
 @dataclass(frozen=True)
@@ -24,15 +23,11 @@ class Store:
         folder = self.root / key
         if not (folder / CHECKSUMS).is_file():
             return False
-        try:
-            whole = read_json(folder / CHECKSUMS) == _checksums(folder)
-        except (OSError, ValueError):
-            whole = False
-        if whole:
-            os.utime(folder / CHECKSUMS)
-        else:
+        if first_damaged(folder):
             warn(f"The stored fit {folder} is damaged, so it is fitted again.")
-        return whole
+            return False
+        os.utime(folder / CHECKSUMS)
+        return True
 
     @contextmanager
     def new_entry(self, key: str) -> Iterator[Path]:
@@ -42,13 +37,13 @@ class Store:
             shutil.rmtree(folder)
         folder.mkdir(parents=True)
         yield folder
-        (folder / CHECKSUMS).write_bytes(json_bytes(_checksums(folder)))
+        seal(folder)
 
     def prune(self, keep: set[str]) -> None:
         """Remove what dead runs left, and then fits until the store is within its limit."""
         entries = []
         for folder in self.root.glob("*"):
-            if folder.name.startswith(".") or not (folder / CHECKSUMS).is_file():
+            if not (folder / CHECKSUMS).is_file():
                 shutil.rmtree(folder, ignore_errors=True)
                 continue
             size, idle = folder_size(folder), time.time() - (folder / CHECKSUMS).stat().st_mtime
@@ -62,9 +57,4 @@ class Store:
 
 
 def folder_size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-
-
-def _checksums(folder: Path) -> dict[str, str]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != CHECKSUMS)
-    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
+    return sum(path.stat().st_size for path in files_in(folder).values())

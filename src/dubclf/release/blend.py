@@ -8,12 +8,14 @@ from scipy.optimize import minimize
 from dubclf.analysis.calibration import log_loss
 from dubclf.analysis.oof import OutOfFold, read_oof, write_oof
 from dubclf.analysis.score import column_metrics, score
-from dubclf.classifiers.kinds import describe_model, save_calibration
+from dubclf.classifiers.folder import describe_model, save_calibration
+from dubclf.classifiers.loading import whole_model
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, labelled
-from dubclf.support.files import copy_files, read_json, write_json
+from dubclf.release.current import Blend
+from dubclf.support.checksums import copy_files
+from dubclf.support.files import read_json, write_json
 from dubclf.support.layout import Layout
-from dubclf.support.records import Blend
 
 PART_FOLDERS = ("encoder", "linear")
 
@@ -33,13 +35,8 @@ def fit_weights(column: LabelColumn, parts: Floats, truth: Bools) -> Floats:
 
 def blend_out_of_fold(column: LabelColumn, parts: Floats, truth: Bools, folds: Ints) -> Floats:
     """Each fold is blended with weights that were fitted on the others."""
-    blended = np.zeros(truth.shape, dtype=np.float32)
-    for fold in np.unique(folds):
-        held_out = folds == fold
-        blended[held_out] = np.tensordot(
-            fit_weights(column, parts[:, ~held_out], truth[~held_out]), parts[:, held_out], 1
-        )
-    return blended
+    weights = {fold: fit_weights(column, parts[:, folds != fold], truth[folds != fold]) for fold in np.unique(folds)}
+    return np.einsum("rm,mrc->rc", [weights[fold] for fold in folds], parts).astype(np.float32)
 
 
 def cross_validate_blend(names: list[str], rows: Rows, layout: Layout) -> Blend:
@@ -56,14 +53,11 @@ def cross_validate_blend(names: list[str], rows: Rows, layout: Layout) -> Blend:
 
 def save_blend(blend: Blend, rows: Rows, layout: Layout, folder: Path) -> None:
     for name, part in zip(blend.parts, PART_FOLDERS, strict=True):
-        copy_files(layout.model(name), folder / part)
+        copy_files(whole_model(layout.model(name)), folder / part)
     oof = read_oof(layout.blend_oof, rows)
     describe_model(folder, rows.schema, {"kind": "blend", "parts": PART_FOLDERS, "weights": blend.weights})
     save_calibration(folder, rows, oof.logits)
-    metrics = {
-        "cv_score": blend.score,
-        "labels": column_metrics(rows.targets, oof.predicted),
-        "folds": rows.manifest.folds,
-    }
+    labels = column_metrics(rows.targets, oof.predicted)
+    metrics = {"cv_score": blend.score, "labels": labels, "folds": rows.manifest.folds}
     shared = {key: read_json(folder / "encoder" / "train_config.json")[key] for key in ("quick", "data", "versions")}
     write_json(folder / "train_config.json", {"name": blend.name, "parts": blend.parts, "metrics": metrics} | shared)

@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from dubclf.dataset.rows import read_table, write_table
-from dubclf.report.results import Results
+from dubclf.analysis.oof import OutOfFold
+from dubclf.analysis.score import score
+from dubclf.dataset.rows import Rows
+from dubclf.fits.records import Provenance
 from dubclf.support.errors import UserError
 from dubclf.support.files import write_json
+from dubclf.support.records import Record, read_record
+from dubclf.support.tables import read_table, write_table
 
-FORMAT_VERSION = 1
 SNAPSHOTS_KEPT = 200
 PREDICTIONS_KEPT = 5
 
@@ -32,65 +35,49 @@ class PastRun(BaseModel):
     models: dict[str, PastModel]
 
 
-class History(BaseModel):
+class History(Record):
     """The latest snapshot is the last."""
 
-    format_version: int = FORMAT_VERSION
     snapshots: list[PastRun] = []
 
 
-def record_snapshot(results: Results) -> list[PastRun]:
-    """Add these results to the history, and return this data set's part of it."""
-    folder, rows = results.layout.history, results.rows
-    history = _read_history(folder / "history.json")
-    identity = (rows.manifest.dataset, rows.manifest.digest)
-    earlier = [past for past in history.snapshots if (past.dataset, past.digest) != identity]
-    same = next((past for past in history.snapshots if (past.dataset, past.digest) == identity), None)
-    models = {
-        result.name: PastModel(
-            score=result.measures.score.value, settings=[part.cv.source.settings for part in result.parts]
-        )
-        for result in results.all
-    }
+def read_history(folder: Path) -> list[PastRun]:
+    remedy = "Restore it with `dvc checkout`, or delete it to start a new history."
+    return (read_record(History, folder / "history.json", if_damaged=remedy) or History()).snapshots
+
+
+def record_run(folder: Path, rows: Rows, results: dict[str, tuple[list[Provenance], OutOfFold]], best: str) -> None:
+    """A later run on the same snapshot takes the place of the earlier."""
+    runs = {(past.dataset, past.digest): past for past in read_history(folder)}
+    same = runs.pop((rows.manifest.dataset, rows.manifest.digest), None)
     now = PastRun(
         dataset=rows.manifest.dataset,
         digest=rows.manifest.digest,
         date=same.date if same else date.today(),
         rows=len(rows),
-        best=results.best.name,
-        models=models,
+        best=best,
+        models={
+            name: PastModel(score=score(rows.targets, oof.predicted), settings=[part.settings for part in parts])
+            for name, (parts, oof) in results.items()
+        },
     )
-    history.snapshots = [*earlier, now][-SNAPSHOTS_KEPT:]
     predictions = {
-        f"{result.name}/{column.name}": pa.array(column.decode(result.oof.predicted[column.name]))
-        for result in results.all
+        f"{name}/{column.name}": pa.array(column.decode(oof.predicted[column.name]))
+        for name, (_, oof) in results.items()
         for column in rows.schema.columns
     }
+    history = History(snapshots=[*runs.values(), now][-SNAPSHOTS_KEPT:])
     write_table(folder / f"{now.digest}.parquet", pa.table({"id": rows.ids, "fold": rows.folds, **predictions}))
     write_json(folder / "history.json", history)
     kept = {past.digest for past in history.snapshots[-PREDICTIONS_KEPT:]}
     for path in folder.glob("*.parquet"):
         if path.stem not in kept:
             path.unlink()
-    return [past for past in history.snapshots if past.dataset == now.dataset]
 
 
 def past_predictions(folder: Path, past: PastRun) -> pa.Table | None:
+    path = folder / f"{past.digest}.parquet"
     try:
-        return read_table(folder / f"{past.digest}.parquet")
-    except (FileNotFoundError, pa.ArrowException):
-        return None
-
-
-def _read_history(path: Path) -> History:
-    if not path.is_file():
-        return History()
-    try:
-        history = History.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        raise UserError(
-            f"{path} is damaged. Restore it with `dvc checkout`, or delete it to start a new history."
-        ) from error
-    if history.format_version > FORMAT_VERSION:
-        raise UserError(f"{path} was written by a newer dubclf. Upgrade dubclf.")
-    return history
+        return read_table(path) if path.exists() else None
+    except UserError as error:
+        raise UserError(f"{path} is damaged. Restore it with `dvc checkout`, or delete it.") from error

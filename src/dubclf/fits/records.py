@@ -1,0 +1,81 @@
+"""What training tells the later stages."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from dubclf.classifiers.kinds import recorded_entry
+from dubclf.classifiers.protocol import FitLog, Kind
+from dubclf.support.files import digest
+from dubclf.support.records import Record
+
+
+class Quick(BaseModel):
+    """The flags that made a run a quick one."""
+
+    epochs: int | None = None
+    folds: int | None = None
+
+    def __str__(self) -> str:
+        flags = {"--epochs-override": self.epochs, "--folds": self.folds}
+        return " ".join(f"{flag} {value}" for flag, value in flags.items() if value is not None)
+
+
+class Provenance(BaseModel):
+    """What a result was made from."""
+
+    name: str
+    dataset: str
+    rows_digest: str
+    row_count: int
+    settings: dict[str, Any]
+    checkpoint_identity: str | None = None
+    kind_version: int = 1
+    quick: Quick | None = None
+    # False for a model that was trained by name while it was not in `run`.
+    in_run: bool = True
+
+    @property
+    def entry(self) -> Kind:
+        return recorded_entry(self.settings)
+
+    @property
+    def is_baseline(self) -> bool:
+        """It knows nothing but the user's rows."""
+        return self.checkpoint_identity is None
+
+    @property
+    def key_parts(self) -> dict[str, object]:
+        """All that decides the result, each under the words for its having changed. Names and places are not here."""
+        # Without defaults, so that a release can add a setting.
+        settings = self.entry.model_dump(exclude={"checkpoint", "revision"}, exclude_defaults=True)
+        return {
+            "quick run" if self.quick else "full run": str(self.quick),
+            "earlier snapshot": self.rows_digest,
+            "other settings": [self.settings["kind"], settings, self.settings.get("stop_fraction")],
+            "other checkpoint": self.checkpoint_identity,
+            "other version": self.kind_version,
+        }
+
+    @property
+    def key(self) -> str:
+        """A result is current when this equals the key that its entry has now."""
+        return digest(self.key_parts)
+
+
+class CvRecord(Record):
+    source: Provenance
+    score: float
+    metrics: dict[str, dict[str, float]]
+    fold_scores: list[float]
+    fits: list[FitLog]
+    oof_digest: str
+
+
+class ModelRecord(Record):
+    """A finished model. DVC watches this file in place of the predictions and the folder, whose digests it holds."""
+
+    cv: CvRecord
+    final: FitLog
+    size_bytes: int
+    folder_digest: str | None = None

@@ -1,0 +1,73 @@
+"""One run of the pipeline: its settings, where it writes, and the models that it trains."""
+
+from functools import cached_property
+
+from dubclf.classifiers.checkpoints import UnavailableError
+from dubclf.classifiers.kinds import model_entries, run_list
+from dubclf.dataset.rows import Rows, read_rows
+from dubclf.dataset.settings import cv_settings
+from dubclf.fits.fitter import Fitter
+from dubclf.fits.job import Plan
+from dubclf.fits.records import Provenance, Quick
+from dubclf.fits.settings import runtime_settings
+from dubclf.support.errors import UserError
+from dubclf.support.layout import USUAL
+from dubclf.support.params import Params
+
+
+class Run:
+    def __init__(self, params: Params, quick: Quick | None = None) -> None:
+        self.params, self.quick, self.layout = params, quick, USUAL
+        self.entries, self.fitter = model_entries(params), Fitter(runtime_settings(params))
+        self.listed = self.trained = self.compared = run_list(params)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return read_rows(self.layout.processed)
+
+    def provenance(self, name: str, checkpoint_identity: str | None) -> Provenance:
+        """What this entry would be made from now."""
+        entry, rows = self.entries[name], self.rows
+        stops_early = entry.for_rows(len(rows)).stops_early
+        stopping = {"stop_fraction": cv_settings(self.params).stop_fraction} if stops_early else {}
+        return Provenance(
+            name=name,
+            dataset=rows.manifest.dataset,
+            rows_digest=rows.manifest.digest,
+            row_count=len(rows),
+            settings=entry.model_dump() | stopping,
+            checkpoint_identity=checkpoint_identity,
+            kind_version=entry.VERSION,
+            quick=self.quick,
+            in_run=name in self.listed,
+        )
+
+    def plan(self, name: str) -> Plan:
+        entry = self.entries[name].for_rows(len(self.rows))
+        if entry.FINE_TUNES:
+            self.check_checkpoints(name)
+        checkpoint = entry.find_checkpoint()
+        return Plan(self.provenance(name, checkpoint.identity if checkpoint else None), self.rows, entry, checkpoint)
+
+    def check_checkpoints(self, *others: str) -> None:
+        """All of them at once: the last one's absence should not come to light after the first has trained."""
+        faults = {}
+        for name in dict.fromkeys([*self.trained, *others]):
+            try:
+                self.entries[name].find_checkpoint()
+            except UnavailableError as error:
+                faults[name] = f"  {name}: {error}\n"
+        if faults:
+            listed = "".join(faults.values()) + ways_out(list(faults))
+            raise UserError(f"No encoder was trained, because a checkpoint cannot be had:\n{listed}")
+
+
+def ways_out(names: list[str]) -> str:
+    others = "[tfidf]" if "mini" in names else "[tfidf, mini]"
+    return (
+        "There are three ways out:\n"
+        f"  1. Put the model's files in a local folder, and name it in params.yaml as `models.{names[0]}.checkpoint`.\n"
+        "  2. Set the environment variable HF_ENDPOINT to a mirror of the model hub that you can reach.\n"
+        "  3. Train other models. Paste this over the `run:` line of params.yaml:\n\n"
+        f"run: {others}"
+    )

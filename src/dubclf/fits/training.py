@@ -1,0 +1,78 @@
+"""The stages that train: a fit for each fold, pooled into out-of-fold predictions, and then one on all rows."""
+
+from statistics import median_high
+
+import numpy as np
+
+from dubclf.analysis.oof import OutOfFold, read_oof, write_oof
+from dubclf.analysis.score import column_metrics, score
+from dubclf.classifiers.folder import save_calibration
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Scores, take
+from dubclf.fits.job import Job, read_log, read_scores
+from dubclf.fits.records import CvRecord, ModelRecord
+from dubclf.fits.run import Run
+from dubclf.fits.store import folder_size
+from dubclf.support.checksums import CHECKSUMS, copy_files, file_digest, seal
+from dubclf.support.console import note, warn
+from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.files import files_in, new_folder, write_json
+from dubclf.support.records import read_record
+
+
+def pool_folds(rows: Rows, fold_scores: list[Scores]) -> OutOfFold:
+    logits = {column: np.zeros(target.shape, dtype=np.float32) for column, target in rows.targets.items()}
+    for fold, scores in enumerate(fold_scores):
+        for column, matrix in scores.items():
+            logits[column][rows.folds == fold] = matrix
+    return OutOfFold.from_logits(rows, logits)
+
+
+def run_cv(run: Run, name: str) -> None:
+    plan, rows, layout = run.plan(name), run.rows, run.layout
+    folders = run.fitter([Job(plan, fold) for fold in range(rows.manifest.folds)])
+    oof = pool_folds(rows, [read_scores(folder, rows) for folder in folders])
+    write_oof(layout.oof(name), rows, oof)
+    in_fold = [rows.folds == fold for fold in range(len(folders))]
+    record = CvRecord(
+        source=plan.source,
+        score=score(rows.targets, oof.predicted),
+        metrics=column_metrics(rows.targets, oof.predicted),
+        fold_scores=[score(take(rows.targets, chosen), take(oof.predicted, chosen)) for chosen in in_fold],
+        fits=[read_log(folder) for folder in folders],
+        oof_digest=file_digest(layout.oof(name)),
+    )
+    write_json(layout.cv_record(name), record)
+    if truncated := sum(fit.truncated_rows for fit in record.fits):
+        share = f"{truncated:,} of {len(rows):,} rows ({truncated / len(rows):.1%})"
+        warn(f"{name}: {share} are truncated. {plan.entry.advise('truncated')}")
+    note(f"{name}: CV score {record.score:.3f}", style="bold")
+
+
+def run_final(run: Run, name: str) -> None:
+    plan, rows, layout = run.plan(name), run.rows, run.layout
+    cv = read_record(CvRecord, layout.cv_record(name))
+    if cv is None or cv.source.key != plan.source.key:
+        raise UserError(f"{name} has no cross-validation for these rows, settings and checkpoint. {RUN_AGAIN}")
+    best_epochs = [fit.best_epoch for fit in cv.fits if fit.best_epoch]
+    [folder] = run.fitter([Job(plan, last_epoch=median_high(best_epochs) if best_epochs else None)])
+    log, logits = read_log(folder), read_oof(layout.oof(name), rows).logits
+    train_config = {
+        "name": name,
+        "settings": plan.source.settings,
+        "checkpoint_identity": plan.source.checkpoint_identity,
+        "epochs_trained": log.best_epoch,
+        "quick": plan.source.quick and plan.source.quick.model_dump(),
+        "metrics": {"cv_score": cv.score, "labels": cv.metrics, "folds": rows.manifest.folds},
+        "data": {"digest": rows.manifest.digest, "rows": len(rows)},
+        "device": log.device,
+        "versions": log.versions,
+    }
+    with new_folder(layout.model(name)) as draft:
+        copy_files(files_in(folder / "model"), draft)
+        save_calibration(draft, rows, logits)
+        write_json(draft / "train_config.json", train_config)
+        seal(draft)
+    size, sealed = folder_size(layout.model(name)), file_digest(layout.model(name) / CHECKSUMS)
+    write_json(layout.model_record(name), ModelRecord(cv=cv, final=log, size_bytes=size, folder_digest=sealed))
+    note(f"{name}: saved to {layout.model(name)}")

@@ -1,0 +1,109 @@
+"""Which models have current results, and how those rank."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from dubclf.classifiers.checkpoints import UnavailableError
+from dubclf.fits.records import CvRecord, ModelRecord, Provenance, Quick
+from dubclf.fits.run import Run
+from dubclf.support.checksums import CHECKSUMS, file_digest
+from dubclf.support.files import read_json
+from dubclf.support.layout import Layout
+from dubclf.support.params import Params, Settings, parse
+from dubclf.support.records import Record, read_record
+
+
+class Unranked(BaseModel):
+    name: str
+    why: str
+    score: float | None = None
+
+
+class Blend(BaseModel):
+    """The best fine-tuned model with the best baseline."""
+
+    parts: list[str]
+    score: float
+    # For each label column, what each part's raw scores are multiplied by.
+    weights: dict[str, list[float]]
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.parts)
+
+
+class Ranking(Record):
+    """`ranked` names the models with current results, the best score first."""
+
+    best: str
+    ranked: list[str]
+    unranked: list[Unranked]
+    blend: Blend | None = None
+    quick: Quick | None = None
+
+
+def find_record(name: str, layout: Layout) -> ModelRecord | None:
+    record = read_record(ModelRecord, layout.model_record(name)) or read_record(
+        ModelRecord, layout.model_record(name, True)
+    )
+    if record and record.folder_digest is None:
+        # dubclf 0.1 kept the checkpoint's identity in the model's folder, and `stop_fraction` even for one epoch.
+        source = record.cv.source
+        with suppress(OSError, ValueError, KeyError):
+            source.checkpoint_identity = read_json(layout.model(name) / "train_config.json")["checkpoint_identity"]
+        if not source.entry.for_rows(source.row_count).stops_early:
+            source.settings.pop("stop_fraction", None)
+    return record
+
+
+def finished(run: Run) -> list[Provenance]:
+    return [record.cv.source for name in run.entries if (record := find_record(name, run.layout))]
+
+
+def ranked(run: Run) -> list[str]:
+    ranking = read_record(Ranking, run.layout.ranking)
+    return ranking.ranked if ranking else []
+
+
+def shelve_others(names: list[str], layout: Layout) -> None:
+    """DVC hashes the whole folder of records, and a clone gets only those of `run`. So the others wait elsewhere."""
+    for path in layout.model_record("*").parent.glob("*.json"):
+        if path.stem not in names:
+            layout.model_record(path.stem, shelved=True).parent.mkdir(exist_ok=True)
+            path.replace(layout.model_record(path.stem, shelved=True))
+
+
+def standing(name: str, run: Run) -> ModelRecord | Unranked:
+    """The model's record if it is current, and otherwise why it is not."""
+    record, folder = find_record(name, run.layout), run.layout.model(name)
+    if record is None or record.cv.source.dataset != run.rows.manifest.dataset or not folder.is_dir():
+        return Unranked(name=name, why="not trained")
+    then, entry = record.cv.source, run.entries[name]
+    try:
+        identity = checkpoint.identity if (checkpoint := entry.find_checkpoint(download=False)) else None
+    except UnavailableError:
+        # As in a clone that has pulled its models: only the checkpoint's name can show a change.
+        place = {"checkpoint", "revision"}
+        same = entry.model_dump(include=place) == then.entry.model_dump(include=place)
+        identity = then.checkpoint_identity if same else None
+    now = run.provenance(name, identity)
+    if then.key != now.key:
+        why = next(why for why, part in then.key_parts.items() if now.key_parts.get(why) != part)
+        return Unranked(name=name, why=why, score=record.cv.score)
+    cv, sealed = read_record(CvRecord, run.layout.cv_record(name)), folder / CHECKSUMS
+    replaced = sealed.is_file() and file_digest(sealed) != record.folder_digest
+    if cv is None or cv.oof_digest != record.cv.oof_digest or replaced:
+        return Unranked(name=name, why="unfinished", score=record.cv.score)
+    return record
+
+
+class BestSettings(Settings):
+    """What may become models/best besides an encoder."""
+
+    baseline: bool = False
+    blend: bool = False
+
+
+def best_settings(params: Params) -> BestSettings:
+    return parse(BestSettings, params.get("best"), "best")
