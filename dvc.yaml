@@ -1,3 +1,4 @@
+# `dubclf repro` keeps dubclf's own stages up to date, and leaves any that you add alone.
 # Every output persists, so a stage that fails leaves the last good result in place.
 # Finished fits are kept in .dubclf/fits, so a stage that reruns on the same input trains nothing.
 stages:
@@ -8,13 +9,15 @@ stages:
       - src/dubclf/support
       - src/dubclf/reading
       - src/dubclf/dataset
-    params: [data, cv.folds, cv.stratify]
+    params:
+      - data
+      - cv.folds
+      - cv.stratify
     outs:
       - data/processed: {persist: true}
       - data/folds.csv: {persist: true, cache: false}
       - data/folds.json: {persist: true, cache: false}
       - reports/data: {persist: true}
-
   cv:
     foreach: ${run}
     do:
@@ -27,10 +30,12 @@ stages:
         - src/dubclf/analysis
         - src/dubclf/classifiers
         - src/dubclf/fits
-      params: ["models.${item}", train, cv.stop_fraction]
+      params:
+        - models.${item}
+        - train
+        - cv.stop_fraction
       outs:
         - reports/cv/${item}: {persist: true}
-
   final:
     foreach: ${run}
     do:
@@ -44,11 +49,13 @@ stages:
         - src/dubclf/analysis
         - src/dubclf/classifiers
         - src/dubclf/fits
-      params: ["models.${item}", train, cv.stop_fraction]
+      params:
+        - models.${item}
+        - train
+        - cv.stop_fraction
       outs:
         - models/${item}: {persist: true}
         - reports/fits/${item}.json: {persist: true}
-
   best:
     cmd: python -m src stage best
     deps:
@@ -59,12 +66,18 @@ stages:
       - src/dubclf/dataset
       - src/dubclf/analysis
       - src/dubclf/classifiers
+      - src/dubclf/fits
       - src/dubclf/release
-    params: [run, best]
+    params:
+      - run
+      - best
+      - models
+      - train
+      - cv.stop_fraction
     outs:
       - models/best: {persist: true}
       - reports/ranking: {persist: true}
-
+      - reports/history: {persist: true}
   evaluate:
     foreach: ${run}
     do:
@@ -77,13 +90,15 @@ stages:
         - src/dubclf/reading
         - src/dubclf/dataset
         - src/dubclf/analysis
+        - src/dubclf/classifiers
+        - src/dubclf/fits
+        - src/dubclf/release
         - src/dubclf/report
       metrics:
         - reports/final_${item}.json: {persist: true, cache: false}
       plots:
         - reports/history_${item}.png: {persist: true}
         - reports/confusion_${item}.png: {persist: true}
-
   report:
     cmd: python -m src stage report
     deps:
@@ -91,15 +106,18 @@ stages:
       - reports/data
       - reports/fits
       - reports/ranking
+      - reports/history
       - src/dubclf/support
       - src/dubclf/reading
       - src/dubclf/dataset
       - src/dubclf/analysis
+      - src/dubclf/classifiers
+      - src/dubclf/fits
+      - src/dubclf/release
       - src/dubclf/report
     outs:
       - reports/summary.md: {persist: true}
       - reports/summary.html: {persist: true}
+      - reports/figures: {persist: true}
       - reports/suspect_labels.csv: {persist: true}
       - reports/suspect_labels.xlsx: {persist: true}
-      - reports/figures: {persist: true}
-      - reports/history: {persist: true}

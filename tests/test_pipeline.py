@@ -11,10 +11,13 @@ import grimp
 import pytest
 from ruamel.yaml import YAML
 
+from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.repro import start_git
+from dubclf.pipeline.stages import STAGES
 from support import HEADER, ROOT, Project, fitted, messages, python
 
 ONE_MODEL = {"cv@tfidf", "final@tfidf", "best", "evaluate@tfidf", "report"}
+IDENTITY = {f"GIT_{role}_{field}": "test" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")}
 # As on a Russian Windows, nothing defaults to UTF-8.
 NOT_UTF8 = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "cp1251"}
 
@@ -23,6 +26,19 @@ def repro(project):
     """The stages that ran, and the models that were fitted."""
     output = python(project, "-m", "dvc", "repro")
     return set(re.findall(r"Running stage '(.+)'", output)), {fit.split()[0] for fit in fitted(output)}
+
+
+def commit(project):
+    for command in (["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run(["git", *command], cwd=project.root, env=os.environ | IDENTITY, check=True)
+
+
+def clone_of(project, root):
+    commit(project)
+    subprocess.run(["git", "clone", "-q", project.root, root], check=True)
+    shutil.copytree(project / ".dvc/cache", root / ".dvc/cache")
+    python(Project(root), "-m", "dvc", "checkout")
+    return Project(root)
 
 
 def edit(project, path):
@@ -74,9 +90,36 @@ def test_report_code_and_settings_train_nothing(checkout):
     assert repro(checkout.set(best__baseline=True)) == ({"best", "evaluate@tfidf", "report"}, set())
 
 
-def test_training_code_trains_again(checkout):
-    edit(checkout, "src/dubclf/classifiers/linear.py")
+def test_a_comment_in_every_source_file_refits_nothing_and_a_kinds_new_version_does(checkout):
+    for path in (checkout / "src").rglob("*.py"):
+        edit(checkout, path)
+    stages, models = repro(checkout)
+    assert ("cv@tfidf" in stages, models) == (True, set())
+    with (checkout / "src/dubclf/classifiers/linear.py").open("a", encoding="utf-8") as file:
+        file.write("Linear.VERSION += 1\n")
     assert repro(checkout)[1] == {"tfidf"}
+
+
+def test_a_clone_is_up_to_date_though_a_model_has_left_run(checkout, tmp_path):
+    repro(checkout.set(run=["tfidf", "other"]))
+    repro(checkout.set(run=["tfidf"]))
+    assert "up to date" in python(clone_of(checkout, tmp_path / "clone"), "-m", "dvc", "status")
+
+
+def test_rows_that_come_as_prepare_data_ends_are_named_and_then_taken_up(checkout):
+    with (checkout / "src/dubclf/dataset/prepare.py").open("a", encoding="utf-8") as file:
+        file.write(
+            "first_publish = publish\n"
+            "def publish(*arguments):\n"
+            "    first_publish(*arguments)\n"
+            "    if b'late' not in (content := Path('data/labels.csv').read_bytes()):\n"
+            "        Path('data/labels.csv').write_bytes(content + b'late,x,,d1\\n')\n"
+        )
+    assert "changed after its 161 rows were read" in python(
+        checkout.write([*messages(), ["без метки", "", "", ""]]), "-m", "dvc", "repro"
+    )
+    python(checkout, "-m", "dvc", "repro", "prepare_data")
+    assert "late" in {row["text"] for row in checkout.table()}
 
 
 def test_new_labels_train_in_the_old_folds_and_going_back_repeats_no_fit(checkout):
@@ -128,14 +171,8 @@ def test_dubclf_repro_gets_past_a_lock_file_that_a_kill_left_empty(checkout):
 
 
 def test_experiments_metrics_and_plots(checkout):
-    identity = {
-        f"GIT_{role}_{field}": value
-        for role in ("AUTHOR", "COMMITTER")
-        for field, value in (("NAME", "test"), ("EMAIL", "test@example.com"))
-    }
-    for command in (["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *command], cwd=checkout.root, env=os.environ | identity, check=True)
-    python(checkout, "-m", "dvc", "exp", "run", "-S", "+models.tfidf.c=2e-05", **identity)
+    commit(checkout)
+    python(checkout, "-m", "dvc", "exp", "run", "-S", "+models.tfidf.c=2e-05", **IDENTITY)
     assert checkout.json("models/best/train_config.json")["settings"]["c"] == 2e-5
     assert "labels.topic.macro_f1" in python(checkout, "-m", "dvc", "metrics", "diff")
     python(checkout, "-m", "dvc", "plots", "show")
@@ -167,29 +204,32 @@ def test_a_built_wheel_makes_a_working_project_in_a_cyrillic_folder_without_utf8
     assert "already has params.yaml" in outside.refuse("init", project.root)
 
 
-STAGE_MODULES = {
-    "prepare_data": ["dataset.prepare"],
-    "cv": ["fits.cv", "fits.plan", "fits.store"],
-    "final": ["fits.final", "fits.plan", "fits.store"],
-    "best": ["release.best"],
-    "evaluate": ["report.evaluate"],
-    "report": ["report.summary"],
-}
+def test_the_checkouts_dvc_yaml_is_the_one_that_the_list_of_stages_gives(tmp_path):
+    (tmp_path / "src/dubclf").mkdir(parents=True)
+    shutil.copyfile(ROOT / "params.yaml", tmp_path / "params.yaml")
+    update_pipeline(tmp_path)
+    assert (tmp_path / "dvc.yaml").read_text(encoding="utf-8") == (ROOT / "dvc.yaml").read_text(encoding="utf-8")
 
 
-def test_each_stage_depends_on_exactly_the_code_that_it_imports():
-    """`cli`, `project` and `engines` check, show and dispatch. They decide no output, so no stage depends on them."""
-    graph = grimp.build_graph("dubclf", cache_dir=None)
-    stages = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
-    assert stages.keys() == STAGE_MODULES.keys()
-    for name, stage in stages.items():
-        assert graph.direct_import_exists(
-            importer="dubclf.pipeline.stages", imported=f"dubclf.{STAGE_MODULES[name][0]}"
-        )
-        modules = {f"dubclf.{module}" for module in STAGE_MODULES[name]}
-        imported = modules.union(*map(graph.find_upstream_modules, modules))
-        declared = {path for path in stage.get("do", stage)["deps"] if path.startswith("src/")}
-        assert declared == {f"src/dubclf/{module.split('.')[1]}" for module in imported}, name
+def test_each_stage_depends_on_all_the_code_that_it_imports():
+    graph = grimp.build_graph("dubclf", cache_dir=None, exclude_type_checking_imports=True)
+    written = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
+    for stage in STAGES:
+        module = "dubclf." + ("dataset.prepare" if stage is STAGES[0] else stage.function.partition(":")[0])
+        needed = {f"src/dubclf/{name.split('.')[1]}" for name in {module, *graph.find_upstream_modules(module)}}
+        assert needed <= set(written[stage.name].get("do", written[stage.name])["deps"]), stage.name
+
+
+def test_an_older_projects_pipeline_runs_as_it_is_and_is_then_updated_around_the_users_stage(project):
+    project.run("init", "old", "--models", "tfidf")
+    old = Project(project / "old").write(messages()).set(cv__folds=2)
+    own = "  mine:\n    # my own\n    cmd: python -c pass\n    deps: [models/best]\n"
+    (old / "dvc.yaml").write_bytes((ROOT / "tests/stored/format_1/dvc.yaml.txt").read_bytes() + own.encode())
+    assert repro(old) == ({"prepare_data", "mine", *ONE_MODEL}, {"tfidf"})
+    output = python(old, "-m", "dubclf", "repro")
+    assert ("dvc.yaml is now up to date" in output, fitted(output)) == (True, [])
+    assert own in old.text("dvc.yaml")
+    assert not update_pipeline(old.root)
 
 
 def test_help_and_stages_with_nothing_to_fit_import_no_torch(trained):

@@ -10,8 +10,8 @@ import typer
 from typer import Argument, Option
 
 from dubclf import __version__
-from dubclf.support.errors import UserError
-from dubclf.support.extras import require_extra
+from dubclf.support.console import note
+from dubclf.support.errors import UserError, require_extra
 
 app = typer.Typer(
     add_completion=False,
@@ -56,14 +56,15 @@ def init(
     from dubclf.commands.init import init
 
     init(folder, data, text or [], label or [], group, _names([models]))
+    note(f"Check the columns above in {folder / 'params.yaml'}. Then run `dubclf repro` in its folder.")
 
 
 @app.command()
 def prepare() -> None:
     """Read the labels file, give an account of it, and deal its rows into folds."""
-    from dubclf.pipeline.stages import prepare
+    from dubclf.pipeline.stages import run_stage
 
-    prepare()
+    run_stage("prepare_data")
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -180,7 +181,7 @@ def stage(name: str, model: Annotated[str | None, Argument()] = None) -> None:
     """Run one stage of dvc.yaml."""
     from dubclf.pipeline.stages import run_stage
 
-    run_stage(name, model)
+    run_stage(name, *([model] if model else []))
 
 
 def _names(values: list[str]) -> list[str]:
@@ -209,7 +210,5 @@ def main(arguments: list[str] | None = None) -> None:
         # On Windows click would expand `*`, `~` and `%NAME%` in the texts to label.
         app(arguments, prog_name="dubclf", windows_expand_args=False)
     except (UserError, OSError) as error:
-        from dubclf.support.console import note
-
         note(f"Error: {_explain(error) if isinstance(error, OSError) else error}")
         sys.exit(1)

@@ -6,9 +6,9 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
-from dubclf.classifiers.checkpoints import UnavailableError, find_checkpoint
-from dubclf.commands.init import make_project, template
-from dubclf.pipeline.checks import encoders
+from dubclf.classifiers.checkpoints import UnavailableError
+from dubclf.classifiers.kinds import model_entries
+from dubclf.commands.init import init, template
 from dubclf.pipeline.repro import repro
 from dubclf.support.console import note
 from dubclf.support.files import write_text
@@ -21,7 +21,7 @@ EXAMPLE = "Деньги списали два раза, а заказ так и 
 
 def demo() -> int:
     if not (FOLDER / PARAMS_FILE).exists():
-        make_project(FOLDER, None, [], [], None, ["tfidf", _small_encoder()])
+        init(FOLDER, None, [], [], None, ["tfidf", _small_encoder()])
         # Two epochs, as in mini, keep the demo to minutes on a slow CPU.
         params = (FOLDER / PARAMS_FILE).read_text(encoding="utf-8")
         write_text(FOLDER / PARAMS_FILE, re.sub(r" +min_steps: \d+\n", "", params, count=1))
@@ -35,12 +35,12 @@ def demo() -> int:
 
 
 def _small_encoder() -> str:
-    settings = encoders(parse_params(template("params.yaml").read_text(encoding="utf-8")), ["tiny2_fast", "mini"])
+    settings = model_entries(parse_params(template("params.yaml").read_text(encoding="utf-8")))
     name = "tiny2_fast"
     try:
-        find_checkpoint(settings[name])
+        settings[name].find_checkpoint()
     except UnavailableError as error:
         note(f"{error}. The demo takes another encoder.")
         name = "mini"
-    note(f"The demo trains tfidf and {name}, which is {settings[name].checkpoint} with the short recipe.", style="bold")
+    note(f"The demo trains tfidf and {name}, which is {settings[name].describe()} with the short recipe.", style="bold")
     return name

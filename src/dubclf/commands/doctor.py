@@ -3,24 +3,19 @@
 import platform
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 import psutil
 
-from dubclf.classifiers.checkpoints import UnavailableError, find_checkpoint
-from dubclf.classifiers.settings import run_list
-from dubclf.dataset.cv_settings import cv_settings
-from dubclf.dataset.prepare import prepare
-from dubclf.dataset.settings import data_settings
-from dubclf.fits.hardware import GIB, Finding
-from dubclf.pipeline.checks import checked_params, disk_finding, encoders, machine_findings, ways_out, weights_size
-from dubclf.reading.files import read_content
+from dubclf.classifiers.checkpoints import UnavailableError
+from dubclf.classifiers.kinds import model_entries, run_list
+from dubclf.dataset.prepare import prepare_latest
+from dubclf.fits.hardware import GIB, Finding, disk_finding, machine_findings
+from dubclf.fits.run import ways_out
+from dubclf.fits.settings import runtime_settings
+from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import printable
 from dubclf.support.errors import UserError
 from dubclf.support.params import Params
-
-# What a fit of ruBert-base takes on a CPU, with room to spare.
-LOW_MEMORY = 4 * GIB
 
 
 def doctor() -> bool:
@@ -42,20 +37,23 @@ def findings() -> Iterator[Finding]:
     except UserError as error:
         yield Finding("error", "params", str(error))
     try:
-        yield from machine_findings(params)
+        yield from machine_findings(runtime_settings(params).device)
     except (ImportError, OSError) as error:
         fix = "Install torch again. On Windows a DLL error also asks for the Visual C++ Redistributable."
         yield Finding("error", "torch", f"It does not import: {error}", fix)
-    yield _memory()
-    model_bytes = 0
     if params:
         yield from _labels(params)
-    for name, settings in encoders(params, run_list(params)).items() if params else ():
+    model_bytes, memory_needs = 0, {}
+    for name in run_list(params) if params else ():
+        entry = model_entries(params)[name]
         try:
-            yield Finding("ok", name, f"{settings.checkpoint} is in {find_checkpoint(settings).folder}")
-            model_bytes += weights_size(settings)
+            if checkpoint := entry.find_checkpoint():
+                yield Finding("ok", name, f"{entry.describe()} is in {checkpoint.folder}")
+                model_bytes += checkpoint.size
+            memory_needs[name] = entry.memory_bytes()
         except UserError as error:
             yield Finding("error", name, str(error), ways_out([name]) if isinstance(error, UnavailableError) else "")
+    yield _memory(memory_needs)
     yield disk_finding(model_bytes)
 
 
@@ -66,19 +64,17 @@ def _python() -> Finding:
     return Finding("ok", "Python", text)
 
 
-def _memory() -> Finding:
+def _memory(needs: dict[str, int]) -> Finding:
     free = psutil.virtual_memory().available
-    if free >= LOW_MEMORY:
-        return Finding("ok", "memory", f"{free / GIB:.1f} GB free")
-    return Finding(
-        "warning", "memory", f"Only {free / GIB:.1f} GB is free.", "Close other programs, or leave `base` out of `run`."
-    )
+    if heavy := [name for name, needed in needs.items() if needed > free]:
+        fix = f"Close other programs, or leave {', '.join(heavy)} out of `run`."
+        return Finding("warning", "memory", f"Only {free / GIB:.1f} GB is free.", fix)
+    return Finding("ok", "memory", f"{free / GIB:.1f} GB free")
 
 
 def _labels(params: Params) -> Iterator[Finding]:
-    settings = data_settings(params)
     try:
-        account = prepare(read_content(Path(settings.path)), settings, cv_settings(params)).account
+        account = prepare_latest(params).account
     except UserError as error:
         yield Finding("error", "labels", str(error))
         return

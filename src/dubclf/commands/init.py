@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from dubclf.classifiers.settings import check_names, model_entries
+from dubclf.classifiers.kinds import check_names, model_entries
 from dubclf.dataset.guess import guess_columns
 from dubclf.dataset.settings import DataSettings
-from dubclf.pipeline.repro import VERSION_FILE, stamp_version, start_git
+from dubclf.pipeline.dvc_file import update_pipeline
+from dubclf.pipeline.repro import start_git
 from dubclf.reading.files import open_table
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, listing
@@ -14,24 +15,11 @@ from dubclf.support.files import write_bytes, write_text
 from dubclf.support.params import parse, parse_params
 
 COPIED_FILES = (".dvc/config", ".dvcignore", ".gitattributes", ".gitignore")
-SOURCE_FOLDERS = re.compile(r"(?:( +- )src/dubclf/\w+\n)+")
 
 
 def init(
     folder: Path, data: Path | None, text: list[str], labels: list[str], group: str | None, models: list[str]
 ) -> None:
-    print(make_project(folder, data, text, labels, group, models), end="")
-    if data is None:
-        note("The project has the model-written sample. Copy your own file over it when you have one.")
-    elif not data.resolve().is_relative_to(folder.resolve()):
-        note(f"{data} was copied. Have the collector write to the copy, or point `data.path` at the original.")
-    note(f"Check the columns above in {folder / 'params.yaml'}. Then run `dubclf repro` in its folder.")
-
-
-def make_project(
-    folder: Path, data: Path | None, text: list[str], labels: list[str], group: str | None, models: list[str]
-) -> str:
-    """Return the `data:` block that the project was given."""
     if taken := [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]:
         raise UserError(
             f"{folder} already has {listing(taken)}. Choose another folder, so that nothing is overwritten."
@@ -55,23 +43,21 @@ def make_project(
     for name in COPIED_FILES:
         _add_lines(folder / name, template(name).read_text(encoding="utf-8"))
     _add_lines(folder / ".dvc/.gitignore", "/config.local\n/tmp\n/cache\n")
-    write_text(folder / "dvc.yaml", project_pipeline())
     write_text(folder / "params.yaml", params)
-    stamp_version(folder)
+    update_pipeline(folder)
     start_git(folder)
 
-    return block
+    print(block, end="")
+    if data is None:
+        note("The project has the model-written sample. Copy your own file over it when you have one.")
+    elif not inside:
+        note(f"{data} was copied. Have the collector write to the copy, or point `data.path` at the original.")
 
 
 def template(name: str) -> Path:
     """One of the checkout's files: packed in the wheel, or at hand in the checkout itself."""
     packed = Path(__file__).parent / "templates" / f"{Path(name).name}.in"
     return packed if packed.is_file() else Path(__file__).parents[3] / name
-
-
-def project_pipeline() -> str:
-    pipeline = template("dvc.yaml").read_text(encoding="utf-8").replace("python -m src ", "python -m dubclf ")
-    return SOURCE_FOLDERS.sub(rf"\g<1>{VERSION_FILE}\n", pipeline)
 
 
 def _params(data_block: str, models: list[str]) -> str:

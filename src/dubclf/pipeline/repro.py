@@ -7,24 +7,21 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dubclf import __version__
-from dubclf.classifiers.settings import run_list
+from dubclf.pipeline.dvc_file import update_pipeline
+from dubclf.pipeline.stages import checked_params
+from dubclf.support.console import note
 from dubclf.support.errors import UserError
-from dubclf.support.files import code_digest, write_text
-from dubclf.support.params import read_params
 
-# A project made by `init` has no source folders, and its stages depend on this file instead.
-VERSION_FILE = "dubclf.version"
 DVC_LOCKS = Path(".dvc/tmp/rwlock")
 
 
 def repro(arguments: list[str]) -> int:
     # DVC's own words for a fault in `run` point at dvc.yaml.
-    run_list(read_params())
-    if not Path("dvc.yaml").is_file():
-        raise UserError("There is no dvc.yaml here. Use `dubclf train`, or make a project with `dubclf init DIR`.")
-    if VERSION_FILE in Path("dvc.yaml").read_text(encoding="utf-8"):
-        stamp_version(Path())
+    checked_params()
+    if not Path(".dvc").is_dir():
+        raise UserError("There is no DVC project here. Use `dubclf train`, or make one with `dubclf init DIR`.")
+    if update_pipeline(Path()):
+        note("dvc.yaml is now up to date with this release of dubclf.")
     if not any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
         start_git(Path())  # DVC needs one, and a ZIP download has none
     _clear_torn_lock()
@@ -40,11 +37,6 @@ def _clear_torn_lock() -> None:
             time.sleep(1)  # a DVC that is alive will have filled it by now
             if DVC_LOCKS.stat().st_size == 0:
                 DVC_LOCKS.unlink()
-
-
-def stamp_version(folder: Path) -> None:
-    # Two installs from git can differ under one version number.
-    write_text(folder / VERSION_FILE, f"{__version__} {code_digest('.')}\n")
 
 
 def start_git(folder: Path) -> None:

@@ -1,59 +1,110 @@
-"""The stages of dvc.yaml, one to a process. Each imports only what it needs."""
+"""The list of stages. `train` walks it, `stage` runs one, and dvc.yaml is written from it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
 
-from dubclf.classifiers.settings import check_names, model_entries, run_list
-from dubclf.dataset.rows import read_rows
-from dubclf.pipeline.checks import check_checkpoints, checked_params, encoders
-from dubclf.support.errors import UserError
-from dubclf.support.layout import USUAL
+from dubclf.classifiers.kinds import check_names, run_list
+from dubclf.dataset.fold_record import save_deal
+from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish
+from dubclf.dataset.settings import cv_settings, data_settings
+from dubclf.fits.run import Run
+from dubclf.fits.settings import runtime_settings
+from dubclf.release.current import best_settings, finished, ranked
+from dubclf.support.console import note
+from dubclf.support.errors import UserError, listing
+from dubclf.support.layout import QUICK
 from dubclf.support.lock import project_lock
-from dubclf.support.params import Params
+from dubclf.support.params import Params, read_params
 
-MODEL_STAGES = ("cv", "final", "evaluate")
-SHARED_STAGES = ("best", "report")
+MODEL = "${item}"
+TRAINING_PARAMS = ["train", "cv.stop_fraction"]
 
 
-@contextmanager
-def open_project() -> Iterator[Params]:
-    params = checked_params()
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    # Named and not imported, so that no stage pays for another's libraries.
+    function: str
+    # The stage depends on the code of this package and of those under it.
+    package: str
+    deps: Sequence[str]
+    params: Sequence[str] = ()
+    outs: Sequence[str] = ()
+    metrics: Sequence[str] = ()
+    plots: Sequence[str] = ()
+    # If it runs once for each model: those that `train` gives it.
+    models: Callable[[Run], list[str]] | None = None
+
+    def work(self, run: Run, *model: str) -> None:
+        resolve_name(f"dubclf.{self.function}")(run, *model)
+        if self is STAGES[-1]:
+            notice_late_rows(run.layout)
+
+
+STAGES = (
+    Stage(
+        "prepare_data", "pipeline.stages:run_prepare", "dataset",
+        deps=["${data.path}"],
+        params=["data", "cv.folds", "cv.stratify"],
+        outs=["data/processed", "data/folds.csv", "data/folds.json", "reports/data"],
+    ),
+    Stage(
+        "cv", "fits.training:run_cv", "fits", models=lambda run: run.trained,
+        deps=["data/processed"],
+        params=[f"models.{MODEL}", *TRAINING_PARAMS],
+        outs=[f"reports/cv/{MODEL}"],
+    ),
+    Stage(
+        "final", "fits.training:run_final", "fits", models=lambda run: run.trained,
+        deps=["data/processed", f"reports/cv/{MODEL}"],
+        params=[f"models.{MODEL}", *TRAINING_PARAMS],
+        outs=[f"models/{MODEL}", f"reports/fits/{MODEL}.json"],
+    ),
+    Stage(
+        "best", "release.best:run_best", "release",
+        deps=["data/processed", "reports/fits"],
+        params=["run", "best", "models", *TRAINING_PARAMS],
+        outs=["models/best", "reports/ranking", "reports/history"],
+    ),
+    Stage(
+        "evaluate", "report.evaluate:run_evaluate", "report", models=ranked,
+        deps=["data/processed", f"reports/cv/{MODEL}", f"reports/fits/{MODEL}.json"],
+        metrics=[f"reports/final_{MODEL}.json"],
+        plots=[f"reports/history_{MODEL}.png", f"reports/confusion_{MODEL}.png"],
+    ),
+    Stage(
+        "report", "report.summary:run_report", "report",
+        deps=["data/processed", "reports/data", "reports/fits", "reports/ranking", "reports/history"],
+        outs=["reports/summary.md", "reports/summary.html", "reports/figures",
+              "reports/suspect_labels.csv", "reports/suspect_labels.xlsx"],
+    ),
+)  # fmt: skip
+
+
+def run_prepare(run: Run) -> None:
+    prepared = prepare_latest(run.params)
+    if not run.quick:
+        save_deal(prepared.deal)
+    elif any(source.dataset == prepared.rows.manifest.dataset and not source.quick for source in finished(run)):
+        run.layout = QUICK
+        note(f"This is a quick run. A full run's results stay, and these go to {QUICK.models} and {QUICK.reports}.")
+    publish(prepared, run.layout)
+
+
+def checked_params() -> Params:
+    """params.yaml with every section checked, whichever of them this command uses."""
+    params = read_params()
+    for check in (run_list, data_settings, cv_settings, best_settings, runtime_settings):
+        check(params)
+    return params
+
+
+def run_stage(name: str, *model: str) -> None:
+    stage = next((stage for stage in STAGES if (stage.name, bool(stage.models)) == (name, bool(model))), None)
+    if stage is None:
+        raise UserError(f"The stages are: {listing(stage.name + ' MODEL' * bool(stage.models) for stage in STAGES)}.")
+    run = Run(checked_params())
+    check_names(list(model), run.entries)
     with project_lock():
-        yield params
-
-
-def prepare() -> None:
-    from dubclf.dataset.prepare import run_prepare
-
-    with open_project() as params:
-        run_prepare(params)
-
-
-def run_stage(stage: str, model: str | None) -> None:
-    if stage not in (MODEL_STAGES if model else SHARED_STAGES):
-        raise UserError("The stages are `cv MODEL`, `final MODEL`, `best`, `evaluate MODEL` and `report`.")
-    with open_project() as params:
-        rows = read_rows(USUAL.processed)
-        check_names([model] if model else [], model_entries(params))
-        if stage == "best":
-            from dubclf.release.best import run_best
-
-            run_best(run_list(params), params, rows, USUAL)
-        elif model is None:
-            from dubclf.report.summary import run_report
-
-            run_report(rows, USUAL)
-        elif stage == "evaluate":
-            from dubclf.report.evaluate import run_evaluate
-
-            run_evaluate(model, rows, USUAL)
-        else:
-            from dubclf.fits.cv import run_cv
-            from dubclf.fits.final import run_final
-            from dubclf.fits.fitter import StoredFitter
-            from dubclf.fits.plan import make_plan
-
-            if encoders(params, [model]):
-                # All of them now: the last one's absence should not come to light after the first has trained.
-                check_checkpoints(params, [*run_list(params), model])
-            (run_cv if stage == "cv" else run_final)(make_plan(model, params, rows, USUAL), StoredFitter(params))
+        stage.work(run, *model)
