@@ -19,7 +19,7 @@ from dubclf.analysis.reliability import Reliability
 from dubclf.dataset.schema import LabelColumn
 from dubclf.release.blend import blend_out_of_fold
 from dubclf.report.document import Table, paragraph
-from dubclf.report.markdown import to_markdown
+from dubclf.report.forms import to_markdown
 from support import ROOT, TOPICS, messages
 
 HOSTILE = [

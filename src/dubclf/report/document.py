@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 MARKUP = re.compile(r"(\*\*.+?\*\*|`.+?`)")
@@ -31,41 +30,35 @@ def say(template: str, *values: object) -> Line:
     return spans
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     text: str
     level: int = 2
 
 
-@dataclass(frozen=True)
-class Paragraph:
+class Paragraph(NamedTuple):
     line: Line
 
 
-@dataclass(frozen=True)
-class Bullets:
+class Bullets(NamedTuple):
     lines: list[Line]
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     # The columns that hold words. The others hold numbers, and are set flush right.
     worded: Sequence[int] = (0,)
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(NamedTuple):
     """`path` is relative to the document."""
 
     path: str
     caption: str
-    png: bytes = field(repr=False)
+    png: bytes
 
 
-@dataclass(frozen=True)
-class Folded:
+class Folded(NamedTuple):
     """Detail that stays closed until it is asked for."""
 
     title: str

@@ -3,14 +3,14 @@
 from dubclf.analysis.intervals import Estimate, Resampling
 from dubclf.analysis.oof import read_oof
 from dubclf.analysis.reliability import reliability
-from dubclf.dataset.rows import Rows
+from dubclf.fits.run import Run
 from dubclf.report.plots import confusion_plot, history_plot
 from dubclf.report.results import read_model_record
 from dubclf.support.files import write_bytes, write_json
-from dubclf.support.layout import Layout
 
 
-def run_evaluate(name: str, rows: Rows, layout: Layout) -> None:
+def run_evaluate(run: Run, name: str) -> None:
+    rows, layout = run.rows, run.layout
     record, oof = read_model_record(name, layout), read_oof(layout.oof(name), rows)
     measures = Resampling(rows.groups).measure(rows.targets, oof.predicted)
     labels = {

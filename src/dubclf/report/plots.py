@@ -17,9 +17,9 @@ from dubclf.analysis.calibration import coverage_curve
 from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.reliability import Reliability
 from dubclf.dataset.schema import Bools, LabelColumn, Schema, Targets
+from dubclf.fits.records import ModelRecord
 from dubclf.support.console import printable
 from dubclf.support.errors import shorten
-from dubclf.support.records import ModelRecord
 
 Arguments = ParamSpec("Arguments")
 MOST_CLASSES_DRAWN = 80
@@ -123,17 +123,13 @@ def reliability_plot(name: str, columns: dict[str, Reliability]) -> Figure:
 
 
 @png
-def trend_plot(labels: Sequence[str], scores: dict[str, list[float | None]]) -> Figure:
+def trend_plot(labels: Sequence[str], scores: dict[str, list[float]]) -> Figure:
     figure = Figure(figsize=(9, 3.6), layout="constrained")
-    axis = figure.subplots()
-    for index, (name, values) in enumerate(scores.items()):
-        points = [(at, value) for at, value in enumerate(values) if value is not None]
-        axis.plot(*zip(*points, strict=True), marker="o", color=COLOURS[index % len(COLOURS)], label=name)
+    axis = sns.lineplot(scores, marker="o", dashes=False, palette="colorblind", errorbar=None, ax=figure.subplots())
     shown = range(len(labels) - 1, -1, -(len(labels) // 8 + 1))
     axis.set_xticks(shown, [labels[at] for at in shown])
     axis.set(title="CV score by snapshot, each on its own rows", xlim=(-0.3, len(labels) - 0.7))
     axis.margins(y=0.2)
-    figure.legend(loc="outside right center")
     return figure
 
 

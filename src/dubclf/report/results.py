@@ -6,11 +6,14 @@ from functools import cached_property
 from dubclf.analysis.intervals import Measures, Resampling
 from dubclf.analysis.mistakes import majority_predictions
 from dubclf.analysis.oof import OutOfFold, read_oof
-from dubclf.dataset.account_record import Account
-from dubclf.dataset.rows import Rows, read_table
-from dubclf.support.errors import UserError
+from dubclf.dataset.account import Account
+from dubclf.dataset.rows import Rows
+from dubclf.fits.records import ModelRecord, Provenance
+from dubclf.release.current import Ranking, find_record
+from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.layout import Layout
-from dubclf.support.records import ModelRecord, Ranking, read_record
+from dubclf.support.records import read_record
+from dubclf.support.tables import read_table
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,8 @@ class Result:
     measures: Measures
 
     @property
-    def is_encoder(self) -> bool:
-        return self.parts[0].cv.source.is_encoder
+    def source(self) -> Provenance:
+        return self.parts[0].cv.source
 
     @property
     def truncated_rows(self) -> int:
@@ -32,9 +35,8 @@ class Result:
 
 
 def read_model_record(name: str, layout: Layout) -> ModelRecord:
-    record = read_record(ModelRecord, layout.model_record(name))
-    if record is None:
-        raise UserError(f"{name} has no finished fit. Run `dubclf repro` or `dubclf train`.")
+    if (record := find_record(name, layout)) is None:
+        raise UserError(f"{name} has no finished fit. {RUN_AGAIN}")
     return record
 
 
@@ -42,7 +44,7 @@ class Results:
     def __init__(self, rows: Rows, layout: Layout) -> None:
         ranking, account = read_record(Ranking, layout.ranking), read_record(Account, layout.account)
         if ranking is None or account is None:
-            raise UserError("There are no results to report yet. Run `dubclf repro` or `dubclf train`.")
+            raise UserError(f"There are no results to report yet. {RUN_AGAIN}")
         self.rows, self.layout, self.ranking, self.account = rows, layout, ranking, account
         self.resampling = Resampling(rows.groups)
         self.models = [self._result(name, [name], read_oof(layout.oof(name), rows)) for name in ranking.ranked]
@@ -50,13 +52,17 @@ class Results:
         self.blend = self._result(blend.name, blend.parts, read_oof(layout.blend_oof, rows)) if blend else None
         self.all = [*self.models, *([self.blend] if self.blend else [])]
         self.best = next(result for result in self.all if result.name == ranking.best)
-        self.baseline = next((model for model in self.models if not model.is_encoder), None)
+        self.baseline = next((model for model in self.models if model.source.is_baseline), None)
 
     @cached_property
     def majority(self) -> Measures:
         targets = self.rows.targets
         predicted = {name: majority_predictions(truth, self.rows.folds) for name, truth in targets.items()}
         return self.resampling.measure(targets, predicted)
+
+    @property
+    def measures(self) -> dict[str, Measures]:
+        return {result.name: result.measures for result in self.all} | {"majority class": self.majority}
 
     @cached_property
     def lines(self) -> list[int]:

@@ -2,40 +2,40 @@
 
 from collections.abc import Iterator
 
-from dubclf.dataset.rows import Rows
-from dubclf.release.history import record_snapshot
+from dubclf.fits.run import Run
+from dubclf.release.history import read_history
 from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, paragraph, say
-from dubclf.report.markdown import to_markdown
-from dubclf.report.page import to_html
+from dubclf.report.forms import to_html, to_markdown
 from dubclf.report.results import Results
 from dubclf.report.sections.alarms import Alarm, alarms, is_something_off
 from dubclf.report.sections.change import did_it_help
 from dubclf.report.sections.data import the_data
 from dubclf.report.sections.failures import where_it_fails
-from dubclf.report.sections.labels import Suspect, suspects, what_to_label_next, which_labels_are_wrong, write_suspects
+from dubclf.report.sections.labels import suspects, what_to_label_next, which_labels_are_wrong, write_suspects
 from dubclf.report.sections.models import advice, overview, which_model, would_a_blend_do_better
 from dubclf.report.sections.trust import when_to_trust
 from dubclf.support.console import note
 from dubclf.support.errors import count
 from dubclf.support.files import write_bytes, write_text
-from dubclf.support.layout import Layout
 
 
-def run_report(rows: Rows, layout: Layout) -> None:
+def run_report(run: Run) -> None:
+    rows, layout = run.rows, run.layout
     results = Results(rows, layout)
     quick = results.ranking.quick
-    snapshot = did_it_help(results, [] if quick else record_snapshot(results))
+    runs = [past for past in read_history(layout.history) if past.dataset == rows.manifest.dataset]
+    change, change_in_detail = did_it_help(results, runs)
     doubted, off = suspects(results), alarms(results)
     title = "Summary of a quick run" if quick else "Summary"
     blocks: list[Block] = [Heading(title, level=1)]
     if quick:
         blocks.append(paragraph("**This is a quick run** (`{}`). Its scores are not those of a full run.", quick))
     blocks += [
-        Bullets([advice(results), snapshot.headline, _fix_first(results, off, doubted)]),
+        Bullets([advice(results), change, _fix_first(results, off, not doubted.empty)]),
         overview(results),
         *which_model(results),
         *would_a_blend_do_better(results),
-        *snapshot.detail,
+        *change_in_detail,
         *where_it_fails(results),
         *which_labels_are_wrong(results, doubted),
         *when_to_trust(results),
@@ -55,7 +55,7 @@ def run_report(rows: Rows, layout: Layout) -> None:
     note(f"The summary is in {layout.summary} and {layout.summary.with_suffix('.html')}.")
 
 
-def _fix_first(results: Results, off: list[Alarm], doubted: list[Suspect]) -> Line:
+def _fix_first(results: Results, off: list[Alarm], doubted: bool) -> Line:
     line, grave = say("**Fix first:** "), [alarm for alarm in off if not alarm.minor][:1]
     for alarm in grave:
         line += say("{}. ", alarm.name.lower()) + alarm.finding + say(" " + alarm.remedy)

@@ -1,19 +1,16 @@
 """Did this snapshot help?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 
 from dubclf.analysis.intervals import Resampling
-from dubclf.analysis.mistakes import class_metrics
+from dubclf.analysis.score import class_metrics
 from dubclf.dataset.schema import Bools, Label, LabelColumn, Targets, take
 from dubclf.reading.text import class_key
 from dubclf.release.history import PastRun, past_predictions
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, paragraph, say
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Results
-from dubclf.report.wording import as_difference, verdict, with_margin
 from dubclf.support.errors import count, listing
 
 # A class is named if its F1 moved this much on at least this many rows.
@@ -22,26 +19,21 @@ MOVED_ROWS = 15
 MOST_MOVED = 10
 
 
-@dataclass(frozen=True)
-class Answer:
-    """`headline` goes on the first screen, and `detail` in the section."""
-
-    headline: Line
-    detail: list[Block]
-
-
-def did_it_help(results: Results, snapshots: list[PastRun]) -> Answer:
+def did_it_help(results: Results, runs: list[PastRun]) -> tuple[Line, list[Block]]:
+    """A line for the first screen, and the section."""
+    headline, detail = (
+        say("This is the first snapshot of this data set; the next one will be compared with it."),
+        list[Block](),
+    )
     if results.ranking.quick:
-        answer = Answer(say("A quick run is not compared with earlier snapshots."), [])
-    elif len(snapshots) < 2:
-        answer = Answer(say("This is the first snapshot of this data set; the next one will be compared with it."), [])
-    else:
-        answer = _compare(results, *snapshots[-2:])
-        answer.detail.append(_trend(snapshots))
-    return Answer(answer.headline, [Heading("Did this snapshot help?"), Paragraph(answer.headline), *answer.detail])
+        headline = say("A quick run is not compared with earlier snapshots.")
+    elif len(runs) > 1:
+        headline, detail = _compare(results, *runs[-2:])
+        detail.append(_trend(runs))
+    return headline, [Heading("Did this snapshot help?"), Paragraph(headline), *detail]
 
 
-def _compare(results: Results, before: PastRun, now: PastRun) -> Answer:
+def _compare(results: Results, before: PastRun, now: PastRun) -> tuple[Line, list[Block]]:
     rows, table = results.rows, past_predictions(results.layout.history, before)
     # A model is compared with its earlier self where there is one: only then is the difference the data's.
     result = next((result for result in (results.best, *results.all) if result.name in before.models), results.best)
@@ -49,25 +41,16 @@ def _compare(results: Results, before: PastRun, now: PastRun) -> Answer:
     position = {row_id: index for index, row_id in enumerate(table["id"].to_pylist())} if table else {}
     shared = np.array([row_id in position for row_id in rows.ids])
     if not table or not shared.any() or any(f"{then}/{name}" not in table.column_names for name in rows.targets):
-        return Answer(say("The previous snapshot has no rows with the same columns and labels to compare with."), [])
+        return say("The previous snapshot has no rows with the same columns and labels to compare with."), []
     table = table.take([position[row_id] for row_id in rows.ids if row_id in position])
     truth, new = take(rows.targets, shared), take(result.oof.predicted, shared)
     old = {column.name: _encode(column, table[f"{then}/{column.name}"].to_pylist()) for column in rows.schema.columns}
     resampling = _resampling(results, shared)
     after, earlier = resampling.measure(truth, new), resampling.measure(truth, old)
     change = after.score - earlier.score
-    headline = say(
-        "**{}** On the {} that it shares with the previous one, the score of {} moved by {}.",
-        verdict(
-            change,
-            "This snapshot helped.",
-            "This snapshot made things worse.",
-            "This snapshot made no clear difference.",
-        ),
-        count(int(shared.sum()), "row"),
-        result.name,
-        as_difference(change),
-    )
+    verdict = change.verdict("helped", "made things worse", "made no clear difference")
+    template = "**This snapshot {}.** On the {} that it shares with the previous one, the score of {} moved by {}."
+    headline = say(template, verdict, count(int(shared.sum()), "row"), result.name, change.signed)
     if confounds := _what_else_changed(results, table, shared, before, now, result.name):
         headline += say(" Not all of that is the data's doing: {}.", "; ".join(confounds))
 
@@ -75,15 +58,10 @@ def _compare(results: Results, before: PastRun, now: PastRun) -> Answer:
     if not shared.all():
         added = _resampling(results, ~shared).measure(take(rows.targets, ~shared), take(result.oof.predicted, ~shared))
         measured.append(("New or relabelled rows", ~shared, added))
-    cells = [
-        [
-            label,
-            f"{chosen.sum():,}",
-            with_margin(measures.score),
-            *(with_margin(measures.accuracy[name]) if name in measures.accuracy else "" for name in rows.targets),
-        ]
-        for label, chosen, measures in measured
-    ]
+    cells = []
+    for label, chosen, measures in measured:
+        accuracies = (str(measures.accuracy.get(name, "")) for name in rows.targets)
+        cells.append([label, f"{chosen.sum():,}", str(measures.score), *accuracies])
     detail: list[Block] = [
         Table([result.name, "Rows", "Score", *(f"{name} accuracy" for name in rows.targets)], cells),
         paragraph(
@@ -95,7 +73,7 @@ def _compare(results: Results, before: PastRun, now: PastRun) -> Answer:
         ),
         _moved_classes(results, truth, old, new),
     ]
-    return Answer(headline, detail)
+    return headline, detail
 
 
 def _resampling(results: Results, chosen: Bools) -> Resampling:
@@ -141,7 +119,7 @@ def _moved_classes(results: Results, truth: Targets, old: Targets, new: Targets)
 
 def _trend(snapshots: list[PastRun]) -> Figure:
     scores = {
-        name: [past.models[name].score if name in past.models else None for past in snapshots]
+        name: [past.models[name].score if name in past.models else np.nan for past in snapshots]
         for name in snapshots[-1].models
     }
     labels = [f"{past.date}\n{past.rows:,} rows" for past in snapshots]

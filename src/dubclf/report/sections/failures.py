@@ -1,13 +1,14 @@
 """Where does it fail?"""
 
-import numpy as np
+import pandas as pd
 
-from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, class_metrics, confused_pairs, worst_groups
+from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, confused_pairs, worst_groups
+from dubclf.analysis.score import class_metrics
 from dubclf.dataset.schema import LabelColumn
 from dubclf.report.document import Block, Figure, Folded, Heading, Table, paragraph
 from dubclf.report.plots import confusion_plot, history_plot
 from dubclf.report.results import Results
-from dubclf.support.errors import count, shorten
+from dubclf.support.errors import shorten
 
 WEAKEST_CLASSES = 8
 CONFUSED_PAIRS = 5
@@ -19,7 +20,7 @@ def where_it_fails(results: Results) -> list[Block]:
     best, rows = results.best, results.rows
     blocks: list[Block] = [
         Heading("Where does it fail?"),
-        paragraph("These are the out-of-fold predictions of {}.", best.name),
+        paragraph("These are the out-of-fold answers of {}.", best.name),
     ]
     for column in rows.schema.columns:
         blocks += [Heading(column.name, level=3), *_classes(results, column), *_pairs(results, column)]
@@ -30,15 +31,9 @@ def where_it_fails(results: Results) -> list[Block]:
             Table([f"Worst groups of {LEAST_GROUP_ROWS} rows or more", "Rows", "Labels predicted right"], cells)
         )
     blocks += [
-        paragraph(
-            "Rows truncated at {} tokens for {}: {:,} ({:.1%}).",
-            model.parts[0].cv.source.settings["max_len"],
-            model.name,
-            model.truncated_rows,
-            model.truncated_rows / len(rows),
-        )
+        paragraph("Rows truncated for {}: {:,} ({:.1%}).", model.name, cut, cut / len(rows))
         for model in results.models
-        if model.is_encoder
+        if (cut := model.truncated_rows)
     ]
     confusion = confusion_plot(best.name, rows.schema, rows.targets, best.oof.predicted)
     return [
@@ -51,35 +46,19 @@ def where_it_fails(results: Results) -> list[Block]:
 
 def _classes(results: Results, column: LabelColumn) -> list[Block]:
     metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
-    cells = [
-        [
-            column.classes[index],
-            *(f"{values[index]:.2f}" for values in (metrics.precision, metrics.recall, metrics.f1)),
-            f"{metrics.support[index]:,}",
-        ]
-        for index in np.argsort(metrics.f1, kind="stable")
-    ]
+    frame = pd.DataFrame(vars(metrics), index=column.classes).sort_values("f1", kind="stable")
+    cells = [[name, *(f"{share:.2f}" for share in shares), f"{rows:,}"] for name, *shares, rows in frame.itertuples()]
     header = ["Class, weakest first", "Precision", "Recall", "F1", "Support"]
     if len(cells) <= WEAKEST_CLASSES + 2:
         return [Table(header, cells)]
-    rest = cells[WEAKEST_CLASSES:]
-    return [
-        Table(header, cells[:WEAKEST_CLASSES]),
-        Folded(f"The other {count(len(rest), 'class', 'classes')}", [Table(header, rest)]),
-    ]
+    weakest, rest = cells[:WEAKEST_CLASSES], cells[WEAKEST_CLASSES:]
+    return [Table(header, weakest), Folded(f"The other {len(rest):,} classes", [Table(header, rest)])]
 
 
 def _pairs(results: Results, column: LabelColumn) -> list[Block]:
-    oof, name = results.best.oof, column.name
-    cells = [
-        [
-            column.classes[given],
-            column.classes[said],
-            f"{len(rows):,}",
-            "; ".join(f"«{shorten(results.text(row), 90)}» (line {results.lines[row]})" for row in rows[:EXAMPLES]),
-        ]
-        for given, said, rows in confused_pairs(
-            results.rows.targets[name], oof.predicted[name], oof.probabilities[name], CONFUSED_PAIRS
-        )
-    ]
+    truth, oof, cells = results.rows.targets[column.name], results.best.oof, []
+    pairs = confused_pairs(truth, oof.predicted[column.name], oof.probabilities[column.name], CONFUSED_PAIRS)
+    for given, said, rows in pairs:
+        examples = (f"«{shorten(results.text(row), 90)}» (line {results.lines[row]})" for row in rows[:EXAMPLES])
+        cells.append([column.classes[given], column.classes[said], f"{len(rows):,}", "; ".join(examples)])
     return [Table(["Labelled", "Most confused with", "Rows", "Examples"], cells, worded=(0, 1, 3))] if cells else []

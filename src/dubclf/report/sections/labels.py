@@ -1,12 +1,11 @@
 """Which labels are wrong, and what should be labelled next?"""
 
-from typing import NamedTuple
-
 import numpy as np
+import pandas as pd
 
-from dubclf.analysis.mistakes import class_metrics
+from dubclf.analysis.score import class_metrics
 from dubclf.analysis.suspects import find_suspects
-from dubclf.dataset.account_record import NO_LABEL
+from dubclf.dataset.account import NO_LABEL
 from dubclf.report.document import Block, Bullets, Heading, Table, paragraph, say
 from dubclf.report.results import Result, Results
 from dubclf.support.errors import count, listing, shorten
@@ -19,44 +18,27 @@ SUSPECTS_SHOWN = 8
 SMALL_CLASS_ROWS = 30
 
 
-class Suspect(NamedTuple):
-    """Its fields are the columns of suspect_labels.csv."""
-
-    text: str
-    column: str
-    given: str
-    suggested: str
-    confidence: float
-    line: int
-
-
 def judge(results: Results) -> Result:
     """Two unlike models that agree against a label are better evidence than one."""
     return results.blend or results.models[0]
 
 
-def suspects(results: Results) -> list[Suspect]:
-    oof, ranked = judge(results).oof, []
+def suspects(results: Results) -> pd.DataFrame:
+    """With the columns of suspect_labels.csv."""
+    oof, frames = judge(results).oof, []
     for column in results.rows.schema.columns:
         truth, predicted = results.rows.targets[column.name], oof.predicted[column.name]
         found = find_suspects(column, truth, oof.probabilities[column.name], predicted)
         rows = found.rows[:MOST_SUSPECTS]
         given, suggested = (list(map(column.as_cell, column.decode(matrix[rows]))) for matrix in (truth, predicted))
-        for at, row in enumerate(rows):
-            suspect = Suspect(
-                results.text(row),
-                column.name,
-                given[at],
-                suggested[at],
-                round(float(found.confidence[at]), 3),
-                results.lines[row],
-            )
-            ranked.append((found.support[at], suspect))
-    return [suspect for _, suspect in sorted(ranked)[:MOST_SUSPECTS]]
+        words = {"text": list(map(results.text, rows)), "column": column.name, "given": given, "suggested": suggested}
+        numbers = {"confidence": found.confidence[: len(rows)].round(3), "line": np.take(results.lines, rows)}
+        frames.append(pd.DataFrame({**words, **numbers}, index=found.support[: len(rows)]))
+    return pd.concat(frames).sort_index(kind="stable").head(MOST_SUSPECTS)
 
 
-def write_suspects(found: list[Suspect], layout: Layout) -> None:
-    table = [Suspect._fields, *found]
+def write_suspects(found: pd.DataFrame, layout: Layout) -> None:
+    table = [list(found.columns), *found.itertuples(index=False)]
     path, content = layout.reports / "suspect_labels.csv", csv_bytes(table)
     # A workbook's bytes differ every time, and it may be open, so it is written only when its content has changed.
     if not (path.is_file() and path.read_bytes() == content and path.with_suffix(".xlsx").is_file()):
@@ -64,13 +46,13 @@ def write_suspects(found: list[Suspect], layout: Layout) -> None:
         write_bytes(path, content)
 
 
-def which_labels_are_wrong(results: Results, found: list[Suspect]) -> list[Block]:
+def which_labels_are_wrong(results: Results, found: pd.DataFrame) -> list[Block]:
     heading = Heading("Which labels are wrong?")
-    if not found:
+    if found.empty:
         return [heading, paragraph("{} agrees with every label.", judge(results).name)]
     cells = [
         [str(row.line), shorten(row.text, 100), row.column, row.given, row.suggested, f"{row.confidence:.2f}"]
-        for row in found[:SUSPECTS_SHOWN]
+        for row in found.head(SUSPECTS_SHOWN).itertuples()
     ]
     return [
         heading,
@@ -87,14 +69,9 @@ def which_labels_are_wrong(results: Results, found: list[Suspect]) -> list[Block
 
 def what_to_label_next(results: Results) -> list[Block]:
     waiting = sum(len(aside.lines) for aside in results.account.set_aside if aside.reason == NO_LABEL)
-    lines = [
-        say("`dubclf suggest` ranks the file's {} by uncertainty and variety.", count(waiting, "unlabelled row"))
-        if waiting
-        else say(
-            "The file has no unlabelled rows. `dubclf suggest POOL` ranks the texts of another file by "
-            "uncertainty and variety."
-        )
-    ]
+    lines = [say("`dubclf suggest POOL` ranks the texts of another file by uncertainty and variety.")]
+    if waiting:
+        lines = [say("`dubclf suggest` ranks the {} by uncertainty and variety.", count(waiting, "unlabelled row"))]
     for column in results.rows.schema.columns:
         metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
         wanting = [
@@ -104,10 +81,6 @@ def what_to_label_next(results: Results) -> list[Block]:
         ]
         if wanting:
             lines.append(
-                say(
-                    "In {}, these classes are both small and weak, so more rows of them count most: {}.",
-                    column.name,
-                    listing(wanting),
-                )
+                say("In {}, more rows count most for these small, weak classes: {}.", column.name, listing(wanting))
             )
     return [Heading("What should be labelled next?"), Bullets(lines)]

@@ -3,17 +3,18 @@
 from statistics import median
 
 from dubclf.analysis.intervals import FEW_GROUPS, Measures
+from dubclf.classifiers.protocol import FitLog
+from dubclf.fits.records import ModelRecord
 from dubclf.report.document import Block, Bullets, Heading, Line, Paragraph, Table, paragraph, say
 from dubclf.report.results import Result, Results
-from dubclf.report.wording import as_difference, verdict, with_margin
 from dubclf.support.console import duration
 from dubclf.support.errors import count
-from dubclf.support.records import FitLog, ModelRecord
 
-MAJORITY = "majority class"
 UNRANKED = {
     "earlier snapshot": "stale: trained on an earlier snapshot",
     "other settings": "stale: its settings have changed",
+    "other checkpoint": "stale: its checkpoint has changed",
+    "other version": "stale: this release of dubclf trains it otherwise",
     "quick run": "from a quick run, which is ranked only with runs like it",
     "full run": "from a full run, which is never ranked with a quick one",
     "unfinished": "stale: its last run did not finish",
@@ -27,7 +28,7 @@ def advice(results: Results) -> Line:
         "**Use {}**, which is in `{}`. Its CV score is **{}**, against {:.3f} for the majority class.",
         best.name,
         results.layout.best.as_posix(),
-        with_margin(best.measures.score),
+        str(best.measures.score),
         results.majority.score.value,
     )
     if baseline and baseline is not best and baseline.measures.score.value > best.measures.score.value:
@@ -39,7 +40,7 @@ def advice(results: Results) -> Line:
     elif rivals := [model for model in results.models if model is not best]:
         gap = best.measures.score - rivals[0].measures.score
         line += say(
-            verdict(gap, " It is clearly ahead of {}.", " It is behind {}.", " Its lead over {} is within the noise."),
+            gap.verdict(" It is clearly ahead of {}.", " It is behind {}.", " Its lead over {} is within the noise."),
             rivals[0].name,
         )
     if results.blend and results.blend is not best and (results.blend.measures.score - best.measures.score).low > 0:
@@ -56,25 +57,17 @@ def overview(results: Results) -> Table:
         cells = (
             f"{values[column].value:.3f}" for column in columns for values in (measures.accuracy, measures.macro_f1)
         )
-        return [name, with_margin(measures.score), *cells]
+        return [name, str(measures.score), *cells]
 
-    header = [
-        "Model",
-        "CV score",
-        *(f"{column} {measure}" for column in columns for measure in ("accuracy", "macro-F1")),
-    ]
-    rows = [
-        row(result.name + (" (blend)" if result is results.blend else ""), result.measures) for result in results.all
-    ]
-    return Table(header, [*rows, row(MAJORITY, results.majority)])
+    header = [f"{column} {measure}" for column in columns for measure in ("accuracy", "macro-F1")]
+    return Table(["Model", "CV score", *header], [row(*named) for named in results.measures.items()])
 
 
 def which_model(results: Results) -> list[Block]:
-    named = [*((result.name, result.measures) for result in results.all), (MAJORITY, results.majority)]
     by_column = [
-        [column, name, with_margin(measures.accuracy[column]), with_margin(measures.macro_f1[column])]
+        [column, name, str(measures.accuracy[column]), str(measures.macro_f1[column])]
         for column in results.rows.targets
-        for name, measures in named
+        for name, measures in results.measures.items()
     ]
     blocks: list[Block] = [
         Heading("Which model?"),
@@ -86,11 +79,12 @@ def which_model(results: Results) -> list[Block]:
         ),
     ]
     leader, *others = results.models
-    if others:
-        blocks += [
-            paragraph("Paired on the same rows, the score of {} is:", leader.name),
-            Bullets([_compared(leader, other) for other in others]),
-        ]
+    for other in others:
+        gap = leader.measures.score - other.measures.score
+        verdict = gap.verdict("really ahead", "behind", "too close to call")
+        blocks.append(
+            paragraph("On the same rows, {} is {} against {}: {}.", leader.name, gap.signed, other.name, verdict)
+        )
     groups = results.account.groups
     limits = say(
         "The score is macro-F1 on out-of-fold predictions, averaged over the label columns. ± is a 95% interval from "
@@ -123,9 +117,9 @@ def would_a_blend_do_better(results: Results) -> list[Block]:
     line = say(
         "**{}** The blend {} scores {} against {}, the best single model. Each fold's weights were fitted "
         "on the other folds.",
-        verdict(gain, "Yes.", "No.", "Not clearly."),
+        gain.verdict("Yes.", "No.", "Not clearly."),
         blend.name,
-        as_difference(gain),
+        gain.signed,
         alone.name,
     )
     line += say(
@@ -133,25 +127,11 @@ def would_a_blend_do_better(results: Results) -> list[Block]:
         if blend is results.best
         else " With `best.blend: true` it becomes the best model whenever it leads."
     )
+    accuracy = blend.measures.accuracy.items()
     gains = [
-        say(
-            "Accuracy on {}: {}.",
-            column,
-            as_difference(blend.measures.accuracy[column] - alone.measures.accuracy[column]),
-        )
-        for column in results.rows.targets
+        say("Accuracy on {}: {}.", name, (found - alone.measures.accuracy[name]).signed) for name, found in accuracy
     ]
     return [heading, Paragraph(line), Bullets(gains)]
-
-
-def _compared(leader: Result, other: Result) -> Line:
-    gap = leader.measures.score - other.measures.score
-    return say(
-        "{} against {}: {}.",
-        as_difference(gap),
-        other.name,
-        verdict(gap, "really ahead", "behind", "too close to call"),
-    )
 
 
 def _fits(record: ModelRecord) -> list[FitLog]:
@@ -159,14 +139,10 @@ def _fits(record: ModelRecord) -> list[FitLog]:
 
 
 def _costs(result: Result) -> list[str]:
-    settings = result.parts[0].cv.source.settings
-    origin = settings.get("checkpoint", "n-grams and a linear SVM") + (
-        f", {count(settings['layers'], 'layer')}" if settings.get("layers") else ""
-    )
     seconds_a_row = sum(1 / median(fit.rows_per_second or 1 for fit in part.cv.fits) for part in result.parts)
     return [
         result.name,
-        "both" if len(result.parts) > 1 else origin,
+        "both" if len(result.parts) > 1 else result.source.entry.describe(),
         result.parts[0].final.device,
         duration(sum(fit.seconds for part in result.parts for fit in _fits(part))),
         f"{sum(part.size_bytes for part in result.parts) / 1e6:,.0f} MB",

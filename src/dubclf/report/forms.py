@@ -1,7 +1,10 @@
-"""The document as Markdown that reads well unrendered too."""
+"""The document as Markdown that reads well unrendered too, and as one HTML file with its plots inside it."""
 
 import html
 import re
+from base64 import b64encode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, Span, Table
 from dubclf.support.console import printable
@@ -47,3 +50,12 @@ def _block(block: Block) -> str:
         case Folded():
             title = html.escape(" ".join(block.title.split()))
             return f"<details><summary>{title}</summary>\n\n{to_markdown(block.blocks)}\n</details>"
+
+
+def to_html(title: str, blocks: list[Block]) -> str:
+    environment = Environment(
+        loader=PackageLoader("dubclf.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["base64"] = lambda content: b64encode(content).decode("ascii")
+    return environment.get_template("page.html.j2").render(title=title, blocks=blocks)
