@@ -89,6 +89,8 @@ def test_workbooks_json_lines_and_parquet_read_the_same(rows):
     assert read(content.getvalue(), "a.xlsx")[0] == rows
     records = [dict(zip(HEADER, cells, strict=True)) for cells in rows]
     assert read("".join(json.dumps(record) + "\n" for record in records), "a.jsonl")[0] == rows
+    for indent in (None, 2):
+        assert read(json.dumps(records, indent=indent), "a.json")[0] == rows
     content = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(records), content)
     assert read(content.getvalue(), "a.parquet")[0] == rows
@@ -138,7 +140,7 @@ def test_a_whole_last_row_needs_no_line_end():
 def test_a_language_models_code_fences_are_not_rows():
     for name, body in (("a.csv", "text,topic\nда,a"), ("a.jsonl", '{"text": "да"}')):
         found, table = read(f"```csv\n{body}\n```\n", name, ["text"])
-        assert (found, table.faults, table.warnings) == ([["да"]], [], [])
+        assert (found, [fault.is_broken for fault in table.faults], table.warnings) == ([["да"]], [False] * 2, [])
 
 
 def test_spaces_around_quoted_cells():
@@ -216,8 +218,14 @@ def test_json_values_stay_as_written_and_a_column_may_come_late():
         (b"PK", "a.xlsx", "not a whole .xlsx"),
         (b"PAR1", "a.parquet", "not a whole Parquet"),
         (b"x", "a.xls", "Save it as"),
+        ('[\n{"text": "a"},\n{"text": ', "a.json", "not whole JSON from line 3"),
+        (
+            as_csv(messages(2)).encode("utf-16") + as_csv(messages(2)).encode(),
+            "a.csv",
+            "line 10: the last row is unfin",
+        ),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(content, name, message):
     with pytest.raises(UserError, match=message):
@@ -227,3 +235,73 @@ def test_what_cannot_be_read_is_refused_with_its_cause(content, name, message):
 def test_a_file_over_the_limit_is_refused_unread(project, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
     assert "over the limit of 2 GB" in project.refuse("prepare")
+
+
+SLIPS = {
+    "row": "{},оплата,низкая,d1",
+    "quoted": '"{}, да",новая,,d2',
+    "two lines": '"{}\nещё",оплата,низкая,d1',
+    "open quote": '"{},иная,иная,иной',
+    "closing quote": '{} 15",оплата,низкая,d1',
+    "short": "{}",
+    "wide": "{},a,b,c,d,e",
+    "blank": "",
+    "fence": "```",
+    "markdown": "| text | topic | urgency | dialog |",
+    "header": ",".join(HEADER),
+    "wider header": ",".join([*HEADER, "note"]),
+}
+
+
+@seeded
+@given(st.lists(st.sampled_from(list(SLIPS)), max_size=20), st.sampled_from([HEADER, ["text"]]), st.integers(0, 9))
+def test_every_line_is_a_header_blank_used_or_set_aside_with_a_reason(kinds, wanted, cut):
+    rows = [SLIPS[kind].format(f"строка{at}.") for at, kind in enumerate(["row"] * 3 + kinds)]
+    text = "\n".join(["Выгрузка", ",".join(HEADER), *rows, ""])
+    text = text[: len(text) - cut]
+    try:
+        table = parse_table(Path("a.csv"), text.encode(), wanted)
+        used = {row.line + at for row in table.rows for at in range(1 + "".join(row.cells).count("\n"))}
+    except UserError as error:
+        assert "far longer than any other" in str(error)
+        return
+    aside = [line for fault in table.faults for line in range(fault.line, fault.last_line + 1)]
+    lines = dict(enumerate(text.split("\n"), start=1))
+    assert sorted([2, *(line for line in [*used, *aside] if lines[line])]) == [at for at in lines if lines[at]]
+    assert {3, 4} <= used
+    for fault in (fault for fault in table.faults if fault.reason == CUT_SHORT):
+        assert not any(lines[line].count(",") >= 4 for line in range(fault.line + 1, fault.last_line + 1))
+
+
+@pytest.mark.parametrize("wanted", [[], ["text"], ["text", "topic"], ["text", "urgency"]])
+@pytest.mark.parametrize("later_rows", [2, 30])
+def test_a_wider_header_further_down_costs_no_row(wanted, later_rows):
+    text = "text,topic\n" + "раз,a\n" * 10 + "text,urgency,topic\n" + "два,да,b\n" * later_rows
+    table = parse_table(Path("a.csv"), text.encode(), wanted)
+    assert table.header == ["text", "topic", "urgency"]
+    assert [row.cells for row in table.rows] == [["раз", "a", ""]] * 10 + [["два", "b", "да"]] * later_rows
+
+
+def test_a_markdown_table_among_the_rows_is_named_and_the_rest_is_read():
+    table_lines = "| text | topic | urgency | dialog |\n|---|---|---|---|\n| да | a | b | c |\n"
+    found, table = read(as_csv(messages(2)) + table_lines + as_csv(messages(2, 2)).partition("\n")[2])
+    assert (found, [fault.line for fault in table.faults]) == (messages(4), [10, 11, 12])
+
+
+@pytest.mark.parametrize("end", ["\n", ""])
+def test_a_tsv_that_quotes_nothing_keeps_its_quotes(end):
+    texts = ['"Открыта', "простая", 'экран 15"', '"Срочно" — да', "ещё", '"И последняя']
+    found, table = read("text\ttopic\n" + "\n".join(f"{text}\ta" for text in texts) + end, "a.tsv", HEADER[:2])
+    assert (found, table.faults) == ([[text, "a"] for text in texts], [])
+
+
+def test_the_items_of_a_json_array_have_their_lines():
+    records = [{"text": "а"}, 5, {"text": "б"}]
+    for indent, expected in ((None, [1, 3]), (1, [2, 6])):
+        table = parse_table(Path("a.json"), json.dumps(records, indent=indent).encode(), ["text"])
+        assert ([row.line for row in table.rows], len(table.faults)) == (expected, 1)
+
+
+def test_labels_that_are_named_as_their_columns_are_no_header():
+    text, wanted = "text,rude,spam\nраз,rude,spam\nдва,rude,spam\n", ["text", "rude", "spam"]
+    assert len(read(text, wanted=wanted)[0]) == len(read(text, wanted=[])[0]) == 2

@@ -146,8 +146,10 @@ def _note_faults(snapshot: Snapshot, table: Table) -> None:
             snapshot.warnings.append(
                 f"{table.path}, {fault.place}: the last row is cut short, or its quote never closes. It was left out."
             )
-        snapshot.set_aside[fault.reason].append(fault.line)
-    snapshot.rows_read += len(faults)
+        # A broken stretch may hold a row on each of its lines.
+        lines = range(fault.line, fault.last_line + 1) if fault.is_broken else [fault.line]
+        snapshot.set_aside[fault.reason] += lines
+        snapshot.rows_read += len(lines)
 
 
 def _settle_conflicts(snapshot: Snapshot, keep: str) -> None:

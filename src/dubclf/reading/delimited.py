@@ -18,8 +18,8 @@ from dubclf.reading.table import (
     Row,
     Table,
     cell_too_large,
-    empty_file,
     find_header,
+    start_table,
     trimmed,
     under_header,
 )
@@ -31,6 +31,7 @@ NO_SEPARATOR = "\0"
 SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 STRAY_QUOTE = "a quote is out of place"
+UNCLOSED_QUOTE = "a quote opens here and never closes"
 SWALLOWED_ROWS = "a quote opens here and takes in lines that look like rows"
 # A quoted line is taken for a swallowed row by the values of other rows, this many later ones among them.
 LOOKAHEAD_ROWS = 500
@@ -42,15 +43,14 @@ class _Record(NamedTuple):
     first: int
     lines: list[str]
     cells: list[str]
+    # Of the last header above it.
+    width: int
 
 
 def read_delimited(path: Path, lines: Iterator[str], wanted: Sequence[str]) -> Table:
     top = list(islice(lines, HEADER_SEARCH_ROWS))
     separator, header_index = find_layout(top, wanted)
-    header = trimmed(split_line(top[header_index], separator)) if top else []
-    if not header:
-        raise empty_file(path)
-    table = Table(path, header)
+    table = start_table(path, [split_line(line, separator) for line in top], header_index, wanted)
     rows = _Records(table, chain(top[header_index + 1 :], lines), header_index + 2, separator).rows()
     table.rows = under_header(table, rows, wanted, exact_width=True)
     return table
@@ -78,7 +78,7 @@ class _Records:
     """The records under a header. A faulty one costs its own lines and never those after it."""
 
     def __init__(self, table: Table, lines: Iterator[str], first_line: int, separator: str) -> None:
-        self.table, self.separator, self.width = table, separator, len(table.header)
+        self.table, self.separator, self.width = table, separator, table.first_width or 0
         self.unread, self.line = lines, first_line
         # Lines that have been read and not yet made into a record, from `self.line` on.
         self.ahead: deque[str] = deque()
@@ -92,22 +92,24 @@ class _Records:
         while waiting:
             waiting.extend(islice(records, 1))
             record = waiting.popleft()
-            if reason := self._fault(record):
+            if (reason := self._fault(record)) == CUT_SHORT:
+                self.table.cut_short(record.first, record.lines)
+            elif reason:
                 self.table.faults.append(Fault(record.first, record.first + len(record.lines) - 1, reason))
             else:
                 yield Row(record.first, record.cells)
 
     def _fault(self, record: _Record) -> str | None:
-        if self._has_rows(record.lines):
+        if len(record.lines) > 1 and self._has_rows(record.lines):
             return SWALLOWED_ROWS
-        if self._has_other_separator(record.lines[0]):
+        if len(record.cells) < record.width and self._has_other_separator(record.lines[0]):
             return OTHER_SEPARATOR
         if record.lines[-1].endswith("\n") or not any(record.cells):
             return None
-        if record.lines[-1].endswith(CUT_LETTER) or len(record.cells) < self.width:
+        if record.lines[-1].endswith(CUT_LETTER) or len(record.cells) < record.width:
             return CUT_SHORT
-        last_value = record.cells[self.width - 1]
-        if self.width > 1 and last_value not in self.known_values[self.width - 1]:
+        last_value = record.cells[record.width - 1]
+        if record.width > 1 and last_value not in self.known_values[record.width - 1]:
             self.table.warnings.append(
                 f"{self.table.path}, line {record.first}: the last row has no line end, and its last value "
                 f"{shorten(last_value)!r} is new. It was kept, but may be cut short."
@@ -121,19 +123,37 @@ class _Records:
             except csv.Error as error:
                 self._skip_fault(str(error))
                 continue
-            record = _Record(self.line, self._take(line_count), cells)
-            if line_count == 1 and len(cells) >= self.width and record.lines[0].endswith("\n"):
-                for column, cell in enumerate(cells):
+            record = _Record(self.line, self._take(line_count), cells, self.width)
+            if len(cells) != self.width and self.table.is_header(cells):
+                self.width = len(trimmed(cells))
+            if record.lines[-1].endswith("\n"):
+                self.table.longest_row = max(self.table.longest_row, sum(map(len, record.lines)))
+                for column, cell in enumerate(cells if line_count == 1 and len(cells) >= self.width else ()):
                     if len(cell) <= LONGEST_KNOWN_VALUE and len(self.known_values[column]) < MOST_KNOWN_VALUES:
                         self.known_values[column].add(cell)
             yield record
 
     def _next_record(self) -> tuple[int, list[str]]:
         try:
-            return self._one_record(self._coming())
+            try:
+                line_count, cells = self._one_record(self._coming())
+            except csv.Error:
+                # People pad cells, and a strict reader takes a space after a closing quote for a fault.
+                line_count, cells = self._one_record(self.padded_quote.sub(r"\1", line) for line in self._coming())
+            if line_count == 1 or not all(map(self._is_bare_row, islice(self.ahead, line_count))):
+                return line_count, cells
         except csv.Error:
-            # People pad cells, and a strict reader takes a space after a closing quote for a fault.
-            return self._one_record(self.padded_quote.sub(r"\1", line) for line in self._coming())
+            # Without a line end it may as well be a quoted text that is cut short.
+            if not self._is_bare_row(self.ahead[0]) or not (self.ahead[0].endswith("\n") or self._ends_as_rows_do()):
+                raise
+        return 1, [clean(cell) for cell in self.ahead[0].split("\t")]
+
+    def _is_bare_row(self, line: str) -> bool:
+        """Many TSV files quote nothing, so a quote there may be just the first sign of a text."""
+        return self.separator == "\t" and line.count("\t") == self.width - 1 and not line.endswith(CUT_LETTER)
+
+    def _ends_as_rows_do(self) -> bool:
+        return clean(self.ahead[0].rpartition("\t")[2]) in self.known_values[self.width - 1]
 
     def _one_record(self, lines: Iterable[str]) -> tuple[int, list[str]]:
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
@@ -146,10 +166,15 @@ class _Records:
         rows_follow = all_fit or self._has_rows(lines)
         if "field limit" in cause and (len(lines[0]) > MAX_CELL_BYTES or not rows_follow):
             raise cell_too_large(self.table.path, first)
-        is_last = ("end of data" in cause and not rows_follow) or not lines[0].endswith("\n")
-        reason = OTHER_SEPARATOR if self._has_other_separator(lines[0]) else STRAY_QUOTE
-        self._take(len(self.ahead) if is_last else 1)
-        self.table.faults.append(Fault(first, self.line - 1, CUT_SHORT if is_last else reason))
+        if ("end of data" in cause and not rows_follow) or not lines[0].endswith("\n"):
+            rest = self._take(len(self.ahead))
+            if any(line.count(self.separator) >= self.width - 1 for line in rest[1:]):
+                self.table.faults.append(Fault(first, self.line - 1, UNCLOSED_QUOTE))
+            else:
+                self.table.cut_short(first, rest)
+            return
+        reason = OTHER_SEPARATOR if self._has_other_separator(self._take(1)[0]) else STRAY_QUOTE
+        self.table.faults.append(Fault(first, first, reason))
 
     def _has_other_separator(self, line: str) -> bool:
         """As when Excel has saved the file with semicolons, and the collector goes on with commas."""

@@ -12,11 +12,11 @@ from dubclf.reading.delimited import find_layout, read_delimited, split_line
 from dubclf.reading.lines import CUT_LETTER, decode_lines
 from dubclf.reading.table import HEADER_SEARCH_ROWS, MAX_FILE_BYTES, Row, Table, name_key, under_header
 from dubclf.reading.text import clean
-from dubclf.reading.typed import read_json_lines, read_parquet, read_workbook
+from dubclf.reading.typed import read_json, read_parquet, read_workbook
 from dubclf.support.errors import UserError
 
 STANDARD_INPUT = Path("-")
-UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".zip", ".gz")
+UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".zip", ".gz")
 
 
 def read_content(path: Path) -> bytes:
@@ -59,8 +59,8 @@ def _read(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
     lines = decode_lines(path, stream)
     top = list(islice(lines, HEADER_SEARCH_ROWS))
     lines = chain(top, lines)
-    if suffix in (".jsonl", ".ndjson") or (unnamed_format and top and top[0].startswith('{"')):
-        return read_json_lines(path, lines, wanted)
+    if suffix in (".json", ".jsonl", ".ndjson") or (unnamed_format and top and top[0].startswith('{"')):
+        return read_json(path, lines, wanted, one_a_line=suffix != ".json")
     if unnamed_format and len(wanted) == 1 and not _has_header(top, wanted[0]):
         table = Table(path, [wanted[0]], keeps_blank_rows=True)
         rows = (Row(number, [clean(line.rstrip(CUT_LETTER))]) for number, line in enumerate(lines, start=1))

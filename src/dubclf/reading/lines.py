@@ -16,8 +16,8 @@ CHUNK_BYTES = 1024**2
 MAX_LINE_LETTERS = 16 * MAX_CELL_BYTES
 # Three Cyrillic letters in UTF-8. No Russian word in cp1251 looks like this.
 UTF8_CYRILLIC = re.compile(rb"(?:\xd0[\x90-\xbf]|\xd1[\x80-\x91]){3}")
-# Ends the last line of a file that stops inside a letter. It is a noncharacter, which no text holds.
-CUT_LETTER = "\uffff"
+# Ends the last line of a file that stops inside a letter. It is half a surrogate pair, which no bytes decode to.
+CUT_LETTER = "\udfff"
 
 
 def decode_lines(path: Path, stream: BinaryIO) -> Iterator[str]:

@@ -13,7 +13,7 @@ from dubclf.support.errors import UserError, listing
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_CELL_BYTES = 1024**2
 HEADER_SEARCH_ROWS = 50
-# Joins the items of a cell that is a list, as JSON Lines and Parquet can hold.
+# Joins the items of a cell that is a list, as JSON Lines and Parquet can hold. Alone, it is an empty list.
 LIST_SEPARATOR = "\x1f"
 
 # What a language model puts around a table.
@@ -22,6 +22,10 @@ CODE_FENCE = re.compile(r"```\w*\s*")
 CUT_SHORT = "the last row is cut short"
 OTHER_SEPARATOR = "its separator is not the header's"
 REPEATED_HEADER = "the header again"
+ABOVE_HEADER = "above the header"
+FENCE = "a code fence"
+# A cut last row this many times as long as any other, and of more letters than this, may be many rows.
+LONGEST_CUT_ROW = (2, 200)
 
 
 class Row(NamedTuple):
@@ -38,7 +42,7 @@ class Fault(NamedTuple):
 
     @property
     def is_broken(self) -> bool:
-        return self.reason not in (CUT_SHORT, REPEATED_HEADER)
+        return self.reason not in (CUT_SHORT, REPEATED_HEADER, ABOVE_HEADER, FENCE)
 
     @property
     def place(self) -> str:
@@ -56,6 +60,25 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     # Where every line is a row, as in JSON Lines, a row of empty cells is one too.
     keeps_blank_rows: bool = False
+    # Of the first header, if later ones add columns.
+    first_width: int | None = None
+    text_name: str | None = None
+    longest_row: int = 0
+
+    def is_header(self, cells: list[str]) -> bool:
+        """Labels may be named as columns are, so the row must also name the text, or failing that every column."""
+        keys, names = set(map(name_key, cells)), set(map(name_key, self.header[: self.first_width])) - {""}
+        return len(keys & names) > 1 and (self.text_name in keys if self.text_name else names <= keys)
+
+    def cut_short(self, line: int, lines: list[str]) -> None:
+        letters, (times, least) = sum(map(len, lines)), LONGEST_CUT_ROW
+        if letters > max(times * self.longest_row, least):
+            raise UserError(
+                f"{self.path}, line {line}: the last row is unfinished, and with {letters:,} letters far longer than "
+                "any other. Rows may have been appended there in another encoding, or after a quote that never "
+                "closes. Mend the file from that line on, or run again if that row was still being written."
+            )
+        self.faults.append(Fault(line, line + len(lines) - 1, CUT_SHORT))
 
     def positions(self, columns: Sequence[str]) -> list[int]:
         keys = [name_key(name) for name in self.header]
@@ -87,36 +110,53 @@ def trimmed(cells: list[str]) -> list[str]:
     return cells[:end]
 
 
-def find_header(top: list[list[str]], wanted: Sequence[str]) -> tuple[int, tuple[bool, float]]:
+def find_header(top: list[list[str]], wanted: Sequence[str]) -> tuple[int, tuple[bool, float, int]]:
     """Which of a file's first rows is its header, and a rank to compare with other readings of the file.
 
-    It is the row that names the wanted columns. Failing that, it is the first with the table's usual width,
-    since a title above a table is narrower.
+    It is the first row that names the wanted columns. Failing that, it is the first with the table's usual width,
+    since a title above a table is narrower. An earlier header, from before a column was added, comes before either.
     """
-    keys = {name_key(name) for name in wanted}
+    keys, rows = {name_key(name) for name in wanted}, [set(map(name_key, cells)) - {""} for cells in top]
     widths = [len(trimmed(cells)) for cells in top]
-    naming = [index for index, cells in enumerate(top) if keys and keys <= {name_key(cell) for cell in cells}]
-    if naming:
-        # A title may be the very word that names a column, so a wider row just below it wins.
-        index = max(naming, key=lambda index: widths[index])
-        return index, (True, widths[index])
     filled = [width for width in widths if width]
     if not filled:
-        return 0, (False, -1)
+        return 0, (False, -1, 0)
     usual = max(set(filled), key=lambda width: (filled.count(width), width))
-    index = next(index for index, width in enumerate(widths) if width >= usual)
-    return index, (False, filled.count(usual) / len(filled) + usual / 100 if usual > 1 else 0)
+    naming = [index for index, names in enumerate(rows) if keys and keys <= names]
+    # A title may be the very word that names a column, so a wider row just below it wins.
+    near = [index for index in naming if sum(map(bool, widths[naming[0] : index])) <= 3]
+    found = max(near, key=widths.__getitem__) if near else next(at for at, width in enumerate(widths) if width >= usual)
+    index = next((index for index in range(found) if len(rows[index] & rows[found]) > 1), found)
+    if naming:
+        return index, (True, -max(0, sum(map(bool, widths[:index])) - 3), widths[index])
+    return index, (False, filled.count(usual) / len(filled) + usual / 100 if usual > 1 else 0, 0)
+
+
+def start_table(path: Path, top: list[list[str]], index: int, wanted: Sequence[str]) -> Table:
+    """A table whose header is row `index` of the first rows, with any columns that a later header there adds."""
+    table = Table(path, trimmed(top[index]) if top else [])
+    if not table.header:
+        raise empty_file(path)
+    table.faults = [Fault(line, line, ABOVE_HEADER) for line, cells in enumerate(top[:index], start=1) if any(cells)]
+    if sum(len(trimmed(cells)) >= len(table.header) for cells in top[:index]) > 2:
+        table.warnings.append(f"{path}: the header is on line {index + 1}, and the rows above it were left out.")
+    table.first_width, table.text_name = len(table.header), name_key(wanted[0]) if wanted else None
+    for cells in top[index + 1 :]:
+        if table.is_header(cells):
+            table.header += [name for name in cells if name and name_key(name) not in map(name_key, table.header)]
+    return table
 
 
 def under_header(table: Table, records: Iterable[Row], wanted: Sequence[str], exact_width: bool) -> Iterator[Row]:
     """The records as rows of the header's width. With `exact_width`, a record of another width is suspect."""
     names = [name_key(name) for name in table.header]
     needed = {name_key(name) for name in wanted} or set(names) - {""}
-    longest_name = max(map(len, table.header)) + 20
-    order, short_lines = names, []
+    longest_name, known = max(map(len, table.header)) + 20, set(names) - {""}
+    order, short_lines = names[: table.first_width], []
     blank_lines: list[int] = []
     for line, cells in records:
         if len(cells) == 1 < len(names) and CODE_FENCE.fullmatch(cells[0]):
+            table.faults.append(Fault(line, line, FENCE))
             continue
         if not any(cells) and not table.keeps_blank_rows:
             # Between the rows of a single column, a blank line is how an empty cell is written.
@@ -125,13 +165,15 @@ def under_header(table: Table, records: Iterable[Row], wanted: Sequence[str], ex
         yield from (Row(blank, [""]) for blank in blank_lines)
         blank_lines.clear()
         _check_sizes(table.path, line, cells)
-        if len(names) > 1 and any(len(cell) <= longest_name and name_key(cell) in needed for cell in cells):
-            keys = [name_key(cell) for cell in trimmed(cells)]
-            if sorted(keys) == sorted(names) or (len(needed) > 1 and needed <= set(keys)):
-                # A collector that starts again may write its columns in another order.
-                order = keys
-                table.faults.append(Fault(line, line, REPEATED_HEADER))
-                continue
+        if any(len(cell) <= longest_name and name_key(cell) in known for cell in cells) and table.is_header(cells):
+            # A collector that starts again may write other columns, or the same in another order.
+            order = [name_key(cell) for cell in trimmed(cells)]
+            table.faults.append(Fault(line, line, REPEATED_HEADER))
+            if wanted and (gone := needed.difference(order)):
+                table.warnings.append(
+                    f"{table.path}, line {line}: this header lacks {listing(sorted(gone))}. It has: {listing(cells)}."
+                )
+            continue
         if exact_width and (any(cells[len(order) :]) or needed.intersection(order[len(cells) :])):
             found = max(len(trimmed(cells)), min(len(cells), len(order)))
             table.faults.append(Fault(line, line, f"it has {found} field(s) where the header has {len(order)}"))

@@ -26,7 +26,7 @@ from dubclf.support.spreadsheet import CSV_ENCODING, csv_text
 # Rows are batched by length within a chunk, and written in their own order.
 CHUNK_ROWS = 2048
 PROGRESS_SECONDS = 5
-FILE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl|parquet)$", re.IGNORECASE)
+FILE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl?|parquet)$", re.IGNORECASE)
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
 # JSON allows these raw, but many readers end a line at them.
 LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}

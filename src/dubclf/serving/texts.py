@@ -39,7 +39,7 @@ def open_texts(path: Path, columns: list[str]) -> Iterator[TextTable]:
 def _rows(table: Table, positions: list[int]) -> Iterator[TextRow]:
     for line, cells in table.rows:
         _refuse_broken(table)
-        cells = [cell.replace(LIST_SEPARATOR, "|") for cell in cells]
+        cells = [cell.strip(LIST_SEPARATOR).replace(LIST_SEPARATOR, "|") for cell in cells]
         yield TextRow(line, tuple(cells[position] for position in positions), cells)
     _refuse_broken(table)
     for warning in table.warnings:
