@@ -98,7 +98,11 @@ class _Operations(TorchDispatchMode):
         inputs, result = tensors_in(args, kwargs), operation(*args, **kwargs or {})
         if any(map(self.card.holds, inputs)) and not getattr(self.card, "copying", False):
             self.card.operations += not operation.is_view
-            self.card.take(result, apart_from=inputs)
+            try:
+                self.card.take(result, apart_from=inputs)
+            except torch.OutOfMemoryError:
+                # Raised through the backward pass, it crashes Windows Python. The call that started this raises it.
+                self.card.overfull = True
         return result
 
 
@@ -133,7 +137,10 @@ class _PythonCalls(TorchFunctionMode):
                 return torch.native_dropout(args[0], options["p"], True)[0]
         if name != "_parse_to" and torch.device(options.get("device") or "cpu").type == "cuda":
             return card.take(function(*args, **options | {"device": "cpu"}))
-        return function(*args, **options)
+        result = function(*args, **options)
+        if vars(card).pop("overfull", False):
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return result
 
     def _move(self, name, tensor, *arguments, **options):
         card, given = self.card, [*arguments, *options.values(), *([name] if name != "to" else [])]
