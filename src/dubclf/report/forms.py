@@ -56,6 +56,7 @@ def to_html(title: str, blocks: list[Block]) -> str:
     environment = Environment(
         loader=PackageLoader("dubclf.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
+    environment.finalize = lambda value: printable(value) if type(value) is str else value
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["base64"] = lambda content: b64encode(content).decode("ascii")
     return environment.get_template("page.html.j2").render(title=title, blocks=blocks)

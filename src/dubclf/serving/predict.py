@@ -1,6 +1,5 @@
 """`dubclf predict`: any number of texts, in the same memory."""
 
-import json
 import os
 import re
 import sys
@@ -17,7 +16,7 @@ from dubclf.reading.files import STANDARD_INPUT
 from dubclf.reading.text import Text, clean
 from dubclf.serving.classifier import Classifier, Prediction
 from dubclf.serving.texts import TextRow, TextTable, open_texts
-from dubclf.support.console import console, note, warn
+from dubclf.support.console import console, json_line, note, printable, warn
 from dubclf.support.errors import UserError, count
 from dubclf.support.files import new_file
 from dubclf.support.params import read_params
@@ -28,10 +27,8 @@ CHUNK_ROWS = 2048
 PROGRESS_SECONDS = 5
 FILE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl?|parquet)$", re.IGNORECASE)
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
-# JSON allows these raw, but many readers end a line at them.
-LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
-Answers = dict[str, Prediction]
+Predictions = dict[str, Prediction]
 
 
 def predict(
@@ -60,13 +57,14 @@ def predict(
     thresholds = None if min_accuracy is None else confidence_thresholds(classifier, min_accuracy)
     reading = open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
     with nullcontext(_typed(texts, schema)) if texts else reading as table, _destination(output, output_format) as out:
+        shown = str if output else printable
         if output_format == "csv":
-            out.write(csv_text([_csv_header(table, schema)]))
+            out.write(shown(csv_text([_csv_header(table, schema)])))
         write = _csv_lines if output_format == "csv" else _json_lines
         done, told = 0, time.monotonic()
         while chunk := list(islice(table.rows, CHUNK_ROWS)):
             answers = classifier.answers([row.text for row in chunk], thresholds)
-            out.write(write(table, schema, chunk, answers))
+            out.write(shown(write(table, schema, chunk, answers)))
             out.flush()
             done += len(chunk)
             if time.monotonic() - told > PROGRESS_SECONDS:
@@ -108,7 +106,7 @@ def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[s
     return thresholds
 
 
-def as_json(text: Text, answers: Answers) -> dict[str, Any]:
+def as_json(text: Text, answers: Predictions) -> dict[str, Any]:
     labels = {name: {"label": answer.label, "confidence": _rounded(answer)} for name, answer in answers.items()}
     return {"text": text[0] if len(text) == 1 else text, "labels": labels}
 
@@ -146,14 +144,14 @@ def _kept_names(header: list[str], ours: list[str]) -> list[str]:
     return names
 
 
-def _json_lines(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Answers]) -> str:
+def _json_lines(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> str:
     others = [position for position in range(len(table.header)) if position not in table.text_positions]
     names = _kept_names([table.header[position] for position in others], ["text", "labels"])
     records = (
         as_json(row.text, answer) | {name: row.cells[position] for name, position in zip(names, others, strict=True)}
         for row, answer in zip(rows, answers, strict=True)
     )
-    return "".join(json.dumps(record, ensure_ascii=False).translate(LINE_BREAKS) + "\n" for record in records)
+    return "".join(json_line(record) + "\n" for record in records)
 
 
 def _csv_header(table: TextTable, schema: Schema) -> list[str]:
@@ -161,8 +159,8 @@ def _csv_header(table: TextTable, schema: Schema) -> list[str]:
     return [*_kept_names(table.header, ours), *ours]
 
 
-def _csv_lines(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Answers]) -> str:
-    def ours(answer: Answers) -> Iterator[object]:
+def _csv_lines(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> str:
+    def ours(answer: Predictions) -> Iterator[object]:
         for column in schema.columns:
             yield column.as_cell(answer[column.name].label)
             yield _rounded(answer[column.name])

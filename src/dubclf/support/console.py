@@ -1,16 +1,23 @@
 """Messages and progress go to standard error, so that standard output holds results alone."""
 
+import json
 import re
 
 from rich.console import Console
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# JSON allows these raw, but terminals obey some and many readers end a line at others.
+UNSAFE_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
-    """Users' text without the characters that a terminal would obey."""
+    """Users' text without the characters that a terminal would obey, or that XML forbids."""
     return CONTROL_CHARACTERS.sub(" ", text)
+
+
+def json_line(value: object) -> str:
+    return UNSAFE_IN_JSON.sub(lambda sign: f"\\u{ord(sign[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def note(message: str, style: str | None = None) -> None:

@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
+from dubclf.support.console import printable
+
 FORMULA_START = re.compile(r"(?![-+]?\d+([.,]\d+)?$)[=+\-@\t\r]")
 # Russian Excel splits a CSV line at semicolons, inside quotes too, and a formula could start there.
 FORMULA_AFTER_SEMICOLON = re.compile(r';(?="?[=+@])')
@@ -33,7 +35,6 @@ def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
 def workbook_bytes(rows: Sequence[Sequence[object]]) -> bytes:
     """The first row is the header."""
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Font
 
     workbook = Workbook()
@@ -42,7 +43,7 @@ def workbook_bytes(rows: Sequence[Sequence[object]]) -> bytes:
         for column, value in enumerate(row, start=1):
             cell = sheet.cell(line, column)
             if isinstance(value, str):
-                cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", value)[:EXCEL_CELL_LETTERS]
+                cell.value = printable(value)[:EXCEL_CELL_LETTERS]
                 cell.data_type, cell.number_format = "s", "@"
             else:
                 cell.value = value
