@@ -1,6 +1,7 @@
 """Twins: texts that are equal apart from case, punctuation, spacing and ё, or a few typing slips apart.
+Two pairs of texts are twins only if both halves are.
 
-Pairs are never listed, since thousands of rows may be one text. Each row carries marks, such as the bit of its
+Matches are never listed, since thousands of rows may be one text. Each row carries marks, such as the bit of its
 fold, and learns the marks of its twins. MinHash over letter trigrams proposes a bounded number of candidates for
 each text, and their edit distance decides.
 """
@@ -32,18 +33,19 @@ def twin_marks(keys: Sequence[str], marks: Ints, similarity: float) -> Ints:
     np.bitwise_or.at(own, text_of_row, marks)
     learned = own.copy()
     if similarity < 1 and len(distinct) > 1:
-        texts = np.array([key[:COMPARED_LETTERS] for key in distinct], dtype=object)
-        lengths = np.array([len(text) for text in texts])
-        for first, second in _candidates(texts.tolist()):
-            allowed_slips = np.floor((1 - similarity) * np.maximum(lengths[first], lengths[second]) + 1e-9)
+        halves = np.array([[half[:COMPARED_LETTERS] for half in key.partition("\t")[::2]] for key in distinct], object)
+        halves = halves.T if any(halves[:, 1]) else halves.T[:1]
+        lengths = np.array([list(map(len, half)) for half in halves])
+        for first, second in _candidates([key[:COMPARED_LETTERS] for key in distinct]):
             # The edit distance is the costly part. It is skipped where it cannot pass, or would add no mark.
-            adds_a_mark = ((own[first] & ~learned[second]) | (own[second] & ~learned[first])) != 0
-            twins = adds_a_mark & (allowed_slips > 0) & (np.abs(lengths[first] - lengths[second]) <= allowed_slips)
-            if twins.any():
-                slips = cpdist(texts[first[twins]], texts[second[twins]], scorer=OSA.distance)
-                twins[twins] = slips <= allowed_slips[twins]
-                np.bitwise_or.at(learned, first[twins], own[second[twins]])
-                np.bitwise_or.at(learned, second[twins], own[first[twins]])
+            twins = ((own[first] & ~learned[second]) | (own[second] & ~learned[first])) != 0
+            allowed = np.floor((1 - similarity) * np.maximum(lengths[:, first], lengths[:, second]) + 1e-9)
+            twins &= allowed.any(axis=0) & (np.abs(lengths[:, first] - lengths[:, second]) <= allowed).all(axis=0)
+            for half, slips in zip(halves, allowed, strict=True):
+                if twins.any():
+                    twins[twins] = cpdist(half[first[twins]], half[second[twins]], scorer=OSA.distance) <= slips[twins]
+            np.bitwise_or.at(learned, first[twins], own[second[twins]])
+            np.bitwise_or.at(learned, second[twins], own[first[twins]])
     return learned[text_of_row]
 
 
