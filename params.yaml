@@ -6,6 +6,8 @@ data:
   labels: [topic, urgency]  # one head each, on one shared encoder
   group: dialog  # rows of one group never span folds; null: no groups
   multi_label: {}  # column: separator
+  flags: {}  # emotions: [anger, joy] makes one multi-label column of 0/1 columns
+  empty_is_none: []  # multi-label columns in which an empty cell means "none of these"
 
 cv: {folds: 5, stratify: false, stop_fraction: 0.1}
 

@@ -27,7 +27,7 @@ from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.dataset.schema import Ints, LabelColumn, Schema
+from dubclf.dataset.schema import Ints, LabelColumn, Schema, Target
 from shapes import RECIPES, SHAPES, make_checkpoint
 
 CLASSES, FOLDS = 60, 5
@@ -37,7 +37,9 @@ LEAST_COSINE = 0.99
 
 
 def examples(texts: list[str], rows: Ints) -> Examples:
-    return Examples([(texts[row],) for row in rows], {"label": np.eye(CLASSES, dtype=bool)[rows % CLASSES]})
+    return Examples(
+        [(texts[row],) for row in rows], {"label": Target(np.eye(CLASSES, dtype=bool)[rows % CLASSES], rows >= 0)}
+    )
 
 
 def new_stepper(settings: Encoder, texts: list[str], device: str) -> Stepper:

@@ -10,10 +10,10 @@ import numpy as np
 from common import publish
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.score import accuracy, macro_f1
-from dubclf.dataset.schema import Targets
+from dubclf.dataset.schema import Answers, Target, Targets
 
 
-def simulate(generator: np.random.Generator, groups: int, classes: int) -> tuple[list[str], Targets, Targets, Targets]:
+def simulate(generator: np.random.Generator, groups: int, classes: int) -> tuple[list[str], Targets, Answers, Answers]:
     """Group names, labels, and the predictions of two related models."""
     shares = 1 / np.arange(3, classes + 3)
     shares /= shares.sum()
@@ -22,7 +22,7 @@ def simulate(generator: np.random.Generator, groups: int, classes: int) -> tuple
     labels = np.where(generator.random(len(group)) < 0.3, favourite, generator.choice(classes, len(group), p=shares))
     ease, hardness = generator.beta(6, 2, groups)[group], generator.random(len(group))
 
-    def predictions(handicap: float) -> Targets:
+    def predictions(handicap: float) -> Answers:
         right = hardness + generator.normal(0, 0.15, len(group)) < ease - handicap
         return {
             "label": np.eye(classes, dtype=bool)[
@@ -30,7 +30,8 @@ def simulate(generator: np.random.Generator, groups: int, classes: int) -> tuple
             ]
         }
 
-    return list(map(str, group)), {"label": np.eye(classes, dtype=bool)[labels]}, predictions(0), predictions(0.03)
+    truth = Target(np.eye(classes, dtype=bool)[labels], np.ones(len(labels), dtype=bool))
+    return list(map(str, group)), {"label": truth}, predictions(0), predictions(0.03)
 
 
 def main() -> None:

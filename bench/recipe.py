@@ -44,7 +44,7 @@ def with_trainer(rows: Rows, settings: Encoder, fold: int) -> tuple[Scores, int]
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
     def dataset(chosen: Bools) -> list[dict[str, Any]]:
-        labels = rows.targets[column.name].argmax(axis=1)
+        labels = rows.targets[column.name].matrix.argmax(axis=1)
         return [
             {**tokenizer(rows.texts[row][0], truncation=True, max_length=settings.max_len), "label": int(labels[row])}
             for row in np.flatnonzero(chosen)
@@ -83,7 +83,9 @@ def with_trainer(rows: Rows, settings: Encoder, fold: int) -> tuple[Scores, int]
             eval_dataset=dataset(stop),
             processing_class=tokenizer,
             compute_metrics=lambda out: {
-                "macro_f1": macro_f1(classes[out.label_ids], classes[out.predictions.argmax(1)])
+                "macro_f1": macro_f1(
+                    column.target([column.classes[at] for at in out.label_ids]), classes[out.predictions.argmax(1)]
+                )
             },
             callbacks=[transformers.EarlyStoppingCallback(settings.patience)],
         )

@@ -20,7 +20,7 @@ import numpy as np
 
 from common import dubclf_command, publish, read_columns
 from dubclf.support.checksums import copy_files, seal
-from dubclf.support.files import new_folder, read_json, write_json
+from dubclf.support.files import files_in, new_folder, read_json, write_json
 
 CLIENTS = 16
 

@@ -98,7 +98,7 @@ def main() -> None:
         folder = make_checkpoint(Path(scratch) / "model", arguments.shape, texts)
         settings = Encoder(checkpoint=str(folder), **RECIPES[arguments.shape])
         column = LabelColumn(name="label", classes=[str(index) for index in range(CLASSES)])
-        examples = Examples([(text,) for text in texts], {"label": np.eye(CLASSES, dtype=bool)[labels]})
+        examples = Examples([(text,) for text in texts], {"label": column.target(list(map(str, labels)))})
         task = Task(Schema(text_columns=["text"], columns=[column]), examples)
         pretrained = open_pretrained(find_checkpoint(settings), settings)
         stepper = start_fit(pretrained, settings, task)

@@ -22,7 +22,7 @@ FIRST = 100
 
 def with_planted_errors(rows: Rows, seed: int) -> tuple[Rows, Bools]:
     generator, column = np.random.default_rng(seed), rows.schema.columns[0]
-    labels = rows.targets[column.name].argmax(axis=1)
+    labels = rows.targets[column.name].matrix.argmax(axis=1)
     planted = generator.permutation(len(rows)) < NOISE * len(rows)
     labels[planted] = (labels[planted] + generator.integers(1, len(column.classes), planted.sum())) % len(
         column.classes
@@ -40,7 +40,7 @@ def hits(rows: Rows, oof: OutOfFold, planted: Bools) -> dict[str, int]:
     rankings = {"ours": find_suspects(column, truth, probabilities, oof.predicted[column.name]).rows}
     for method in ("self_confidence", "normalized_margin"):
         rankings[f"cleanlab_{method}"] = find_label_issues(
-            truth.argmax(axis=1), probabilities, return_indices_ranked_by=method, n_jobs=1
+            truth.matrix.argmax(axis=1), probabilities, return_indices_ranked_by=method, n_jobs=1
         )
     return {name: int(planted[ranking[:FIRST]].sum()) for name, ranking in rankings.items()}
 

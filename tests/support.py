@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from ruamel.yaml import YAML
 
 from dubclf.cli import main
+from dubclf.dataset.schema import Target
 
 ROOT = Path(__file__).parent.parent
 HEADER = ["text", "topic", "urgency", "dialog"]
@@ -48,6 +49,10 @@ def messages(groups=40, first=0, noise=0.0):
             chance.shuffle(words)
             rows.append([" ".join(words), topic, urgency, f"d{group}"])
     return rows
+
+
+def given(matrix):
+    return Target(matrix, np.ones(len(matrix), dtype=bool))
 
 
 def as_csv(rows, header=HEADER, **dialect):

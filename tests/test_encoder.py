@@ -22,7 +22,7 @@ from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.protocol import Epoch, Examples, Task, class_weights
 from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.support.errors import UserError
-from support import ENCODER, TOPICS, URGENCIES, make_bert, messages
+from support import ENCODER, TOPICS, URGENCIES, given, make_bert, messages
 
 COLUMNS = [
     LabelColumn(name="topic", classes=list(TOPICS)),
@@ -43,7 +43,7 @@ def examples(rows, pairs=False):
     texts = [(" ".join([text] * (1 + at % 4)), *([text[:9]] if pairs else [])) for at, (text, *_) in enumerate(rows)]
     topics = [None if at % 5 == 0 else row[1] for at, row in enumerate(rows)]
     urgencies = [None if at % 5 == 1 else [row[2]] for at, row in enumerate(rows)]
-    return Examples(texts, {"topic": COLUMNS[0].encode(topics), "urgency": COLUMNS[1].encode(urgencies)})
+    return Examples(texts, {"topic": COLUMNS[0].target(topics), "urgency": COLUMNS[1].target(urgencies)})
 
 
 def settings_for(checkpoint, **changes):
@@ -95,7 +95,7 @@ def test_logits_gradients_and_saved_weights_are_those_of_stock_dense_training(st
         hidden, mask = stock["encoder"](**inputs).last_hidden_state, inputs["attention_mask"].unsqueeze(-1)
         features = hidden[:, 0] if pooling == "cls" else (hidden * mask).sum(1) / mask.sum(1)
         logits = [head(features) for head in stock["heads"]]
-        topic, urgency = (torch.from_numpy(data.targets[name][rows]) for name in ("topic", "urgency"))
+        topic, urgency = (torch.from_numpy(data.targets[name].matrix[rows]) for name in ("topic", "urgency"))
         loss = (
             functional.cross_entropy(logits[0], torch.where(topic.any(1), topic.int().argmax(1), -100))
             + functional.binary_cross_entropy_with_logits(logits[1][urgency.any(1)], urgency[urgency.any(1)].float())
@@ -153,7 +153,7 @@ def test_dropout_scatters_the_features_as_much_as_stock(bert, monkeypatch, pooli
 
 
 def test_class_weights_balance_the_classes_and_empty_cells_cost_nothing():
-    targets = {"topic": COLUMNS[0].encode(["оплата"] * 3 + ["возврат", None])}
+    targets = {"topic": COLUMNS[0].target(["оплата"] * 3 + ["возврат", None])}
     assert class_weights(targets["topic"], False, "balanced")[1:] == pytest.approx([2 / 3, 2])
     logits, rows = torch.randn(5, 3, requires_grad=True), np.arange(5)
     loss = Objective(Schema(text_columns=["text"], columns=COLUMNS[:1]), targets, "balanced").loss([logits], rows, rows)
@@ -163,7 +163,7 @@ def test_class_weights_balance_the_classes_and_empty_cells_cost_nothing():
 
 def test_labels_that_do_not_match_the_heads_never_reach_the_device():
     with pytest.raises(ValueError, match="3 classes but labels for 4"):
-        Objective(SCHEMA, {"topic": np.eye(4, dtype=bool)}, "none")
+        Objective(SCHEMA, {"topic": given(np.eye(4, dtype=bool))}, "none")
 
 
 def test_the_best_epochs_weights_are_the_ones_returned(bert, monkeypatch):

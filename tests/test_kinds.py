@@ -43,8 +43,8 @@ def task(groups=30, first=0, halves=1):
     urgency = LabelColumn(name="urgency", classes=list(URGENCIES), separator="|")
     rows = messages(groups, first)
     targets = {
-        "topic": topic.encode([row[1] if at % 7 else None for at, row in enumerate(rows)]),
-        "urgency": urgency.encode([[row[2]] for row in rows]),
+        "topic": topic.target([row[1] if at % 7 else None for at, row in enumerate(rows)]),
+        "urgency": urgency.target([[row[2]] for row in rows]),
     }
     schema = Schema(text_columns=["a", "b"][:halves], columns=[topic, urgency])
     return Task(schema, Examples([("да", row[0])[-halves:] for row in rows], targets))
@@ -60,7 +60,7 @@ def test_it_learns_and_scores_any_text_alone_or_in_company_and_after_loading(ent
     model, _ = entry.fit(given)
     for name, scores in model.scores(unseen.texts).items():
         truth = unseen.targets[name]
-        assert truth[np.arange(len(scores)), scores.argmax(axis=1)][truth.any(axis=1)].mean() > 0.7
+        assert truth.matrix[np.arange(len(scores)), scores.argmax(axis=1)][truth.given].mean() > 0.7
 
     texts = [(text, "")[:halves] for text in ODD_TEXTS]
     describe_model(tmp_path, given.schema, {"kind": entry.kind} | model.save(tmp_path))

@@ -20,7 +20,7 @@ from dubclf.dataset.schema import LabelColumn
 from dubclf.release.blend import blend_out_of_fold
 from dubclf.report.document import Table, paragraph
 from dubclf.report.forms import to_markdown
-from support import ROOT, TOPICS, messages
+from support import ROOT, TOPICS, given, messages
 
 HOSTILE = [
     "<img src=x onerror=alert(1)>",
@@ -186,19 +186,20 @@ def test_a_sound_run_raises_no_warning_and_uneven_folds_do(project):
 def test_intervals_follow_groups_and_differences_are_paired():
     truth = np.eye(2, dtype=bool)[np.arange(1000) % 2]
     predicted = truth ^ (np.arange(1000) < 200)[:, None]
-    by_row = Resampling(list(map(str, range(1000)))).measure({"a": truth}, {"a": predicted}).accuracy["a"]
+    by_row = Resampling(list(map(str, range(1000)))).measure({"a": given(truth)}, {"a": predicted}).accuracy["a"]
     resampling = Resampling([str(row // 10) for row in range(1000)])
-    by_group = resampling.measure({"a": truth}, {"a": predicted}).accuracy["a"]
+    by_group = resampling.measure({"a": given(truth)}, {"a": predicted}).accuracy["a"]
     assert by_row.margin == pytest.approx(1.96 * (0.8 * 0.2 / 1000) ** 0.5, rel=0.08)
     assert by_group.margin == pytest.approx(1.98 * (0.8 * 0.2 / 100) ** 0.5, rel=0.08)
     predicted[:200:10] = truth[:200:10]
-    gain = resampling.measure({"a": truth}, {"a": predicted}).accuracy["a"] - by_group
+    gain = resampling.measure({"a": given(truth)}, {"a": predicted}).accuracy["a"] - by_group
     assert 0 < gain.low < gain.value < by_group.margin
 
 
 def test_the_temperature_is_recovered_and_the_promised_accuracy_kept():
     generator = np.random.default_rng(0)
-    calibration = fit_calibration(THREE, *draw(generator, 8000, temperature=2))
+    logits, truth = draw(generator, 8000, temperature=2)
+    calibration = fit_calibration(THREE, logits, given(truth))
     assert calibration.temperature == pytest.approx(2, rel=0.06)
     logits, truth = draw(generator, 8000, temperature=2)
     probabilities = calibration.probabilities(logits)
@@ -217,14 +218,14 @@ def test_a_folds_own_labels_reach_neither_its_calibration_nor_its_blend():
         lambda labels: cross_calibrate(multi, logits, labels, folds)[1],
         lambda labels: blend_out_of_fold(THREE, parts, labels, folds),
     ):
-        assert np.array_equal(compute(truth)[folds == 0], compute(spoiled)[folds == 0])
-        assert not np.array_equal(compute(truth)[folds == 1], compute(spoiled)[folds == 1])
+        assert np.array_equal(compute(given(truth))[folds == 0], compute(given(spoiled))[folds == 0])
+        assert not np.array_equal(compute(given(truth))[folds == 1], compute(given(spoiled))[folds == 1])
 
 
 def test_thresholds_do_not_buy_f1_by_giving_every_class():
     generator, column = np.random.default_rng(0), THREE.model_copy(update={"separator": "|"})
     truth, logits = generator.random((3000, 3)) < 0.2, generator.normal(-0.3, 0.5, size=(3000, 3))
-    calibration = fit_calibration(column, logits, truth)
+    calibration = fit_calibration(column, logits, given(truth))
     assert calibration.decide(calibration.probabilities(logits)).sum(axis=1).mean() < 2
 
 

@@ -164,6 +164,7 @@ def test_init_guesses_past_a_collectors_bookkeeping(project):
         "labels": ["tags", "urgency"],
         "group": "source",
         "multi_label": {"tags": "|"},
+        "flags": {},
     }
     assert "160 used" in made.run("prepare").err
     assert "has no column 'nope'" in project.refuse("init", "other", "--data", "mine.csv", "--label", "nope")

@@ -37,7 +37,7 @@ class Toy(Kind):
         shares = {
             name: [
                 {word: (has & positive).sum() / (has.sum() + self.smoothing) for word, has in seen.items()}
-                for positive in target.T
+                for positive in target.matrix.T
             ]
             for name, target in task.train.targets.items()
         }

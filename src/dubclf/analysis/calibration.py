@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit, log_expit, log_softmax, softmax
 
-from dubclf.dataset.schema import Bools, Floats, LabelColumn, labelled
+from dubclf.dataset.schema import Bools, Floats, LabelColumn, Target
 
 # Enough positives to place a class's own threshold; rarer classes share the column's.
 OWN_THRESHOLD_ROWS = 20
@@ -22,12 +22,15 @@ class Calibration(BaseModel):
 
     temperature: float = 1.0
     thresholds: list[float] | None = None
+    allows_none: bool = False
     # Out of fold: a confidence, the accuracy of the rows at or above it, and their share of all rows.
     coverage: list[tuple[float, float, float]] = []
 
     @classmethod
     def plain(cls, column: LabelColumn) -> "Calibration":
-        return cls(thresholds=[0.5] * len(column.classes) if column.multi_label else None)
+        return cls(
+            thresholds=[0.5] * len(column.classes) if column.multi_label else None, allows_none=column.allows_none
+        )
 
     def probabilities(self, logits: Floats) -> Floats:
         scaled = logits.astype(np.float64) / self.temperature
@@ -36,8 +39,8 @@ class Calibration(BaseModel):
     def decide(self, probabilities: Floats) -> Bools:
         margins = probabilities if self.thresholds is None else probabilities - np.array(self.thresholds)
         chosen = np.zeros(margins.shape, dtype=bool) if self.thresholds is None else margins >= 0
-        # Every labelled row has a class, so "none" is never the right answer.
-        chosen[np.arange(len(chosen)), margins.argmax(axis=1)] = True
+        if not self.allows_none:
+            chosen[np.arange(len(chosen)), margins.argmax(axis=1)] = True
         return chosen
 
     def confidence_for(self, accuracy: float) -> float | None:
@@ -59,13 +62,13 @@ def log_loss(column: LabelColumn, logits: Floats, truth: Bools) -> float:
     return float(-log_softmax(logits, axis=1)[truth].mean())
 
 
-def fit_calibration(column: LabelColumn, logits: Floats, truth: Bools) -> Calibration:
+def fit_calibration(column: LabelColumn, logits: Floats, target: Target) -> Calibration:
     from scipy.optimize import minimize_scalar  # slow to import, and prediction does not need it
 
-    rows = labelled(truth)
+    rows = target.given
     if not rows.any():
         return Calibration.plain(column)
-    logits, truth = logits[rows].astype(np.float64), truth[rows]
+    logits, truth = logits[rows].astype(np.float64), target.matrix[rows]
     # One doubt in all the rows keeps a flawless model's temperature from running to zero.
     doubt = 1 / (len(truth) + 2)
 
@@ -76,7 +79,7 @@ def fit_calibration(column: LabelColumn, logits: Floats, truth: Bools) -> Calibr
 
     temperature = round(float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 4)
     thresholds = _thresholds(expit(logits / temperature), truth) if column.multi_label else None
-    fitted = Calibration(temperature=temperature, thresholds=thresholds)
+    fitted = Calibration(temperature=temperature, thresholds=thresholds, allows_none=column.allows_none)
     probabilities = fitted.probabilities(logits)
     chosen = fitted.decide(probabilities)
     fitted.coverage = coverage_curve(confidence(column, probabilities, chosen), (chosen == truth).all(axis=1))
@@ -96,9 +99,9 @@ def coverage_curve(confidences: Floats, correct: Bools) -> list[tuple[float, flo
     return curve
 
 
-def cross_calibrate(column: LabelColumn, logits: Floats, truth: Bools, folds: np.ndarray) -> tuple[Floats, Bools]:
+def cross_calibrate(column: LabelColumn, logits: Floats, truth: Target, folds: np.ndarray) -> tuple[Floats, Bools]:
     """Each fold's probabilities and labels under a calibration fitted on the other folds."""
-    probabilities, predicted = np.zeros(logits.shape), np.zeros_like(truth)
+    probabilities, predicted = np.zeros(logits.shape), np.zeros_like(truth.matrix)
     for fold in np.unique(folds):
         held_out = folds == fold
         calibration = fit_calibration(column, logits[~held_out], truth[~held_out])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
-from dubclf.dataset.schema import Bools, Floats, Targets, labelled
+from dubclf.dataset.schema import Answers, Bools, Floats, Targets
 
 RESAMPLES = 1000
 # More groups than this are pooled at random into this many, which bounds the cost and keeps the spread.
@@ -68,16 +68,16 @@ class Resampling:
         # How often each group counts. The first row is the data as it is.
         self.weights = np.vstack([np.ones(self.count), draws])
 
-    def measure(self, truth: Targets, predicted: Targets) -> Measures:
+    def measure(self, truth: Targets, predicted: Answers) -> Measures:
         accuracy, macro_f1 = {}, {}
         with np.errstate(invalid="ignore"):
-            for name in (name for name in truth if truth[name].any()):
-                scored = labelled(truth[name])[:, None]
-                given, said = truth[name], predicted[name] & scored
+            for name, target in ((name, target) for name, target in truth.items() if target.matrix.any()):
+                scored = target.given[:, None]
+                given, said = target.matrix, predicted[name] & scored
                 support = self._totals(given)
                 f1 = 2 * self._totals(given & said) / np.maximum(support + self._totals(said), 1)
                 macro_f1[name] = f1.sum(axis=1) / (support > 0).sum(axis=1)
-                right = (given == said).all(axis=1, keepdims=True) & scored
+                right = target.right(said)[:, None]
                 accuracy[name] = (self._totals(right) / self._totals(scored))[:, 0]
         return Measures(
             score=self._estimate(np.mean(list(macro_f1.values()), axis=0)),

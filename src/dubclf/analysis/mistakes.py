@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dubclf.dataset.schema import Bools, Floats, Ints, Targets, labelled
+from dubclf.dataset.schema import Answers, Bools, Floats, Ints, Targets
 
 LEAST_GROUP_ROWS = 5
 
@@ -30,10 +30,10 @@ def confused_pairs(truth: Bools, predicted: Bools, probabilities: Floats, limit:
     return pairs
 
 
-def worst_groups(groups: Sequence[str], truth: Targets, predicted: Targets, limit: int) -> list[tuple[str, int, float]]:
+def worst_groups(groups: Sequence[str], truth: Targets, predicted: Answers, limit: int) -> list[tuple[str, int, float]]:
     """Groups with their rows and the share of their labels that is predicted right, the lowest first."""
-    cells = np.sum([labelled(target) for target in truth.values()], axis=0)
-    right = np.sum([(truth[name] == predicted[name]).all(axis=1) for name in truth], axis=0)
+    cells = np.sum([target.given for target in truth.values()], axis=0)
+    right = np.sum([truth[name].right(predicted[name]) for name in truth], axis=0)
     totals = pd.DataFrame({"group": groups, "rows": 1, "cells": cells, "right": right}).groupby("group").sum()
     totals["share"] = totals.right / totals.cells
     worst = totals[(totals.rows >= LEAST_GROUP_ROWS) & (totals.share < 1)].nsmallest(limit, "share")

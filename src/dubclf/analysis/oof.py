@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dubclf.analysis.calibration import cross_calibrate
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Floats, Scores, Targets
+from dubclf.dataset.schema import Answers, Floats, Scores
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.tables import read_table, write_table
 
@@ -19,7 +19,7 @@ class OutOfFold:
 
     logits: Scores
     probabilities: Scores
-    predicted: Targets
+    predicted: Answers
 
     @classmethod
     def from_logits(cls, rows: Rows, logits: Scores) -> "OutOfFold":

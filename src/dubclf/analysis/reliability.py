@@ -6,7 +6,7 @@ import numpy as np
 
 from dubclf.analysis.calibration import confidence, fit_calibration
 from dubclf.analysis.oof import OutOfFold
-from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, labelled
+from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, Target
 
 BINS = 10
 
@@ -33,17 +33,17 @@ class Reliability:
         return sum(abs(stated - reached) * rows for stated, reached, rows in self.bins()) / len(self.correct)
 
 
-def reliability(column: LabelColumn, truth: Bools, oof: OutOfFold) -> Reliability:
-    rows, chosen = labelled(truth), oof.predicted[column.name]
+def reliability(column: LabelColumn, truth: Target, oof: OutOfFold) -> Reliability:
+    rows, chosen = truth.given, oof.predicted[column.name]
     confidences = confidence(column, oof.probabilities[column.name], chosen)
-    return Reliability(confidences[rows], (chosen == truth).all(axis=1)[rows])
+    return Reliability(confidences[rows], truth.right(chosen)[rows])
 
 
 def abstaining(
-    column: LabelColumn, truth: Bools, oof: OutOfFold, folds: Ints, targets: tuple[float, ...]
+    column: LabelColumn, truth: Target, oof: OutOfFold, folds: Ints, targets: tuple[float, ...]
 ) -> list[tuple[float, float] | None]:
     """For each --min-accuracy: the accuracy reached and the share of rows answered, or None if none were."""
-    seen, scored_folds = reliability(column, truth, oof), folds[labelled(truth)]
+    seen, scored_folds = reliability(column, truth, oof), folds[truth.given]
     answered = np.zeros((len(targets), len(scored_folds)), dtype=bool)
     for fold in np.unique(scored_folds):
         calibration = fit_calibration(column, oof.logits[column.name][folds != fold], truth[folds != fold])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.dataset.schema import Bools, Floats, Ints, Targets, labelled
+from dubclf.dataset.schema import Answers, Bools, Floats, Ints, Target, Targets
 
 
 @dataclass(frozen=True)
@@ -17,30 +17,31 @@ class ClassMetrics:
     support: Ints
 
 
-def class_metrics(truth: Bools, predicted: Bools) -> ClassMetrics:
-    predicted = predicted & labelled(truth)[:, None]
-    hits, support, said = (truth & predicted).sum(axis=0), truth.sum(axis=0), predicted.sum(axis=0)
+def class_metrics(truth: Target, predicted: Bools) -> ClassMetrics:
+    predicted = predicted & truth.given[:, None]
+    hits, support, said = (truth.matrix & predicted).sum(axis=0), truth.matrix.sum(axis=0), predicted.sum(axis=0)
     return ClassMetrics(
         hits / np.maximum(said, 1), hits / np.maximum(support, 1), 2 * hits / np.maximum(support + said, 1), support
     )
 
 
-def macro_f1(truth: Bools, predicted: Bools) -> float:
+def macro_f1(truth: Target, predicted: Bools) -> float:
     metrics = class_metrics(truth, predicted)
     return float(metrics.f1[metrics.support > 0].mean())
 
 
-def accuracy(truth: Bools, predicted: Bools) -> float:
+def accuracy(truth: Target, predicted: Bools) -> float:
     """The share of labelled rows that are exactly right, in all their classes if they have several."""
-    return float((truth == predicted).all(axis=1)[labelled(truth)].mean())
+    return float(truth.right(predicted)[truth.given].mean())
 
 
-def column_metrics(truth: Targets, predicted: Targets) -> dict[str, dict[str, float]]:
+def column_metrics(truth: Targets, predicted: Answers) -> dict[str, dict[str, float]]:
     return {
         name: {"accuracy": accuracy(truth[name], predicted[name]), "macro_f1": macro_f1(truth[name], predicted[name])}
         for name in truth
     }
 
 
-def score(truth: Targets, predicted: Targets) -> float:
-    return float(np.mean([macro_f1(truth[name], predicted[name]) for name in truth if truth[name].any()]))
+def score(truth: Targets, predicted: Answers) -> float:
+    scores = [macro_f1(target, predicted[name]) for name, target in truth.items() if target.matrix.any()]
+    return float(np.mean(scores or 0))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubclf.analysis.calibration import confidence
-from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, labelled
+from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, Target
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Suspects:
     support: Floats
 
 
-def find_suspects(column: LabelColumn, truth: Bools, probabilities: Floats, predicted: Bools) -> Suspects:
-    rows = np.flatnonzero(labelled(truth) & (truth != predicted).any(axis=1))
-    given, probabilities = truth[rows], probabilities[rows]
+def find_suspects(column: LabelColumn, truth: Target, probabilities: Floats, predicted: Bools) -> Suspects:
+    rows = np.flatnonzero(truth.given & ~truth.right(predicted))
+    given, probabilities = truth.matrix[rows], probabilities[rows]
     suggested = confidence(column, probabilities, predicted[rows])
     if column.multi_label:
         support = np.where(given, probabilities, 1 - probabilities).min(axis=1)

@@ -12,7 +12,7 @@ from dubclf.support.errors import UserError
 from dubclf.support.files import json_bytes, read_json, whole_folder, write_json
 from dubclf.support.records import check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,10 @@ class Saved:
 
 
 def describe_model(folder: Path, schema: Schema, config: dict[str, Any]) -> None:
-    columns = [{"name": column.name, "separator": column.separator} for column in schema.columns]
-    shared = {"format_version": FORMAT_VERSION, "text_columns": schema.text_columns, "label_columns": columns}
+    """A folder claims the oldest format that holds it, so that dubclf 0.1 goes on opening what it can."""
+    columns = [column.model_dump(exclude={"classes"}) for column in schema.columns]
+    version = 2 if any(column.allows_none for column in schema.columns) else 1
+    shared = {"format_version": version, "text_columns": schema.text_columns, "label_columns": columns}
     (folder / "dub_config.json").write_bytes(json_bytes(shared | config))
     (folder / "label_maps.json").write_bytes(json_bytes({column.name: column.classes for column in schema.columns}))
 

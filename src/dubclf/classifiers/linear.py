@@ -11,7 +11,7 @@ from pydantic import Field
 
 from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.protocol import FitLog, Kind, Model, Problem, Task, class_weights
-from dubclf.dataset.schema import Bools, Floats, LabelColumn, Scores, labelled
+from dubclf.dataset.schema import Floats, LabelColumn, Scores, Target
 from dubclf.reading.text import Text, fold_spelling
 from dubclf.support.files import json_bytes, read_json
 
@@ -115,21 +115,20 @@ def _join(blocks: list[Any]) -> Any:
     return sparse.hstack(blocks, format="csr") * np.float32(len(blocks) ** -0.5)
 
 
-def _fit_column(column: LabelColumn, features: Any, target: Bools, settings: Linear) -> Floats:
+def _fit_column(column: LabelColumn, features: Any, target: Target, settings: Linear) -> Floats:
     """Each class against the rest, which serves both kinds of column."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
-    rows = labelled(target)
-    features, target = features[rows].astype(np.float64), target[rows]
     by_class = class_weights(target, column.multi_label, settings.class_weights)
+    features, matrix = features[target.given].astype(np.float64), target.matrix[target.given]
     weights = np.zeros((features.shape[1] + 1, len(column.classes)), dtype=np.float32)
-    for index, positive in enumerate(target.T):
+    for index, positive in enumerate(matrix.T):
         if positive.all() or not positive.any():
             weights[-1, index] = -UNSEEN_MARGIN if positive.any() else UNSEEN_MARGIN
             continue
         row_weights = (
-            np.where(positive, by_class[index], 1.0) if column.multi_label else by_class[target.argmax(axis=1)]
+            np.where(positive, by_class[index], 1.0) if column.multi_label else by_class[matrix.argmax(axis=1)]
         )
         svm = LinearSVC(C=settings.c, dual=True, tol=1e-2, random_state=settings.seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

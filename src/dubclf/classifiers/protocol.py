@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from dubclf.classifiers.checkpoints import Checkpoint
 from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.settings import SharedSettings
-from dubclf.dataset.schema import Bools, Floats, Schema, Scores, Targets, labelled
+from dubclf.dataset.schema import Floats, Schema, Scores, Target, Targets
 from dubclf.reading.text import Text
 
 Problem = Literal["one class", "truncated", "not finite"]
@@ -143,8 +143,9 @@ class Kind(SharedSettings):
         return None
 
 
-def class_weights(target: Bools, multi_label: bool, mode: str) -> Floats:
+def class_weights(target: Target, multi_label: bool, mode: str) -> Floats:
     """A weight per class, from these rows alone. In a multi-label column it weighs a class's positives."""
-    rows, sizes = labelled(target).sum(), np.maximum(target.sum(axis=0), 1)
-    balanced = np.maximum(rows - sizes, 1) / sizes if multi_label else rows / (sizes * max(target.any(axis=0).sum(), 1))
+    rows, sizes = target.given.sum(), np.maximum(target.matrix.sum(axis=0), 1)
+    present = max(target.matrix.any(axis=0).sum(), 1)
+    balanced = np.maximum(rows - sizes, 1) / sizes if multi_label else rows / (sizes * present)
     return balanced ** {"none": 0.0, "sqrt": 0.5, "balanced": 1.0}[mode]

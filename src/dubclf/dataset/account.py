@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pydantic import BaseModel
 
-from dubclf.support.errors import count, listing
+from dubclf.support.errors import count, listing, shorten
 from dubclf.support.records import Record
 
 NO_LABEL = "no label"
@@ -36,6 +36,8 @@ class ColumnAccount(BaseModel):
     # Classes that some fold is scored on but cannot train on.
     untrainable: list[str]
     too_rare_to_score: list[str]
+    # Classes that look like a collector's slips, each with the class that was meant or an empty string.
+    junk: dict[str, str] = {}
 
 
 class Account(Record):
@@ -68,7 +70,7 @@ def told(account: Account) -> list[str]:
         sizes, empty = column.class_rows.values(), count(column.empty_cells, "empty cell")
         lines.append(f"{column.name}: {len(sizes):,} classes of {min(sizes):,} to {max(sizes):,} rows, and {empty}")
         remarks: dict[str, Collection[str]] = {
-            "merged": [f"{' / '.join(others)} -> {name}" for name, others in column.merged.items()],
+            "merged": [f"{shorten(' / '.join(others), 40)} -> {name}" for name, others in column.merged.items()],
             "set aside as rare": column.set_aside,
             f"too rare to score well (under {ROWS_TO_SCORE} rows)": column.too_rare_to_score,
         }

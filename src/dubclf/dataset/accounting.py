@@ -1,6 +1,8 @@
 """Drawing up the account of the data."""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 from statistics import median
 
 import numpy as np
@@ -13,10 +15,14 @@ from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Bools, LabelColumn
 from dubclf.dataset.settings import DataSettings
+from dubclf.dataset.slips import junk_classes
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
-from dubclf.support.errors import UserError, listing
+from dubclf.support.errors import UserError, listing, shorten
+from dubclf.support.params import as_yaml
 
-HEAVY_TWIN_SHARE = 0.25
+HEAVY_TWIN_SHARE = 0.1
+HEAVY_GROUP_SHARE = 1 / 3
+MOST_JUNK_NAMED = 30
 
 
 def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) -> Account:
@@ -27,18 +33,24 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
         _column_account(column, reader, snapshot, rows, training)
         for column, reader in zip(rows.schema.columns, snapshot.classes, strict=True)
     ]
-    warnings = list(snapshot.warnings)
+    warnings = [*snapshot.warnings, *_junk_warning(columns, settings)]
     for column in columns:
-        if column.untrainable:
+        if untrainable := [name for name in column.untrainable if name not in column.junk]:
             warnings.append(
-                f"In {column.name!r}, some fold has no training rows for: {listing(column.untrainable)}. "
+                f"In {column.name!r}, some fold has no training rows for: {listing(untrainable)}. "
                 "Those rows are still scored, as errors. Label such classes in more groups, or set "
                 "`data.min_class_rows`."
             )
-    if sum(left_out) > HEAVY_TWIN_SHARE * len(rows) * (len(folds) - 1):
+    if (share := max(left_out[fold] / (rows.folds != fold).sum() for fold in folds)) > HEAVY_TWIN_SHARE:
         warnings.append(
-            "Over a quarter of the training rows are twins of held-out rows and are left out, so the score is for "
-            "texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
+            f"Up to {share:.0%} of a fold's training rows are twins of held-out rows and are left out, so the score "
+            "is for texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
+        )
+    [(largest, size)] = Counter(rows.groups).most_common(1)
+    if size > HEAVY_GROUP_SHARE * len(rows):
+        warnings.append(
+            f"The group {shorten(largest)!r} holds {size / len(rows):.0%} of the rows, so the folds are uneven and "
+            "the score leans on it. Set `data.group` to a finer column, or to null."
         )
     fold_rows = np.bincount(rows.folds, minlength=len(folds)).tolist()
     if has_drifted(deal.groups, rows.groups, len(folds)):
@@ -69,6 +81,17 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
     )
 
 
+def _junk_warning(columns: list[ColumnAccount], settings: DataSettings) -> Iterator[str]:
+    junk = {column.name: dict(islice(column.junk.items(), MOST_JUNK_NAMED)) for column in columns if column.junk}
+    if junk:
+        aliases = settings.aliases | {name: settings.aliases.get(name, {}) | found for name, found in junk.items()}
+        yield (
+            f"These look like a collector's slips, but were kept as classes: "
+            f"{listing(repr(name) for found in junk.values() for name in found)}. To mend them, put this line under "
+            f"`data` in params.yaml; a real class is given itself as its alias. `aliases: {as_yaml(aliases)}`"
+        )
+
+
 def _column_account(
     column: LabelColumn, reader: ClassReader, snapshot: Snapshot, rows: Rows, training: list[Bools]
 ) -> ColumnAccount:
@@ -89,12 +112,15 @@ def _column_account(
             )
         untrainable |= class_rows(rows.folds == fold).keys() - learned.keys()
     sizes = dict(sorted(class_rows(np.ones(len(rows), dtype=bool)).items(), key=lambda item: (-item[1], item[0])))
+    vouched = set(reader.aliases.values())
+    junk = {name: meant for name, meant in junk_classes(sizes).items() if name not in vouched}
     return ColumnAccount(
+        junk=junk,
         name=column.name,
         empty_cells=cells.null_count,
         class_rows=sizes,
         merged=reader.merges(key for key in reader.spellings if reader.name(key) in sizes),
         set_aside=snapshot.rare_classes[column.name],
         untrainable=sorted(untrainable),
-        too_rare_to_score=sorted(name for name, size in sizes.items() if size < ROWS_TO_SCORE),
+        too_rare_to_score=sorted(name for name, size in sizes.items() if size < ROWS_TO_SCORE and name not in junk),
     )

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from dubclf.dataset.cells import likely_separator, list_items
+from dubclf.dataset.slips import meant_classes, undressed
 from dubclf.reading.table import LIST_SEPARATOR
 from dubclf.reading.text import class_key, clean
 from dubclf.support.errors import UserError, listing
@@ -11,22 +13,12 @@ MAX_CLASSES = 10_000
 
 # The keys of the classes in one cell, sorted. Empty if the cell is.
 Cell = tuple[str, ...]
+# The answer "none of these". No class has an empty key.
+NONE: Cell = ("",)
 
 
 def looks_like_free_text(classes: int, rows: int) -> bool:
     return rows >= 20 and classes > 0.7 * rows
-
-
-def likely_separator(cells: list[str]) -> str | None:
-    """The sign that joins several labels in these cells, if their parts also stand alone."""
-    if any(LIST_SEPARATOR in cell for cell in cells):
-        return "|"
-    distinct = set(cells)
-    for sign in "|;,":
-        parts = {part.strip() for cell in distinct if sign in cell for part in cell.split(sign)}
-        if len(parts) > 1 and len(parts & distinct) > len(parts) / 2:
-            return sign
-    return None
 
 
 class ClassReader:
@@ -36,22 +28,37 @@ class ClassReader:
         self.column, self.separator = column, separator
         self.aliases = {class_key(clean(old)): clean(new) for old, new in aliases.items()}
         self.spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        self.meant: dict[str, str] = {}
 
     def read(self, cell: str, line: int) -> dict[str, str]:
         """Each class key in the cell, with the spelling that it has there."""
-        if self.separator is None and LIST_SEPARATOR in cell:
-            raise UserError(
-                f"Line {line}: {self.column!r} holds a list of labels. "
-                f'If it is multi-label, add `multi_label: {{{self.column}: "|"}}` under `data` in params.yaml.'
-            )
-        parts = cell.replace(LIST_SEPARATOR, self.separator).split(self.separator) if self.separator else [cell]
-        found = {self._key(label): label for part in parts if (label := part.strip())}
+        if self.separator is None:
+            parts = [cell.strip()]
+            if LIST_SEPARATOR in parts[0]:
+                raise UserError(
+                    f"Line {line}: {self.column!r} holds a list of labels. "
+                    f'If it is multi-label, add `multi_label: {{{self.column}: "|"}}` under `data` in params.yaml.'
+                )
+        elif (items := list_items(cell)) == []:
+            return {NONE[0]: ""}
+        else:
+            parts = items or cell.split(self.separator)
+        found = {self.key(label): label for part in parts if (label := part.strip())}
         found.pop("", None)
         return found
 
+    def unmask(self) -> dict[str, str]:
+        """Merge each class in disguise into the one that was meant, and return which went where."""
+        self.meant = meant_classes({key: counts.total() for key, counts in self.spellings.items()})
+        for key, plain in self.meant.items():
+            # They are listed as merged, but do not vote on the spelling.
+            self.spellings[plain].update(dict.fromkeys(self.spellings.pop(key), 0))
+        return self.meant
+
     def tally(self, found: dict[str, str]) -> None:
         for key, spelling in found.items():
-            self.spellings[key][spelling] += 1
+            if key:
+                self.spellings[key][spelling] += 1
         if len(self.spellings) > MAX_CLASSES:
             raise UserError(
                 f"The label column {self.column!r} has over {MAX_CLASSES:,} classes, which is the limit. "
@@ -59,6 +66,8 @@ class ClassReader:
             )
 
     def name(self, key: str) -> str:
+        if not key:
+            return "[]"
         renamed = sorted(new for new in self.aliases.values() if new and class_key(new) == key)
         counts = self.spellings[key]
         # Ties go to the last in alphabetical order, which is the lower-case one, whatever the order of the rows.
@@ -86,6 +95,8 @@ class ClassReader:
             warnings.append(f"`data.aliases` names classes that {self.column!r} does not have: {listing(unused)}.")
         return warnings
 
-    def _key(self, label: str) -> str:
+    def key(self, label: str) -> str:
         key = class_key(label)
-        return class_key(self.aliases[key]) if key in self.aliases else key
+        alias = self.aliases.get(key, self.aliases.get(undressed(key))) if self.aliases else None
+        key = key if alias is None else class_key(alias)
+        return self.meant.get(key, key)

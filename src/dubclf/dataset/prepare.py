@@ -10,6 +10,7 @@ import pyarrow as pa
 from dubclf.dataset.account import Account, told
 from dubclf.dataset.accounting import draw_up
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds
+from dubclf.dataset.labels import NONE
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
@@ -78,9 +79,11 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     )
     schema = Schema(text_columns=settings.text, columns=columns)
     content_hash = hashlib.sha256("".join(ids).encode("ascii") + folds.tobytes() + twin_folds.tobytes()).hexdigest()
+    # `allows_none` follows from the ids, and would give a snapshot another digest than dubclf 0.1 did.
+    named = schema.model_dump(exclude={"columns": {"__all__": {"allows_none"}}})
     manifest = Manifest(
         dataset=deal.kept.record.dataset,
-        digest=digest(content_hash, schema.model_dump()),
+        digest=digest(content_hash, named),
         folds=cv.folds,
         labels=schema,
         twin_similarity=settings.twin_similarity,
@@ -120,14 +123,21 @@ def _label_columns(
     columns, arrays = [], {}
     for index, reader in enumerate(snapshot.classes):
         cells = [entry.cells[index] for entry in entries]
-        names = {key: reader.name(key) for key in set().union(*cells)}
+        names = {key: reader.name(key) for key in set().union(*cells) if key}
         if len(names) < 2:
             found = f"only {listing(map(repr, names.values()))}" if names else "none"
             raise UserError(
                 f"The label column {reader.column!r} of {settings.path} needs at least two classes, and has {found}. "
                 "Add rows of another class, or take the column out of `data.labels`."
             )
-        columns.append(LabelColumn(name=reader.column, classes=sorted(names.values()), separator=reader.separator))
-        named = [sorted(map(names.__getitem__, cell)) or None for cell in cells]
+        columns.append(
+            LabelColumn(
+                name=reader.column,
+                classes=sorted(names.values()),
+                separator=reader.separator,
+                allows_none=NONE in cells,
+            )
+        )
+        named = [sorted(names[key] for key in cell if key) if cell else None for cell in cells]
         arrays[f"label.{reader.column}"] = pa.array(named if reader.separator else [cell and cell[0] for cell in named])
     return columns, arrays

@@ -61,7 +61,7 @@ class Rows:
     @cached_property
     def targets(self) -> Targets:
         columns = self.schema.columns
-        return {column.name: column.encode(self.table[f"label.{column.name}"].to_pylist()) for column in columns}
+        return {column.name: column.target(self.table[f"label.{column.name}"].to_pylist()) for column in columns}
 
     def trains(self, fold: int) -> Bools:
         """The rows that the fit scored on `fold` may learn from: neither its own nor their twins."""

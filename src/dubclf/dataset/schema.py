@@ -1,10 +1,12 @@
 """Label columns and their classes.
 
-A column's labels are held as a boolean matrix of rows by classes, whether it is single-label or multi-label.
-A row with no class set has an empty cell, and counts in neither loss nor score.
+A column's labels are held as a boolean matrix of rows by classes, whether it is single-label or multi-label. A mask
+beside it says which rows were given any: the others count in neither loss nor score.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +17,29 @@ Floats = NDArray[np.floating]
 Ints = NDArray[np.int64]
 
 # Each maps a label column's name to a matrix of rows by classes.
-Targets = dict[str, Bools]
+Answers = dict[str, Bools]
 Scores = dict[str, Floats]
 
-# A cell: one class, several, or nothing.
+# A cell: one class, a list of any number, or no answer.
 Label = str | list[str] | None
+
+
+@dataclass(frozen=True)
+class Target:
+    """A row that is `given` with no class set is the answer "none of these"."""
+
+    matrix: Bools
+    given: Bools
+
+    def __getitem__(self, rows: Ints | Bools) -> "Target":
+        return Target(self.matrix[rows], self.given[rows])
+
+    def right(self, predicted: Bools) -> Bools:
+        return np.asarray((self.matrix == predicted).all(axis=1) & self.given)
+
+
+Targets = dict[str, Target]
+ByRow = TypeVar("ByRow", Target, Bools, Floats)
 
 
 class LabelColumn(BaseModel):
@@ -28,6 +48,8 @@ class LabelColumn(BaseModel):
     name: str
     classes: list[str]
     separator: str | None = None
+    # Whether some of its rows say "none of these", so that it may be predicted.
+    allows_none: bool = False
 
     @property
     def multi_label(self) -> bool:
@@ -42,13 +64,16 @@ class LabelColumn(BaseModel):
                     matrix[row, position[name]] = True
         return matrix
 
+    def target(self, cells: Sequence[Label]) -> Target:
+        return Target(self.encode(cells), np.array([cell is not None for cell in cells], dtype=bool))
+
     def decode(self, matrix: Bools) -> list[Label]:
         cells = [[self.classes[index] for index in np.flatnonzero(row)] for row in matrix]
-        return [(cell if self.multi_label else cell[0]) if cell else None for cell in cells]
+        return [cell if self.multi_label else next(iter(cell), None) for cell in cells]
 
     def as_cell(self, label: Label) -> str:
         """A label as the labels file would have it."""
-        return (self.separator or "").join(label) if isinstance(label, list) else label or ""
+        return ((self.separator or "").join(label) or "[]") if isinstance(label, list) else label or ""
 
 
 class Schema(BaseModel):
@@ -58,9 +83,5 @@ class Schema(BaseModel):
     columns: list[LabelColumn]
 
 
-def labelled(target: Bools) -> Bools:
-    return np.asarray(target.any(axis=1))
-
-
-def take(targets: Targets, rows: Ints | Bools) -> Targets:
-    return {name: matrix[rows] for name, matrix in targets.items()}
+def take(by_column: dict[str, ByRow], rows: Ints | Bools) -> dict[str, ByRow]:
+    return {name: values[rows] for name, values in by_column.items()}

@@ -12,17 +12,19 @@ class DataSettings(Settings):
     labels: list[str] = Field(min_length=1)
     group: str | None = None
     multi_label: dict[str, str] = {}
+    flags: dict[str, list[str]] = {}
+    empty_is_none: list[str] = []
     aliases: dict[str, dict[str, str]] = {}
     min_class_rows: int = Field(default=1, ge=1)
     on_conflict: Literal["all", "last", "none"] = "all"
     twin_similarity: float = Field(default=0.9, ge=0.8, le=1)
 
-    @field_validator("text", "labels", mode="before")
+    @field_validator("text", "labels", "empty_is_none", mode="before")
     @classmethod
     def _one_or_several(cls, value: object) -> object:
-        return value if isinstance(value, list) else [value]
+        return value if isinstance(value, list) else [] if value is None else [value]
 
-    @field_validator("multi_label", "aliases", mode="before")
+    @field_validator("multi_label", "flags", "aliases", mode="before")
     @classmethod
     def _none_is_empty(cls, value: object) -> object:
         return {} if value is None else value
@@ -31,17 +33,26 @@ class DataSettings(Settings):
     def _columns_agree(self) -> Self:
         if len({name_key(name) for name in self.columns}) < len(self.columns):
             raise ValueError("should name each column once among text, labels and group")
-        for key, columns in (("multi_label", self.multi_label), ("aliases", self.aliases)):
-            for column in columns:
+        for key in ("multi_label", "flags", "aliases"):
+            for column in getattr(self, key):
                 if column not in self.labels:
                     raise ValueError(f"has {column!r} under {key}, which should be one of its labels")
         if not all(self.multi_label.values()):
             raise ValueError("should give each multi_label column a separator")
+        if any(len(columns) < 2 for columns in self.flags.values()):
+            raise ValueError("should list at least two columns for each entry of flags")
+        if not all(map(self.separator, self.empty_is_none)):
+            raise ValueError("should have only multi-label columns under empty_is_none")
         return self
+
+    def separator(self, label: str) -> str | None:
+        return self.multi_label.get(label, "|" if label in self.flags else None)
 
     @property
     def columns(self) -> list[str]:
-        return [*self.text, *self.labels, *([self.group] if self.group else [])]
+        """Those that the file must have. The group may be one of the texts."""
+        labels = [column for label in self.labels for column in self.flags.get(label, [label])]
+        return [*self.text, *labels, *([self.group] if self.group and self.group not in self.text else [])]
 
 
 def data_settings(params: Params) -> DataSettings:

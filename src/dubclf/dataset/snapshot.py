@@ -1,12 +1,14 @@
 """One reading of the labels file: the rows to use, and why each other row is set aside."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from dubclf.dataset.account import NO_LABEL, Conflict
-from dubclf.dataset.guess import guess_columns
-from dubclf.dataset.labels import Cell, ClassReader
+from dubclf.dataset.columns import pick_columns
+from dubclf.dataset.guess import UnclearColumnsError, guess_columns
+from dubclf.dataset.labels import NONE, Cell, ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.reading.files import parse_table
 from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, MissingColumnsError, Table
@@ -17,6 +19,7 @@ from dubclf.support.files import digest
 # More broken rows than this mean a broken file, and a model of what is left would mislead.
 MAX_BROKEN_SHARE = 0.1
 TEXT_GROUP_PREFIX = "text:"
+REPEAT = "a repeat of an earlier row"
 
 
 @dataclass(slots=True)
@@ -33,6 +36,9 @@ class Entry:
     def id(self) -> str:
         return digest(self.text, self.group, self.cells)
 
+    def relabel(self, column: int, keys: Iterable[str]) -> None:
+        self.cells = (*self.cells[:column], tuple(sorted(set(keys))), *self.cells[column + 1 :])
+
 
 @dataclass
 class Snapshot:
@@ -46,13 +52,24 @@ class Snapshot:
     unlabelled: dict[Text, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    def tidy(self, why_emptied: str = NO_LABEL) -> None:
+        """After labels have changed: set aside the rows that have none left, and those that are now repeats."""
+        distinct: dict[object, Entry] = {}
+        for entry in self.entries:
+            if not any(entry.cells):
+                self.set_aside[why_emptied].append(entry.line)
+            elif (first := distinct.setdefault((entry.text, entry.group, entry.cells), entry)) is not entry:
+                first.last_line = max(first.last_line, entry.last_line)
+                self.set_aside[REPEAT].append(entry.line)
+        self.entries = list(distinct.values())
+
 
 def take_snapshot(content: bytes, settings: DataSettings) -> Snapshot:
-    table, positions = _open(content, settings)
+    table = _open(content, settings)
     snapshot = Snapshot(
-        [ClassReader(name, settings.multi_label.get(name), settings.aliases.get(name, {})) for name in settings.labels]
+        [ClassReader(name, settings.separator(name), settings.aliases.get(name, {})) for name in settings.labels]
     )
-    _read_entries(snapshot, table, positions, settings)
+    _read_entries(snapshot, table, settings)
     _note_faults(snapshot, table)
     _settle_conflicts(snapshot, settings.on_conflict)
     _drop_rare_classes(snapshot, settings.min_class_rows)
@@ -64,32 +81,30 @@ def take_snapshot(content: bytes, settings: DataSettings) -> Snapshot:
     return snapshot
 
 
-def _open(content: bytes, settings: DataSettings) -> tuple[Table, list[int]]:
+def _open(content: bytes, settings: DataSettings) -> Table:
     path = Path(settings.path)
     table = parse_table(path, content, settings.columns)
     try:
-        return table, table.positions(settings.columns)
+        table.positions(settings.columns)
+        return table
     except MissingColumnsError as missing:
         try:
-            block = guess_columns(table).data_block(settings.path)
-        except UserError:
-            raise UserError(f"{missing}\nName the right ones under `data` in params.yaml.") from missing
+            block = guess_columns(parse_table(path, content, [])).data_block(settings.path)
+        except UnclearColumnsError as error:
+            raise UserError(f"{missing}\nName the right ones under `data` in params.yaml. {error.doubt}") from missing
         raise UserError(
             f"{missing}\nThis guess is ready to paste over the `data:` block of params.yaml:\n\n{block}"
         ) from missing
 
 
-def _read_entries(snapshot: Snapshot, table: Table, positions: list[int], settings: DataSettings) -> None:
-    texts = len(settings.text)
+def _read_entries(snapshot: Snapshot, table: Table, settings: DataSettings) -> None:
     distinct: dict[tuple[Text, str, tuple[Cell, ...]], Entry] = {}
     # One object for each different value: a large file has few of them, in very many rows.
     shared_cells: dict[tuple[Cell, ...], tuple[Cell, ...]] = {}
     spelled: set[tuple[int, tuple[str, ...]]] = set()
     filled: list[list[str]] = [[] for _ in snapshot.classes]
-    for line, all_cells in table.rows:
+    for line, text, written, group in pick_columns(table, settings):
         snapshot.rows_read += 1
-        values = [all_cells[position] for position in positions]
-        text, written = tuple(values[:texts]), tuple(values[texts : texts + len(snapshot.classes)])
         if not any(text):
             snapshot.set_aside["no text"].append(line)
             continue
@@ -99,23 +114,27 @@ def _read_entries(snapshot: Snapshot, table: Table, positions: list[int], settin
             snapshot.unlabelled.setdefault(text, line)
             continue
         key = text_key(text)
-        group = (values[-1] if settings.group else "") or TEXT_GROUP_PREFIX + digest(key)
+        group = group or TEXT_GROUP_PREFIX + digest(key)
         cells = tuple(tuple(sorted(keys)) for keys in found)
         cells = shared_cells.setdefault(cells, cells)
         entry = distinct.setdefault((text, group, cells), Entry(line, line, text, key, group, cells))
         if entry.line != line:
             entry.last_line = line
-            snapshot.set_aside["a repeat of an earlier row"].append(line)
+            snapshot.set_aside[REPEAT].append(line)
         # A row votes once for each way it is spelled, so neither repeats nor their order can rename a class.
         if (entry.line, written) not in spelled:
             spelled.add((entry.line, written))
-            for reader, keys, cell, column in zip(snapshot.classes, found, written, filled, strict=True):
+            for reader, keys, cell, seen in zip(snapshot.classes, found, written, filled, strict=True):
                 reader.tally(keys)
                 if keys:
-                    column.append(cell)
+                    seen.append(cell)
     snapshot.entries = list(distinct.values())
-    for reader, column in zip(snapshot.classes, filled, strict=True):
-        snapshot.warnings += reader.check(column)
+    for column, (reader, cells_as_written) in enumerate(zip(snapshot.classes, filled, strict=True)):
+        snapshot.warnings += reader.check(cells_as_written)
+        if meant := reader.unmask():
+            for entry in snapshot.entries:
+                entry.relabel(column, (meant.get(key, key) for key in entry.cells[column]))
+            snapshot.tidy()
 
 
 def _note_faults(snapshot: Snapshot, table: Table) -> None:
@@ -156,7 +175,6 @@ def _settle_conflicts(snapshot: Snapshot, keep: str) -> None:
     by_text: dict[str, list[Entry]] = defaultdict(list)
     for entry in snapshot.entries:
         by_text[entry.key].append(entry)
-    dropped: set[int] = set()
     for entries in by_text.values():
         for column, reader in enumerate(snapshot.classes if len(entries) > 1 else []):
             voters = [entry for entry in entries if entry.cells[column]]
@@ -168,31 +186,20 @@ def _settle_conflicts(snapshot: Snapshot, keep: str) -> None:
             text = " | ".join(voters[0].text)
             snapshot.conflicts.append(Conflict(text=text, column=reader.column, lines_by_label=lines))
             winner = max(voters, key=lambda entry: entry.last_line).cells[column] if keep == "last" else None
-            if keep != "all":
-                dropped.update(entry.line for entry in voters if entry.cells[column] != winner)
-    _set_aside(snapshot, dropped, f"its text has another label elsewhere (on_conflict: {keep})")
+            for entry in voters:
+                if keep != "all" and entry.cells[column] != winner:
+                    entry.relabel(column, ())
+    if keep != "all":
+        snapshot.tidy(f"its text has another label elsewhere (on_conflict: {keep})")
 
 
 def _drop_rare_classes(snapshot: Snapshot, min_rows: int) -> None:
     for column, reader in enumerate(snapshot.classes):
         sizes = Counter(key for entry in snapshot.entries for key in entry.cells[column])
-        rare = {key for key, size in sizes.items() if size < min_rows}
+        rare = {key for key, size in sizes.items() if key and size < min_rows}
         snapshot.rare_classes[reader.column] = {reader.name(key): sizes[key] for key in sorted(rare)}
         for entry in snapshot.entries if rare else []:
-            kept = tuple(key for key in entry.cells[column] if key not in rare)
-            entry.cells = (*entry.cells[:column], kept, *entry.cells[column + 1 :])
-    if min_rows == 1:
-        return
-    emptied = {entry.line for entry in snapshot.entries if not any(entry.cells)}
-    _set_aside(snapshot, emptied, f"its class has fewer than {min_rows} rows")
-    # Rows that differed only in a rare class are now the same row.
-    first_lines = {entry.id: entry.line for entry in reversed(snapshot.entries)}
-    _set_aside(
-        snapshot, {entry.line for entry in snapshot.entries} - set(first_lines.values()), "a repeat of an earlier row"
-    )
-
-
-def _set_aside(snapshot: Snapshot, lines: set[int], reason: str) -> None:
-    if lines:
-        snapshot.set_aside[reason] += lines
-        snapshot.entries = [entry for entry in snapshot.entries if entry.line not in lines]
+            if rare.intersection(entry.cells[column]):
+                entry.relabel(column, set(entry.cells[column]) - rare or NONE * (NONE[0] in sizes))
+    if min_rows > 1:
+        snapshot.tidy(f"its class has fewer than {min_rows} rows")

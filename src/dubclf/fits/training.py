@@ -21,7 +21,7 @@ from dubclf.support.records import read_record
 
 
 def pool_folds(rows: Rows, fold_scores: list[Scores]) -> OutOfFold:
-    logits = {column: np.zeros(target.shape, dtype=np.float32) for column, target in rows.targets.items()}
+    logits = {column: np.zeros(target.matrix.shape, dtype=np.float32) for column, target in rows.targets.items()}
     for fold, scores in enumerate(fold_scores):
         for column, matrix in scores.items():
             logits[column][rows.folds == fold] = matrix

@@ -11,7 +11,7 @@ from dubclf.analysis.score import column_metrics, score
 from dubclf.classifiers.folder import describe_model, save_calibration
 from dubclf.classifiers.loading import whole_model
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, labelled
+from dubclf.dataset.schema import Floats, Ints, LabelColumn, Target
 from dubclf.release.current import Blend
 from dubclf.support.checksums import copy_files
 from dubclf.support.files import read_json, write_json
@@ -20,12 +20,12 @@ from dubclf.support.layout import Layout
 PART_FOLDERS = ("encoder", "linear")
 
 
-def fit_weights(column: LabelColumn, parts: Floats, truth: Bools) -> Floats:
+def fit_weights(column: LabelColumn, parts: Floats, truth: Target) -> Floats:
     """`parts` is models by rows by classes."""
-    parts, truth = parts[:, labelled(truth)], truth[labelled(truth)]
+    parts, matrix = parts[:, truth.given], truth.matrix[truth.given]
     # The slight penalty keeps the weights finite when the models are never wrong.
     fitted = minimize(
-        lambda weights: log_loss(column, np.tensordot(weights, parts, 1), truth) + 1e-5 * weights @ weights,
+        lambda weights: log_loss(column, np.tensordot(weights, parts, 1), matrix) + 1e-5 * weights @ weights,
         np.full(len(parts), 0.5),
         bounds=[(0, None)] * len(parts),
         tol=1e-6,
@@ -33,7 +33,7 @@ def fit_weights(column: LabelColumn, parts: Floats, truth: Bools) -> Floats:
     return np.round(fitted.x, 4)
 
 
-def blend_out_of_fold(column: LabelColumn, parts: Floats, truth: Bools, folds: Ints) -> Floats:
+def blend_out_of_fold(column: LabelColumn, parts: Floats, truth: Target, folds: Ints) -> Floats:
     """Each fold is blended with weights that were fitted on the others."""
     weights = {fold: fit_weights(column, parts[:, folds != fold], truth[folds != fold]) for fold in np.unique(folds)}
     return np.einsum("rm,mrc->rc", [weights[fold] for fold in folds], parts).astype(np.float32)

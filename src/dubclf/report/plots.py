@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from dubclf.analysis.calibration import coverage_curve
 from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.reliability import Reliability
-from dubclf.dataset.schema import Bools, LabelColumn, Schema, Targets
+from dubclf.dataset.schema import Answers, Bools, LabelColumn, Schema, Targets
 from dubclf.fits.records import ModelRecord
 from dubclf.support.console import printable
 from dubclf.support.errors import shorten
@@ -71,12 +71,12 @@ def history_plot(record: ModelRecord) -> Figure:
 
 
 @png
-def confusion_plot(name: str, schema: Schema, truth: Targets, predicted: Targets) -> Figure:
+def confusion_plot(name: str, schema: Schema, truth: Targets, predicted: Answers) -> Figure:
     sides = [3.2 + 0.19 * min(max(len(column.classes), 8), MOST_CLASSES_DRAWN) for column in schema.columns]
     figure = Figure(figsize=(max(sides) + 1, sum(sides)), layout="constrained")
     axes = figure.subplots(len(sides), squeeze=False, height_ratios=[side - 2 for side in sides]).flat
     for axis, column in zip(axes, schema.columns, strict=True):
-        _confusion_panel(axis, name, column, truth[column.name], predicted[column.name])
+        _confusion_panel(axis, name, column, truth[column.name].matrix, predicted[column.name])
     return figure
 
 

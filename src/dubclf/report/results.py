@@ -57,7 +57,7 @@ class Results:
     @cached_property
     def majority(self) -> Measures:
         targets = self.rows.targets
-        predicted = {name: majority_predictions(truth, self.rows.folds) for name, truth in targets.items()}
+        predicted = {name: majority_predictions(truth.matrix, self.rows.folds) for name, truth in targets.items()}
         return self.resampling.measure(targets, predicted)
 
     @property

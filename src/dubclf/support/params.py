@@ -1,5 +1,6 @@
 """Reading params.yaml. Each package declares the settings of its own section."""
 
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,10 +9,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from dubclf.support.console import json_line
 from dubclf.support.errors import UserError
 
 PARAMS_FILE = Path("params.yaml")
 SECTIONS = ("run", "data", "cv", "best", "train", "models", "runtime")
+PLAIN_IN_YAML = re.compile(r"(?!(true|false|null)$)[^\W\d][\w./-]*", re.IGNORECASE)
 
 Params = dict[str, Any]
 
@@ -81,3 +84,12 @@ def _unknown_key(key: str, known: list[str]) -> str:
     close = get_close_matches(key.rpartition(".")[2], names, n=1)
     advice = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(names)}."
     return f"unknown key {key}. {advice}"
+
+
+def as_yaml(value: object) -> str:
+    """On one line, and quoted only where YAML would read it otherwise."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(as_yaml, value)) + "]"
+    return value if isinstance(value, str) and PLAIN_IN_YAML.fullmatch(value) else json_line(value)

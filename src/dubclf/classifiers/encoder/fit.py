@@ -21,7 +21,7 @@ from dubclf.classifiers.encoder.probe import start_heads_from_probe
 from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.protocol import FitLog, Task
-from dubclf.dataset.schema import Schema, Targets, labelled
+from dubclf.dataset.schema import Schema, Targets
 from dubclf.support.errors import UserError
 
 HEAD_DROPOUT = 0.1
@@ -78,8 +78,8 @@ def _validate(network: Network, tokens: Tokens, schema: Schema, targets: Targets
     for column, logits in zip(schema.columns, network.score(tokens), strict=True):
         if not np.isfinite(logits).all():
             raise UserError("The scores on the early-stopping rows became NaN or infinite. Lower `lr`, or set `clip`.")
-        plain, rows = Calibration.plain(column), labelled(targets[column.name])
+        plain, rows = Calibration.plain(column), targets[column.name].given
         predicted[column.name] = plain.decide(plain.probabilities(logits))
         if rows.any():
-            losses.append(log_loss(column, logits[rows], targets[column.name][rows]))
+            losses.append(log_loss(column, logits[rows], targets[column.name].matrix[rows]))
     return float(np.mean(losses)), score(targets, predicted)

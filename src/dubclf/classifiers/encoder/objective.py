@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from dubclf.classifiers.encoder.device import upload
 from dubclf.classifiers.protocol import class_weights
-from dubclf.dataset.schema import Bools, Floats, Ints, Schema, Targets, labelled
+from dubclf.dataset.schema import Bools, Floats, Ints, Schema, Targets
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Objective:
     def __init__(self, schema: Schema, targets: Targets, weighting: str) -> None:
         self.heads = []
         for column in schema.columns:
-            target = targets[column.name]
+            target, given = targets[column.name].matrix, targets[column.name].given
             if target.shape[1] != len(column.classes):
                 raise ValueError(f"{column.name!r} has {len(column.classes)} classes but labels for {target.shape[1]}")
-            by_class = class_weights(target, column.multi_label, weighting)
-            row_weights = labelled(target) * (1.0 if column.multi_label else by_class[target.argmax(axis=1)])
+            by_class = class_weights(targets[column.name], column.multi_label, weighting)
+            row_weights = given * (1.0 if column.multi_label else by_class[target.argmax(axis=1)])
             self.heads.append(Head(target, row_weights, by_class if column.multi_label else None))
 
     def loss(self, logits: list[Tensor], rows: Ints, batch: Ints) -> Tensor:

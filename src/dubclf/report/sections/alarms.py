@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dubclf.dataset.schema import labelled
 from dubclf.report.document import Block, Bullets, Heading, Line, paragraph, say
 from dubclf.report.results import Results
 from dubclf.support.errors import listing
@@ -42,10 +41,10 @@ def is_something_off(found: list[Alarm]) -> list[Block]:
 def _one_class(results: Results) -> Findings:
     for model, column in product(results.models, results.rows.schema.columns):
         truth = results.rows.targets[column.name]
-        predicted = model.oof.predicted[column.name][labelled(truth)]
+        predicted = model.oof.predicted[column.name][truth.given]
         top = int(predicted.sum(axis=0).argmax())
         share = (predicted[:, top] & (predicted.sum(axis=1) == 1)).mean()
-        if share >= ONE_CLASS_SHARE > truth[labelled(truth), top].mean():
+        if share >= ONE_CLASS_SHARE > truth.matrix[truth.given, top].mean():
             finding = say("{} answers «{}» for {:.0%} of {}.", model.name, column.classes[top], share, column.name)
             yield finding, model.source.entry.advise("one class"), False
 
@@ -63,7 +62,7 @@ def _no_better_than_every_class(results: Results) -> Findings:
     # In a multi-label column this is the guess to beat: its macro-F1 is far above the majority class's.
     for name in (column.name for column in results.rows.schema.columns if column.multi_label):
         truth = results.rows.targets[name]
-        guess = results.resampling.measure({name: truth}, {name: np.ones_like(truth)}).score
+        guess = results.resampling.measure({name: truth}, {name: np.ones_like(truth.matrix)}).score
         if (results.best.measures.macro_f1[name] - guess).low <= 0:
             finding = say("On {}, giving every row every class does as well, at {:.3f}.", name, guess.value)
             yield finding, "Check the labels, and try a larger encoder.", False
@@ -101,7 +100,7 @@ def _truncated(results: Results) -> Findings:
 def _one_group(results: Results) -> Findings:
     groups = np.array(results.rows.groups, dtype=object)
     for column in results.rows.schema.columns:
-        truth = results.rows.targets[column.name]
+        truth = results.rows.targets[column.name].matrix
         if lone := [name for name, rows in zip(column.classes, truth.T, strict=True) if len(set(groups[rows])) == 1]:
             finding = say("In {}, these can never be predicted out of fold: {}.", column.name, listing(lone))
             remedy = "Label such a class in other groups, merge it with `data.aliases`, or set `data.min_class_rows`."

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.score import class_metrics
-from dubclf.dataset.schema import Bools, Label, LabelColumn, Targets, take
+from dubclf.dataset.schema import Answers, Bools, Label, LabelColumn, Targets, take
 from dubclf.reading.text import class_key
 from dubclf.release.history import PastRun, past_predictions
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, paragraph, say
@@ -102,7 +102,7 @@ def _what_else_changed(
     return changes
 
 
-def _moved_classes(results: Results, truth: Targets, old: Targets, new: Targets) -> Block:
+def _moved_classes(results: Results, truth: Targets, old: Answers, new: Answers) -> Block:
     moved = []
     for column in results.rows.schema.columns:
         before, after = (class_metrics(truth[column.name], predicted[column.name]) for predicted in (old, new))

@@ -7,7 +7,7 @@ from dubclf.report.document import Block, Bullets, Folded, Heading, Line, Span, 
 from dubclf.support.errors import listing, shorten
 
 CONFLICTS_SHOWN = 50
-SETTING = re.compile(r"`((?:data\.|cv\.|multi_label)[^`]*)`")
+SETTING = re.compile(r"`((?:data\.|cv\.|multi_label|aliases)[^`]*)`")
 
 
 def the_data(account: Account) -> list[Block]:

@@ -57,7 +57,7 @@ def _classes(results: Results, column: LabelColumn) -> list[Block]:
 
 def _pairs(results: Results, column: LabelColumn) -> list[Block]:
     truth, oof, cells = results.rows.targets[column.name], results.best.oof, []
-    pairs = confused_pairs(truth, oof.predicted[column.name], oof.probabilities[column.name], CONFUSED_PAIRS)
+    pairs = confused_pairs(truth.matrix, oof.predicted[column.name], oof.probabilities[column.name], CONFUSED_PAIRS)
     for given, said, rows in pairs:
         examples = (f"«{shorten(results.text(row), 90)}» (line {results.lines[row]})" for row in rows[:EXAMPLES])
         cells.append([column.classes[given], column.classes[said], f"{len(rows):,}", "; ".join(examples)])

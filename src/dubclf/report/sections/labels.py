@@ -30,7 +30,9 @@ def suspects(results: Results) -> pd.DataFrame:
         truth, predicted = results.rows.targets[column.name], oof.predicted[column.name]
         found = find_suspects(column, truth, oof.probabilities[column.name], predicted)
         rows = found.rows[:MOST_SUSPECTS]
-        given, suggested = (list(map(column.as_cell, column.decode(matrix[rows]))) for matrix in (truth, predicted))
+        given, suggested = (
+            list(map(column.as_cell, column.decode(matrix[rows]))) for matrix in (truth.matrix, predicted)
+        )
         words = {"text": list(map(results.text, rows)), "column": column.name, "given": given, "suggested": suggested}
         numbers = {"confidence": found.confidence[: len(rows)].round(3), "line": np.take(results.lines, rows)}
         frames.append(pd.DataFrame({**words, **numbers}, index=found.support[: len(rows)]))
@@ -72,12 +74,14 @@ def what_to_label_next(results: Results) -> list[Block]:
     lines = [say("`dubclf suggest POOL` ranks the texts of another file by uncertainty and variety.")]
     if waiting:
         lines = [say("`dubclf suggest` ranks the {} by uncertainty and variety.", count(waiting, "unlabelled row"))]
-    for column in results.rows.schema.columns:
+    for column, account in zip(results.rows.schema.columns, results.account.columns, strict=True):
         metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
         wanting = [
             f"{column.classes[index]} ({metrics.support[index]})"
             for index in np.argsort(metrics.f1, kind="stable")
-            if metrics.support[index] < SMALL_CLASS_ROWS and metrics.f1[index] < metrics.f1.mean()
+            if metrics.support[index] < SMALL_CLASS_ROWS
+            and metrics.f1[index] < metrics.f1.mean()
+            and column.classes[index] not in account.junk
         ]
         if wanting:
             lines.append(

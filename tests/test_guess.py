@@ -1,0 +1,66 @@
+"""Which column `init` takes for what."""
+
+from pathlib import Path
+
+import pytest
+
+from dubclf.dataset.guess import guess_columns
+from dubclf.reading.files import parse_table
+from dubclf.support.errors import UserError
+from support import TOPICS, as_csv, messages
+
+ROWS = messages(50)
+VALUES = {
+    "russian": lambda at: ROWS[at][0],
+    "other": lambda at: ROWS[at // 2][0],
+    "english": lambda at: f"where is my order {at}",
+    "topic": lambda at: ROWS[at][1],
+    "numbered": lambda at: list(TOPICS).index(ROWS[at][1]),
+    "two": lambda at: ROWS[at][2],
+    "flag": lambda at: at % 2,
+    "rare flag": lambda at: int(at % 7 == 0),
+    "few numbers": lambda at: at % 5,
+    "many numbers": lambda at: at * 7 % 60,
+    "hashed": lambda at: ROWS[at][1] + "#возврат" * (at % 3 == 0),
+    "listed": lambda at: sorted({ROWS[at][1], ROWS[at // 2][1]}),
+}
+
+
+def guess(**columns):
+    rows = [[VALUES[kind](at) for kind in columns.values()] for at in range(len(ROWS))]
+    return guess_columns(parse_table(Path("a.csv"), as_csv(rows, list(columns)).encode(), []))
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"genre": "two", "label": "topic"}, {"labels": ["label"], "passed_over": ["genre"]}),
+        ({"scenario": "two", "intent": "topic"}, {"labels": ["scenario", "intent"]}),
+        ({"sentiment": "topic", "source": "two", "span_start": "few numbers"}, {"labels": ["sentiment"]}),
+        ({"kind": "topic", "width": "many numbers", "votes": "few numbers", "note": "two"}, {"labels": ["kind"]}),
+        ({"label": "numbered", "label_text": "topic"}, {"labels": ["label_text"]}),
+        ({"label": "hashed"}, {"multi_label": {"label": "#"}}),
+        ({"tags": "listed"}, {"multi_label": {"tags": "|"}}),
+        ({"joy": "flag", "fear": "rare flag"}, {"labels": ["labels"], "flags": {"labels": ["joy", "fear"]}}),
+        ({"toxic": "flag", "topic": "topic"}, {"labels": ["toxic", "topic"], "flags": {}}),
+        ({"title": "other", "label": "topic"}, {"text": ["text"], "group": None, "passed_over": ["title"]}),
+        ({"reply": "other", "label": "topic"}, {"text": ["text", "reply"], "group": None}),
+        ({"text": "english", "text_ru": "russian", "label": "topic"}, {"text": ["text_ru"]}),
+    ],
+)
+def test_the_guess(columns, expected):
+    found = guess(**{"text": "russian"} | columns)
+    assert {name: getattr(found, name) for name in expected} == expected
+
+
+def test_two_texts_are_a_pair_or_a_question():
+    found = guess(text_1="russian", text_2="other", label="two")
+    assert (found.text, found.group) == (["text_1", "text_2"], None)
+    with pytest.raises(UserError, match=r"several columns of text: title, body\. Which is the text"):
+        guess(title="russian", body="other", label="two")
+
+
+def test_a_file_with_no_header_is_told_so(project):
+    project.write(messages()[1:], messages()[0])
+    assert "Add a header line" in project.refuse("prepare")
+    assert "Add a header line" in project.refuse("init", "other", "--data", "data/labels.csv")
