@@ -1,9 +1,11 @@
 """Finding a checkpoint's files, without torch: in a local folder, in the hub's cache, or by download."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import Field
@@ -19,7 +21,7 @@ WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")
 VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
 SMALL_FILES = ("config.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
 # These number their positions from after the padding token.
-OFFSET_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet")
+OFFSET_POSITIONS = re.compile("roberta|camembert|mpnet|longformer|data2vec|xmod")
 
 
 class UnavailableError(UserError):
@@ -115,11 +117,17 @@ def _check_shape(settings: CheckpointSettings, folder: Path) -> None:
         config = read_json(folder / "config.json")
     except ValueError as error:
         raise UserError(f"{folder / 'config.json'} is not JSON. Fetch the checkpoint's files again.") from error
-    layers = config.get("num_hidden_layers", config.get("n_layers"))
+    if not _matching(_files(folder), *VOCABULARIES[:-1]) and not find_spec("sentencepiece"):
+        raise UserError(
+            f"{settings.checkpoint} has only a SentencePiece tokenizer. To read it, run:\n"
+            "  python -m pip install sentencepiece protobuf"
+        )
+    layers = config.get("num_hidden_layers", config.get("n_layers", config.get("num_layers")))
     if settings.layers and layers and settings.layers > layers:
         raise UserError(f"params.yaml: `layers` is {settings.layers}, but {settings.checkpoint} has only {layers}.")
-    if positions := config.get("max_position_embeddings"):
-        positions -= 2 if config.get("model_type") in OFFSET_POSITIONS else 0
+    if positions := config.get("max_position_embeddings", config.get("n_positions")):
+        if OFFSET_POSITIONS.search(config.get("model_type", "")):
+            positions -= (1 if config.get("pad_token_id") is None else config["pad_token_id"]) + 1
         if settings.max_len > positions:
             raise UserError(
                 f"params.yaml: `max_len` is {settings.max_len}, but {settings.checkpoint} reads at most "

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, Literal, Protocol, Self
 import numpy as np
 from pydantic import BaseModel
 
-from dubclf.classifiers.checkpoints import Checkpoint
+from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings, find_checkpoint
 from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.settings import SharedSettings
 from dubclf.dataset.schema import Floats, Schema, Scores, Target, Targets
 from dubclf.reading.text import Text
+from dubclf.support.errors import count
 
 Problem = Literal["one class", "truncated", "not finite"]
 # An export's probabilities for some texts, by label column.
@@ -24,6 +25,7 @@ Runner = Callable[[list[Text]], list[Floats]]
 class Examples:
     texts: list[Text]
     targets: Targets
+    groups: list[str] | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -58,6 +60,8 @@ class Task:
     on_note: Callable[[str], None] = ignore
     # For a kind to call before it loads torch, so that the machine is checked only when it matters.
     on_torch: Callable[[], None] = ignore
+    # A folder for work that other fits could use.
+    cache: Path | None = None
 
 
 class Epoch(BaseModel):
@@ -78,7 +82,7 @@ class FitLog(BaseModel):
     # Of the rows that were scored, or for a final fit trained on: how many were longer than max_len.
     truncated_rows: int = 0
     seconds: float = 0
-    # Measured while scoring the held-out rows.
+    # Measured while scoring the held-out rows, unless a cache would flatter that.
     rows_per_second: float | None = None
     device: str = "CPU"
     versions: dict[str, str] = {}
@@ -105,6 +109,8 @@ class Kind(SharedSettings):
     VERSION: ClassVar[int]
     # Such a model is slow to train, and is what plain torch expects to find in models/best.
     FINE_TUNES: ClassVar[bool] = False
+    # Its fits share a cache on this machine, so they are never sent to another.
+    CACHES: ClassVar[bool] = False
     kind: str
 
     @abstractmethod
@@ -125,6 +131,13 @@ class Kind(SharedSettings):
         """The pretrained files that it starts from."""
         return None
 
+    def try_out(self) -> None:
+        """Raise the error that a fit would meet in its checkpoint."""
+
+    def borrowed_files(self) -> dict[str, Path]:
+        """Those that its model folder takes unchanged from elsewhere. The store of fits need not hold them."""
+        return {}
+
     def memory_bytes(self) -> int:
         """What a fit takes on a CPU."""
         return 1024**3
@@ -141,6 +154,16 @@ class Kind(SharedSettings):
     def export(cls, saved: Saved, export_format: str, folder: Path) -> Runner | None:
         """Write the model in that format and open what was written. None if this kind has no such form."""
         return None
+
+
+class FromCheckpoint(Kind, CheckpointSettings):
+    """A kind that starts from a pretrained encoder."""
+
+    def describe(self) -> str:
+        return self.checkpoint + (f", {count(self.layers, 'layer')}" if self.layers else "")
+
+    def find_checkpoint(self, download: bool = True) -> Checkpoint:
+        return find_checkpoint(self, download)
 
 
 def class_weights(target: Target, multi_label: bool, mode: str) -> Floats:

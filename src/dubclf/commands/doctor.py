@@ -48,6 +48,7 @@ def findings() -> Iterator[Finding]:
         entry = model_entries(params)[name]
         try:
             if checkpoint := entry.find_checkpoint():
+                entry.try_out()
                 yield Finding("ok", name, f"{entry.describe()} is in {checkpoint.folder}")
                 model_bytes += checkpoint.size
             memory_needs[name] = entry.memory_bytes()

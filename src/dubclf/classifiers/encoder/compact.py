@@ -56,6 +56,7 @@ def compact_tables(encoder: Any, used: list[Tokens]) -> None:
 
 def expand_tables(encoder: Any, decay: float) -> None:
     """`decay` is the product of (1 - lr * weight_decay) over the steps that the weights have taken."""
-    for name, module in list(encoder.named_modules()):
-        if isinstance(module, CompactTable):
-            encoder.set_submodule(name, module.expanded(decay))
+    if isinstance(words := encoder.get_input_embeddings(), CompactTable):
+        encoder.set_input_embeddings(words.expanded(decay))
+    if can_pack(encoder):
+        encoder.embeddings.position_embeddings = encoder.embeddings.position_embeddings.expanded(decay)

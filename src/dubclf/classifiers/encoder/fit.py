@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from dubclf.analysis.calibration import Calibration, log_loss
+from dubclf.analysis.calibrating import log_loss
+from dubclf.analysis.calibration import Calibration
 from dubclf.analysis.score import score
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
@@ -28,8 +29,18 @@ HEAD_DROPOUT = 0.1
 HEAD_INIT_STD = 0.02
 
 
-def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
+def open_for_training(settings: Encoder) -> Pretrained:
     pretrained = open_pretrained(find_checkpoint(settings), settings)
+    if settings.pooling == "cls" and not pretrained.looks_ahead:
+        raise UserError(
+            f"In {settings.checkpoint} the first token sees no others, so every text would get the same answer. "
+            "Set `pooling: mean` in its entry."
+        )
+    return pretrained
+
+
+def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
+    pretrained = open_for_training(settings)
     device = pick_device(task.device)
     stop_tokens = pretrained.tokenizer(task.stop.texts) if task.stop else None
     stepper = start_fit(pretrained, settings, task, stop_tokens)

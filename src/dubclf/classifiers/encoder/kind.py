@@ -4,11 +4,9 @@ import math
 from pathlib import Path
 from typing import Self
 
-from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings, find_checkpoint
 from dubclf.classifiers.folder import Saved
-from dubclf.classifiers.protocol import FitLog, Kind, Model, Problem, Runner, Scorer, Task
+from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Problem, Runner, Scorer, Task
 from dubclf.classifiers.settings import TrainSettings
-from dubclf.support.errors import count
 
 ADVICE = {
     "one class": "Train for more `epochs`, or set `class_weights: sqrt`.",
@@ -17,7 +15,7 @@ ADVICE = {
 }
 
 
-class Encoder(Kind, TrainSettings, CheckpointSettings):
+class Encoder(TrainSettings, FromCheckpoint):
     VERSION = 1
     FINE_TUNES = True
     kind: str = "encoder"
@@ -34,14 +32,13 @@ class Encoder(Kind, TrainSettings, CheckpointSettings):
 
         return load_encoder(saved, device)
 
-    def describe(self) -> str:
-        return self.checkpoint + (f", {count(self.layers, 'layer')}" if self.layers else "")
+    def try_out(self) -> None:
+        from dubclf.classifiers.encoder.fit import open_for_training
+
+        open_for_training(self)
 
     def advise(self, problem: Problem) -> str:
         return ADVICE[problem]
-
-    def find_checkpoint(self, download: bool = True) -> Checkpoint:
-        return find_checkpoint(self, download)
 
     def memory_bytes(self) -> int:
         # The weights, their gradients and AdamW's two moments.

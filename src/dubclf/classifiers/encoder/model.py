@@ -30,7 +30,7 @@ class EncoderModel:
         return {column.name: matrix for column, matrix in zip(self.schema.columns, logits, strict=True)}
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
-        return self.tokenizer.count_truncated(texts)
+        return sum(self.tokenizer.truncated(texts))
 
     def save(self, folder: Path) -> dict[str, Any]:
         # Python opens the file, so that any path works on Windows and a full disk is an OSError.

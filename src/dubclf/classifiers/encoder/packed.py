@@ -28,11 +28,26 @@ def packed_features(encoder: Any, tokens: Tokens, pooling: str) -> Tensor:
     plan = AttentionPlan(tokens, config.num_attention_heads)
     hidden = _embed(encoder.embeddings, tokens, masks)
     for layer in layers[:-1] if pooling == "cls" else layers:
-        own = layer.attention.self
-        context = attend(linear(hidden, own.query, own.key, own.value), plan, masks)
-        hidden = _finish_layer(layer, hidden, context, masks)
-    if pooling == "cls":
-        return _last_layer_for_cls(layers[-1], hidden, tokens, plan, masks)
+        hidden = _layer(layer, hidden, plan, masks)
+    return _last_layer_for_cls(layers[-1], hidden, tokens, plan, masks) if pooling == "cls" else _mean(hidden, tokens)
+
+
+def packed_means(encoder: Any, tokens: Tokens) -> list[Tensor]:
+    """Each text's mean state after each layer, with no dropout."""
+    plan, masks, means = AttentionPlan(tokens, encoder.config.num_attention_heads), Masks(0, 0), []
+    hidden = _embed(encoder.embeddings, tokens, masks)
+    for layer in encoder.encoder.layer:
+        hidden = _layer(layer, hidden, plan, masks)
+        means.append(_mean(hidden, tokens))
+    return means
+
+
+def _layer(layer: Any, hidden: Tensor, plan: AttentionPlan, masks: Masks) -> Tensor:
+    own = layer.attention.self
+    return _finish_layer(layer, hidden, attend(linear(hidden, own.query, own.key, own.value), plan, masks), masks)
+
+
+def _mean(hidden: Tensor, tokens: Tokens) -> Tensor:
     row_of_token = torch.from_numpy(np.repeat(np.arange(len(tokens)), tokens.lengths))
     sums = hidden.new_zeros(len(tokens), hidden.shape[1]).index_add(0, row_of_token, hidden)
     return sums / torch.from_numpy(tokens.lengths).unsqueeze(1)

@@ -76,14 +76,16 @@ class TextTokenizer:
 
     def __call__(self, texts: Sequence[Text]) -> Tokens:
         encodings = self._encode(texts)
+        for encoding in encodings:
+            encoding.pad(1)  # without special tokens, an empty text would have none
         ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), dtype=np.int64)
         type_ids = np.zeros_like(ids)
         if self.token_types:
             type_ids = np.fromiter(chain.from_iterable(encoding.type_ids for encoding in encodings), dtype=np.int64)
         return Tokens(ids, type_ids, np.array([len(encoding) for encoding in encodings], dtype=np.int64))
 
-    def count_truncated(self, texts: Sequence[Text]) -> int:
-        return sum(bool(encoding.overflowing) for encoding in self._encode(texts))
+    def truncated(self, texts: Sequence[Text]) -> list[bool]:
+        return [bool(encoding.overflowing) for encoding in self._encode(texts)]
 
     def _encode(self, texts: Sequence[Text]) -> list[Any]:
         letters = LETTERS_PER_TOKEN * self.max_len
