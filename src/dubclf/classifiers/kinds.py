@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 from dubclf.classifiers.encoder.kind import Encoder
+from dubclf.classifiers.frozen.kind import Frozen
 from dubclf.classifiers.linear import Linear
 from dubclf.classifiers.protocol import Kind
 from dubclf.classifiers.settings import TrainSettings
 from dubclf.support.errors import UserError, listing
 from dubclf.support.params import Params, parse
 
-KINDS: dict[str, type[Kind]] = {"encoder": Encoder, "linear": Linear}
+KINDS: dict[str, type[Kind]] = {"encoder": Encoder, "frozen": Frozen, "linear": Linear}
 
 MODEL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 # A model's name is a folder's: two of these are ours, and Windows keeps the rest.

@@ -85,3 +85,9 @@ class Schema(BaseModel):
 
 def take(by_column: dict[str, ByRow], rows: Ints | Bools) -> dict[str, ByRow]:
     return {name: values[rows] for name, values in by_column.items()}
+
+
+def by_column(scores: Floats, schema: Schema) -> Scores:
+    """From all columns' classes side by side."""
+    edges = np.cumsum([len(column.classes) for column in schema.columns])[:-1]
+    return {column.name: part for column, part in zip(schema.columns, np.hsplit(scores, edges), strict=True)}

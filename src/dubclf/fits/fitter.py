@@ -28,7 +28,8 @@ class Fitter:
             else:
                 missing.setdefault(job.plan.source.key, []).append(job)
         for of_one_plan in missing.values():
-            (self._fit_on_ray if self.runtime.engine == "ray" else self._fit_here)(of_one_plan)
+            on_ray = self.runtime.engine == "ray" and not of_one_plan[0].plan.entry.CACHES
+            (self._fit_on_ray if on_ray else self._fit_here)(of_one_plan)
         self.store.prune(keep={job.key for job in jobs})
         return [self.store.root / job.key for job in jobs]
 

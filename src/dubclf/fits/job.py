@@ -20,6 +20,7 @@ from dubclf.fits.records import Provenance
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, json_bytes
+from dubclf.support.layout import STATE_FOLDER
 
 LIBRARIES = ("dubclf", "torch", "transformers", "tokenizers", "scikit-learn", "numpy")
 
@@ -64,7 +65,9 @@ def run_job(
         warn(text)
 
     watched = examples(rows, stop) if stop.any() else None
-    task = Task(rows.schema, examples(rows, train), watched, job.last_epoch, device, on_step, keep_note, on_torch)
+    task = Task(
+        rows.schema, examples(rows, train), watched, job.last_epoch, device, on_step, keep_note, on_torch, STATE_FOLDER
+    )
     try:
         model, log = entry.fit(task)
     except UserError as error:
@@ -80,7 +83,7 @@ def run_job(
         scores = model.scores(texts)
         if not all(np.isfinite(matrix).all() for matrix in scores.values()):
             raise UserError(f"{job.title}: the held-out scores are NaN or infinite. {entry.advise('not finite')}")
-        log.rows_per_second = len(texts) / (time.perf_counter() - scoring_started)
+        log.rows_per_second = log.rows_per_second or len(texts) / (time.perf_counter() - scoring_started)
         np.savez(folder / "scores.npz", *(scores[column.name] for column in rows.schema.columns))
     log.truncated_rows, log.seconds = model.count_truncated(texts), time.perf_counter() - started
     (folder / "log.json").write_bytes(json_bytes(log))
@@ -115,4 +118,5 @@ def split_rows(job: Job) -> tuple[Bools, Bools]:
 
 
 def examples(rows: Rows, chosen: Bools) -> Examples:
-    return Examples([rows.texts[index] for index in np.flatnonzero(chosen)], take(rows.targets, chosen))
+    at = np.flatnonzero(chosen)
+    return Examples([rows.texts[row] for row in at], take(rows.targets, at), [rows.groups[row] for row in at])

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from dubclf.support.files import files_in, json_bytes, read_json
@@ -44,8 +45,14 @@ def first_damaged(folder: Path) -> str | None:
     return next(damaged, None)
 
 
-def copy_files(files: dict[str, Path], target: Path) -> None:
-    # Without their modes: a read-only copy could not be replaced on Windows.
+def copy_files(files: dict[str, Path], target: Path, replaced: Path | None = None) -> None:
+    """A large file that is already in the folder about to be `replaced` is linked from there, and not written again."""
     for name, source in files.items():
         (target / name).parent.mkdir(parents=True, exist_ok=True)
+        old, size = (replaced or target) / name, source.stat().st_size
+        with suppress(OSError):  # there is no such file, or this file system has no links
+            if old.stat().st_size == size >= REMEMBERED_BYTES and file_digest(old) == file_digest(source):
+                (target / name).hardlink_to(old)
+                continue
+        # Without its mode: a read-only copy could not be replaced on Windows.
         shutil.copyfile(source, target / name)

@@ -1,0 +1,189 @@
+"""Frozen features: their cache, their head, and the encoders that a user may name."""
+
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import dubclf
+from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
+from dubclf.classifiers.frozen import cache, features, layers, ridge
+from dubclf.classifiers.protocol import Examples, Task
+from dubclf.dataset.schema import LabelColumn, Schema
+from dubclf.support import checksums
+from simulated_card import SimulatedCard
+from support import given, make_bert, messages
+
+CACHE = ".dubclf/features.sqlite"
+
+
+@pytest.fixture
+def frozen(project, bert):
+    return project.set(run=["frozen"], models__frozen={"kind": "frozen", "checkpoint": str(bert)})
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The texts that reach an encoder."""
+    texts, of = [], layers.LayerMeans.of
+    monkeypatch.setattr(layers.LayerMeans, "of", lambda self, some: texts.extend(some) or of(self, some))
+    return texts
+
+
+def test_a_texts_features_are_computed_once(frozen, encoded):
+    frozen.fit("frozen")
+    assert sorted(encoded) == sorted(row[0] for row in messages())
+    frozen.write([[text, topic.upper(), *rest] for text, topic, *rest in messages(41)]).fit("frozen")
+    assert len(encoded) == 164
+    assert frozen.score("frozen") > 0.7
+    frozen.set(models__frozen__prefix="да ").fit("frozen")
+    assert len(encoded) == 2 * 164
+
+
+def test_the_cache_keeps_what_a_stopped_run_had_and_outlives_damage(frozen, encoded, monkeypatch):
+    monkeypatch.setattr(features, "CHUNK_TEXTS", 30)
+    with monkeypatch.context() as patched:
+        patched.setattr(layers.LayerMeans, "describe_device", lambda _: "CPU" if len(encoded) < 70 else sys.exit(130))
+        assert frozen.attempt("train").status == 130
+    frozen.fit("frozen")
+    assert len(encoded) == 160 + 30
+    (frozen / CACHE).write_bytes(b"x" * 5000)
+    assert "features are computed again" in frozen.write(messages(41)).fit("frozen")
+
+
+def test_the_cache_keeps_to_its_size(frozen, monkeypatch):
+    monkeypatch.setattr(cache, "LIMIT_BYTES", 100 * 64 * 4)
+    frozen.fit("frozen")
+    with closing(sqlite3.connect(CACHE)) as database:
+        assert database.execute("SELECT count(*) FROM features").fetchone() == (100,)
+
+
+def test_the_model_needs_neither_checkpoint_nor_cache_and_unchanged_weights_are_not_copied(frozen, bert, monkeypatch):
+    monkeypatch.setattr(checksums, "REMEMBERED_BYTES", 50_000)
+    shutil.copytree(bert, "mine")
+    frozen.set(models__frozen__checkpoint="mine").run("train")
+    weights = [f"models/{name}/checkpoint/model.safetensors" for name in ("frozen", "best")]
+    before = [Path(path).stat().st_ino for path in weights]
+    frozen.write(messages(44)).run("train")
+    assert [Path(path).stat().st_ino for path in weights] == before
+    assert len(set(before)) == 2
+    assert frozen.json("models/best/dub_config.json")["format_version"] == 2
+    assert not any(messages()[0][0].encode() in content for content in frozen.snapshot("models/best").values())
+    for folder in ("mine", ".dubclf"):
+        shutil.rmtree(folder)
+    assert dubclf.load().predict(["курьер посылка срочно"])[0]["topic"] == "доставка"
+    assert not (frozen / ".dubclf").exists()
+
+
+def test_features_are_the_mean_states_after_each_quarter_on_the_cpu_and_the_card(tmp_path):
+    folder, texts = make_bert(tmp_path / "bert", num_hidden_layers=6), ["курьер", "карта потом позже чек"]
+    settings = CheckpointSettings(checkpoint=str(folder))
+    stock, tokenizer = (
+        transformers.AutoModel.from_pretrained(folder),
+        transformers.AutoTokenizer.from_pretrained(folder),
+    )
+    with torch.no_grad():
+        states = [
+            stock(**tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states for text in texts
+        ]
+    expected = np.stack([np.hstack([of[layer][0].mean(0) for layer in (2, 3, 5, 6)]) for of in states])
+    assert layers.LayerMeans(find_checkpoint(settings), settings, "cpu", False).of(texts) == pytest.approx(
+        expected, abs=1e-5
+    )
+    with SimulatedCard() as card:
+        assert layers.LayerMeans(find_checkpoint(settings), settings, "cuda", False).of(texts) == pytest.approx(
+            expected, abs=1e-5
+        )
+        assert card.operations
+
+
+def test_the_head_is_kernel_ridge_and_landmarks_come_close(monkeypatch):
+    generator = np.random.default_rng(0)
+    classes = generator.integers(3, size=900)
+    values = (generator.normal(size=(900, 12)) + 2 * np.eye(12)[classes]).astype(np.float32)
+    schema, target = (
+        Schema(text_columns=["t"], columns=[LabelColumn(name="a", classes=list("xyz"))]),
+        np.eye(3)[classes],
+    )
+    task = Task(schema, Examples([("",)] * 800, {"a": given(target[:800] > 0)}))
+    monkeypatch.setattr(ridge, "RIDGES", (1.0,) * 3)
+    rows = (values - values[:800].mean(0)) / values[:800].std(0)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    kernel, mean = np.exp(rows @ rows[:800].T - 1), target[:800].mean(0)
+    expected = kernel[800:] @ np.linalg.solve(kernel[:800] + np.eye(800), target[:800] - mean) + mean
+    for exact_rows, tolerance in ((800, 1e-3), (799, 0.06)):
+        monkeypatch.setattr(ridge, "EXACT_ROWS", exact_rows)
+        monkeypatch.setattr(ridge, "LANDMARKS", 300)
+        head = ridge.fit_head(values[:800], task, "none", 0)
+        assert head.scores(values[800:], schema)["a"] / ridge.SCALE + 0.5 == pytest.approx(expected, abs=tolerance)
+    assert len(head.landmarks) == 300
+
+
+def test_the_halves_of_a_pair_are_compared(frozen):
+    words = ["курьер", "карта", "брак", "адрес", "чек", "обмен", "трек", "счёт"]
+    rows = [
+        [f"{one} {'я' * at}", f"{other} {'ю' * at}"]
+        for at in range(1, 4)
+        for one in words
+        for other in (*words[at::3], one, one + " да")
+    ]
+    rows = [[one, other, str(one.split()[0] == other.split()[0])] for one, other in rows]
+    frozen.write(rows, ["a", "b", "same"]).set(data={"text": ["a", "b"], "labels": "same", "twin_similarity": 1}).fit(
+        "frozen"
+    )
+    assert frozen.score("frozen") > 0.8
+
+
+def other_architecture(folder, name):
+    make_bert(folder)
+    shape = {"vocab_size": 400, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    t5 = transformers.T5Config(vocab_size=400, d_model=32, d_kv=16, d_ff=48, num_layers=2, num_heads=2)
+    torch.manual_seed(0)
+    make = {
+        "t5 encoder": lambda: transformers.T5EncoderModel(t5),
+        "t5": lambda: transformers.T5ForConditionalGeneration(t5),
+        "gpt2": lambda: transformers.GPT2Model(transformers.GPT2Config(n_positions=64, **shape)),
+        "roberta": lambda: transformers.RobertaModel(
+            transformers.RobertaConfig(pad_token_id=3, max_position_embeddings=66, **shape)
+        ),
+        "bart": lambda: transformers.BartModel(
+            transformers.BartConfig(vocab_size=400, d_model=16, encoder_layers=1, decoder_layers=1)
+        ),
+    }
+    make[name]().save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize(("name", "kind"), [("t5 encoder", "frozen"), ("t5", "encoder"), ("gpt2", "frozen")])
+def test_other_architectures_train_and_predict(project, tmp_path, name, kind):
+    project.with_encoder(other_architecture(tmp_path / "other", name), kind=kind, epochs=10, lr=1e-2).fit("small")
+    assert project.score("small") > 0.55
+    first, second = dubclf.load("models/small").predict_proba(["курьер срочно", "карта потом"])
+    assert first["topic"]["доставка"] > second["topic"]["доставка"]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("gpt2", {}, "Set `pooling: mean`"),
+        ("roberta", {"max_len": 64}, "at most 62 tokens"),
+        ("bart", {"kind": "frozen"}, "an encoder and a decoder"),
+    ],
+)
+def test_what_cannot_work_is_refused_plainly_by_doctor_too(project, tmp_path, name, changes, message):
+    project.with_encoder(other_architecture(tmp_path / "other", name), **changes).set(run=["small"])
+    assert message in project.refuse("train")
+    assert message in project.attempt("doctor").out
+
+
+def test_a_tokenizer_that_needs_sentencepiece_names_the_command(project, tmp_path, monkeypatch):
+    monkeypatch.setattr("dubclf.classifiers.checkpoints.find_spec", lambda _: None)
+    folder = make_bert(tmp_path / "other", files="base")
+    (folder / "vocab.txt").rename(folder / "spiece.model")
+    assert "pip install sentencepiece" in project.with_encoder(folder).refuse("train")
