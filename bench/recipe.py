@@ -21,7 +21,7 @@ from common import (
     publish,
     shipped_entry,
 )
-from dubclf.analysis.calibration import cross_calibrate
+from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.score import accuracy, macro_f1
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.kind import Encoder
@@ -103,10 +103,10 @@ def measure(fit: Any, rows: Rows, settings: Encoder, fold: int) -> dict[str, flo
     seconds, held_out = time.perf_counter() - started, rows.folds == fold
     # Multi-label thresholds come from the fold's other groups, as in a full run they come from the other folds.
     parts = np.unique(np.array(rows.groups)[held_out], return_inverse=True)[1] % 4
-    pairs = []
-    for column in rows.schema.columns:
-        truth = rows.targets[column.name][held_out]
-        pairs.append((truth, cross_calibrate(column, scores[column.name], truth, parts)[1]))
+    table = rows.table.filter(held_out)
+    part = Rows(rows.manifest, table.set_column(table.column_names.index("fold"), "fold", [parts]))
+    predicted = OutOfFold.from_logits(part, scores).predicted
+    pairs = [(truth, predicted[name]) for name, truth in part.targets.items()]
     return {
         "macro_f1": round(float(np.mean([macro_f1(*pair) for pair in pairs])), 4),
         "accuracy": round(float(np.mean([accuracy(*pair) for pair in pairs])), 4),

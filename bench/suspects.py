@@ -11,10 +11,10 @@ from cleanlab.filter import find_label_issues
 
 from common import cross_validated, data_parser, prepared_rows, publish, shipped_entry
 from dubclf.analysis.oof import OutOfFold
+from dubclf.analysis.stacking import fit_blend
 from dubclf.analysis.suspects import find_suspects
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Bools
-from dubclf.release.blend import blend_out_of_fold
 
 NOISE = 0.05
 FIRST = 100
@@ -55,10 +55,8 @@ def main() -> None:
         linear = cross_validated(rows, shipped_entry("tfidf"))
         runs.append(hits(rows, linear, planted))
         if seed == 0 and arguments.with_mini:
-            [column], encoder = rows.schema.columns, cross_validated(rows, shipped_entry("mini"))
-            parts = np.stack([oof.logits[column.name] for oof in (encoder, linear)])
-            blended = blend_out_of_fold(column, parts, rows.targets[column.name], rows.folds)
-            result["mini_and_tfidf"] = hits(rows, OutOfFold.from_logits(rows, {column.name: blended}), planted)
+            members = {"mini": cross_validated(rows, shipped_entry("mini")).logits, "tfidf": linear.logits}
+            result["mini_and_tfidf"] = hits(rows, OutOfFold.of_stack(rows, members, fit_blend), planted)
     result["tfidf_by_seed"] = {name: " ".join(str(run[name]) for run in runs) for name in runs[0]}
     result["tfidf_mean"] = {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}
     publish(result, arguments.json)

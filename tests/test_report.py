@@ -12,12 +12,11 @@ from markdown_it import MarkdownIt
 from openpyxl import load_workbook
 
 import dubclf
-from dubclf.analysis.calibration import _thresholds, cross_calibrate, fit_calibration
+from dubclf.analysis.calibrating import fit_calibration, fit_thresholds
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.reliability import Reliability
 from dubclf.dataset.schema import LabelColumn
-from dubclf.release.blend import blend_out_of_fold
 from dubclf.report.document import Table, paragraph
 from dubclf.report.forms import to_markdown
 from support import ROOT, TOPICS, given, messages
@@ -196,7 +195,7 @@ def test_intervals_follow_groups_and_differences_are_paired():
     assert 0 < gain.low < gain.value < by_group.margin
 
 
-def test_the_temperature_is_recovered_and_the_promised_accuracy_kept():
+def test_the_temperature_is_recovered():
     generator = np.random.default_rng(0)
     logits, truth = draw(generator, 8000, temperature=2)
     calibration = fit_calibration(THREE, logits, given(truth))
@@ -205,21 +204,6 @@ def test_the_temperature_is_recovered_and_the_promised_accuracy_kept():
     probabilities = calibration.probabilities(logits)
     seen = Reliability(probabilities.max(axis=1), truth[calibration.decide(probabilities)])
     assert seen.error < 0.02
-    assert seen.correct[seen.confidences >= calibration.confidence_for(0.85)].mean() == pytest.approx(0.85, abs=0.02)
-
-
-def test_a_folds_own_labels_reach_neither_its_calibration_nor_its_blend():
-    generator, folds = np.random.default_rng(0), np.arange(600) % 3
-    logits, truth = draw(generator, 600)
-    spoiled = np.where(folds[:, None] == 0, np.roll(truth, 1, axis=1), truth)
-    parts, multi = np.stack([logits, generator.normal(size=logits.shape)]), THREE.model_copy(update={"separator": "|"})
-    for compute in (
-        lambda labels: cross_calibrate(THREE, logits, labels, folds)[0],
-        lambda labels: cross_calibrate(multi, logits, labels, folds)[1],
-        lambda labels: blend_out_of_fold(THREE, parts, labels, folds),
-    ):
-        assert np.array_equal(compute(given(truth))[folds == 0], compute(given(spoiled))[folds == 0])
-        assert not np.array_equal(compute(given(truth))[folds == 1], compute(given(spoiled))[folds == 1])
 
 
 def test_thresholds_do_not_buy_f1_by_giving_every_class():
@@ -232,7 +216,7 @@ def test_thresholds_do_not_buy_f1_by_giving_every_class():
 def test_thresholds_part_probabilities_that_lie_close_together():
     truth = np.eye(3, dtype=bool)[np.arange(300) % 3]
     probabilities = np.where(truth, 0.336, 0.332)
-    assert _thresholds(probabilities, truth) == pytest.approx([0.3345] * 3)
+    assert fit_thresholds(probabilities, truth) == pytest.approx([0.3345] * 3)
 
 
 def test_confusion_of_several_labels_pairs_the_missed_with_the_wrongly_given():

@@ -1,14 +1,18 @@
 """Out-of-fold predictions: for each row, what the fit that never saw it said."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dubclf.analysis.calibration import cross_calibrate
+from dubclf.analysis.calibrating import coverage_curve
+from dubclf.analysis.calibration import Calibration, Calibrations, calibrate
+from dubclf.analysis.stacking import Members, Stack, fit_alone
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Answers, Floats, Scores
+from dubclf.dataset.schema import Answers, Floats, Schema, Scores, Targets, take
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.tables import read_table, write_table
 
@@ -20,16 +24,42 @@ class OutOfFold:
     logits: Scores
     probabilities: Scores
     predicted: Answers
+    confidences: Scores
+
+    @classmethod
+    def of_stack(cls, rows: Rows, members: Members, fit: Callable[[Schema, Members, Targets], Stack]) -> "OutOfFold":
+        """Each fold is answered by a stack that `fit` made from the other folds alone."""
+        parts = []
+        for held_out in (rows.folds == fold for fold in np.unique(rows.folds)):
+            others, own = ({name: take(of, part) for name, of in members.items()} for part in (~held_out, held_out))
+            stack = fit(rows.schema, others, take(rows.targets, ~held_out))
+            parts.append(astuple(cls.of(stack.scores(own), stack.calibrations)))
+        order = np.argsort(np.argsort(rows.folds, kind="stable"))
+        by_field: Any = zip(*parts, strict=True)
+        return cls(
+            *({name: np.concatenate([of[name] for of in folds])[order] for name in rows.targets} for folds in by_field)
+        )
+
+    @classmethod
+    def of(cls, scores: Scores, calibrations: Calibrations) -> "OutOfFold":
+        """For any rows that the model has not seen."""
+        return cls(scores, *calibrate(calibrations, scores))
 
     @classmethod
     def from_logits(cls, rows: Rows, logits: Scores) -> "OutOfFold":
-        oof = cls(logits, {}, {})
+        return cls.of_stack(rows, {"": logits}, fit_alone)
+
+    def with_coverage(self, rows: Rows, calibrations: Calibrations) -> Calibrations:
+        """The accuracy at each confidence is taken from these answers, which no calibration had seen."""
+        measured = {}
         for column in rows.schema.columns:
-            name = column.name
-            oof.probabilities[name], oof.predicted[name] = cross_calibrate(
-                column, logits[name], rows.targets[name], rows.folds
+            truth = rows.targets[column.name]
+            curve = coverage_curve(
+                self.confidences[column.name][truth.given], truth.right(self.predicted[column.name])[truth.given]
             )
-        return oof
+            found = {"coverage": curve, "rows": int(truth.given.sum())}
+            measured[column.name] = calibrations[column.name].model_copy(update=found)
+        return measured
 
 
 def write_oof(path: Path, rows: Rows, oof: OutOfFold) -> None:
@@ -38,6 +68,7 @@ def write_oof(path: Path, rows: Rows, oof: OutOfFold) -> None:
         fields[f"pred.{column.name}"] = pa.array(column.decode(oof.predicted[column.name]))
         fields[f"prob.{column.name}"] = _column(oof.probabilities[column.name])
         fields[f"logit.{column.name}"] = _column(oof.logits[column.name])
+        fields[f"confidence.{column.name}"] = oof.confidences[column.name]
     write_table(path, pa.table(fields, metadata={"rows": rows.manifest.digest}))
 
 
@@ -45,12 +76,17 @@ def read_oof(path: Path, rows: Rows) -> OutOfFold:
     table = read_table(path)
     if table.schema.metadata[b"rows"].decode("ascii") != rows.manifest.digest:
         raise UserError(f"{path} holds no predictions for the prepared rows. {RUN_AGAIN}")
-    columns = rows.schema.columns
-    return OutOfFold(
-        logits={column.name: _matrix(table[f"logit.{column.name}"]) for column in columns},
-        probabilities={column.name: _matrix(table[f"prob.{column.name}"]) for column in columns},
-        predicted={column.name: column.encode(table[f"pred.{column.name}"].to_pylist()) for column in columns},
-    )
+    oof = OutOfFold({}, {}, {}, {})
+    for column in rows.schema.columns:
+        name = column.name
+        oof.logits[name], oof.probabilities[name] = _matrix(table[f"logit.{name}"]), _matrix(table[f"prob.{name}"])
+        oof.predicted[name] = column.encode(table[f"pred.{name}"].to_pylist())
+        oof.confidences[name] = (
+            table[f"confidence.{name}"].to_numpy()
+            if f"confidence.{name}" in table.column_names  # format 1 lacks it
+            else Calibration.plain(column).confidences(oof.probabilities[name], oof.predicted[name])
+        )
+    return oof
 
 
 def _column(matrix: Floats) -> pa.Array:

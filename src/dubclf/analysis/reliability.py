@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.analysis.calibration import confidence, fit_calibration
+from dubclf.analysis.calibrating import coverage_curve
+from dubclf.analysis.calibration import Calibration
 from dubclf.analysis.oof import OutOfFold
 from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, Target
 
@@ -34,9 +35,7 @@ class Reliability:
 
 
 def reliability(column: LabelColumn, truth: Target, oof: OutOfFold) -> Reliability:
-    rows, chosen = truth.given, oof.predicted[column.name]
-    confidences = confidence(column, oof.probabilities[column.name], chosen)
-    return Reliability(confidences[rows], truth.right(chosen)[rows])
+    return Reliability(oof.confidences[column.name][truth.given], truth.right(oof.predicted[column.name])[truth.given])
 
 
 def abstaining(
@@ -46,7 +45,9 @@ def abstaining(
     seen, scored_folds = reliability(column, truth, oof), folds[truth.given]
     answered = np.zeros((len(targets), len(scored_folds)), dtype=bool)
     for fold in np.unique(scored_folds):
-        calibration = fit_calibration(column, oof.logits[column.name][folds != fold], truth[folds != fold])
+        others = scored_folds != fold
+        curve = coverage_curve(seen.confidences[others], seen.correct[others]) if others.any() else []
+        calibration = Calibration(coverage=curve, rows=int(others.sum()))
         for index, target in enumerate(targets):
             if (threshold := calibration.confidence_for(target)) is not None:
                 answered[index] |= (scored_folds == fold) & (seen.confidences >= threshold)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.analysis.calibration import confidence
 from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, Target
 
 
@@ -13,8 +12,6 @@ class Suspects:
     """An entry per row whose label the model disputes, the likeliest error first."""
 
     rows: Ints
-    # The probability of the suggested label.
-    confidence: Floats
     # The lower, the likelier the error. Comparable between columns.
     support: Floats
 
@@ -22,7 +19,6 @@ class Suspects:
 def find_suspects(column: LabelColumn, truth: Target, probabilities: Floats, predicted: Bools) -> Suspects:
     rows = np.flatnonzero(truth.given & ~truth.right(predicted))
     given, probabilities = truth.matrix[rows], probabilities[rows]
-    suggested = confidence(column, probabilities, predicted[rows])
     if column.multi_label:
         support = np.where(given, probabilities, 1 - probabilities).min(axis=1)
     else:
@@ -36,4 +32,4 @@ def find_suspects(column: LabelColumn, truth: Target, probabilities: Floats, pre
         usualness = others * (pair_rows[pair] + 1) / (np.bincount(said)[said] + others)
         support = probabilities[given] * others * usualness
     order = np.argsort(support, kind="stable")
-    return Suspects(rows[order], suggested[order], support[order])
+    return Suspects(rows[order], support[order])

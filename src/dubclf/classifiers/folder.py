@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dubclf.analysis.calibration import Calibration, fit_calibration
-from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import LabelColumn, Schema, Scores
+from dubclf.analysis.calibration import Calibration, Calibrations
+from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.support.checksums import CHECKSUMS, first_damaged
 from dubclf.support.errors import UserError
-from dubclf.support.files import json_bytes, read_json, whole_folder, write_json
+from dubclf.support.files import json_bytes, read_json, whole_folder
 from dubclf.support.records import check_version
 
 FORMAT_VERSION = 2
@@ -24,6 +23,8 @@ class Saved:
     schema: Schema
     calibration: dict[str, Calibration]
     training: dict[str, Any]
+    # A project's folder for work that need not be done twice.
+    cache: Path | None = None
 
 
 def describe_model(folder: Path, schema: Schema, config: dict[str, Any]) -> None:
@@ -35,15 +36,16 @@ def describe_model(folder: Path, schema: Schema, config: dict[str, Any]) -> None
     (folder / "label_maps.json").write_bytes(json_bytes({column.name: column.classes for column in schema.columns}))
 
 
-def save_calibration(folder: Path, rows: Rows, out_of_fold_logits: Scores) -> None:
+def save_calibration(folder: Path, calibrations: Calibrations) -> None:
+    always = {"temperature", "thresholds", "coverage"}
     fitted = {
-        column.name: fit_calibration(column, out_of_fold_logits[column.name], rows.targets[column.name]).model_dump()
-        for column in rows.schema.columns
+        name: own.model_dump(include=always) | own.model_dump(exclude_defaults=True)
+        for name, own in calibrations.items()
     }
-    write_json(folder / "calibration.json", fitted)
+    (folder / "calibration.json").write_bytes(json_bytes(fitted))
 
 
-def open_saved(path: Path) -> Saved:
+def open_saved(path: Path, cache: Path | None = None) -> Saved:
     folder = whole_folder(path)
     if not (folder / "dub_config.json").is_file():
         raise UserError(
@@ -57,9 +59,13 @@ def open_saved(path: Path) -> Saved:
             raise damaged(path, f"{name} is not as it was saved; if you changed it on purpose, delete {CHECKSUMS}")
         classes = read_json(folder / "label_maps.json")
         columns = [LabelColumn(**column, classes=classes[column["name"]]) for column in config["label_columns"]]
-        calibration = {name: Calibration(**values) for name, values in read_json(folder / "calibration.json").items()}
-        schema = Schema(text_columns=config["text_columns"], columns=columns)
-        return Saved(folder, config, schema, calibration, read_json(folder / "train_config.json"))
+        training = read_json(folder / "train_config.json")
+        # Format 1 did not say how many rows a calibration had seen.
+        rows = {"rows": training.get("data", {}).get("rows", 0)}
+        calibration = {name: Calibration(**rows | own) for name, own in read_json(folder / "calibration.json").items()}
+        return Saved(
+            folder, config, Schema(text_columns=config["text_columns"], columns=columns), calibration, training, cache
+        )
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise damaged(path, error) from error
 

@@ -19,16 +19,17 @@ from dubclf.support.errors import UserError
 from dubclf.support.files import files_in, whole_folder
 
 ATTEMPTS = 10
+STACK = "stack"
 
 
 @dataclass(frozen=True)
-class Blended:
+class Stacked:
     parts: list[Scorer]
     weights: dict[str, list[float]]
 
     @classmethod
     def load(cls, saved: Saved, device: str) -> Scorer:
-        parts = [load_model(open_saved(saved.folder / part), device) for part in saved.config["parts"]]
+        parts = [load_model(open_saved(saved.folder / part, saved.cache), device) for part in saved.config["parts"]]
         return cls(parts, saved.config["weights"])
 
     def scores(self, texts: Sequence[Text]) -> Scores:
@@ -39,7 +40,7 @@ class Blended:
 
 
 # Folders that are made from trained models, and are not trained themselves.
-DERIVED: dict[str, Callable[[Saved, str], Scorer]] = {"blend": Blended.load, "onnx": load_onnx}
+DERIVED: dict[str, Callable[[Saved, str], Scorer]] = {"blend": Stacked.load, "onnx": load_onnx}
 
 
 def load_model(saved: Saved, device: str) -> Scorer:
@@ -54,12 +55,12 @@ def load_model(saved: Saved, device: str) -> Scorer:
         raise damaged(saved.folder, error) from error
 
 
-def open_model(path: Path, device: str = "auto") -> tuple[Saved, Scorer]:
+def open_model(path: Path, device: str = "auto", cache: Path | None = None) -> tuple[Saved, Scorer]:
     """Had the folder changed meanwhile, this could be one model's weights with another's classes."""
     for _ in range(ATTEMPTS):
         before = fingerprint(path)
         try:
-            saved = open_saved(path)
+            saved = answering(open_saved(path, cache))
             model = load_model(saved, device)
         except UserError:
             if fingerprint(path) == before:
@@ -68,6 +69,11 @@ def open_model(path: Path, device: str = "auto") -> tuple[Saved, Scorer]:
             if before and fingerprint(path) == before:
                 return saved, model
     raise UserError(f"{path} keeps changing while it is loaded. Try again when training has ended.")
+
+
+def answering(saved: Saved) -> Saved:
+    """A folder's stack if it has one."""
+    return open_saved(saved.folder / STACK, saved.cache) if (saved.folder / STACK).is_dir() else saved
 
 
 def whole_model(path: Path) -> dict[str, Path]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dubclf.analysis.oof import OutOfFold, read_oof, write_oof
 from dubclf.analysis.score import column_metrics, score
+from dubclf.analysis.stacking import fit_alone
 from dubclf.classifiers.folder import save_calibration
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Scores, take
@@ -56,7 +57,8 @@ def run_final(run: Run, name: str) -> None:
         raise UserError(f"{name} has no cross-validation for these rows, settings and checkpoint. {RUN_AGAIN}")
     best_epochs = [fit.best_epoch for fit in cv.fits if fit.best_epoch]
     [folder] = run.fitter([Job(plan, last_epoch=median_high(best_epochs) if best_epochs else None)])
-    log, logits = read_log(folder), read_oof(layout.oof(name), rows).logits
+    log, oof = read_log(folder), read_oof(layout.oof(name), rows)
+    calibrations = fit_alone(rows.schema, {name: oof.logits}, rows.targets).calibrations
     train_config = {
         "name": name,
         "settings": plan.source.settings,
@@ -69,8 +71,8 @@ def run_final(run: Run, name: str) -> None:
         "versions": log.versions,
     }
     with new_folder(layout.model(name)) as draft:
-        copy_files(files_in(folder / "model"), draft)
-        save_calibration(draft, rows, logits)
+        copy_files(files_in(folder / "model") | plan.entry.borrowed_files(), draft, layout.model(name))
+        save_calibration(draft, oof.with_coverage(rows, calibrations))
         write_json(draft / "train_config.json", train_config)
         seal(draft)
     size, sealed = folder_size(layout.model(name)), file_digest(layout.model(name) / CHECKSUMS)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dubclf.analysis.calibration import confidence
+from dubclf.analysis.calibration import Calibrated, calibrate
 from dubclf.classifiers.loading import open_model
 from dubclf.dataset.schema import Label, LabelColumn, Scores
 from dubclf.reading.text import Text, clean
@@ -57,18 +57,20 @@ class Classifier:
         answers = [dict.fromkeys((column.name for column in self.schema.columns), Prediction()) for _ in cleaned]
         if not filled:
             return answers
-        all_probabilities = self.probabilities([cleaned[row] for row in filled])
+        said = self.calibrated([cleaned[row] for row in filled])
         for column in self.schema.columns:
-            probabilities, least = all_probabilities[column.name], (thresholds or {}).get(column.name, 0.0)
-            chosen = self.saved.calibration[column.name].decide(probabilities)
-            confidences = confidence(column, probabilities, chosen).tolist()
+            probabilities, chosen = said.probabilities[column.name], said.answers[column.name]
+            least = (thresholds or {}).get(column.name, 0.0)
+            confidences = said.confidences[column.name].tolist()
             for row, label, sure, vector in zip(filled, column.decode(chosen), confidences, probabilities, strict=True):
                 answers[row][column.name] = Prediction(label if sure >= least else None, sure, vector)
         return answers
 
     def probabilities(self, texts: list[Text]) -> Scores:
-        scores = self.model.scores(texts)
-        return {name: calibration.probabilities(scores[name]) for name, calibration in self.saved.calibration.items()}
+        return self.calibrated(texts).probabilities
+
+    def calibrated(self, texts: list[Text]) -> Calibrated:
+        return calibrate(self.saved.calibration, self.model.scores(texts))
 
     def as_text(self, text: Input | None) -> Text:
         expected = self.schema.text_columns

@@ -94,10 +94,10 @@ def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[s
     for name, calibration in classifier.saved.calibration.items():
         threshold = calibration.confidence_for(min_accuracy)
         if threshold is None:
-            most = max((accuracy for _, accuracy, _ in calibration.coverage), default=0)
+            most = max((accuracy for _, accuracy, _ in calibration.promises()), default=0)
             warn(
-                f"An accuracy of {min_accuracy:.1%} is out of reach for {name!r}: its surest answers were "
-                f"{most:.1%} right in cross-validation. That column gets no labels."
+                f"An accuracy of {min_accuracy:.1%} is out of reach for {name!r}: cross-validation can promise "
+                f"at most {most:.1%}, on its surest answers. That column gets no labels."
             )
         else:
             share = next(share for level, _, share in calibration.coverage if level == threshold)

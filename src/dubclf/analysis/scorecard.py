@@ -1,0 +1,27 @@
+"""The scores of some answers, in the form of final_<model>.json."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dubclf.analysis.intervals import Estimate, Resampling
+from dubclf.analysis.oof import OutOfFold
+from dubclf.analysis.reliability import reliability
+from dubclf.dataset.schema import Schema, Targets
+
+Scorecard = dict[str, Any]
+
+
+def scorecard(schema: Schema, truth: Targets, groups: Sequence[str], said: OutOfFold) -> Scorecard:
+    measures = Resampling(groups).measure(truth, said.predicted)
+    labels = {
+        column.name: _with_margin("accuracy", measures.accuracy[column.name])
+        | _with_margin("macro_f1", measures.macro_f1[column.name])
+        | {"calibration_error": reliability(column, truth[column.name], said).error}
+        for column in schema.columns
+        if column.name in measures.accuracy
+    }
+    return _with_margin("score", measures.score) | {"labels": labels, "rows": len(groups)}
+
+
+def _with_margin(name: str, estimate: Estimate) -> dict[str, float]:
+    return {name: estimate.value, f"{name}_margin": estimate.margin}
