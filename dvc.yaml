@@ -121,3 +121,5 @@ stages:
       - reports/figures: {persist: true}
       - reports/suspect_labels.csv: {persist: true}
       - reports/suspect_labels.xlsx: {persist: true}
+    metrics:
+      - reports/final_best.json: {persist: true, cache: false}

@@ -1,4 +1,4 @@
-run: [tfidf, tiny2, base]  # the models that the pipeline trains
+run: [tfidf, frozen, tiny2, base]  # the models that the pipeline trains
 
 data:
   path: data/labels.csv
@@ -11,15 +11,20 @@ data:
 
 cv: {folds: 5, stratify: false, stop_fraction: 0.1}
 
-best: {baseline: false, blend: false}  # what may become models/best besides an encoder
+best: {stack: true, baseline: false, blend: false}  # what goes into models/best
 
 # Shared by all models. An entry of `models` may override any of these.
 train: {seed: 42, max_len: 128, weight_decay: 0.01, warmup: 0.1, clip: 1.0, patience: 3}
 
 models:
   tfidf: {kind: linear}
+  frozen: {kind: frozen, checkpoint: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2}
+  berta: {kind: frozen, checkpoint: sergeyzh/BERTA, prefix: "categorize: "}
+  frida: {kind: frozen, checkpoint: ai-forever/FRIDA, prefix: "categorize: "}
   tiny2: {checkpoint: cointegrated/rubert-tiny2, lr: 1.0e-4, batch: 64, epochs: 20}
   base: {checkpoint: ai-forever/ruBert-base, lr: 3.0e-5, batch: 32, epochs: 10}
+  # ruBert-base's own tokenizer folds case, й and ё. This one keeps them.
+  base_cased: {checkpoint: ai-forever/ruBert-base, lr: 3.0e-5, batch: 32, epochs: 10, lowercase: false, strip_accents: false}
   mini:
     checkpoint: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
     layers: 3

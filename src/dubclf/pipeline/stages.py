@@ -78,6 +78,7 @@ STAGES = (
         deps=["data/processed", "reports/data", "reports/fits", "reports/ranking", "reports/history"],
         outs=["reports/summary.md", "reports/summary.html", "reports/figures",
               "reports/suspect_labels.csv", "reports/suspect_labels.xlsx"],
+        metrics=["reports/final_best.json"],
     ),
 )  # fmt: skip
 

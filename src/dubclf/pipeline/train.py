@@ -7,7 +7,7 @@ from dubclf.fits.hardware import act_on, machine_findings
 from dubclf.fits.records import Quick
 from dubclf.fits.run import Run
 from dubclf.pipeline.stages import STAGES, checked_params
-from dubclf.release.current import finished
+from dubclf.release.current import best_settings, finished
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params
 
@@ -22,6 +22,10 @@ def train(models: list[str], epochs: int | None = None, folds: int | None = None
     run = Run(params, Quick(epochs=epochs, folds=folds) if epochs or folds else None)
     check_names(models, run.entries)
     run.trained = list(dict.fromkeys(models)) or run.listed
+    if models and best_settings(params).stack:
+        # They take seconds, and without them a new snapshot would have no stack.
+        cheap = [name for name in run.listed if not run.entries[name].FINE_TUNES]
+        run.trained = list(dict.fromkeys([*cheap, *models]))
     with project_lock():
         STAGES[0].work(run)
         # A model that was trained by name stays in the comparison. One that was taken off `run` does not.

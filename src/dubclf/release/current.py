@@ -20,9 +20,10 @@ class Unranked(BaseModel):
     score: float | None = None
 
 
-class Blend(BaseModel):
-    """The best fine-tuned model with the best baseline."""
+class Joined(BaseModel):
+    """A stack, or a blend of the best fine-tuned model with the best baseline."""
 
+    title: str = ""
     parts: list[str]
     score: float
     # For each label column, what each part's raw scores are multiplied by.
@@ -30,16 +31,18 @@ class Blend(BaseModel):
 
     @property
     def name(self) -> str:
-        return " + ".join(self.parts)
+        return self.title or " + ".join(self.parts)
 
 
 class Ranking(Record):
     """`ranked` names the models with current results, the best score first."""
 
     best: str
+    # The single model at the top of its folder.
+    root: str | None = None
     ranked: list[str]
     unranked: list[Unranked]
-    blend: Blend | None = None
+    blend: Joined | None = None
     quick: Quick | None = None
 
 
@@ -101,6 +104,7 @@ def standing(name: str, run: Run) -> ModelRecord | Unranked:
 class BestSettings(Settings):
     """What may become models/best besides an encoder."""
 
+    stack: bool = False
     baseline: bool = False
     blend: bool = False
 

@@ -7,10 +7,8 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel
 
-from dubclf.analysis.oof import OutOfFold
-from dubclf.analysis.score import score
 from dubclf.dataset.rows import Rows
-from dubclf.fits.records import Provenance
+from dubclf.release.choice import Choice
 from dubclf.support.errors import UserError
 from dubclf.support.files import write_json
 from dubclf.support.records import Record, read_record
@@ -46,8 +44,9 @@ def read_history(folder: Path) -> list[PastRun]:
     return (read_record(History, folder / "history.json", if_damaged=remedy) or History()).snapshots
 
 
-def record_run(folder: Path, rows: Rows, results: dict[str, tuple[list[Provenance], OutOfFold]], best: str) -> None:
+def record_run(folder: Path, rows: Rows, choice: Choice) -> None:
     """A later run on the same snapshot takes the place of the earlier."""
+    results = [*choice.models, *filter(None, [choice.joined])]
     runs = {(past.dataset, past.digest): past for past in read_history(folder)}
     same = runs.pop((rows.manifest.dataset, rows.manifest.digest), None)
     now = PastRun(
@@ -55,15 +54,15 @@ def record_run(folder: Path, rows: Rows, results: dict[str, tuple[list[Provenanc
         digest=rows.manifest.digest,
         date=same.date if same else date.today(),
         rows=len(rows),
-        best=best,
+        best=choice.winner.name,
         models={
-            name: PastModel(score=score(rows.targets, oof.predicted), settings=[part.settings for part in parts])
-            for name, (parts, oof) in results.items()
+            result.name: PastModel(score=result.score, settings=[part.settings for part in result.parts])
+            for result in results
         },
     )
     predictions = {
-        f"{name}/{column.name}": pa.array(column.decode(oof.predicted[column.name]))
-        for name, (_, oof) in results.items()
+        f"{result.name}/{column.name}": pa.array(column.decode(result.oof.predicted[column.name]))
+        for result in results
         for column in rows.schema.columns
     }
     history = History(snapshots=[*runs.values(), now][-SNAPSHOTS_KEPT:])

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dubclf.analysis.calibration import coverage_curve
+from dubclf.analysis.calibrating import coverage_curve
 from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.reliability import Reliability
 from dubclf.dataset.schema import Answers, Bools, LabelColumn, Schema, Targets

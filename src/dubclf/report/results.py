@@ -18,7 +18,7 @@ from dubclf.support.tables import read_table
 
 @dataclass(frozen=True)
 class Result:
-    """A model, or a blend of two."""
+    """A model, or a stack of several."""
 
     name: str
     parts: list[ModelRecord]
@@ -31,7 +31,7 @@ class Result:
 
     @property
     def truncated_rows(self) -> int:
-        return sum(fit.truncated_rows for fit in self.parts[0].cv.fits)
+        return max(sum(fit.truncated_rows for fit in part.cv.fits) for part in self.parts)
 
 
 def read_model_record(name: str, layout: Layout) -> ModelRecord:
@@ -52,6 +52,7 @@ class Results:
         self.blend = self._result(blend.name, blend.parts, read_oof(layout.blend_oof, rows)) if blend else None
         self.all = [*self.models, *([self.blend] if self.blend else [])]
         self.best = next(result for result in self.all if result.name == ranking.best)
+        self.root = next((model for model in self.models if model.name == ranking.root), None)
         self.baseline = next((model for model in self.models if model.source.is_baseline), None)
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dubclf.fits.run import Run
+from dubclf.release.choice import final_scores
 from dubclf.release.history import read_history
 from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, paragraph, say
 from dubclf.report.forms import to_html, to_markdown
@@ -16,7 +17,7 @@ from dubclf.report.sections.models import advice, overview, which_model, would_a
 from dubclf.report.sections.trust import when_to_trust
 from dubclf.support.console import note
 from dubclf.support.errors import count
-from dubclf.support.files import write_bytes, write_text
+from dubclf.support.files import write_bytes, write_json, write_text
 
 
 def run_report(run: Run) -> None:
@@ -43,6 +44,8 @@ def run_report(run: Run) -> None:
         *is_something_off(off),
         *the_data(results.account),
     ]
+    scores = final_scores([part.cv for part in results.best.parts], rows, results.best.oof)
+    write_json(layout.reports / "final_best.json", {"name": results.best.name} | scores)
     figures = {layout.reports / figure.path: figure.png for figure in _figures(blocks)}
     for path, png in figures.items():
         write_bytes(path, png)

@@ -94,7 +94,7 @@ def _what_else_changed(
     if name not in before.models:
         changes.append(f"the earlier model was {before.best}")
     else:
-        parts = zip(before.models[name].settings, now.models[name].settings, strict=True)
+        parts = zip(before.models[name].settings, now.models[name].settings, strict=False)
         if keys := sorted({key for old, new in parts for key in old.keys() & new.keys() if old[key] != new[key]}):
             changes.append(f"its settings changed too ({listing(keys)})")
     if (table["fold"].to_numpy() != results.rows.folds[shared]).any():

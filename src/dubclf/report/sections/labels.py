@@ -34,7 +34,7 @@ def suspects(results: Results) -> pd.DataFrame:
             list(map(column.as_cell, column.decode(matrix[rows]))) for matrix in (truth.matrix, predicted)
         )
         words = {"text": list(map(results.text, rows)), "column": column.name, "given": given, "suggested": suggested}
-        numbers = {"confidence": found.confidence[: len(rows)].round(3), "line": np.take(results.lines, rows)}
+        numbers = {"confidence": oof.confidences[column.name][rows].round(3), "line": np.take(results.lines, rows)}
         frames.append(pd.DataFrame({**words, **numbers}, index=found.support[: len(rows)]))
     return pd.concat(frames).sort_index(kind="stable").head(MOST_SUSPECTS)
 

@@ -45,6 +45,8 @@ def advice(results: Results) -> Line:
         )
     if results.blend and results.blend is not best and (results.blend.measures.score - best.measures.score).low > 0:
         line += say(" Blended with the baseline it does better still: set `best.blend: true` to use that.")
+    if (root := results.root) and root is not best and root.source.entry.FINE_TUNES:
+        line += say(" Plain torch gets {} from the same folder, which scores {}.", root.name, root.measures.score)
     if stale := [entry.name for entry in results.ranking.unranked if entry.score is not None]:
         line += say(" Not ranked, as their results are stale or of another kind of run: {}.", ", ".join(stale))
     return line
@@ -73,7 +75,7 @@ def which_model(results: Results) -> list[Block]:
         Heading("Which model?"),
         Table(["Label column", "Model", "Accuracy", "Macro-F1"], by_column, worded=(0, 1)),
         Table(
-            ["Model", "Made from", "Trained on", "Training time", "Size", "Rows a second"],
+            ["Model", "Made from", "Trained on", "CV score", "Training time", "Size", "Rows a second"],
             list(map(_costs, results.all)),
             worded=(0, 1, 2),
         ),
@@ -109,14 +111,15 @@ def which_model(results: Results) -> list[Block]:
 
 
 def would_a_blend_do_better(results: Results) -> list[Block]:
-    heading, blend = Heading("Would a blend do better?"), results.blend
+    blend = results.blend
+    is_stack = blend and blend.name.startswith("stack of")
+    heading = Heading("Does the stack do better?" if is_stack else "Would a blend do better?")
     if blend is None:
         return [heading, paragraph("A blend needs an encoder and a linear model, both with current results.")]
     alone = results.models[0]
     gain = blend.measures.score - alone.measures.score
     line = say(
-        "**{}** The blend {} scores {} against {}, the best single model. Each fold's weights were fitted "
-        "on the other folds.",
+        "**{}** {} scores {} against {}, the best single model. Each fold's weights were fitted on the other folds.",
         gain.verdict("Yes.", "No.", "Not clearly."),
         blend.name,
         gain.signed,
@@ -125,6 +128,8 @@ def would_a_blend_do_better(results: Results) -> list[Block]:
     line += say(
         " It is the best model now."
         if blend is results.best
+        else " A single model does as well."
+        if is_stack
         else " With `best.blend: true` it becomes the best model whenever it leads."
     )
     accuracy = blend.measures.accuracy.items()
@@ -142,8 +147,9 @@ def _costs(result: Result) -> list[str]:
     seconds_a_row = sum(1 / median(fit.rows_per_second or 1 for fit in part.cv.fits) for part in result.parts)
     return [
         result.name,
-        "both" if len(result.parts) > 1 else result.source.entry.describe(),
+        "; ".join(part.cv.source.entry.describe() for part in result.parts),
         result.parts[0].final.device,
+        f"{result.measures.score.value:.3f}",
         duration(sum(fit.seconds for part in result.parts for fit in _fits(part))),
         f"{sum(part.size_bytes for part in result.parts) / 1e6:,.0f} MB",
         f"{1 / seconds_a_row:,.0f}",
