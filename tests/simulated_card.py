@@ -114,6 +114,12 @@ class _PythonCalls(TorchFunctionMode):
         self.card = card
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = self._call(function, args, kwargs)
+        if vars(self.card).pop("overfull", False):
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return result
+
+    def _call(self, function, args, kwargs):
         card, name, options = self.card, function.__name__, dict(kwargs or {})
         inputs = tensors_in(args, options)
         on_card = any(map(card.holds, inputs))
@@ -137,10 +143,7 @@ class _PythonCalls(TorchFunctionMode):
                 return torch.native_dropout(args[0], options["p"], True)[0]
         if name != "_parse_to" and torch.device(options.get("device") or "cpu").type == "cuda":
             return card.take(function(*args, **options | {"device": "cpu"}))
-        result = function(*args, **options)
-        if vars(card).pop("overfull", False):
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        return result
+        return function(*args, **options)
 
     def _move(self, name, tensor, *arguments, **options):
         card, given = self.card, [*arguments, *options.values(), *([name] if name != "to" else [])]
