@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from dubclf.analysis.picking import pick, uncertainty
+from dubclf.dataset.obeying import take_snapshot
 from dubclf.dataset.settings import data_settings
-from dubclf.dataset.snapshot import take_snapshot
 from dubclf.dataset.twins import twin_marks
 from dubclf.reading.files import read_content
 from dubclf.reading.text import Text, text_key
@@ -26,11 +26,12 @@ def suggest(pool: Path | None, model: Path, wanted: int, text_columns: list[str]
     check_output(output, pool)
     settings = data_settings(read_params())
     # The file as it is now, so that rows labelled since the last training are not suggested again.
-    snapshot = take_snapshot(read_content(Path(settings.path)), settings)
+    snapshot, test = take_snapshot(read_content(Path(settings.path)), settings)
     lines = snapshot.unlabelled if pool is None else _read_pool(pool, text_columns or settings.text)
     if not lines:
         raise UserError(f"{pool or settings.path} has no unlabelled texts. Name a file of them: `dubclf suggest POOL`.")
-    texts = _without_twins(list(lines), [entry.key for entry in snapshot.entries], settings.twin_similarity)
+    labelled = [*(entry.key for entry in snapshot.entries), *map(text_key, test.texts)]
+    texts = _without_twins(list(lines), labelled, settings.twin_similarity)
     if not texts:
         raise UserError(f"All {count(len(lines), 'text')} are twins of labelled rows, so none is worth a label.")
     classifier = Classifier(model)

@@ -40,6 +40,19 @@ class ColumnAccount(BaseModel):
     junk: dict[str, str] = {}
 
 
+class Checked(BaseModel):
+    """What came of data/checked."""
+
+    corrections: int = 0
+    fixed_labels: int = 0
+    unmatched: int = 0
+    test_rows: int = 0
+    # For each label column, of the test rows that the labels file has too: those it agrees on, and all of them.
+    agreement: dict[str, tuple[int, int]] = {}
+    test_groups: int = 0
+    test_groups_that_train: int = 0
+
+
 class Account(Record):
     path: str
     # Of the bytes that were read, which the file may have outgrown since.
@@ -60,6 +73,7 @@ class Account(Record):
     twin_rows: int
     twins_left_out: list[int]
     warnings: list[str]
+    checked: Checked = Checked()
 
 
 def told(account: Account) -> list[str]:
@@ -81,6 +95,11 @@ def told(account: Account) -> list[str]:
         lines.append(f"{count(account.rows_without_group, 'row')} with no group, grouped by text")
     lost = f"; a fold's training leaves out up to {max(account.twins_left_out):,}" if account.twin_rows else ""
     lines.append(f"{count(account.twin_rows, 'row')} with a twin in another fold{lost}")
+    if (checked := account.checked).corrections:
+        counts = f"{count(checked.fixed_labels, 'label')} fixed; {checked.unmatched:,} no longer match a row"
+        lines.append(f"{count(checked.corrections, 'correction')}: {counts}")
+    if checked.test_rows:
+        lines.append(f"{count(checked.test_rows, 'test row')}, which train nothing")
     if conflicts := account.conflicts:
         lines.append(
             f"{count(len(conflicts), 'conflict')}, one text with several labels (keeping {account.on_conflict})"

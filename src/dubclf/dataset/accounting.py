@@ -78,6 +78,7 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
         twin_rows=int(np.count_nonzero(rows.table["twin_folds"].to_numpy())),
         twins_left_out=left_out,
         warnings=warnings,
+        checked=snapshot.checked,
     )
 
 

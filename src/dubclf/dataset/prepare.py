@@ -9,19 +9,22 @@ import pyarrow as pa
 
 from dubclf.dataset.account import Account, told
 from dubclf.dataset.accounting import draw_up
+from dubclf.dataset.checked import BACKUPS
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds
 from dubclf.dataset.labels import NONE
+from dubclf.dataset.obeying import take_snapshot
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
-from dubclf.dataset.snapshot import Entry, Snapshot, take_snapshot
+from dubclf.dataset.snapshot import Entry, Snapshot
+from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_marks
 from dubclf.reading.files import read_content
 from dubclf.support.checksums import file_digest
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_json
-from dubclf.support.layout import Layout
+from dubclf.support.layout import CHECKED, Layout
 from dubclf.support.params import Params
 from dubclf.support.records import read_record
 from dubclf.support.tables import write_table
@@ -35,8 +38,9 @@ class Prepared:
     rows: Rows
     deal: Deal
     account: Account
-    # Each row's line in the file. It is kept apart, so that moving a row retrains nothing.
-    lines: list[int]
+    # Each row's line in the file, and what a person has checked. It is kept apart, as neither should retrain.
+    lines: pa.Table
+    test: ScoredRows
 
 
 def prepare_latest(params: Params) -> Prepared:
@@ -53,7 +57,7 @@ def prepare_latest(params: Params) -> Prepared:
 
 
 def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
-    snapshot = take_snapshot(content, settings)
+    snapshot, test = take_snapshot(content, settings)
     # In the order of their ids, the rows do not depend on the order of the file.
     by_id = {entry.id: entry for entry in snapshot.entries}
     ids = sorted(by_id)
@@ -91,12 +95,23 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     rows = Rows(manifest, table)
     account = draw_up(snapshot, rows, deal, settings)
     account.file_digest = hashlib.sha256(content).hexdigest()
-    return Prepared(rows, deal, account, [entry.line for entry in entries])
+    checked = {f"checked.{name}": [at in entry.checked for entry in entries] for at, name in enumerate(settings.labels)}
+    return Prepared(
+        rows, deal, account, pa.table({"id": ids, "line": [entry.line for entry in entries], **checked}), test
+    )
 
 
 def publish(prepared: Prepared, layout: Layout) -> None:
     write_rows(layout.processed, prepared.rows)
-    write_table(layout.lines, pa.table({"id": prepared.rows.table["id"], "line": prepared.lines}))
+    before, now = read_record(Account, layout.account), prepared.account.checked
+    for what in ("corrections", "test_rows") if before else ():
+        if getattr(before and before.checked, what) and not getattr(now, what):
+            warn(
+                f"The last run had {what.replace('_', ' ')} and this one has none. Git does not carry {CHECKED} to a "
+                f"clone or a queued experiment. If they were deleted, {BACKUPS} may have them."
+            )
+    write_table(layout.lines, prepared.lines)
+    write_json(layout.test, prepared.test)
     write_json(layout.account, prepared.account)
     layout.account.with_name(OUTGROWN).unlink(missing_ok=True)
     note("\n  ".join([*told(prepared.account), f"The full account is in {layout.account}"]))

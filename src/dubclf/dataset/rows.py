@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dubclf.dataset.schema import Bools, Ints, Schema, Targets
 from dubclf.reading.text import Text, text_key
-from dubclf.support.files import write_json
+from dubclf.support.files import digest, write_json
 from dubclf.support.records import Record, check_version
 from dubclf.support.tables import read_table, write_table
 
@@ -49,6 +49,11 @@ class Rows:
     @cached_property
     def text_keys(self) -> list[str]:
         return list(map(text_key, self.texts))
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Unlike a row's id, its key does not change with its labels."""
+        return self.table["key"].to_pylist() if "key" in self.table.column_names else list(map(digest, self.text_keys))
 
     @cached_property
     def groups(self) -> list[str]:

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from dubclf.reading.text import class_key
+
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating]
 Ints = NDArray[np.int64]
@@ -63,6 +65,12 @@ class LabelColumn(BaseModel):
                 for name in [cell] if isinstance(cell, str) else cell:
                     matrix[row, position[name]] = True
         return matrix
+
+    def encode_loosely(self, cells: Sequence[Label]) -> Bools:
+        """Another model's answers. A class may have gone since, or changed its spelling."""
+        names = {class_key(name): name for name in self.classes}
+        keys = (map(class_key, [cell] if isinstance(cell, str) else cell or []) for cell in cells)
+        return self.encode([[names[key] for key in cell if key in names] for cell in keys])
 
     def target(self, cells: Sequence[Label]) -> Target:
         return Target(self.encode(cells), np.array([cell is not None for cell in cells], dtype=bool))

@@ -1,11 +1,11 @@
 """One reading of the labels file: the rows to use, and why each other row is set aside."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dubclf.dataset.account import NO_LABEL, Conflict
+from dubclf.dataset.account import NO_LABEL, Checked, Conflict
 from dubclf.dataset.columns import pick_columns
 from dubclf.dataset.guess import UnclearColumnsError, guess_columns
 from dubclf.dataset.labels import NONE, Cell, ClassReader
@@ -31,6 +31,8 @@ class Entry:
     key: str
     group: str
     cells: tuple[Cell, ...]
+    # The columns in which a person has kept or fixed its label.
+    checked: frozenset[int] = frozenset()
 
     @property
     def id(self) -> str:
@@ -51,34 +53,47 @@ class Snapshot:
     # Texts that wait for a label, each with its first line.
     unlabelled: dict[Text, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    checked: Checked = field(default_factory=Checked)
+    rows_in_file: int = 0
 
-    def tidy(self, why_emptied: str = NO_LABEL) -> None:
+    def set_apart(self, lines: set[int], reason: str) -> None:
+        if lines:
+            self.set_aside[reason] += lines
+            self.entries = [entry for entry in self.entries if entry.line not in lines]
+
+    def tidy(self, why_emptied: str | None) -> None:
         """After labels have changed: set aside the rows that have none left, and those that are now repeats."""
         distinct: dict[object, Entry] = {}
         for entry in self.entries:
-            if not any(entry.cells):
+            if why_emptied and not any(entry.cells):
                 self.set_aside[why_emptied].append(entry.line)
             elif (first := distinct.setdefault((entry.text, entry.group, entry.cells), entry)) is not entry:
-                first.last_line = max(first.last_line, entry.last_line)
+                first.last_line, first.checked = max(first.last_line, entry.last_line), first.checked | entry.checked
                 self.set_aside[REPEAT].append(entry.line)
         self.entries = list(distinct.values())
 
 
-def take_snapshot(content: bytes, settings: DataSettings) -> Snapshot:
+def read_snapshot(content: bytes, settings: DataSettings, corrected: Container[str] = ()) -> Snapshot:
+    """The rows as the collector wrote them. One with no label is kept only if its text is among the `corrected`."""
     table = _open(content, settings)
     snapshot = Snapshot(
         [ClassReader(name, settings.separator(name), settings.aliases.get(name, {})) for name in settings.labels]
     )
-    _read_entries(snapshot, table, settings)
+    _read_entries(snapshot, table, settings, corrected)
     _note_faults(snapshot, table)
+    snapshot.rows_in_file = len(snapshot.entries)
+    return snapshot
+
+
+def settle(snapshot: Snapshot, settings: DataSettings) -> None:
     _settle_conflicts(snapshot, settings.on_conflict)
     _drop_rare_classes(snapshot, settings.min_class_rows)
     if not snapshot.entries:
         reasons = "; ".join(f"{count(len(lines), 'row')}: {reason}" for reason, lines in snapshot.set_aside.items())
         raise UserError(
-            f"{table.path} has no rows with a text and a label" + (f" ({reasons})." if reasons else ", only a header.")
+            f"{settings.path} has no rows with a text and a label"
+            + (f" ({reasons})." if reasons else ", only a header.")
         )
-    return snapshot
 
 
 def _open(content: bytes, settings: DataSettings) -> Table:
@@ -97,7 +112,7 @@ def _open(content: bytes, settings: DataSettings) -> Table:
         ) from missing
 
 
-def _read_entries(snapshot: Snapshot, table: Table, settings: DataSettings) -> None:
+def _read_entries(snapshot: Snapshot, table: Table, settings: DataSettings, corrected: Container[str]) -> None:
     distinct: dict[tuple[Text, str, tuple[Cell, ...]], Entry] = {}
     # One object for each different value: a large file has few of them, in very many rows.
     shared_cells: dict[tuple[Cell, ...], tuple[Cell, ...]] = {}
@@ -109,11 +124,11 @@ def _read_entries(snapshot: Snapshot, table: Table, settings: DataSettings) -> N
             snapshot.set_aside["no text"].append(line)
             continue
         found = [reader.read(cell, line) for reader, cell in zip(snapshot.classes, written, strict=True)]
-        if not any(found):
+        key = text_key(text)
+        if not any(found) and key not in corrected:
             snapshot.set_aside[NO_LABEL].append(line)
             snapshot.unlabelled.setdefault(text, line)
             continue
-        key = text_key(text)
         group = group or TEXT_GROUP_PREFIX + digest(key)
         cells = tuple(tuple(sorted(keys)) for keys in found)
         cells = shared_cells.setdefault(cells, cells)
@@ -134,7 +149,7 @@ def _read_entries(snapshot: Snapshot, table: Table, settings: DataSettings) -> N
         if meant := reader.unmask():
             for entry in snapshot.entries:
                 entry.relabel(column, (meant.get(key, key) for key in entry.cells[column]))
-            snapshot.tidy()
+            snapshot.tidy(None)
 
 
 def _note_faults(snapshot: Snapshot, table: Table) -> None:

@@ -8,6 +8,10 @@ class UserError(Exception):
     """A fault that the user can mend. The command line prints the message and no traceback."""
 
 
+class NewerFormatError(UserError):
+    """What a later release wrote is never taken for damaged, and so never replaced."""
+
+
 def listing(items: Iterable[object], limit: int = 8) -> str:
     """The first few items for a message, and how many more there are."""
     names = [shorten(str(item)) for item in items]

@@ -60,7 +60,7 @@ def new_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder, which replaces `path` if the block succeeds.
+    """Yield an empty folder, which replaces `path` if the block succeeds and has not removed it.
 
     Folders cannot be swapped in one step. Between the two renames `whole_folder` finds the old one.
     """
@@ -69,6 +69,8 @@ def new_folder(path: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
+        if not draft.exists():
+            return
         for file in files_in(draft).values():
             _flush(file)
         if path.exists():

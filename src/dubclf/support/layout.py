@@ -4,6 +4,7 @@ from pathlib import Path
 
 FOLDS_FILE = Path("data/folds.csv")
 DEAL_FILE = Path("data/folds.json")
+CHECKED = Path("data/checked")
 STATE_FOLDER = Path(".dubclf")
 
 
@@ -12,6 +13,7 @@ class Layout:
         self.processed, self.models, self.reports = processed, models, reports
         self.account = reports / "data/account.json"
         self.lines = reports / "data/lines.parquet"
+        self.test = reports / "data/test.json"
         self.best = models / "best"
         self.ranking = reports / "ranking/ranking.json"
         self.blend_oof = reports / "ranking/blend_oof.parquet"

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from dubclf.support.errors import UserError
+from dubclf.support.errors import NewerFormatError, UserError
 
 
 class Record(BaseModel):
@@ -18,7 +18,7 @@ RecordT = TypeVar("RecordT", bound=Record)
 
 def check_version(path: Path, found: int, known: int) -> None:
     if found > known:
-        raise UserError(f"{path} was written by a newer dubclf (format {found}). Upgrade dubclf.")
+        raise NewerFormatError(f"{path} was written by a newer dubclf (format {found}). Upgrade dubclf.")
 
 
 def read_record(kind: type[RecordT], path: Path, if_damaged: str | None = None) -> RecordT | None:

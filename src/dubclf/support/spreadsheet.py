@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from dubclf.support.console import printable
 
@@ -22,6 +23,12 @@ def _inert(text: object) -> object:
     return ("'" if FORMULA_START.match(text) else "") + FORMULA_AFTER_SEMICOLON.sub(";'", text)
 
 
+def as_typed(cell: str) -> str:
+    """A cell of a CSV that dubclf wrote, without the apostrophes that made it inert."""
+    plain = re.sub(";'(?=\"?[=+@])", ";", cell.removeprefix("'") if FORMULA_START.match(cell, 1) else cell)
+    return plain if _inert(plain) == cell else cell
+
+
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
@@ -32,25 +39,46 @@ def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
     return csv_text(rows).encode(CSV_ENCODING)
 
 
-def workbook_bytes(rows: Sequence[Sequence[object]]) -> bytes:
-    """The first row is the header."""
+class DropDown(NamedTuple):
+    choices: list[str]
+    column: int
+    rows: list[int]
+    # Otherwise anything may be typed too.
+    strict: bool = True
+
+
+def workbook_bytes(rows: Sequence[Sequence[object]], drop_downs: Sequence[DropDown] = ()) -> bytes:
+    """The first row is the header. Rows and columns count from zero."""
     from openpyxl import Workbook
     from openpyxl.styles import Font
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    def put(cell: Any, value: object) -> None:
+        cell.value = printable(value)[:EXCEL_CELL_LETTERS] if isinstance(value, str) else value
+        if isinstance(value, str):
+            cell.data_type, cell.number_format = "s", "@"
 
     workbook = Workbook()
     sheet = workbook.worksheets[0]
     for line, row in enumerate(rows, start=1):
         for column, value in enumerate(row, start=1):
-            cell = sheet.cell(line, column)
-            if isinstance(value, str):
-                cell.value = printable(value)[:EXCEL_CELL_LETTERS]
-                cell.data_type, cell.number_format = "s", "@"
-            else:
-                cell.value = value
+            put(sheet.cell(line, column), value)
     for cells in sheet.columns:
         cells[0].font = Font(bold=True)
-        sheet.column_dimensions[cells[0].column_letter].width = min(80, max(len(str(cell.value)) for cell in cells) + 4)
+        sheet.column_dimensions[cells[0].column_letter].width = min(60, max(len(str(cell.value)) for cell in cells) + 4)
     sheet.freeze_panes, sheet.auto_filter.ref = "A2", sheet.dimensions
+    # Excel takes only 255 letters of choices in a rule itself, so they stand on a sheet of their own.
+    lists: Any = workbook.create_sheet("choices") if drop_downs else None
+    for at, drop_down in enumerate(drop_downs, start=1):
+        for line, choice in enumerate(drop_down.choices, start=1):
+            put(lists.cell(line, at), choice)
+        letter = lists.cell(1, at).column_letter
+        source = f"choices!${letter}$1:${letter}${len(drop_down.choices)}"
+        rule = DataValidation(type="list", formula1=source, allow_blank=True, showErrorMessage=drop_down.strict)
+        for filled in drop_down.rows:
+            rule.add(cell := sheet.cell(filled + 1, drop_down.column + 1))
+            sheet.column_dimensions[cell.column_letter].width = 24
+        sheet.add_data_validation(rule)
     content = io.BytesIO()
     workbook.save(content)
     return content.getvalue()

@@ -15,11 +15,11 @@ def write_table(path: Path, table: pa.Table) -> None:
     write_bytes(path, buffer.getvalue().to_pybytes())
 
 
-def read_table(path: Path) -> pa.Table:
+def read_table(path: Path, remedy: str = RUN_AGAIN) -> pa.Table:
     if not path.is_file():
-        raise UserError(f"There is no {path}. {RUN_AGAIN}")
+        raise UserError(f"There is no {path}. {remedy}")
     content = path.read_bytes()
     try:
         return pq.ParquetFile(pa.BufferReader(content)).read()
     except (pa.ArrowException, OSError) as error:
-        raise UserError(f"{path} is damaged. {RUN_AGAIN}") from error
+        raise UserError(f"{path} is damaged. {remedy}") from error
