@@ -6,6 +6,7 @@ stages:
     cmd: python -m src prepare
     deps:
       - ${data.path}
+      - data/checked
       - src/dubclf/support
       - src/dubclf/reading
       - src/dubclf/dataset
@@ -60,6 +61,7 @@ stages:
     cmd: python -m src stage best
     deps:
       - data/processed
+      - reports/data/test.json
       - reports/fits
       - src/dubclf/support
       - src/dubclf/reading

@@ -26,6 +26,9 @@ class OnnxModel:
         logits = self.tokenizer(texts).in_batches(lambda batch: self.run(batch, "logits"))
         return {column.name: matrix for column, matrix in zip(self.schema.columns, logits, strict=True)}
 
+    def count_truncated(self, texts: Sequence[Text]) -> int:
+        return sum(self.tokenizer.truncated(texts))
+
     def run(self, tokens: Tokens, output: str) -> list[Floats]:
         """One padded batch's `logits` or `probabilities`, for each label column."""
         feed = dict(zip(INPUTS[: 2 + self.tokenizer.token_types], tokens.padded(self.pad_id), strict=False))

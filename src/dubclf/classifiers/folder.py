@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dubclf.analysis.calibration import Calibration, Calibrations
 from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.support.checksums import CHECKSUMS, first_damaged
@@ -12,6 +14,7 @@ from dubclf.support.files import json_bytes, read_json, whole_folder
 from dubclf.support.records import check_version
 
 FORMAT_VERSION = 2
+TRAINED_KEYS = "trained_on.npy"
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,16 @@ def save_calibration(folder: Path, calibrations: Calibrations) -> None:
         for name, own in calibrations.items()
     }
     (folder / "calibration.json").write_bytes(json_bytes(fitted))
+
+
+def save_trained_keys(folder: Path, keys: list[str]) -> None:
+    """Hashes of the training texts, by which a test row that the model has seen is known."""
+    np.save(folder / TRAINED_KEYS, np.unique(np.array(keys, dtype="S")))
+
+
+def trained_keys(folder: Path) -> set[str] | None:
+    path = folder / TRAINED_KEYS
+    return set(np.load(path).astype(str).tolist()) if path.exists() else None
 
 
 def open_saved(path: Path, cache: Path | None = None) -> Saved:

@@ -38,6 +38,9 @@ class Stacked:
             name: np.tensordot(weights, [part[name] for part in parts], 1) for name, weights in self.weights.items()
         }
 
+    def count_truncated(self, texts: Sequence[Text]) -> int:
+        return max(part.count_truncated(texts) for part in self.parts)
+
 
 # Folders that are made from trained models, and are not trained themselves.
 DERIVED: dict[str, Callable[[Saved, str], Scorer]] = {"blend": Stacked.load, "onnx": load_onnx}

@@ -93,11 +93,11 @@ class Scorer(Protocol):
     def scores(self, texts: Sequence[Text]) -> Scores:
         """Raw scores, rows by classes, for each label column."""
 
-
-class Model(Scorer, Protocol):
     def count_truncated(self, texts: Sequence[Text]) -> int:
         return 0
 
+
+class Model(Scorer, Protocol):
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the model's own files, and return what dub_config.json must hold to load them."""
 

@@ -107,7 +107,7 @@ def disk_finding(model_bytes: int) -> Finding:
     if free >= needed:
         return Finding("ok", "disk", f"{free / GIB:.1f} GB free")
     text = f"Only {free / GIB:.1f} GB of disk is free, and this run may need {needed / GIB:.1f}."
-    return Finding("warning", "disk", text, "Free some with `dvc gc --workspace`, or lower `runtime.store_gb`.")
+    return Finding("warning", "disk", text, "Try `dvc gc --workspace --all-commits`, or lower `runtime.store_gb`.")
 
 
 def act_on(findings: list[Finding]) -> None:

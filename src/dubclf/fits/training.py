@@ -7,7 +7,7 @@ import numpy as np
 from dubclf.analysis.oof import OutOfFold, read_oof, write_oof
 from dubclf.analysis.score import column_metrics, score
 from dubclf.analysis.stacking import fit_alone
-from dubclf.classifiers.folder import save_calibration
+from dubclf.classifiers.folder import save_calibration, save_trained_keys
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Scores, take
 from dubclf.fits.job import Job, read_log, read_scores
@@ -74,6 +74,7 @@ def run_final(run: Run, name: str) -> None:
         copy_files(files_in(folder / "model") | plan.entry.borrowed_files(), draft, layout.model(name))
         save_calibration(draft, oof.with_coverage(rows, calibrations))
         write_json(draft / "train_config.json", train_config)
+        save_trained_keys(draft, rows.keys)
         seal(draft)
     size, sealed = folder_size(layout.model(name)), file_digest(layout.model(name) / CHECKSUMS)
     write_json(layout.model_record(name), ModelRecord(cv=cv, final=log, size_bytes=size, folder_digest=sealed))

@@ -9,6 +9,7 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from dubclf import __version__
+from dubclf.dataset.checked import provide_folder
 from dubclf.pipeline.stages import MODEL, STAGES, Stage
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, write_text
@@ -28,6 +29,7 @@ stages: {}
 def update_pipeline(folder: Path) -> bool:
     """Write dvc.yaml, or bring dubclf's stages in it up to date. Return whether it changed."""
     path, is_checkout, yaml = folder / "dvc.yaml", (folder / "src/dubclf").is_dir(), YAML()
+    provide_folder(folder)
     if not is_checkout:
         # Two installs from git can differ under one version number.
         sources = sorted(Path(__file__).parent.parent.rglob("*.py"))

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 
 from dubclf.classifiers.kinds import check_names, run_list
+from dubclf.dataset.checked import provide_folder
 from dubclf.dataset.fold_record import save_deal
 from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish
 from dubclf.dataset.settings import cv_settings, data_settings
 from dubclf.fits.run import Run
 from dubclf.fits.settings import runtime_settings
 from dubclf.release.current import best_settings, finished, ranked
-from dubclf.support.console import note
+from dubclf.release.guard import comparable, shrinkage
+from dubclf.release.in_use import read_release
+from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
-from dubclf.support.layout import QUICK
+from dubclf.support.layout import QUICK, USUAL
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params, read_params
 
@@ -45,7 +48,7 @@ class Stage:
 STAGES = (
     Stage(
         "prepare_data", "pipeline.stages:run_prepare", "dataset",
-        deps=["${data.path}"],
+        deps=["${data.path}", "data/checked"],
         params=["data", "cv.folds", "cv.stratify"],
         outs=["data/processed", "data/folds.csv", "data/folds.json", "reports/data"],
     ),
@@ -63,7 +66,7 @@ STAGES = (
     ),
     Stage(
         "best", "release.best:run_best", "release",
-        deps=["data/processed", "reports/fits"],
+        deps=["data/processed", "reports/data/test.json", "reports/fits"],
         params=["run", "best", "models", *TRAINING_PARAMS],
         outs=["models/best", "reports/ranking", "reports/history"],
     ),
@@ -84,6 +87,7 @@ STAGES = (
 
 
 def run_prepare(run: Run) -> None:
+    provide_folder()
     prepared = prepare_latest(run.params)
     if not run.quick:
         save_deal(prepared.deal)
@@ -91,6 +95,9 @@ def run_prepare(run: Run) -> None:
         run.layout = QUICK
         note(f"This is a quick run. A full run's results stay, and these go to {QUICK.models} and {QUICK.reports}.")
     publish(prepared, run.layout)
+    in_use = read_release(USUAL.best)
+    if in_use and comparable(in_use, prepared.rows) and (shrunk := shrinkage(in_use, prepared.test.rows_in_file)):
+        warn(f"{shrunk} If it is only half copied, stop with Ctrl-C and copy it again.")
 
 
 def checked_params() -> Params:

@@ -1,33 +1,51 @@
-"""The best stage: rank the results that are current, copy the winner to models/best, and add to the history."""
+"""The best stage: rank the current results, put the winner in models/best or hold it back, and add to the history."""
+
+import shutil
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
 
 from dubclf.analysis.oof import write_oof
+from dubclf.dataset.test_rows import ScoredRows
 from dubclf.fits.records import ModelRecord
 from dubclf.fits.run import Run
-from dubclf.release.choice import choose, write_choice
-from dubclf.release.current import Joined, Ranking, Unranked, shelve_others, standing
+from dubclf.release.choice import Choice, choose, final_scores, write_choice
+from dubclf.release.current import Joined, Ranking, Unranked, best_settings, shelve_others, standing
+from dubclf.release.guard import clearly_worse, comparable, shrinkage
 from dubclf.release.history import record_run
+from dubclf.release.in_use import Declined, InUse, Release, read_in_use
+from dubclf.release.kept import keep
+from dubclf.release.predictions import Predictions
+from dubclf.release.testing import Trial
 from dubclf.support.console import note
-from dubclf.support.errors import UserError
+from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.files import new_folder, write_json
+from dubclf.support.layout import STATE_FOLDER
+from dubclf.support.records import read_record
 
 
-def run_best(run: Run) -> None:
+def run_best(run: Run, promote: bool = False, only: str | None = None) -> None:
     rows, layout = run.rows, run.layout
     shelve_others(run.compared, layout)
     standings = [standing(name, run) for name in run.compared]
     if not (records := [found.cv for found in standings if isinstance(found, ModelRecord)]):
         raise UserError("No model has results for the current rows, settings and checkpoints. Run `dubclf train`.")
     choice = choose(records, run)
-    with new_folder(layout.best) as draft:
-        write_choice(choice, run, draft)
-
+    if only not in (None, choice.key):
+        raise UserError(f"The rows or settings have changed since the latest run. {RUN_AGAIN}")
+    in_use = read_in_use(layout)
     ranking = Ranking(
         best=choice.winner.name,
         root=choice.root.name if choice.root else None,
         ranked=[model.name for model in choice.models],
         unranked=[found for found in standings if isinstance(found, Unranked)],
         quick=run.quick,
+        key=choice.key,
+        scores=final_scores([cv for cv in records if cv.source in choice.winner.parts], rows, choice.winner.oof),
     )
+    if not run.quick:
+        record_run(layout.history, rows, choice, in_use.predictions if in_use else None)
+    _install_or_hold_back(run, choice, ranking, in_use, promote)
     if (joined := choice.joined) and joined.stack:
         write_oof(layout.blend_oof, rows, joined.oof)
         ranking.blend = Joined(
@@ -36,6 +54,53 @@ def run_best(run: Run) -> None:
     else:
         layout.blend_oof.unlink(missing_ok=True)
     write_json(layout.ranking, ranking)
-    if not run.quick:
-        record_run(layout.history, rows, choice)
-    note(f"{layout.best} is {choice.winner.name}, with a CV score of {choice.winner.score:.3f}.", style="bold")
+    found = f"{choice.winner.name}, with a CV score of {choice.winner.score:.3f}"
+    note(f"Held back: {found}." if ranking.held_back else f"{layout.best} is {found}.", style="bold")
+
+
+def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse | None, promote: bool) -> None:
+    rows, test = run.rows, read_record(ScoredRows, run.layout.test) or ScoredRows(rows_in_file=len(run.rows))
+    is_in_use = old is not None and old.release.key == choice.key
+    predictions = Predictions.of(choice.winner, rows, old.release.about.date if old and is_in_use else date.today())
+    release = Release(
+        about=predictions.about, key=choice.key, rows_in_file=test.rows_in_file, scores=ranking.scores or {}
+    )
+    rival = old if old and not (is_in_use or promote or run.quick) and comparable(old.release, rows) else None
+
+    def trial(folder: Path) -> Trial | None:
+        return Trial(folder, test, rows, run.fitter.runtime.device, STATE_FOLDER) if test.texts else None
+
+    if old:
+        keep(old)  # it may have come from a clone, or from an earlier release
+    with new_folder(run.layout.best) as draft:
+        write_choice(choice, run, draft)
+        now, new_trial = InUse(run.layout.best, release, predictions), trial(draft)
+        ranking.test = new_trial.scorecard() if new_trial else None
+        release.test_score = ranking.test["score"] if ranking.test else None
+        old_trial = (
+            trial(rival.folder) if rival and (rival.release.declined or best_settings(run.params).guard) else None
+        )
+        trials = (new_trial, old_trial) if new_trial and old_trial else None
+        if rival and (declined := _declined(run, choice, rival, test.rows_in_file, trials)):
+            shutil.rmtree(draft)
+            now, rival.release.declined, ranking.held_back = rival, declined, declined.reason
+        replace(now, folder=draft if draft.exists() else now.folder).save()
+    keep(now)
+    tested = old_trial.scorecard() if old_trial and now is rival else ranking.test
+    ranking.in_use = now.release.scores | {
+        "name": now.release.about.name,
+        "date": str(now.release.about.date),
+        "test": tested,
+    }
+
+
+def _declined(
+    run: Run, choice: Choice, old: InUse, rows_in_file: int, trials: tuple[Trial, Trial] | None
+) -> Declined | None:
+    before, guarded = old.release.declined, best_settings(run.params).guard
+    if before and before.key == choice.key and (guarded or before.by_rollback):
+        return before
+    if not guarded:
+        return None
+    reason = shrinkage(old.release, rows_in_file) or clearly_worse(choice.winner.oof.predicted, old, run.rows, trials)
+    return Declined(key=choice.key, reason=reason) if reason else None

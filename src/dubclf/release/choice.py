@@ -7,14 +7,14 @@ from dubclf.analysis.oof import OutOfFold, read_oof
 from dubclf.analysis.score import column_metrics, score
 from dubclf.analysis.scorecard import Scorecard, scorecard
 from dubclf.analysis.stacking import Stack, fit_blend, fit_stack
-from dubclf.classifiers.folder import describe_model, save_calibration
+from dubclf.classifiers.folder import describe_model, save_calibration, save_trained_keys
 from dubclf.classifiers.loading import STACK, whole_model
 from dubclf.dataset.rows import Rows
 from dubclf.fits.records import CvRecord, Provenance
 from dubclf.fits.run import Run
 from dubclf.release.current import best_settings
 from dubclf.support.checksums import copy_files, seal
-from dubclf.support.files import read_json, write_json
+from dubclf.support.files import digest, read_json, write_json
 
 BLEND_FOLDERS = ("encoder", "linear")
 
@@ -37,6 +37,11 @@ class Choice:
     # The single model at the top of the folder. A blend has none.
     root: Contender | None
     winner: Contender
+
+    @property
+    def key(self) -> str:
+        sources = [*self.winner.parts, *(self.root.parts if self.root else [])]
+        return digest(self.winner.name, [source.key for source in sources])
 
 
 def choose(records: list[CvRecord], run: Run) -> Choice:
@@ -89,6 +94,7 @@ def write_choice(choice: Choice, run: Run, folder: Path) -> None:
         write_json(
             folder / inside / "train_config.json", own | {key: first[key] for key in ("quick", "data", "versions")}
         )
+    save_trained_keys(folder, rows.keys)
     seal(folder)
 
 

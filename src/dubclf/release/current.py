@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
+from dubclf.analysis.scorecard import Scorecard
 from dubclf.classifiers.checkpoints import UnavailableError
 from dubclf.fits.records import CvRecord, ModelRecord, Provenance, Quick
 from dubclf.fits.run import Run
@@ -44,6 +45,12 @@ class Ranking(Record):
     unranked: list[Unranked]
     blend: Joined | None = None
     quick: Quick | None = None
+    key: str = ""
+    # The best one's scores out of fold and on the test rows, and those of the model in use.
+    scores: Scorecard | None = None
+    test: Scorecard | None = None
+    in_use: Scorecard | None = None
+    held_back: str | None = None
 
 
 def find_record(name: str, layout: Layout) -> ModelRecord | None:
@@ -102,9 +109,10 @@ def standing(name: str, run: Run) -> ModelRecord | Unranked:
 
 
 class BestSettings(Settings):
-    """What may become models/best besides an encoder."""
+    """What goes into models/best."""
 
     stack: bool = False
+    guard: bool = False
     baseline: bool = False
     blend: bool = False
 

@@ -9,13 +9,16 @@ from pydantic import BaseModel
 
 from dubclf.dataset.rows import Rows
 from dubclf.release.choice import Choice
-from dubclf.support.errors import UserError
-from dubclf.support.files import write_json
+from dubclf.release.predictions import Answered, Predictions
+from dubclf.support.files import digest, write_json
 from dubclf.support.records import Record, read_record
 from dubclf.support.tables import read_table, write_table
 
 SNAPSHOTS_KEPT = 200
 PREDICTIONS_KEPT = 5
+# The predictions of the model that was in use when the latest snapshot came.
+BEFORE = "before.parquet"
+RESTORE = "Restore it with `dvc checkout`, or delete it to do without."
 
 
 class PastModel(BaseModel):
@@ -40,43 +43,68 @@ class History(Record):
 
 
 def read_history(folder: Path) -> list[PastRun]:
-    remedy = "Restore it with `dvc checkout`, or delete it to start a new history."
-    return (read_record(History, folder / "history.json", if_damaged=remedy) or History()).snapshots
+    return (read_record(History, folder / "history.json", RESTORE) or History()).snapshots
 
 
-def record_run(folder: Path, rows: Rows, choice: Choice) -> None:
-    """A later run on the same snapshot takes the place of the earlier."""
-    results = [*choice.models, *filter(None, [choice.joined])]
-    runs = {(past.dataset, past.digest): past for past in read_history(folder)}
-    same = runs.pop((rows.manifest.dataset, rows.manifest.digest), None)
+def record_run(folder: Path, rows: Rows, choice: Choice, in_use: Predictions | None) -> None:
+    """A later run on the same snapshot takes the place of the earlier. `in_use` is from before this run."""
+    results, history = [*choice.models, *filter(None, [choice.joined])], read_history(folder)
+    identity = rows.manifest.dataset, rows.manifest.digest
+    earlier = [past for past in history if past.dataset == rows.manifest.dataset]
+    arrivals = _arrivals(folder, earlier, rows)
+    is_rerun = bool(history) and (history[-1].dataset, history[-1].digest) == identity
+    if not is_rerun or not (folder / BEFORE).exists():
+        others = earlier[:-1] if is_rerun else earlier
+        before = None if is_rerun or not in_use or in_use.about.dataset != identity[0] else in_use
+        if before := before or (past_best(folder, others[-1], others[-1].best) if others else None):
+            before.write(folder / BEFORE)
+        else:
+            (folder / BEFORE).unlink(missing_ok=True)
+
+    runs = {(past.dataset, past.digest): past for past in history}
+    same = runs.pop(identity, None)
+    models = {of.name: PastModel(score=of.score, settings=[part.settings for part in of.parts]) for of in results}
+    day = same.date if same else date.today()
     now = PastRun(
-        dataset=rows.manifest.dataset,
-        digest=rows.manifest.digest,
-        date=same.date if same else date.today(),
-        rows=len(rows),
-        best=choice.winner.name,
-        models={
-            result.name: PastModel(score=result.score, settings=[part.settings for part in result.parts])
-            for result in results
-        },
+        dataset=identity[0], digest=identity[1], date=day, rows=len(rows), best=choice.winner.name, models=models
     )
     predictions = {
         f"{result.name}/{column.name}": pa.array(column.decode(result.oof.predicted[column.name]))
         for result in results
         for column in rows.schema.columns
     }
-    history = History(snapshots=[*runs.values(), now][-SNAPSHOTS_KEPT:])
-    write_table(folder / f"{now.digest}.parquet", pa.table({"id": rows.ids, "fold": rows.folds, **predictions}))
-    write_json(folder / "history.json", history)
-    kept = {past.digest for past in history.snapshots[-PREDICTIONS_KEPT:]}
+    snapshots = [*runs.values(), now][-SNAPSHOTS_KEPT:]
+    write_table(
+        folder / f"{now.digest}.parquet", pa.table({"id": rows.ids, "fold": rows.folds, **arrivals, **predictions})
+    )
+    write_json(folder / "history.json", History(snapshots=snapshots))
+    kept = {BEFORE, *(f"{past.digest}.parquet" for past in snapshots[-PREDICTIONS_KEPT:])}
     for path in folder.glob("*.parquet"):
-        if path.stem not in kept:
+        if path.name not in kept:
             path.unlink()
 
 
-def past_predictions(folder: Path, past: PastRun) -> pa.Table | None:
-    path = folder / f"{past.digest}.parquet"
-    try:
-        return read_table(path) if path.exists() else None
-    except UserError as error:
-        raise UserError(f"{path} is damaged. Restore it with `dvc checkout`, or delete it.") from error
+def _arrivals(folder: Path, earlier: list[PastRun], rows: Rows) -> dict[str, list[Any]]:
+    """For each row, the number of the batch that it came in. A row stays in its batch when its label changes."""
+    batches: dict[str, int] = {}
+    for table in filter(None, (past_table(folder, past.digest) for past in reversed(earlier[-PREDICTIONS_KEPT:]))):
+        if "batch" in table.column_names:
+            batches |= zip(table["place"].to_pylist(), table["batch"].to_pylist(), strict=True)
+        else:
+            batches |= dict.fromkeys(table["id"].to_pylist(), 0)
+    places, latest = list(map(digest, rows.keys, rows.groups)), max(batches.values(), default=-1) + 1
+    found = [batches.get(place, batches.get(row_id, latest)) for place, row_id in zip(places, rows.ids, strict=True)]
+    return {"place": places, "batch": found}
+
+
+def past_table(folder: Path, rows_digest: str) -> pa.Table | None:
+    path = folder / f"{rows_digest}.parquet"
+    return read_table(path, RESTORE) if path.exists() else None
+
+
+def past_best(folder: Path, past: PastRun, name: str) -> Predictions | None:
+    if (table := past_table(folder, past.digest)) is None or name not in past.models:
+        return None
+    own = {of.replace(f"{name}/", "pred.", 1): table[of] for of in table.column_names if of.startswith(f"{name}/")}
+    about = Answered(name=name, settings=past.models[name].settings, **past.model_dump(exclude={"best", "models"}))
+    return Predictions(about, pa.table({"id": table["id"], "key": table["id"], "fold": table["fold"], **own}))

@@ -1,0 +1,51 @@
+"""Whether a new model should be kept out of models/best."""
+
+import numpy as np
+
+from dubclf.analysis.intervals import Estimate, Resampling
+from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Answers, Bools, Targets, take
+from dubclf.release.in_use import InUse, Release
+from dubclf.release.testing import Trial
+
+MOST_ROWS_LOST = 0.2
+LEAST_TEST_ROWS = 100
+LEAST_SHARED_ROWS = 30
+# A loss must be clear of its interval, and larger than this.
+LEAST_LOSS = 0.01
+
+
+def comparable(in_use: Release, rows: Rows) -> bool:
+    """A new data set, new label columns or a full run after a quick one are never held back."""
+    same_columns = in_use.scores["labels"].keys() == rows.targets.keys()
+    return in_use.about.dataset == rows.manifest.dataset and same_columns and not in_use.scores["quick"]
+
+
+def shrinkage(in_use: Release, rows_in_file: int) -> str | None:
+    if rows_in_file >= (1 - MOST_ROWS_LOST) * in_use.rows_in_file:
+        return None
+    return f"The labels file has {rows_in_file:,} labelled rows, and had {in_use.rows_in_file:,} for the model in use."
+
+
+def clearly_worse(new: Answers, old: InUse, rows: Rows, trials: tuple[Trial, Trial] | None) -> str | None:
+    """On today's labels: of the test rows that neither model has seen, or else of the rows that both have scored."""
+    if trials and trials[0].seen is not None and trials[1].seen is not None:
+        unseen, test = ~trials[0].seen & ~trials[1].seen, trials[0]
+        if unseen.sum() >= LEAST_TEST_ROWS:
+            said = (
+                {of.name: of.encode_loosely(trial.labels[of.name]) for of in test.schema.columns} for trial in trials
+            )
+            loss = _loss(test.truth, test.test.resampled_by, unseen, *said)
+            return loss and f"On {unseen.sum():,} test rows it scores {loss} below the model in use."
+    if old.predictions is None:
+        return None
+    shared, earlier, _ = old.predictions.for_rows(rows, relabelled_too=True)
+    loss = _loss(rows.targets, rows.groups, shared, new, earlier) if shared.sum() >= LEAST_SHARED_ROWS else None
+    return loss and f"On the {shared.sum():,} rows that they share it scores {loss} below the model in use."
+
+
+def _loss(truth: Targets, groups: list[str], chosen: Bools, new: Answers, old: Answers) -> str | None:
+    resampling = Resampling([groups[row] for row in np.flatnonzero(chosen)])
+    after, before = (resampling.measure(take(truth, chosen), take(said, chosen)).score for said in (new, old))
+    loss: Estimate = before - after
+    return str(loss) if loss.low > 0 and loss.value > LEAST_LOSS else None
