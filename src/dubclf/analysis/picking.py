@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 
+from dubclf.analysis.similar import letter_vectorizer
 from dubclf.dataset.schema import Floats, LabelColumn
-from dubclf.reading.text import fold_spelling
 
 CANDIDATES_PER_PICK = 10
 
@@ -22,8 +21,7 @@ def uncertainty(column: LabelColumn, probabilities: Floats) -> Floats:
 def pick(texts: Sequence[str], doubt: Floats, count: int) -> list[int]:
     """Each pick is the most doubtful text, discounted by its likeness to the closest earlier pick."""
     candidates = np.argsort(-doubt, kind="stable")[: CANDIDATES_PER_PICK * count]
-    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), preprocessor=fold_spelling, sublinear_tf=True)
-    vectors = vectorizer.fit_transform([texts[index] for index in candidates])
+    vectors = letter_vectorizer().fit_transform([texts[index] for index in candidates])
     likeness, picks = np.zeros(len(candidates)), list[int]()
     for _ in range(min(count, len(candidates))):
         worth = doubt[candidates] * (1 - likeness)

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from dubclf.analysis.intervals import Measures, Resampling
 from dubclf.analysis.mistakes import majority_predictions
 from dubclf.analysis.oof import OutOfFold, read_oof
 from dubclf.dataset.account import Account
 from dubclf.dataset.rows import Rows
+from dubclf.dataset.schema import Bools
 from dubclf.fits.records import ModelRecord, Provenance
 from dubclf.release.current import Ranking, find_record
 from dubclf.support.errors import RUN_AGAIN, UserError
@@ -46,7 +49,7 @@ class Results:
         if ranking is None or account is None:
             raise UserError(f"There are no results to report yet. {RUN_AGAIN}")
         self.rows, self.layout, self.ranking, self.account = rows, layout, ranking, account
-        self.resampling = Resampling(rows.groups)
+        self.resampling, self._lines = Resampling(rows.groups), read_table(layout.lines)
         self.models = [self._result(name, [name], read_oof(layout.oof(name), rows)) for name in ranking.ranked]
         blend = ranking.blend
         self.blend = self._result(blend.name, blend.parts, read_oof(layout.blend_oof, rows)) if blend else None
@@ -65,10 +68,20 @@ class Results:
     def measures(self) -> dict[str, Measures]:
         return {result.name: result.measures for result in self.all} | {"majority class": self.majority}
 
+    @property
+    def judge(self) -> Result:
+        """Unlike models that agree against a label are better evidence than one."""
+        return self.blend or self.models[0]
+
     @cached_property
     def lines(self) -> list[int]:
         """Each row's line in the labels file."""
-        return read_table(self.layout.lines)["line"].to_pylist()
+        return self._lines["line"].to_pylist()
+
+    def checked(self, column: str) -> Bools:
+        """The rows whose label a person has kept or fixed."""
+        known = f"checked.{column}" in self._lines.column_names
+        return self._lines[f"checked.{column}"].to_numpy() if known else np.zeros(len(self.rows), dtype=bool)
 
     def text(self, row: int) -> str:
         return " || ".join(self.rows.texts[row])

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from dubclf.fits.run import Run
-from dubclf.release.choice import final_scores
-from dubclf.release.history import read_history
-from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, paragraph, say
+from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, paragraph, say
 from dubclf.report.forms import to_html, to_markdown
 from dubclf.report.results import Results
 from dubclf.report.sections.alarms import Alarm, alarms, is_something_off
+from dubclf.report.sections.batches import bad_batches, batch_numbers, news_of_the_latest
 from dubclf.report.sections.change import did_it_help
+from dubclf.report.sections.checked import headline_of_test_rows, on_test_rows
 from dubclf.report.sections.data import the_data
 from dubclf.report.sections.failures import where_it_fails
 from dubclf.report.sections.labels import suspects, what_to_label_next, which_labels_are_wrong, write_suspects
-from dubclf.report.sections.models import advice, overview, which_model, would_a_blend_do_better
+from dubclf.report.sections.models import advice, not_in_use, overview, which_model, would_a_blend_do_better
 from dubclf.report.sections.trust import when_to_trust
 from dubclf.support.console import note
 from dubclf.support.errors import count
@@ -24,16 +24,28 @@ def run_report(run: Run) -> None:
     rows, layout = run.rows, run.layout
     results = Results(rows, layout)
     quick = results.ranking.quick
-    runs = [past for past in read_history(layout.history) if past.dataset == rows.manifest.dataset]
-    change, change_in_detail = did_it_help(results, runs)
+    change, change_in_detail = did_it_help(results)
+    batches = batch_numbers(results)
+    bad = bad_batches(results, batches)
+    urgent = [*not_in_use(results), *(batch.alarm for batch in bad)]
     doubted, off = suspects(results), alarms(results)
     title = "Summary of a quick run" if quick else "Summary"
     blocks: list[Block] = [Heading(title, level=1)]
     if quick:
         blocks.append(paragraph("**This is a quick run** (`{}`). Its scores are not those of a full run.", quick))
     blocks += [
-        Bullets([advice(results), change, _fix_first(results, off, not doubted.empty)]),
+        *map(Paragraph, urgent),
+        Bullets(
+            [
+                advice(results),
+                *headline_of_test_rows(results),
+                change,
+                *news_of_the_latest(results, batches),
+                _fix_first(results, off, not doubted.empty),
+            ]
+        ),
         overview(results),
+        *on_test_rows(results),
         *which_model(results),
         *would_a_blend_do_better(results),
         *change_in_detail,
@@ -44,8 +56,12 @@ def run_report(run: Run) -> None:
         *is_something_off(off),
         *the_data(results.account),
     ]
-    scores = final_scores([part.cv for part in results.best.parts], rows, results.best.oof)
-    write_json(layout.reports / "final_best.json", {"name": results.best.name} | scores)
+    ranking = results.ranking
+    final = (
+        {"name": ranking.best} | (ranking.scores or {}) | ranking.model_dump(include={"test", "in_use", "held_back"})
+    )
+    final |= {"bad_batch": {"lines": bad[0].lines} if bad else None, "file_digest": results.account.file_digest}
+    write_json(layout.reports / "final_best.json", final)
     figures = {layout.reports / figure.path: figure.png for figure in _figures(blocks)}
     for path, png in figures.items():
         write_bytes(path, png)
@@ -56,6 +72,8 @@ def run_report(run: Run) -> None:
     # Last, as these are the files most likely to be open in Excel.
     write_suspects(doubted, layout)
     note(f"The summary is in {layout.summary} and {layout.summary.with_suffix('.html')}.")
+    for line in urgent:
+        note("".join(span.text for span in line), style="bold yellow")
 
 
 def _fix_first(results: Results, off: list[Alarm], doubted: bool) -> Line:

@@ -1,16 +1,15 @@
 """Did this snapshot help?"""
 
 import numpy as np
-import pyarrow as pa
 
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.score import class_metrics
-from dubclf.dataset.schema import Answers, Bools, Label, LabelColumn, Targets, take
-from dubclf.reading.text import class_key
-from dubclf.release.history import PastRun, past_predictions
+from dubclf.dataset.schema import Answers, Bools, Targets, take
+from dubclf.release.history import BEFORE, PastRun, read_history
+from dubclf.release.predictions import Answered, Predictions
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, paragraph, say
 from dubclf.report.plots import trend_plot
-from dubclf.report.results import Results
+from dubclf.report.results import Result, Results
 from dubclf.support.errors import count, listing
 
 # A class is named if its F1 moved this much on at least this many rows.
@@ -19,39 +18,38 @@ MOVED_ROWS = 15
 MOST_MOVED = 10
 
 
-def did_it_help(results: Results, runs: list[PastRun]) -> tuple[Line, list[Block]]:
+def did_it_help(results: Results) -> tuple[Line, list[Block]]:
     """A line for the first screen, and the section."""
+    folder, manifest = results.layout.history, results.rows.manifest
+    runs = [past for past in read_history(folder) if past.dataset == manifest.dataset]
+    before = Predictions.read(folder / BEFORE) if (folder / BEFORE).exists() else None
     headline, detail = (
         say("This is the first snapshot of this data set; the next one will be compared with it."),
         list[Block](),
     )
     if results.ranking.quick:
         headline = say("A quick run is not compared with earlier snapshots.")
-    elif len(runs) > 1:
-        headline, detail = _compare(results, *runs[-2:])
-        detail.append(_trend(runs))
+    elif before and before.about.digest == manifest.digest:
+        headline = say("These are again the rows that the model in use was trained on.")
+    elif before:
+        headline, detail = _compare(results, before)
+        detail += [_trend(runs)] if len(runs) > 1 else []
     return headline, [Heading("Did this snapshot help?"), Paragraph(headline), *detail]
 
 
-def _compare(results: Results, before: PastRun, now: PastRun) -> tuple[Line, list[Block]]:
-    rows, table = results.rows, past_predictions(results.layout.history, before)
-    # A model is compared with its earlier self where there is one: only then is the difference the data's.
-    result = next((result for result in (results.best, *results.all) if result.name in before.models), results.best)
-    then = result.name if result.name in before.models else before.best
-    position = {row_id: index for index, row_id in enumerate(table["id"].to_pylist())} if table else {}
-    shared = np.array([row_id in position for row_id in rows.ids])
-    if not table or not shared.any() or any(f"{then}/{name}" not in table.column_names for name in rows.targets):
+def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Block]]:
+    rows, result, before = results.rows, results.best, predictions.about
+    shared, old, folds = predictions.for_rows(rows, relabelled_too=False)
+    if not shared.any():
         return say("The previous snapshot has no rows with the same columns and labels to compare with."), []
-    table = table.take([position[row_id] for row_id in rows.ids if row_id in position])
-    truth, new = take(rows.targets, shared), take(result.oof.predicted, shared)
-    old = {column.name: _encode(column, table[f"{then}/{column.name}"].to_pylist()) for column in rows.schema.columns}
+    truth, new, old = take(rows.targets, shared), take(result.oof.predicted, shared), take(old, shared)
     resampling = _resampling(results, shared)
     after, earlier = resampling.measure(truth, new), resampling.measure(truth, old)
     change = after.score - earlier.score
     verdict = change.verdict("helped", "made things worse", "made no clear difference")
     template = "**This snapshot {}.** On the {} that it shares with the previous one, the score of {} moved by {}."
     headline = say(template, verdict, count(int(shared.sum()), "row"), result.name, change.signed)
-    if confounds := _what_else_changed(results, table, shared, before, now, result.name):
+    if confounds := _what_else_changed(result, before, (folds != rows.folds)[shared].any()):
         headline += say(" Not all of that is the data's doing: {}.", "; ".join(confounds))
 
     measured = [("Shared rows, before", shared, earlier), ("Shared rows, now", shared, after)]
@@ -65,7 +63,8 @@ def _compare(results: Results, before: PastRun, now: PastRun) -> tuple[Line, lis
     detail: list[Block] = [
         Table([result.name, "Rows", "Score", *(f"{name} accuracy" for name in rows.targets)], cells),
         paragraph(
-            "The previous snapshot, of {}, had {}; {:,} of them are gone or relabelled. New rows may have fewer "
+            "That is the snapshot of the model that was in use, from {}. It had {}; {:,} of them are gone or "
+            "relabelled. New rows may have fewer "
             "classes, so set their accuracy beside the others', not their score.",
             before.date,
             count(before.rows, "row"),
@@ -80,26 +79,13 @@ def _resampling(results: Results, chosen: Bools) -> Resampling:
     return Resampling([results.rows.groups[row] for row in np.flatnonzero(chosen)])
 
 
-def _encode(column: LabelColumn, cells: list[Label]) -> Bools:
-    """Earlier predictions in today's classes. A class may have gone, or changed its spelling."""
-    names = {class_key(name): name for name in column.classes}
-    keys = ([class_key(name) for name in ([cell] if isinstance(cell, str) else cell or [])] for cell in cells)
-    return column.encode([[names[key] for key in cell if key in names] for cell in keys])
-
-
-def _what_else_changed(
-    results: Results, table: pa.Table, shared: Bools, before: PastRun, now: PastRun, name: str
-) -> list[str]:
-    changes = []
-    if name not in before.models:
-        changes.append(f"the earlier model was {before.best}")
-    else:
-        parts = zip(before.models[name].settings, now.models[name].settings, strict=False)
-        if keys := sorted({key for old, new in parts for key in old.keys() & new.keys() if old[key] != new[key]}):
-            changes.append(f"its settings changed too ({listing(keys)})")
-    if (table["fold"].to_numpy() != results.rows.folds[shared]).any():
-        changes.append("the folds changed too")
-    return changes
+def _what_else_changed(result: Result, before: Answered, folds_changed: bool) -> list[str]:
+    changes, parts = [], zip(before.settings, (part.cv.source.settings for part in result.parts), strict=False)
+    if result.name != before.name:
+        changes.append(f"the earlier model was {before.name}")
+    elif keys := sorted({key for old, new in parts for key in old.keys() & new.keys() if old[key] != new[key]}):
+        changes.append(f"its settings changed too ({listing(keys)})")
+    return changes + ["the folds changed too"] * bool(folds_changed)
 
 
 def _moved_classes(results: Results, truth: Targets, old: Answers, new: Answers) -> Block:

@@ -7,7 +7,7 @@ from dubclf.analysis.score import class_metrics
 from dubclf.analysis.suspects import find_suspects
 from dubclf.dataset.account import NO_LABEL
 from dubclf.report.document import Block, Bullets, Heading, Table, paragraph, say
-from dubclf.report.results import Result, Results
+from dubclf.report.results import Results
 from dubclf.support.errors import count, listing, shorten
 from dubclf.support.files import write_bytes
 from dubclf.support.layout import Layout
@@ -18,25 +18,19 @@ SUSPECTS_SHOWN = 8
 SMALL_CLASS_ROWS = 30
 
 
-def judge(results: Results) -> Result:
-    """Two unlike models that agree against a label are better evidence than one."""
-    return results.blend or results.models[0]
-
-
 def suspects(results: Results) -> pd.DataFrame:
-    """With the columns of suspect_labels.csv."""
-    oof, frames = judge(results).oof, []
+    """With the columns of suspect_labels.csv, and indexed by row."""
+    oof, frames = results.judge.oof, []
     for column in results.rows.schema.columns:
         truth, predicted = results.rows.targets[column.name], oof.predicted[column.name]
         found = find_suspects(column, truth, oof.probabilities[column.name], predicted)
-        rows = found.rows[:MOST_SUSPECTS]
-        given, suggested = (
-            list(map(column.as_cell, column.decode(matrix[rows]))) for matrix in (truth.matrix, predicted)
-        )
+        unchecked = ~results.checked(column.name)[found.rows]
+        rows, support = found.rows[unchecked][:MOST_SUSPECTS], found.support[unchecked][:MOST_SUSPECTS]
+        given, suggested = (list(map(column.as_cell, column.decode(of[rows]))) for of in (truth.matrix, predicted))
         words = {"text": list(map(results.text, rows)), "column": column.name, "given": given, "suggested": suggested}
         numbers = {"confidence": oof.confidences[column.name][rows].round(3), "line": np.take(results.lines, rows)}
-        frames.append(pd.DataFrame({**words, **numbers}, index=found.support[: len(rows)]))
-    return pd.concat(frames).sort_index(kind="stable").head(MOST_SUSPECTS)
+        frames.append(pd.DataFrame({**words, **numbers, "support": support}, index=rows))
+    return pd.concat(frames).sort_values("support", kind="stable").head(MOST_SUSPECTS).drop(columns="support")
 
 
 def write_suspects(found: pd.DataFrame, layout: Layout) -> None:
@@ -51,7 +45,7 @@ def write_suspects(found: pd.DataFrame, layout: Layout) -> None:
 def which_labels_are_wrong(results: Results, found: pd.DataFrame) -> list[Block]:
     heading = Heading("Which labels are wrong?")
     if found.empty:
-        return [heading, paragraph("{} agrees with every label.", judge(results).name)]
+        return [heading, paragraph("{} agrees with every label.", results.judge.name)]
     cells = [
         [str(row.line), shorten(row.text, 100), row.column, row.given, row.suggested, f"{row.confidence:.2f}"]
         for row in found.head(SUSPECTS_SHOWN).itertuples()
@@ -60,9 +54,10 @@ def which_labels_are_wrong(results: Results, found: pd.DataFrame) -> list[Block]
         heading,
         paragraph(
             "`suspect_labels.xlsx` and `suspect_labels.csv` list {} that {} disputes, the likeliest error first, each "
-            "with its line in {}. Work down from the top until most that you read turn out to be right.",
+            "with its line in {}. `dubclf review` makes a sheet of them. Work down from the top until most turn out "
+            "to be right, and record it with `dubclf correct`.",
             count(len(found), "label"),
-            judge(results).name,
+            results.judge.name,
             results.account.path,
         ),
         Table(["Line", "Text", "Column", "Given", "Suggested", "Confidence"], cells, worded=(1, 2, 3, 4)),

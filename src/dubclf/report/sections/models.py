@@ -22,15 +22,27 @@ UNRANKED = {
 }
 
 
+def not_in_use(results: Results) -> list[Line]:
+    in_use, reason = results.ranking.in_use, results.ranking.held_back
+    if not (in_use and reason):
+        return []
+    line = say(
+        "**This run's model was held back.** `models/best` is still {} of {}, with a CV score of {:.3f} on {}.",
+        in_use["name"],
+        in_use["date"],
+        in_use["score"],
+        count(in_use["rows"], "row"),
+    )
+    return [line + say(" {} To use the new one anyway, run `dubclf promote`.", reason)]
+
+
 def advice(results: Results) -> Line:
     best, baseline = results.best, results.baseline
-    line = say(
-        "**Use {}**, which is in `{}`. Its CV score is **{}**, against {:.3f} for the majority class.",
-        best.name,
-        results.layout.best.as_posix(),
-        str(best.measures.score),
-        results.majority.score.value,
-    )
+    line = say("**Use {}**, which is in `{}`.", best.name, results.layout.best.as_posix())
+    if results.ranking.held_back:
+        line = say("**This run's choice is {}.**", best.name)
+    template = " Its CV score is **{}**, against {:.3f} for the majority class."
+    line += say(template, best.measures.score, results.majority.score.value)
     if baseline and baseline is not best and baseline.measures.score.value > best.measures.score.value:
         line += say(
             " **The baseline {} leads**, with {:.3f}; set `best.baseline: true` to let it become the best model.",
