@@ -236,3 +236,38 @@ def test_help_and_stages_with_nothing_to_fit_import_no_torch(trained):
     script = "import sys, dubclf.cli\ntry: dubclf.cli.main({})\nfinally: print('loaded:', [*sys.modules.keys() & {}])"
     assert "loaded: []" in python(trained, "-c", script.format(["--help"], ["numpy", "pydantic", "torch"]))
     assert "loaded: []" in python(trained, "-c", script.format(["train"], ["torch", "transformers"]))
+
+
+def test_the_guard_and_a_rollback_hold_through_experiments_checkouts_and_clones(checkout, tmp_path):
+    def in_use(project):
+        return project.json("models/best/train_config.json")["settings"]["c"]
+
+    rows = [row for at, row in enumerate(messages(60)) if row[1] == "оплата" or at % 2]
+    repro(checkout.write(rows).set(best__guard=True, models__tfidf__c=1))
+    clone = clone_of(checkout, tmp_path / "clone")
+    repro(clone.set(models__tfidf__c=1e-6))
+    assert (in_use(clone), "share" in clone.json("reports/final_best.json")["held_back"]) == (1, True)
+
+    python(checkout, "-m", "dvc", "exp", "run", "--queue", "-S", "models.tfidf.c=2e-6", **IDENTITY)
+    assert "was held back" in python(checkout, "-m", "dvc", "exp", "run", "--run-all", **IDENTITY)
+    assert "was held back" in python(checkout, "-m", "dvc", "exp", "run", "-S", "models.tfidf.c=1e-6", **IDENTITY)
+    assert in_use(checkout) == 1
+
+    repro(checkout.set(models__tfidf__c=2))
+    checkout.run("rollback")
+    assert (repro(checkout)[1], in_use(checkout)) == (set(), 1)
+    assert repro(checkout) == (set(), set())
+    shutil.rmtree(checkout / "models/best")
+    python(checkout, "-m", "dvc", "checkout")
+    checkout.run("stage", "best")
+    assert in_use(checkout) == 1
+
+
+def test_a_keep_verdict_reruns_only_the_reading_and_the_report(checkout):
+    (checkout / "verdicts.csv").write_text(
+        f"text,column,verdict,label\n{messages()[0][0]},topic,keep,\n", encoding="utf-8"
+    )
+    checkout.run("correct", "verdicts.csv")
+    assert repro(checkout) == ({"prepare_data", "report"}, set())
+    ignored = subprocess.check_output(["git", "check-ignore", "data/checked/corrections.csv"], cwd=checkout.root)
+    assert b"corrections.csv" in ignored

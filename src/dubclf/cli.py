@@ -133,6 +133,64 @@ def suggest(
 
 
 @app.command()
+def review(
+    count: Annotated[int, Option(min=1, max=500, metavar="N", help="How many suspects.")] = 100,
+    sample: Annotated[int | None, Option(min=1, metavar="N", help="About N random rows, to become test rows.")] = None,
+    output: Annotated[Path, Option(metavar="FILE", help="An .xlsx or .csv file to write.")] = Path("out/review.xlsx"),
+) -> None:
+    """Write the suspect labels as a sheet to fill in."""
+    from dubclf.commands.review import review
+
+    review(count, sample, output)
+
+
+@app.command()
+def correct(
+    file: Annotated[Path | None, Argument(help="A table with text, column, verdict and label.")] = None,
+    drop_lines: Annotated[str | None, Option(metavar="A-B", help="Drop the rows on these lines.")] = None,
+    keep_lines: Annotated[str | None, Option(metavar="A-B", help="Accept the labels on these lines.")] = None,
+) -> None:
+    """Record verdicts, which every later snapshot obeys."""
+    from dubclf.commands.correct import correct
+
+    correct(file, drop_lines, keep_lines)
+
+
+@app.command()
+def evaluate(
+    file: Path, model: ModelFolder = BEST, json: Annotated[bool, Option("--json", help="As JSON.")] = False
+) -> None:
+    """Score a model on a labelled file."""
+    from dubclf.commands.evaluate import evaluate
+
+    evaluate(file, model, json)
+
+
+@app.command()
+def history() -> None:
+    """List the models that are kept."""
+    from dubclf.commands.models import history
+
+    history()
+
+
+@app.command()
+def rollback(number: Annotated[int | None, Argument(metavar="[N]", help="Its number in the history.")] = None) -> None:
+    """Put an earlier model in models/best."""
+    from dubclf.commands.models import rollback
+
+    rollback(number)
+
+
+@app.command()
+def promote() -> None:
+    """Put the model that was held back in models/best."""
+    from dubclf.commands.models import promote
+
+    promote()
+
+
+@app.command()
 def export(
     export_format: Annotated[str, Option("--format", metavar="hf|onnx|onnx-int8")],
     output: Annotated[Path, Option(metavar="DIR", help="A new folder, or an earlier export.")],

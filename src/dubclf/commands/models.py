@@ -1,0 +1,82 @@
+"""`dubclf history`, `rollback` and `promote`."""
+
+from dubclf.fits.run import Run
+from dubclf.pipeline.stages import checked_params
+from dubclf.release.best import run_best
+from dubclf.release.current import Ranking
+from dubclf.release.in_use import Declined, read_in_use, read_release
+from dubclf.release.kept import keep, kept_models, restore
+from dubclf.support.console import note, printable, warn
+from dubclf.support.errors import RUN_AGAIN, UserError, listing
+from dubclf.support.layout import USUAL
+from dubclf.support.lock import project_lock
+from dubclf.support.records import read_record
+
+ROLLED_BACK = "You rolled back to an earlier one."
+
+
+def history() -> None:
+    checked_params()
+    if read_release(USUAL.best) is None or not kept_models():
+        with project_lock():
+            _keep_the_one_in_use()
+    in_use, models = read_release(USUAL.best), kept_models()
+    if not models:
+        raise UserError(f"No full run has made a model yet. {RUN_AGAIN}")
+    print(f"{'N':>3}  {'Date':<10}  {'Rows':>7}  {'CV score':>8}  {'Test':>5}  Model")
+    for kept in models:
+        about, scores = kept.release.about, kept.release.scores
+        test = "" if kept.release.test_score is None else f"{kept.release.test_score:.3f}"
+        mark = "  <- in use" if in_use and in_use.key == kept.release.key else ""
+        figures = f"{about.rows:>7,}  {scores['score']:>8.3f}  {test:>5}"
+        print(printable(f"{kept.number:>3}  {about.date}  {figures}  {about.name}{mark}"))
+    if in_use and in_use.declined:
+        print(f"The latest run's model was held back. {in_use.declined.reason} `dubclf promote` puts it in use.")
+
+
+def rollback(number: int | None) -> None:
+    run = Run(checked_params())
+    with project_lock():
+        key, models = _keep_the_one_in_use(), kept_models()
+        now = next((kept.number for kept in models if kept.release.key == key), float("inf"))
+        fitting = [kept for kept in models if (kept.number < now if number is None else kept.number == number)]
+        if not fitting:
+            wanted = "no earlier model" if number is None else f"no model {number}"
+            raise UserError(
+                f"There is {wanted} to go back to. Kept are: {listing(kept.number for kept in models) or 'none'}."
+            )
+        chosen, ranking = fitting[-1], read_record(Ranking, USUAL.ranking)
+        if ranking and ranking.key != chosen.release.key:
+            chosen.release.declined = Declined(key=ranking.key, reason=ROLLED_BACK, by_rollback=True)
+        restore(chosen, USUAL.best)
+        note(f"{USUAL.best} is now model {chosen.number}, {chosen.release.about.name}.", style="bold")
+        try:
+            _choose_again(run, ranking, promote=False)
+        except UserError as error:
+            warn(f"The summary could not be brought up to date. {error}")
+
+
+def promote() -> None:
+    run = Run(checked_params())
+    with project_lock():
+        ranking = read_record(Ranking, USUAL.ranking)
+        if not (ranking and ranking.held_back):
+            raise UserError("No model is held back: the latest run's is in use. `dubclf history` lists the kept ones.")
+        _choose_again(run, ranking, promote=True)
+
+
+def _keep_the_one_in_use() -> str | None:
+    if in_use := read_in_use(USUAL):
+        in_use.save()
+        keep(in_use)
+    return in_use.release.key if in_use else None
+
+
+def _choose_again(run: Run, ranking: Ranking | None, promote: bool) -> None:
+    """Among the models of the latest run, and only if those would still give its choice."""
+    from dubclf.report.summary import run_report
+
+    names = [*ranking.ranked, *(entry.name for entry in ranking.unranked)] if ranking else []
+    run.compared = [name for name in names if name in run.entries]
+    run_best(run, promote, only=ranking.key if ranking else "")
+    run_report(run)

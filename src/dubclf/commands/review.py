@@ -1,0 +1,107 @@
+"""`dubclf review`: a sheet for a person to fill in."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from dubclf.analysis.similar import SimilarTexts
+from dubclf.commands.correct import PURPOSE, TEST, changes_in
+from dubclf.dataset.corrections import VERDICTS, read_corrections
+from dubclf.dataset.rows import TEXT_FIELDS, Rows, read_rows
+from dubclf.dataset.settings import DataSettings, data_settings
+from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
+from dubclf.pipeline.stages import checked_params
+from dubclf.report.results import Results
+from dubclf.report.sections.labels import suspects
+from dubclf.serving.predict import check_output
+from dubclf.support.console import note
+from dubclf.support.errors import UserError, count, shorten
+from dubclf.support.files import write_bytes
+from dubclf.support.layout import USUAL
+from dubclf.support.spreadsheet import DropDown, csv_bytes, workbook_bytes
+
+SIMILAR_ROWS = 2
+Sheet = list[dict[str, object]]
+
+
+def review(wanted: int, sample: int | None, output: Path) -> None:
+    if output.suffix.lower() not in (".csv", ".xlsx"):
+        raise UserError("Name the output .xlsx or .csv.")
+    check_output(output, None)
+    settings, rows = data_settings(checked_params()), read_rows(USUAL.processed)
+    if output.exists():
+        try:
+            pending = any(changes_in(output, settings))
+        except UserError as error:
+            raise UserError(
+                f"{output} is left as it is. Mend or delete it, or choose another --output. {error}"
+            ) from error
+        if pending:
+            raise UserError(f"{output} has verdicts that are not yet recorded. Run `dubclf correct {output}` first.")
+    sheet = _sample(rows, sample) if sample else _suspects(rows, settings, wanted)
+    if not sheet:
+        note("No label is in doubt, so no sheet was written.")
+        return
+    header = list(sheet[0])
+    table: list[Sequence[object]] = [header, *(list(line.values()) for line in sheet)]
+    drop_downs = [DropDown(list(VERDICTS), header.index("verdict"), list(range(1, len(table))))]
+    for column in rows.schema.columns:
+        if own := [at for at, line in enumerate(sheet, start=1) if line["column"] == column.name]:
+            choices = column.classes + ["[]"] * column.allows_none
+            drop_downs.append(DropDown(choices, header.index("label"), own, strict=not column.multi_label))
+    write_bytes(output, workbook_bytes(table, drop_downs) if output.suffix.lower() == ".xlsx" else csv_bytes(table))
+    task = "Give each its label" if sample else "Give each a verdict: fix with the right label, keep, or drop"
+    note(f"{output} has {count(len(sheet), 'label')} to check. {task}. Then run `dubclf correct {output}`.")
+
+
+def _suspects(rows: Rows, settings: DataSettings, wanted: int) -> Sheet:
+    results, similar = Results(rows, USUAL), SimilarTexts([" ".join(text) for text in rows.texts])
+    # Those that were recorded since the last run are not in its results.
+    settled = {
+        (found.key, found.column) for found in read_corrections(settings) if not found.label or found.verdict == "fix"
+    }
+    named = {(found.key, found.column, found.label) for found in read_corrections(settings)}
+    columns, sheet = {column.name: column for column in rows.schema.columns}, list[dict[str, object]]()
+    for row, _, name, given, suggested, confidence, line in suspects(results).itertuples():
+        key, column, truth = rows.text_keys[row], columns[name], rows.targets[name]
+        if {(key, name), (key, "")} & settled or (key, name, given) in named:
+            continue
+        named.add((key, name, given))
+        others = [at for at, _ in similar.nearest(" ".join(rows.texts[row]), 20) if at != row and truth.given[at]]
+        labels = map(column.as_cell, column.decode(truth.matrix[others]))
+        shown = [
+            f"{label}: {shorten(results.text(at), 150)} ({results.lines[at]})"
+            for label, at in zip(labels, others, strict=True)
+        ]
+        sheet.append(
+            dict(zip(TEXT_FIELDS, rows.texts[row], strict=False))
+            | {"column": name, "given": given, "suggested": suggested, "verdict": "", "label": ""}
+            | {f"similar_{at + 1}": "".join(shown[at : at + 1]) for at in range(SIMILAR_ROWS)}
+            | {"confidence": confidence, "line": line}
+        )
+        if len(sheet) == wanted:
+            break
+    return sheet
+
+
+def _sample(rows: Rows, wanted: int) -> Sheet:
+    """Whole groups, so that none of their rows trains. No label is shown, so that none sways the person."""
+    members, chosen = defaultdict(list), list[int]()
+    for row, group in enumerate(rows.groups):
+        members[group].append(row)
+    for group in random.Random(rows.manifest.digest).sample(sorted(members), len(members)):
+        if len(chosen) < wanted and len(chosen) + len(members[group]) <= 1.25 * wanted:
+            chosen += members[group]
+    chosen = chosen or min(members.values(), key=len)
+    if len(chosen) > len(rows) / 2:
+        raise UserError(
+            f"That would take {len(chosen):,} of the {len(rows):,} rows out of training. Ask for at most half."
+        )
+    return [
+        dict(zip(TEXT_FIELDS, rows.texts[row], strict=False))
+        | {"column": column.name, "label": "", "verdict": "", PURPOSE: TEST}
+        | {"group": "" if rows.groups[row].startswith(TEXT_GROUP_PREFIX) else rows.groups[row]}
+        for row in chosen
+        for column in rows.schema.columns
+    ]
