@@ -12,7 +12,8 @@ from dubclf.analysis.calibrating import fit_calibration
 from dubclf.analysis.calibration import Calibration
 from dubclf.analysis.picking import pick, uncertainty
 from dubclf.analysis.score import score
-from dubclf.classifiers.linear import Linear, LinearModel
+from dubclf.classifiers.linear import Linear
+from dubclf.classifiers.ngrams import LinearModel
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Ints, take

@@ -22,7 +22,7 @@ ENTRIES = {
 }
 # Each kind's VERSION, and the first scores that it gives. If these change, raise the version too.
 FIXED = {
-    "linear": (1, [0.206, -0.624, -0.550]),
+    "linear": (2, [0.201, -0.618, -0.544]),
     "encoder": (1, [1.874, 1.210, 0.078]),
     "frozen": (1, [-0.073, -2.676, -1.251]),
     "toy": (1, [-0.233, -0.367, -0.3]),

@@ -14,7 +14,7 @@ from transformers import AutoModel, AutoTokenizer, DistilBertConfig
 
 import dubclf
 from dubclf.classifiers.encoder.model import EncoderModel
-from dubclf.classifiers.linear import LinearModel
+from dubclf.classifiers.ngrams import LinearModel
 from dubclf.fits import fitter, job
 from support import ROOT, TOPICS, fitted, make_bert, messages
 
