@@ -18,7 +18,7 @@ from dubclf.classifiers.protocol import Examples, Task
 from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.support import checksums
 from simulated_card import SimulatedCard
-from support import given, make_bert, messages
+from support import as_csv, given, make_bert, messages, python
 
 CACHE = ".dubclf/features.sqlite"
 
@@ -187,3 +187,18 @@ def test_a_tokenizer_that_needs_sentencepiece_names_the_command(project, tmp_pat
     folder = make_bert(tmp_path / "other", files="base")
     (folder / "vocab.txt").rename(folder / "spiece.model")
     assert "pip install sentencepiece" in project.with_encoder(folder).refuse("train")
+
+
+def test_a_refresh_imports_no_transformers_and_a_correction_no_torch(frozen):
+    script = "import sys, dubclf.cli\ntry: dubclf.cli.main(['train'])\nfinally: print('loaded:', sorted(sys.modules.keys() & {}))"
+    script = script.format(["torch", "transformers"])
+    (frozen / "data/checked").mkdir()
+    (frozen / "data/checked/test.csv").write_text(as_csv(messages(5, 300)), encoding="utf-8")
+    assert "loaded: ['torch']" in python(
+        frozen.set(run=["tfidf", "frozen"], best={"stack": True, "guard": True}), "-c", script
+    )
+    (frozen / "data/checked/corrections.csv").write_text(
+        f"text,column,verdict,label\n{messages()[0][0]},,drop,\n", encoding="utf-8"
+    )
+    output = python(frozen, "-c", script)
+    assert ("frozen final fit: fitted" in output, "loaded: []" in output) == (True, True)

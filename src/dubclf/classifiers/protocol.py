@@ -62,6 +62,8 @@ class Task:
     on_torch: Callable[[], None] = ignore
     # A folder for work that other fits could use.
     cache: Path | None = None
+    # The texts, with no labels, that this fit and its fellows will be asked about. They are only for filling the cache.
+    upcoming: Sequence[Text] = ()
 
 
 class Epoch(BaseModel):

@@ -66,7 +66,16 @@ def run_job(
 
     watched = examples(rows, stop) if stop.any() else None
     task = Task(
-        rows.schema, examples(rows, train), watched, job.last_epoch, device, on_step, keep_note, on_torch, STATE_FOLDER
+        rows.schema,
+        examples(rows, train),
+        watched,
+        job.last_epoch,
+        device,
+        on_step,
+        keep_note,
+        on_torch,
+        STATE_FOLDER,
+        rows.texts,
     )
     try:
         model, log = entry.fit(task)

@@ -45,7 +45,9 @@ def _look_up(path: Path, source: str, texts: list[str], compute: Compute) -> dic
     with closing(sqlite3.connect(path, timeout=60)) as database:
         database.execute(TABLE)
         query = "SELECT truncated, seconds, device, vector FROM features WHERE key = ?"
+        database.execute("BEGIN")  # or each query would take the file's lock anew
         found = {text: Computed(*row) for text in texts for row in database.execute(query, [digest(source, text)])}
+        database.commit()
         if missing := [text for text in texts if text not in found]:
             for chunk in compute(missing):
                 rows = [(digest(source, text), *computed) for text, computed in chunk.items()]

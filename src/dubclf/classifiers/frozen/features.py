@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +34,7 @@ class Features:
     cache: Path | None
     in_model: bool = False
     on_torch: Callable[[], None] = ignore
+    _known: dict[str, Computed] = field(default_factory=dict)
 
     @cached_property
     def layers(self) -> "LayerMeans":
@@ -49,12 +50,14 @@ class Features:
         return np.stack([np.frombuffer(found[text].vector, dtype=np.float32) for text in texts])
 
     def computed(self, texts: list[str]) -> dict[str, Computed]:
-        distinct = list(dict.fromkeys(texts))
+        missing = [text for text in dict.fromkeys(texts) if text not in self._known]
         if self.cache is None:
-            return {text: found for chunk in self._compute(distinct) for text, found in chunk.items()}
-        settings = self.settings.model_dump(exclude={"checkpoint", "revision"})
-        source = digest(FEATURES_VERSION, self.checkpoint.identity, settings)
-        return through_cache(self.cache / "features.sqlite", source, distinct, self._compute)
+            return {text: found for chunk in self._compute(missing) for text, found in chunk.items()}
+        if missing:
+            settings = self.settings.model_dump(exclude={"checkpoint", "revision"})
+            source = digest(FEATURES_VERSION, self.checkpoint.identity, settings)
+            self._known |= through_cache(self.cache / "features.sqlite", source, missing, self._compute)
+        return {text: self._known[text] for text in texts}
 
     def _compute(self, texts: list[str]) -> Iterator[dict[str, Computed]]:
         layers = self.layers

@@ -42,11 +42,12 @@ class Frozen(FromCheckpoint):
         from dubclf.classifiers.frozen.ridge import fit_head
 
         features = Features(self.find_checkpoint(), self._encoder, task.device, task.cache, on_torch=task.on_torch)
+        features.computed([half for text in [*task.train.texts, *task.upcoming] for half in text])
         head = fit_head(joined_features(features, task.train.texts), task, self.class_weights, self.seed)
-        halves = [half for text in task.train.texts[:1000] for half in text]
+        halves = [half for text in task.train.texts for half in text]
         found = features.computed(halves)
         log = FitLog(
-            rows_per_second=len(task.train.texts[:1000]) / sum(found[half].seconds for half in halves),
+            rows_per_second=len(task.train.texts) / sum(found[half].seconds for half in halves),
             device=" and ".join(sorted({computed.device for computed in found.values()})),
         )
         return FrozenModel(features, head, task.schema), log

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,28 @@ from torch import Tensor, nn
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.classifiers.encoder.device import NO_CARD, cap_to_free_memory, card_memory, pick_device, upload
 from dubclf.classifiers.encoder.packed import can_pack, packed_means
-from dubclf.classifiers.encoder.pretrained import open_pretrained
-from dubclf.classifiers.encoder.tokens import Tokens
+from dubclf.classifiers.encoder.tokens import TextTokenizer, Tokens
+from dubclf.classifiers.frozen.bare import bare_bert
 from dubclf.dataset.schema import Floats
 
 
 class LayerMeans(nn.Module):
-    def __init__(self, checkpoint: Checkpoint, settings: CheckpointSettings, device: str, in_model: bool) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, settings: CheckpointSettings, device: str, in_model: bool, stock: bool = False
+    ) -> None:
+        """Weights `in_model` are copied: were they mapped from their file, Windows could not replace the folder."""
         super().__init__()
-        # Not through the cache of checkpoints, as this encoder goes to the card.
-        pretrained = open_pretrained.__wrapped__(checkpoint, settings)
-        self.tokenizer, self.device = pretrained.tokenizer, pick_device(device)
-        # Weights stay mapped from their file, and Windows would then refuse to replace the model's folder.
-        self.encoder: Any = copy.deepcopy(pretrained.encoder) if in_model else pretrained.encoder
-        self.pad_id = self.encoder.config.pad_token_id or 0
+        self.device, tokenizer = pick_device(device), _own_tokenizer(checkpoint, settings)
+        is_bare = tokenizer and self.device.type == "cpu" and not stock
+        self.encoder: Any = bare_bert(checkpoint.folder, settings.layers, in_model) if is_bare else None
+        if tokenizer is None or self.encoder is None:
+            from dubclf.classifiers.encoder.pretrained import open_pretrained
+
+            # Not through the cache of checkpoints, as this encoder goes to the card.
+            pretrained = open_pretrained.__wrapped__(checkpoint, settings)
+            self.encoder = copy.deepcopy(pretrained.encoder) if in_model else pretrained.encoder
+            tokenizer = tokenizer or pretrained.tokenizer
+        self.tokenizer, self.pad_id = tokenizer, getattr(self.encoder.config, "pad_token_id", 0) or 0
         with card_memory(f"while loading {settings.checkpoint}", NO_CARD):
             if self.device.type == "cuda" and not in_model:
                 cap_to_free_memory(self.device)
@@ -49,6 +58,14 @@ class LayerMeans(nn.Module):
 
     def describe_device(self) -> str:
         return f"{torch.cuda.get_device_name(self.device) if self.device.type == 'cuda' else 'CPU'}, fp32"
+
+
+def _own_tokenizer(checkpoint: Checkpoint, settings: CheckpointSettings) -> TextTokenizer | None:
+    """The checkpoint's tokenizer.json as it stands, if it has one and the entry does not change its casing."""
+    if (settings.lowercase, settings.strip_accents) == (None, None):
+        with suppress(OSError, ValueError):
+            return TextTokenizer.load(checkpoint.folder, settings.model_dump() | {"token_types": False})
+    return None
 
 
 def _quarters(by_layer: list[Tensor]) -> list[Tensor]:
