@@ -3,7 +3,8 @@
 from dubclf.analysis.oof import read_oof
 from dubclf.fits.run import Run
 from dubclf.release.choice import final_scores
-from dubclf.report.plots import confusion_plot, history_plot
+from dubclf.report.confusion import confusion_plot
+from dubclf.report.plots import history_plot
 from dubclf.report.results import read_model_record
 from dubclf.support.files import write_bytes, write_json
 

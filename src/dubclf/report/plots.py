@@ -4,37 +4,37 @@ import io
 import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import matplotlib as mpl
+import matplotlib.style
 import numpy as np
-import seaborn as sns
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dubclf.analysis.calibrating import coverage_curve
-from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.reliability import Reliability
-from dubclf.dataset.schema import Answers, Bools, LabelColumn, Schema, Targets
 from dubclf.fits.records import ModelRecord
 from dubclf.support.console import printable
 from dubclf.support.errors import shorten
 
 Arguments = ParamSpec("Arguments")
-MOST_CLASSES_DRAWN = 80
 # DejaVu Sans comes with matplotlib and has Cyrillic. Without parse_math, `$…$` in a label would be a formula.
-STYLE = {**sns.axes_style("whitegrid"), "font.family": "DejaVu Sans", "text.parse_math": False, "font.size": 10}
-COLOURS = sns.color_palette("colorblind")
+STYLE: Any = [
+    "seaborn-v0_8-whitegrid",
+    "seaborn-v0_8-colorblind",
+    {"font.family": "DejaVu Sans", "text.parse_math": False},
+]
+COLOURS = [f"C{index}" for index in range(6)]
 
 
 def png(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
     @wraps(draw)
     def render(*arguments: Arguments.args, **options: Arguments.kwargs) -> bytes:
-        with mpl.rc_context(STYLE), warnings.catch_warnings():
+        with mpl.style.context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # an emoji in a label is drawn as a box
             content = io.BytesIO()
-            draw(*arguments, **options).savefig(content, format="png", dpi=100)
+            draw(*arguments, **options).savefig(content, format="png", dpi=100, pil_kwargs={"compress_level": 3})
         return content.getvalue()
 
     return render
@@ -71,37 +71,6 @@ def history_plot(record: ModelRecord) -> Figure:
 
 
 @png
-def confusion_plot(name: str, schema: Schema, truth: Targets, predicted: Answers) -> Figure:
-    sides = [3.2 + 0.19 * min(max(len(column.classes), 8), MOST_CLASSES_DRAWN) for column in schema.columns]
-    figure = Figure(figsize=(max(sides) + 1, sum(sides)), layout="constrained")
-    axes = figure.subplots(len(sides), squeeze=False, height_ratios=[side - 2 for side in sides]).flat
-    for axis, column in zip(axes, schema.columns, strict=True):
-        _confusion_panel(axis, name, column, truth[column.name].matrix, predicted[column.name])
-    return figure
-
-
-def _confusion_panel(axis: Axes, name: str, column: LabelColumn, truth: Bools, predicted: Bools) -> None:
-    support = truth.sum(axis=0)
-    drawn = np.sort(np.argsort(-support, kind="stable")[:MOST_CLASSES_DRAWN])
-    counts = confusion(truth[:, drawn], predicted[:, drawn])
-    shares, size = counts / np.maximum(support[drawn], 1)[:, None], 7 if len(drawn) > 30 else 9
-    axis.imshow(shares, cmap=sns.color_palette("Blues", as_cmap=True), vmin=0, vmax=1)
-    for row, at in np.argwhere(counts).tolist():
-        colour = "white" if shares[row, at] > 0.55 else "black"
-        axis.text(at, row, str(counts[row, at]), ha="center", va="center", color=colour, size=size - 1, in_layout=False)
-    labels = [_label(column.classes[index]) for index in drawn]
-    axis.set_xticks(range(len(drawn)), labels, rotation=90, size=size + 1)
-    axis.set_yticks(range(len(drawn)), labels, size=size + 1)
-    axis.grid(False)
-    for edge in np.arange(len(drawn) - 1) + 0.5:
-        axis.axhline(edge, color="0.92", linewidth=0.5)
-        axis.axvline(edge, color="0.92", linewidth=0.5)
-    part = f", the {len(drawn)} largest classes" if len(drawn) < len(support) else ""
-    xlabel = "predicted in its place" if column.multi_label else "predicted"
-    axis.set(title=f"{name}: {_label(column.name)}{part}", xlabel=f"{xlabel} (shade: share of the row)", ylabel="given")
-
-
-@png
 def reliability_plot(name: str, columns: dict[str, Reliability]) -> Figure:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     left, right = figure.subplots(1, 2)
@@ -115,7 +84,7 @@ def reliability_plot(name: str, columns: dict[str, Reliability]) -> Figure:
         _, accuracy, share = zip(*coverage_curve(seen.confidences, seen.correct), strict=True)
         right.plot(share, accuracy, color=colour)
     left.set(title=f"{name}: is it right as often as it says?", xlabel="confidence (dot size: rows)", ylabel="accuracy")
-    left.legend(lines, map(_label, columns))
+    left.legend(lines, map(short_label, columns))
     right.set(
         title="Answering only the surest rows", xlabel="share of rows answered", ylabel="accuracy", xlim=(0, 1.02)
     )
@@ -124,6 +93,8 @@ def reliability_plot(name: str, columns: dict[str, Reliability]) -> Figure:
 
 @png
 def trend_plot(labels: Sequence[str], scores: dict[str, list[float]]) -> Figure:
+    import seaborn as sns  # slow to import, and the plots of single models do without it
+
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     axis = sns.lineplot(scores, marker="o", dashes=False, palette="colorblind", errorbar=None, ax=figure.subplots())
     shown = range(len(labels) - 1, -1, -(len(labels) // 8 + 1))
@@ -133,5 +104,5 @@ def trend_plot(labels: Sequence[str], scores: dict[str, list[float]]) -> Figure:
     return figure
 
 
-def _label(text: str) -> str:
+def short_label(text: str) -> str:
     return shorten(printable(text), 28)

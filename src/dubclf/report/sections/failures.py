@@ -5,8 +5,9 @@ import pandas as pd
 from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, confused_pairs, worst_groups
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.schema import LabelColumn
+from dubclf.report.confusion import confusion_plot
 from dubclf.report.document import Block, Figure, Folded, Heading, Table, paragraph
-from dubclf.report.plots import confusion_plot, history_plot
+from dubclf.report.plots import history_plot
 from dubclf.report.results import Results
 from dubclf.support.errors import shorten
 
