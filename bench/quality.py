@@ -45,7 +45,7 @@ def measure(file: Path, models: str, project: Path) -> dict[str, object]:
             "{}: accuracy {accuracy:.3f}, macro-F1 {macro_f1:.3f}, error {calibration_error:.3f}".format(column, **of)
             for column, of in final["labels"].items()
         ]
-        found[final.get("name", name) if name == "best" else name] = "; ".join([f"{final['score']:.3f}", *columns])
+        found[f"best: {final['name']}" if name == "best" else name] = "; ".join([f"{final['score']:.3f}", *columns])
     return found
 
 

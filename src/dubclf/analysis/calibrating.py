@@ -45,13 +45,15 @@ def fit_weights(column: LabelColumn, parts: Floats, truth: Bools, biased: bool =
 
     def loss(values: Floats) -> tuple[float, Floats]:
         scores = (values[:count].astype(np.float32) @ flat).reshape(truth.shape)
-        scores += values[count:] if biased else 0
         if column.multi_label:
+            scores += values[count:] if biased else 0
             normalisers = np.logaddexp(0, scores)
             total, errors = (normalisers - wanted * scores).sum(dtype=np.float64), np.exp(scores - normalisers) - wanted
         else:
-            logs = log_softmax(scores)
-            total, errors = -(wanted * logs).sum(dtype=np.float64), np.exp(logs) - wanted
+            scores -= scores.max(axis=1, keepdims=True)
+            total, errors = -np.einsum("rc,rc->r", wanted, scores).sum(dtype=np.float64), np.exp(scores)
+            sums = errors.sum(axis=1, keepdims=True)
+            total, errors = total + np.log(sums).sum(dtype=np.float64), errors / sums - wanted
         slope = np.concatenate([flat @ errors.ravel(), errors.sum(axis=0) if biased else []])
         return total / len(truth), slope.astype(np.float64) / len(truth)
 

@@ -76,7 +76,9 @@ class LabelColumn(BaseModel):
         return Target(self.encode(cells), np.array([cell is not None for cell in cells], dtype=bool))
 
     def decode(self, matrix: Bools) -> list[Label]:
-        cells = [[self.classes[index] for index in np.flatnonzero(row)] for row in matrix]
+        cells: list[list[str]] = [[] for _ in range(len(matrix))]
+        for row, index in np.argwhere(matrix).tolist():
+            cells[row].append(self.classes[index])
         return [cell if self.multi_label else next(iter(cell), None) for cell in cells]
 
     def as_cell(self, label: Label) -> str:

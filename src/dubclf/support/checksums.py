@@ -2,15 +2,17 @@
 
 import hashlib
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dubclf.support.files import files_in, json_bytes, read_json
+from dubclf.support.files import files_in, json_bytes, read_json, write_json
 
 CHECKSUMS = "checksums.json"
 # Smaller files are cheap to read again, and can be rewritten within one tick of the file system's clock.
 REMEMBERED_BYTES = 16 * 1024**2
-_remembered: dict[tuple[int, ...], str] = {}
+MOST_REMEMBERED = 100
+_remembered: dict[str, str] = {}
 
 
 def stamp(path: Path) -> tuple[int, ...]:
@@ -20,7 +22,7 @@ def stamp(path: Path) -> tuple[int, ...]:
 
 
 def file_digest(path: Path) -> str:
-    state = stamp(path)
+    state = str(stamp(path))
     if state not in _remembered:
         with path.open("rb") as file:
             found = hashlib.file_digest(file, "sha256").hexdigest()
@@ -28,6 +30,15 @@ def file_digest(path: Path) -> str:
             return found
         _remembered[state] = found
     return _remembered[state]
+
+
+@contextmanager
+def remembering_in(path: Path) -> Iterator[None]:
+    """Spare the next stage the reading of large files that have not changed."""
+    with suppress(OSError, ValueError, TypeError):
+        _remembered.update(read_json(path))
+    yield
+    write_json(path, dict(list(_remembered.items())[-MOST_REMEMBERED:]))
 
 
 def seal(folder: Path) -> None:

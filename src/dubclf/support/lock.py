@@ -3,6 +3,7 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
+from dubclf.support.checksums import remembering_in
 from dubclf.support.errors import UserError
 from dubclf.support.layout import STATE_FOLDER
 
@@ -12,7 +13,7 @@ def project_lock() -> Iterator[None]:
     """Held by whatever writes results. The system frees it when its holder dies."""
     STATE_FOLDER.mkdir(exist_ok=True)
     try:
-        with FileLock(STATE_FOLDER / "run.lock", timeout=0):
+        with FileLock(STATE_FOLDER / "run.lock", timeout=0), remembering_in(STATE_FOLDER / "checksums.json"):
             yield
     except Timeout as error:
         raise UserError("Another run is going on in this project. Wait for it to end, or stop it first.") from error
