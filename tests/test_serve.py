@@ -54,7 +54,18 @@ def test_answers_limits_and_the_api_page(trained, call):
     ]:
         found, answer = call("/predict", body)
         assert (found, words in answer["detail"]) == (status, True)
-    assert call("/predict", {"texts": ["\ud83d"]})[0] in (200, 422)
+    assert call("/predict", {"texts": [1] * 300_000})[0] == 413
+    malformed = [
+        b"",
+        b"\xff\xfe\xfd",
+        b"[" * 100_000,
+        b"null",
+        b'{"texts": [' + b"9" * 5000 + b"]}",
+        b'{"texts": [NaN]}',
+    ]
+    malformed += [{"texts": value} for value in (["\ud83d"], "да", [None], [[1] * 100_000], [{"a": 1}], [["a"]])]
+    malformed += [dict.fromkeys(map(str, range(50_000)), 0) | {"texts": []}]
+    assert [call("/predict", body)[0] for body in malformed] == [422] * len(malformed)
 
 
 def test_a_new_best_model_is_taken_up_without_a_failed_request(trained, call):

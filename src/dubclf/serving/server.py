@@ -1,16 +1,16 @@
 """`dubclf serve`."""
 
 import asyncio
+import json
+import re
 import socket
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dubclf import __version__
@@ -18,7 +18,7 @@ from dubclf.serving.classifier import Classifier
 from dubclf.serving.live import LiveModel
 from dubclf.serving.predict import as_json
 from dubclf.support.console import note
-from dubclf.support.errors import UserError
+from dubclf.support.errors import UserError, shorten
 
 MAX_BODY_BYTES = 1024**2
 MAX_TEXTS = 256
@@ -76,21 +76,36 @@ class BodyLimit:
         await self.app(scope, counted, send)
 
 
+def _parse(content: bytes, content_type: str) -> Texts:
+    """The list is counted before its items are looked at, as each bad one would cost a report of its own."""
+    try:
+        if not re.fullmatch(r"(application/(.+\+)?json)?", content_type.partition(";")[0].strip().lower()):
+            raise ValueError("its Content-Type is not JSON's")
+        body = json.loads(content)
+        if not isinstance(body, dict) or list(body) != ["texts"] or not isinstance(body["texts"], list):
+            raise ValueError("it should be an object with one list, under `texts`")
+        if len(body["texts"]) > MAX_TEXTS:
+            raise HTTPException(413, f"A request may have {MAX_TEXTS} texts, and this has {len(body['texts']):,}.")
+        json.dumps(body, ensure_ascii=False).encode("utf-8")  # half a surrogate pair is no text
+        return Texts.model_validate(body)
+    except ValidationError as error:
+        cause = f"texts.{error.errors()[0]['loc'][1]} should be a string, or a pair of them"
+    except (ValueError, RecursionError) as error:
+        cause = shorten(str(error), 200)
+    raise HTTPException(422, f"The body is malformed: {cause}. {EXPECTED_BODY}")
+
+
 def make_app(live: LiveModel) -> FastAPI:
     # This one serves the OpenAPI page's scripts itself, where FastAPI would send the browser to a CDN.
     app: FastAPI = FastAPIOffline(title="dubclf", version=__version__, redoc_url=None)
     app.add_middleware(BodyLimit)
 
-    @app.exception_handler(RequestValidationError)
-    async def explain(_: Request, error: RequestValidationError) -> JSONResponse:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"][:3])).encode("utf-8", "replace").decode("utf-8")
-        return JSONResponse({"detail": f"{place}: {fault['msg']}. {EXPECTED_BODY}"}, 422)
+    body_schema = {"required": True, "content": {"application/json": {"schema": Texts.model_json_schema()}}}
+    refusals: dict[int | str, Any] = {413: {"description": "Too large"}, 422: {"description": "Malformed"}}
 
-    @app.post("/predict", response_model=Predictions)
-    async def predict(body: Texts) -> dict[str, Any]:
-        if len(body.texts) > MAX_TEXTS:
-            raise HTTPException(413, f"A request may have {MAX_TEXTS} texts, and this has {len(body.texts):,}.")
+    @app.post("/predict", response_model=Predictions, responses=refusals, openapi_extra={"requestBody": body_schema})
+    async def predict(request: Request) -> dict[str, Any]:
+        body = _parse(await request.body(), request.headers.get("content-type", ""))
         try:
             classifier, answers = await asyncio.wrap_future(live.submit(list(body.texts)))
         except UserError as error:
