@@ -21,7 +21,9 @@ SCALE = 8.0
 
 
 def fit_head(features: Floats, task: Task, weighting: str, seed: int) -> KernelHead:
-    centre, spread = features.mean(axis=0), np.maximum(features.std(axis=0), 1e-6)
+    centre, spread = features.mean(axis=0), features.std(axis=0)
+    # A feature that never varies has only rounding noise, which must not be blown up.
+    spread = np.maximum(spread, max(0.01 * float(spread.mean()), 1e-4))
     rows, generator = unit_rows(features, centre, spread), np.random.default_rng(seed)
     is_exact = len(rows) <= EXACT_ROWS
     landmarks = rows if is_exact else rows[np.sort(generator.permutation(len(rows))[:LANDMARKS])]
