@@ -1,15 +1,20 @@
 """Exports give the trained model's answers without dubclf."""
 
+import json
 import re
 import subprocess
 import sys
 
+import numpy as np
+import onnxruntime
 import pytest
 from transformers import pipeline
 
 import dubclf
+from dubclf.analysis import stacking
 from dubclf.classifiers.encoder import to_transformers
 from dubclf.serving import export as command
+from dubclf.serving.bundle import classifier_source
 from support import messages
 
 TEXTS = [row[0] for row in messages(3, first=70)] + ["очень " * 300]
@@ -25,7 +30,7 @@ def test_stock_pipeline_gives_the_same_labels_and_probabilities(trained):
     assert '"cross_validated"' in trained.text("out/topic/README.md")
 
 
-def test_onnx_runs_without_torch_and_by_its_cards_own_example(trained, monkeypatch, capsys):
+def test_onnx_runs_without_torch_and_its_graph_gives_probabilities(trained):
     trained.set(models__small__pooling="mean", models__small__prefix="да ", data__multi_label={"urgency": "|"}).fit(
         "small"
     )
@@ -37,10 +42,54 @@ def test_onnx_runs_without_torch_and_by_its_cards_own_example(trained, monkeypat
     assert dubclf.load("out").predict(TEXTS) == ours.predict(TEXTS)
     script = "import sys, dubclf; dubclf.load('out').predict(['x']); sys.exit('torch' in sys.modules)"
     assert subprocess.call([sys.executable, "-c", script]) == 0
-    [code] = re.findall(r"```python\n(.*?)```", trained.text("out/README.md"), re.DOTALL)
-    monkeypatch.chdir("out")
-    exec(code, {})
-    assert f"topic ['{ours.predict(['Где мой заказ?'])[0]['topic']}']" in capsys.readouterr().out
+    session = onnxruntime.InferenceSession("out/model.onnx")
+    ids, mask, types = ours.model.tokenizer([(text,) for text in TEXTS]).padded(0)
+    [found] = session.run(["probabilities_0"], {"input_ids": ids, "attention_mask": mask, "token_type_ids": types})
+    assert found == pytest.approx(
+        np.array([list(row["topic"].values()) for row in ours.predict_proba(TEXTS)]), abs=1e-4
+    )
+
+
+ALONE = """
+import importlib.util, json, sys
+sys.modules.update(dict.fromkeys(["dubclf", "torch", "transformers", "dvc", "scipy", "sklearn", "pandas", "rich"]))
+spec = importlib.util.spec_from_file_location("classifier", "out/classifier.py")
+spec.loader.exec_module(classifier := importlib.util.module_from_spec(spec))
+model, texts = classifier.load("out"), json.load(sys.stdin)
+print(json.dumps([model.predict(texts, min_accuracy=0.6), model.predict_proba(texts)]))
+"""
+
+
+@pytest.mark.parametrize("halves", [1, 2])
+def test_a_stack_of_every_kind_runs_from_its_own_classifier_py_with_no_dubclf(project, bert, monkeypatch, halves):
+    monkeypatch.setattr(stacking, "LEAST_GAIN", -1 if halves == 1 else 0.002)
+    rows = [[text, "да", topic, f"{topic} {urgency}", group] for text, topic, urgency, group in messages(noise=0.2)]
+    project.write(rows, ["text", "reply", "topic", "urgency", "dialog"]).with_encoder(bert, epochs=2)
+    project.set(
+        models__frozen={"kind": "frozen", "checkpoint": str(bert)},
+        best__stack=True,
+        data__text=["text", "reply"][:halves],
+    )
+    project.set(run=["tfidf", "frozen", "small"] if halves == 1 else ["frozen"]).run("train")
+    for _ in range(1 + (halves == 2)):
+        project.run("export", "--format", "onnx", "--output", "out")
+        texts = [text if halves == 1 else [text, "да"] for text in [*TEXTS, "Ещё 😀"]]
+        labels, shares = json.loads(
+            subprocess.check_output([sys.executable, "-c", ALONE], input=json.dumps(texts).encode())
+        )
+    assert (
+        labels == dubclf.load().predict(texts, min_accuracy=0.6) == dubclf.load("out").predict(texts, min_accuracy=0.6)
+    )
+    assert shares[0]["topic"] == pytest.approx(dubclf.load().predict_proba(texts)[0]["topic"], abs=1e-4)
+    assert "an export already" in project.refuse("export", "--format", "onnx", "--output", "again", "--model", "out")
+    if halves == 1:
+        assert sorted(project.json("out/dub_config.json")["parts"]) == ["frozen", "small", "tfidf"]
+        assert "only the encoder small" in project.run("export", "--format", "hf", "--output", "stock").err
+
+
+def test_classifier_py_defines_every_name_that_it_uses(tmp_path):
+    (tmp_path / "classifier.py").write_text(classifier_source(), encoding="utf-8")
+    subprocess.run([sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F", tmp_path], check=True)
 
 
 def test_int8_keeps_the_labels_in_less_room(trained):

@@ -148,7 +148,7 @@ def test_a_blend_that_leads_becomes_best_and_predicts(project, bert):
     assert ranking["best"] == "small + tfidf"
     assert ranking["blend"]["score"] > max(project.score("small"), project.score("tfidf")) + 0.1
     assert dubclf.load().predict(["да " + rows[1][0]]) == [{"topic": "t1", "urgency": rows[1][2]}]
-    assert "--model models" in project.refuse("export", "--format", "onnx", "--output", "out")
+    assert {path.name for path in (project / "models/best").iterdir() if path.is_dir()} == {"encoder", "linear"}
 
 
 def test_named_warnings(project, bert):

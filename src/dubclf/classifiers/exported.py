@@ -1,50 +1,93 @@
-"""An exported encoder, run by ONNX Runtime without torch."""
+"""What an export holds, run by ONNX Runtime and numpy without torch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dubclf.classifiers.encoder.tokens import TextTokenizer, Tokens
-from dubclf.classifiers.folder import Saved
-from dubclf.dataset.schema import Floats, Schema, Scores
+from dubclf.classifiers.folder import Saved, open_saved
+from dubclf.classifiers.frozen.kernel import KernelHead, joined_features
+from dubclf.classifiers.ngrams import LinearModel
+from dubclf.classifiers.protocol import Scorer
+from dubclf.dataset.schema import Floats, Scores
 from dubclf.reading.text import Text
 from dubclf.support.errors import require_extra
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
-@dataclass(frozen=True)
-class OnnxModel:
-    session: Any
-    tokenizer: TextTokenizer
-    schema: Schema
-    pad_id: int
+class OnnxEncoder:
+    def __init__(self, saved: Saved) -> None:
+        require_extra("onnx", "onnxruntime")
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        try:
+            path = str(saved.folder / "model.onnx")
+            self.session: Any = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        except Exception as error:  # its errors share no narrower base
+            raise ValueError(str(error)) from error
+        self.saved, self.tokenizer = saved, TextTokenizer.load(saved.folder, saved.config)
+
+    def run(self, texts: Sequence[Text], outputs: list[str]) -> list[Floats]:
+        def run_batch(tokens: Tokens) -> list[Floats]:
+            inputs = zip(
+                INPUTS[: 2 + self.tokenizer.token_types], tokens.padded(self.saved.config["pad_id"]), strict=False
+            )
+            return list(map(np.asarray, self.session.run(outputs, dict(inputs))))
+
+        return self.tokenizer(texts).in_batches(run_batch)
 
     def scores(self, texts: Sequence[Text]) -> Scores:
-        logits = self.tokenizer(texts).in_batches(lambda batch: self.run(batch, "logits"))
-        return {column.name: matrix for column, matrix in zip(self.schema.columns, logits, strict=True)}
+        names = [column.name for column in self.saved.schema.columns]
+        return dict(zip(names, self.run(texts, [f"logits_{at}" for at in range(len(names))]), strict=True))
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
         return sum(self.tokenizer.truncated(texts))
 
-    def run(self, tokens: Tokens, output: str) -> list[Floats]:
-        """One padded batch's `logits` or `probabilities`, for each label column."""
-        feed = dict(zip(INPUTS[: 2 + self.tokenizer.token_types], tokens.padded(self.pad_id), strict=False))
-        return list(
-            map(np.asarray, self.session.run([f"{output}_{at}" for at in range(len(self.schema.columns))], feed))
-        )
+
+class OnnxFrozen(OnnxEncoder):
+    def __init__(self, saved: Saved) -> None:
+        super().__init__(saved)
+        self.head = KernelHead.load_head(saved.folder)
+
+    def scores(self, texts: Sequence[Text]) -> Scores:
+        features = joined_features(lambda halves: self.run([(half,) for half in halves], ["features"])[0], texts)
+        return self.head.scores(features, self.saved.schema)
+
+    def count_truncated(self, texts: Sequence[Text]) -> int:
+        return sum(any(self.tokenizer.truncated([(half,) for half in text])) for text in texts)
 
 
-def load_onnx(saved: Saved, device: str = "cpu") -> OnnxModel:
-    folder, config, schema = saved.folder, saved.config, saved.schema
-    require_extra("onnx", "onnxruntime")
-    import onnxruntime
+@dataclass(frozen=True)
+class Stacked:
+    parts: list[Scorer]
+    weights: dict[str, list[float]]
 
-    onnxruntime.disable_telemetry_events()
-    try:
-        session = onnxruntime.InferenceSession(str(folder / "model.onnx"), providers=["CPUExecutionProvider"])
-    except Exception as error:  # its errors share no narrower base
-        raise ValueError(str(error)) from error
-    return OnnxModel(session, TextTokenizer.load(folder, config), schema, config["pad_id"])
+    def scores(self, texts: Sequence[Text]) -> Scores:
+        parts = [part.scores(texts) for part in self.parts]
+        return {
+            name: np.tensordot(weights, [part[name] for part in parts], 1) for name, weights in self.weights.items()
+        }
+
+    def count_truncated(self, texts: Sequence[Text]) -> int:
+        return max(part.count_truncated(texts) for part in self.parts)
+
+
+def parts_of(saved: Saved) -> list[Saved]:
+    """A stack's members. Any other model has none."""
+    return [open_saved(saved.folder / part, saved.cache) for part in saved.config.get("parts", [])]
+
+
+EXPORTED: dict[str, Callable[[Saved], Scorer]] = {
+    "onnx": OnnxEncoder,
+    "onnx-frozen": OnnxFrozen,
+    "linear": lambda saved: LinearModel.load(saved.folder, saved.schema),
+}
+
+
+def load_parts(saved: Saved, load_one: Callable[[Saved], Scorer]) -> Scorer:
+    parts = parts_of(saved)
+    return Stacked(list(map(load_one, parts)), saved.config["weights"]) if parts else load_one(saved)

@@ -1,5 +1,8 @@
 """`kind: linear`, the baseline: word and character n-grams under a linear SVM."""
 
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
@@ -34,6 +37,11 @@ class Linear(Kind):
     @classmethod
     def load(cls, saved: Saved, device: str) -> LinearModel:
         return LinearModel.load(saved.folder, saved.schema)
+
+    @classmethod
+    def export_onnx(cls, saved: Saved, folder: Path, int8: bool) -> dict[str, Any]:
+        """Counting n-grams is no work for a graph, and numpy already runs the rest."""
+        return saved.config | cls.load(saved, "cpu").save(folder)
 
     def describe(self) -> str:
         return "n-grams and a linear SVM"

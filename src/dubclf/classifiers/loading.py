@@ -1,19 +1,13 @@
 """Opening a model folder of any kind, even while it is being replaced."""
 
 import pickle
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
-import numpy as np
-
-from dubclf.classifiers.exported import load_onnx
+from dubclf.classifiers.exported import EXPORTED, load_parts
 from dubclf.classifiers.folder import Saved, damaged, open_saved
 from dubclf.classifiers.kinds import KINDS
 from dubclf.classifiers.protocol import Scorer
-from dubclf.dataset.schema import Scores
-from dubclf.reading.text import Text
 from dubclf.support.checksums import CHECKSUMS, stamp
 from dubclf.support.errors import UserError
 from dubclf.support.files import files_in, whole_folder
@@ -22,34 +16,13 @@ ATTEMPTS = 10
 STACK = "stack"
 
 
-@dataclass(frozen=True)
-class Stacked:
-    parts: list[Scorer]
-    weights: dict[str, list[float]]
-
-    @classmethod
-    def load(cls, saved: Saved, device: str) -> Scorer:
-        parts = [load_model(open_saved(saved.folder / part, saved.cache), device) for part in saved.config["parts"]]
-        return cls(parts, saved.config["weights"])
-
-    def scores(self, texts: Sequence[Text]) -> Scores:
-        parts = [part.scores(texts) for part in self.parts]
-        return {
-            name: np.tensordot(weights, [part[name] for part in parts], 1) for name, weights in self.weights.items()
-        }
-
-    def count_truncated(self, texts: Sequence[Text]) -> int:
-        return max(part.count_truncated(texts) for part in self.parts)
-
-
-# Folders that are made from trained models, and are not trained themselves.
-DERIVED: dict[str, Callable[[Saved, str], Scorer]] = {"blend": Stacked.load, "onnx": load_onnx}
-
-
 def load_model(saved: Saved, device: str) -> Scorer:
+    def load_one(part: Saved) -> Scorer:
+        kind = part.config["kind"]
+        return EXPORTED[kind](part) if kind in EXPORTED else KINDS[kind].load(part, device)
+
     try:
-        kind = saved.config["kind"]
-        model = (DERIVED.get(kind) or KINDS[kind].load)(saved, device)
+        model = load_parts(saved, load_one)
         trial = model.scores([("а",) * len(saved.schema.text_columns)])
         if any(trial[column.name].shape != (1, len(column.classes)) for column in saved.schema.columns):
             raise ValueError("its weights are for other classes")

@@ -17,8 +17,6 @@ from dubclf.reading.text import Text
 from dubclf.support.errors import count
 
 Problem = Literal["one class", "truncated", "not finite"]
-# An export's probabilities for some texts, by label column.
-Runner = Callable[[list[Text]], list[Floats]]
 
 
 @dataclass(frozen=True)
@@ -153,8 +151,13 @@ class Kind(SharedSettings):
         return False
 
     @classmethod
-    def export(cls, saved: Saved, export_format: str, folder: Path) -> Runner | None:
-        """Write the model in that format and open what was written. None if this kind has no such form."""
+    def export_onnx(cls, saved: Saved, folder: Path, int8: bool) -> dict[str, Any] | None:
+        """Write what `exported.py` runs, and return its dub_config.json. None if this kind has no such form."""
+        return None
+
+    @classmethod
+    def export_hf(cls, saved: Saved, folder: Path) -> Scorer | None:
+        """Write it for stock transformers, and open what was written. None if this kind has no such form."""
         return None
 
 

@@ -1,84 +1,12 @@
 """The object that `dubclf.load` returns."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
-from dubclf.analysis.calibration import Calibrated, calibrate
 from dubclf.classifiers.loading import open_model
-from dubclf.dataset.schema import Label, LabelColumn, Scores
-from dubclf.reading.text import Text, clean
-from dubclf.support.errors import UserError
-
-# A text, or for a model of pairs its two halves.
-Input = str | Sequence[str]
+from dubclf.serving.answering import Answering
 
 
-@dataclass(frozen=True, slots=True)
-class Prediction:
-    """One column's answer for one text. All three are None if the text is empty."""
-
-    label: Label = None
-    confidence: float | None = None
-    # In the order of the column's classes.
-    probabilities: np.ndarray | None = None
-
-
-class Classifier:
+class Classifier(Answering):
     def __init__(self, path: str | PathLike[str], device: str = "auto") -> None:
-        self.saved, self.model = open_model(Path(path), device)
-        self.schema = self.saved.schema
-
-    def predict(self, texts: Iterable[Input]) -> list[dict[str, Label]]:
-        """For each text, its label in each column: a class, a list of them if multi-label, None if it is empty."""
-        return [{name: answer.label for name, answer in row.items()} for row in self.answers(texts)]
-
-    def predict_proba(self, texts: Iterable[Input]) -> list[dict[str, dict[str, float]]]:
-        """For each text, each column's calibrated probability of each class. An empty text has no classes."""
-
-        def by_class(column: LabelColumn, answer: Prediction) -> dict[str, float]:
-            shares = [] if answer.probabilities is None else answer.probabilities.tolist()
-            return dict(zip(column.classes, shares, strict=False))
-
-        columns = self.schema.columns
-        return [{column.name: by_class(column, row[column.name]) for column in columns} for row in self.answers(texts)]
-
-    def answers(
-        self, texts: Iterable[Input], thresholds: dict[str, float] | None = None
-    ) -> list[dict[str, Prediction]]:
-        """A label whose confidence is below its column's threshold is withheld."""
-        if isinstance(texts, str):
-            raise TypeError("Pass a list of texts, even for one: predict([text]).")
-        cleaned = [self.as_text(text) for text in texts]
-        filled = [row for row, text in enumerate(cleaned) if any(text)]
-        answers = [dict.fromkeys((column.name for column in self.schema.columns), Prediction()) for _ in cleaned]
-        if not filled:
-            return answers
-        said = self.calibrated([cleaned[row] for row in filled])
-        for column in self.schema.columns:
-            probabilities, chosen = said.probabilities[column.name], said.answers[column.name]
-            least = (thresholds or {}).get(column.name, 0.0)
-            confidences = said.confidences[column.name].tolist()
-            for row, label, sure, vector in zip(filled, column.decode(chosen), confidences, probabilities, strict=True):
-                answers[row][column.name] = Prediction(label if sure >= least else None, sure, vector)
-        return answers
-
-    def probabilities(self, texts: list[Text]) -> Scores:
-        return self.calibrated(texts).probabilities
-
-    def calibrated(self, texts: list[Text]) -> Calibrated:
-        return calibrate(self.saved.calibration, self.model.scores(texts))
-
-    def as_text(self, text: Input | None) -> Text:
-        expected = self.schema.text_columns
-        # pandas gives NaN for an empty cell.
-        if text is None or (isinstance(text, float) and np.isnan(text)):
-            return ("",) * len(expected)
-        parts = [text] if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
-        if len(parts) != len(expected) or not all(isinstance(part, str) for part in parts):
-            shape = "a string" if len(expected) == 1 else f"a pair of strings ({', '.join(expected)})"
-            raise UserError(f"This model takes each text as {shape}; found {text!r:.80}.")
-        return tuple(map(clean, parts))
+        super().__init__(*open_model(Path(path), device))

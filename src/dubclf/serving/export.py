@@ -5,18 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
-from dubclf.classifiers.folder import Saved, open_saved
+from dubclf.analysis.calibration import calibrate
+from dubclf.classifiers.card import onnx_card
+from dubclf.classifiers.exported import parts_of
+from dubclf.classifiers.folder import Saved, describe_model, open_saved
 from dubclf.classifiers.kinds import KINDS
-from dubclf.classifiers.loading import load_model
-from dubclf.classifiers.protocol import Runner
+from dubclf.classifiers.loading import answering, load_model
+from dubclf.classifiers.protocol import Kind, Scorer
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.schema import Scores
 from dubclf.reading.text import Text
 from dubclf.release.current import find_record
+from dubclf.serving.bundle import classifier_source, requirements
 from dubclf.serving.texts import open_texts
+from dubclf.support.checksums import copy_files
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, require_extra
-from dubclf.support.files import files_in, new_folder, read_json, write_json
+from dubclf.support.files import files_in, new_folder, read_json, write_json, write_text
 from dubclf.support.layout import USUAL
 
 FORMATS = ("hf", "onnx", "onnx-int8")
@@ -32,19 +37,29 @@ INT8_AGREEMENT = 0.98
 def export(model: Path, export_format: str, output: Path, source: Path | None) -> None:
     if export_format not in FORMATS:
         raise UserError(f"--format should be one of {', '.join(FORMATS)}; found {export_format!r}.")
-    saved = open_saved(model)
-    if export_format != "hf":
+    saved = answering(open_saved(model))
+    if export_format == "hf":
+        saved = _fine_tuned(open_saved(model), saved)
+    else:
         require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     output = output.resolve()
     _check_replaceable(output)
     texts = _real_texts(saved, source)
 
+    note(f"Exporting {saved.training['name']}, and checking it on {len(texts):,} rows.")
     with new_folder(output) as draft:
-        kind = KINDS.get(saved.config["kind"])
-        if (runner := kind.export(saved, export_format, draft) if kind else None) is None:
-            raise UserError(f"{model} is a {saved.config['kind']} model, which has no such form. {_instead()}")
-        note(f"Checking the export of {saved.training['name']} on {len(texts):,} rows.")
-        gap, agreement = _compare(saved, load_model(saved, "cpu").scores(texts), runner, texts)
+        if export_format == "hf":
+            exported = _kind(saved).export_hf(saved, draft)
+            if exported is None:
+                raise UserError(f"{model} is a {saved.config['kind']} model, which has no such form. {_instead()}")
+        else:
+            _write_onnx(saved, draft, int8=export_format == "onnx-int8")
+            write_text(draft / "README.md", onnx_card(saved))
+            write_text(draft / "classifier.py", classifier_source())
+            write_text(draft / "requirements.txt", requirements())
+            exported = load_model(open_saved(draft), "cpu")
+        gap, agreement = _compare(saved, load_model(saved, "cpu").scores(texts), exported, texts)
+        del exported  # Windows cannot move files that it has open
         found = f"{agreement:.1%} of labels are the same, and probabilities differ by at most {gap:.1e}"
         if not (agreement >= INT8_AGREEMENT if export_format == "onnx-int8" else gap <= FP32_TOLERANCE):
             needed = f"int8 must keep {INT8_AGREEMENT:.0%} of labels, and the other formats be within {FP32_TOLERANCE}"
@@ -55,18 +70,46 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
     print(output)
 
 
+def _kind(saved: Saved) -> type[Kind]:
+    if saved.config["kind"] not in KINDS:
+        raise UserError(f"{saved.folder} is an export already. Export the model that it was made from.")
+    return KINDS[saved.config["kind"]]
+
+
+def _fine_tuned(top: Saved, whole: Saved) -> Saved:
+    """Stock transformers can hold only one encoder."""
+    found = next(iter(parts_of(top)), top)
+    if found.folder != whole.folder and _kind(found).FINE_TUNES:
+        note(
+            f"This writes only the encoder {found.training['name']}, and not {whole.training['name']}. ONNX takes all."
+        )
+    return found
+
+
+def _write_onnx(saved: Saved, folder: Path, int8: bool) -> None:
+    folder.mkdir(exist_ok=True)
+    if parts := parts_of(saved):
+        for part in parts:
+            _write_onnx(part, folder / part.training["name"], int8)
+        config = saved.config | {"parts": [part.training["name"] for part in parts]}
+    elif not (config := _kind(saved).export_onnx(saved, folder, int8) or {}):
+        raise UserError(f"{saved.folder} is a {saved.config['kind']} model, which has no such form.")
+    describe_model(folder, saved.schema, config)
+    copy_files({name: saved.folder / name for name in ("calibration.json", "train_config.json")}, folder)
+
+
 def _instead() -> str:
     for name, record in ((path.name, find_record(path.name, USUAL)) for path in sorted(USUAL.models.glob("*"))):
         if record and record.cv.source.entry.FINE_TUNES:
-            return f"Export this one instead: --model {USUAL.model(name)}"
-    return "Train an encoder first: `dubclf train --models tiny2`."
+            return f"Use --format onnx, or export this one instead: --model {USUAL.model(name)}"
+    return "Use --format onnx."
 
 
 def _check_replaceable(output: Path) -> None:
     if not output.exists():
         return
     ours = read_json(output / RECORD)["files"] if (output / RECORD).is_file() else []
-    if output.is_file() or files_in(output).keys() - set(ours):
+    if output.is_file() or any(name not in ours and "__pycache__" not in name for name in files_in(output)):
         raise UserError(f"{output} holds files that are not an earlier export. Choose a new folder.")
 
 
@@ -85,14 +128,14 @@ def _real_texts(saved: Saved, source: Path | None) -> list[Text]:
     return texts
 
 
-def _compare(saved: Saved, logits: Scores, run: Runner, texts: list[Text]) -> tuple[float, float]:
+def _compare(saved: Saved, logits: Scores, exported: Scorer, texts: list[Text]) -> tuple[float, float]:
     """The largest gap in a probability, and the lowest share of equal labels in any column, alone or batched."""
     gaps, agreements = [], []
     for size, sample in ((1, texts[:CHECKED_ALONE]), (BATCH_ROWS, texts)):
-        batches = [run(sample[start : start + size]) for start in range(0, len(sample), size)]
-        for column, parts in zip(saved.schema.columns, zip(*batches, strict=True), strict=True):
-            calibration, exported = saved.calibration[column.name], np.concatenate(parts)
-            expected = calibration.probabilities(logits[column.name][: len(sample)])
-            gaps.append(np.abs(exported - expected).max())
-            agreements.append((calibration.decide(exported) == calibration.decide(expected)).all(axis=1).mean())
+        batches = [exported.scores(sample[start : start + size]) for start in range(0, len(sample), size)]
+        found = calibrate(saved.calibration, {name: np.concatenate([of[name] for of in batches]) for name in logits})
+        expected = calibrate(saved.calibration, {name: scores[: len(sample)] for name, scores in logits.items()})
+        for name in logits:
+            gaps.append(np.abs(found.probabilities[name] - expected.probabilities[name]).max())
+            agreements.append((found.answers[name] == expected.answers[name]).all(axis=1).mean())
     return float(np.max(gaps)), float(np.min(agreements))

@@ -2,10 +2,10 @@
 
 import math
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from dubclf.classifiers.folder import Saved
-from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Problem, Runner, Scorer, Task
+from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Problem, Scorer, Task
 from dubclf.classifiers.settings import TrainSettings
 
 ADVICE = {
@@ -53,10 +53,13 @@ class Encoder(TrainSettings, FromCheckpoint):
         return self.patience is not None and self.epochs > 1
 
     @classmethod
-    def export(cls, saved: Saved, export_format: str, folder: Path) -> Runner:
-        from dubclf.classifiers.encoder.to_onnx import write_onnx
+    def export_onnx(cls, saved: Saved, folder: Path, int8: bool) -> dict[str, Any]:
+        from dubclf.classifiers.encoder.to_onnx import write_encoder
+
+        return write_encoder(saved, folder, int8)
+
+    @classmethod
+    def export_hf(cls, saved: Saved, folder: Path) -> Scorer:
         from dubclf.classifiers.encoder.to_transformers import write_transformers
 
-        if export_format == "hf":
-            return write_transformers(saved, folder)
-        return write_onnx(saved, folder, int8=export_format == "onnx-int8")
+        return write_transformers(saved, folder)

@@ -1,23 +1,24 @@
-"""All heads in one ONNX graph, with their calibration."""
+"""An encoder as an ONNX graph: a fine-tuned one with all its heads and their calibration."""
 
+import inspect
 import logging
 import shutil
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from dubclf.analysis.calibration import Calibration
-from dubclf.classifiers.encoder.card import onnx_card
 from dubclf.classifiers.encoder.model import load_encoder
 from dubclf.classifiers.encoder.network import Network
-from dubclf.classifiers.exported import INPUTS, load_onnx
-from dubclf.classifiers.folder import Saved, describe_model, open_saved
-from dubclf.classifiers.protocol import Runner
-from dubclf.support.files import write_text
+from dubclf.classifiers.encoder.tokens import TextTokenizer
+from dubclf.classifiers.exported import INPUTS
+from dubclf.classifiers.folder import Saved
 
-KEPT_FILES = ("tokenizer.json", "tokenizer_config.json", "calibration.json", "train_config.json")
+# ONNX cannot hold over 2 GB in one file.
+LARGEST_FILE_BYTES = 2 * 10**9
 
 
 class Graph(nn.Module):
@@ -38,46 +39,63 @@ class Graph(nn.Module):
         return (*probabilities, *logits)
 
 
-def write_onnx(saved: Saved, folder: Path, int8: bool) -> Runner:
-    model = load_encoder(saved, "cpu")
-    columns, pad_id = saved.schema.columns, model.network.encoder.config.pad_token_id or 0
+def write_encoder(saved: Saved, folder: Path, int8: bool) -> dict[str, Any]:
+    model, columns = load_encoder(saved, "cpu"), saved.schema.columns
+    graph = Graph(model.network, [saved.calibration[column.name] for column in columns])
+    outputs = [f"{kind}_{at}" for kind in ("probabilities", "logits") for at in range(len(columns))]
+    config = write_graph(graph, model.tokenizer, model.network.encoder.config.pad_token_id or 0, outputs, folder, int8)
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        shutil.copyfile(saved.folder / name, folder / name)
+    return saved.config | config | {"kind": "onnx"}
+
+
+def write_graph(
+    module: nn.Module, tokenizer: TextTokenizer, pad_id: int, outputs: list[str], folder: Path, int8: bool
+) -> dict[str, Any]:
+    """Write model.onnx and tokenizer.json, and return the settings that they are run with."""
     # The example has padding and no dimension of one, or the exporter would fix those in the graph.
-    example = model.tokenizer([(text,) * len(saved.schema.text_columns) for text in ("а", "а б в г", "а б")])
-    inputs = tuple(map(torch.from_numpy, example.padded(pad_id)))[: 2 + model.tokenizer.token_types]
-    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    example = tokenizer([(text,) for text in ("а б", "а б в г д", "а б в")]).padded(pad_id)
+    names = [
+        name for name in INPUTS[: 2 + tokenizer.token_types] if name in inspect.signature(module.forward).parameters
+    ]
+    is_large = sum(weight.nbytes for weight in module.parameters()) > LARGEST_FILE_BYTES
     logging.disable(logging.WARNING)  # the exporter and the quantiser talk of options that do not apply
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
-                Graph(model.network, [saved.calibration[column.name] for column in columns]).eval(),
-                inputs,
+                module.eval(),
+                tuple(map(torch.from_numpy, example[: len(names)])),
                 folder / "model.onnx",
-                input_names=INPUTS[: len(inputs)],
-                output_names=[f"{kind}_{at}" for kind in ("probabilities", "logits") for at in range(len(columns))],
-                dynamic_shapes=[free] * len(inputs),
+                input_names=names,
+                output_names=outputs,
+                dynamic_shapes=[{0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}] * len(names),
                 dynamo=True,
-                external_data=False,
+                external_data=is_large,
                 verbose=False,
             )
             if int8:
-                _quantise(folder / "model.onnx")
+                _quantise(folder / "model.onnx", is_large)
     finally:
         logging.disable(logging.NOTSET)
-    for name in KEPT_FILES:
-        shutil.copyfile(saved.folder / name, folder / name)
-    describe_model(folder, saved.schema, saved.config | {"kind": "onnx", "int8": int8, "pad_id": pad_id})
-    write_text(folder / "README.md", onnx_card(saved))
-    exported = load_onnx(open_saved(folder))
-    return lambda texts: exported.run(exported.tokenizer(texts), "probabilities")
+    (folder / "tokenizer.json").write_text(tokenizer.backend.to_str(), encoding="utf-8")
+    return {"int8": int8, "pad_id": pad_id, "max_len": tokenizer.max_len, "prefix": tokenizer.prefix}
 
 
-def _quantise(path: Path) -> None:
+def _quantise(path: Path, is_large: bool) -> None:
     import onnx
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     graph = onnx.load(path)
+    path.with_suffix(".onnx.data").unlink(missing_ok=True)
     del graph.graph.value_info[:]  # the quantiser infers shapes anew, and trips over the exporter's
     # The heads are Gemm nodes, which it would turn into MatMul and quantise, for no gain in speed.
     heads = [f"{node.name}_MatMul" for node in graph.graph.node if node.op_type == "Gemm"]
     # Unsigned weights, as signed ones can saturate on a CPU with AVX2 and no VNNI.
-    quantize_dynamic(graph, path, weight_type=QuantType.QUInt8, per_channel=True, nodes_to_exclude=heads)
+    quantize_dynamic(
+        graph,
+        path,
+        weight_type=QuantType.QUInt8,
+        per_channel=True,
+        nodes_to_exclude=heads,
+        use_external_data_format=is_large,
+    )

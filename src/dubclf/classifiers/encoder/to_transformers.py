@@ -2,16 +2,17 @@
 
 import copy
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, BertForSequenceClassification
 
-from dubclf.classifiers.encoder.card import transformers_card
+from dubclf.classifiers.card import transformers_card
 from dubclf.classifiers.encoder.model import EncoderModel, load_encoder
 from dubclf.classifiers.folder import Saved
-from dubclf.classifiers.protocol import Runner
-from dubclf.dataset.schema import Floats, Schema
+from dubclf.classifiers.protocol import Scorer
+from dubclf.dataset.schema import Schema, Scores
 from dubclf.reading.text import Text
 from dubclf.support.errors import UserError
 from dubclf.support.files import write_text
@@ -40,7 +41,7 @@ def column_folders(schema: Schema) -> list[str]:
     return names if usable else [f"{index}_{name}" for index, name in enumerate(names)]
 
 
-def write_transformers(saved: Saved, folder: Path) -> Runner:
+def write_transformers(saved: Saved, folder: Path) -> Scorer:
     model = load_encoder(saved, "cpu")
     check_fits_stock_class(saved, model)
     encoder, tokenizer = model.network.encoder, AutoTokenizer.from_pretrained(saved.folder)
@@ -62,25 +63,24 @@ def write_transformers(saved: Saved, folder: Path) -> Runner:
         ).save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
         write_text(folder / name / "README.md", transformers_card(saved, column))
-    return _runner(saved, folder)
+    return _Stock(saved, folder)
 
 
-def _runner(saved: Saved, folder: Path) -> Runner:
-    names = column_folders(saved.schema)
-    tokenizer = AutoTokenizer.from_pretrained(folder / names[0])
-    # Not mapped from their files, which Windows would then refuse to move.
-    models = [
-        copy.deepcopy(AutoModelForSequenceClassification.from_pretrained(folder / name, use_kernels=False))
-        for name in names
-    ]
+class _Stock(Scorer):
+    """The export, as stock transformers runs it."""
+
+    def __init__(self, saved: Saved, folder: Path) -> None:
+        folders = [folder / name for name in column_folders(saved.schema)]
+        self.tokenizer, self.calibration = AutoTokenizer.from_pretrained(folders[0]), saved.calibration
+        # Not mapped from their files, which Windows would then refuse to move.
+        load = AutoModelForSequenceClassification.from_pretrained
+        self.models = [copy.deepcopy(load(own, use_kernels=False)) for own in folders]
 
     @torch.no_grad()
-    def run(texts: list[Text]) -> list[Floats]:
-        inputs = tokenizer(*map(list, zip(*texts, strict=True)), padding=True, truncation=True, return_tensors="pt")
-        logits = [stock(**inputs).logits for stock in models]
-        return [
-            (scores.sigmoid() if column.multi_label else scores.softmax(dim=1)).numpy()
-            for scores, column in zip(logits, saved.schema.columns, strict=True)
-        ]
-
-    return run
+    def scores(self, texts: Sequence[Text]) -> Scores:
+        inputs = self.tokenizer(
+            *map(list, zip(*texts, strict=True)), padding=True, truncation=True, return_tensors="pt"
+        )
+        # Its heads have the temperature built in.
+        columns = zip(self.calibration.items(), self.models, strict=True)
+        return {name: stock(**inputs).logits.numpy() * own.temperature for (name, own), stock in columns}

@@ -58,6 +58,17 @@ class Frozen(FromCheckpoint):
         features = Features(checkpoint, CheckpointSettings(**saved.config["encoder"]), device, saved.cache, True)
         return FrozenModel(features, KernelHead.load_head(saved.folder), saved.schema)
 
+    @classmethod
+    def export_onnx(cls, saved: Saved, folder: Path, int8: bool) -> dict[str, Any]:
+        from dubclf.classifiers.encoder.to_onnx import write_graph
+        from dubclf.classifiers.frozen.layers import LayerMeans
+
+        model = cls.load(saved, "cpu")
+        layers = LayerMeans(model.features.checkpoint, model.features.settings, "cpu", in_model=False, stock=True)
+        model.head.save_head(folder)
+        config = write_graph(layers, layers.tokenizer, layers.pad_id, ["features"], folder, int8)
+        return config | {"format_version": 2, "kind": "onnx-frozen", "token_types": False}
+
     def describe(self) -> str:
         return f"{super().describe()}, frozen"
 
