@@ -190,7 +190,9 @@ def test_a_tokenizer_that_needs_sentencepiece_names_the_command(project, tmp_pat
 
 
 def test_a_refresh_imports_no_transformers_and_a_correction_no_torch(frozen):
-    script = "import sys, dubclf.cli\ntry: dubclf.cli.main(['train'])\nfinally: print('loaded:', sorted(sys.modules.keys() & {}))"
+    script = (
+        "import sys, dubclf.cli\ntry: dubclf.cli.main(['train'])\nfinally: print('loaded:', [*sys.modules.keys() & {}])"
+    )
     script = script.format(["torch", "transformers"])
     (frozen / "data/checked").mkdir()
     (frozen / "data/checked/test.csv").write_text(as_csv(messages(5, 300)), encoding="utf-8")

@@ -9,6 +9,7 @@ import sys
 import unicodedata
 
 import pytest
+from openpyxl import load_workbook
 
 import dubclf
 from dubclf.serving import predict
@@ -44,6 +45,14 @@ def test_a_file_keeps_its_order_its_columns_and_its_empty_texts(trained, monkeyp
     assert records[3]["labels"]["topic"] == {"label": None, "confidence": None}
     trained.run("predict", "--input", "in.csv", "--output", "out.csv")
     assert [row["pred.topic"] or None for row in csv.DictReader(io.StringIO(trained.text("out.csv")))] == expected
+
+
+def test_a_workbook_holds_texts_as_text_and_confidences_as_numbers(trained):
+    trained.run("predict", "--output", "out.xlsx", "--", "=курьер\x07", "")
+    header, first, second = load_workbook("out.xlsx").active.iter_rows()
+    assert [cell.value for cell in header[:3]] == ["text", "pred.topic", "confidence.topic"]
+    assert [(cell.value, cell.data_type) for cell in first[:2]] == [("=курьер ", "s"), ("доставка", "s")]
+    assert (0 < first[2].value <= 1, second[2].value) == (True, None)
 
 
 def test_csv_output_holds_no_formula(trained):
@@ -116,6 +125,9 @@ def test_min_accuracy_abstains_on_the_doubtful_and_says_when_it_is_out_of_reach(
     project.write(messages(100, noise=0.6)).fit("tfidf")
     outcome = project.run("predict", "--model", "models/tfidf", "--min-accuracy", 0.99, "курьер срочно")
     assert "out of reach for 'topic'" in outcome.err
+    with pytest.warns(UserWarning, match="out of reach for 'topic'"):
+        answers = dubclf.load("models/tfidf").predict(["курьер срочно"], min_accuracy=0.99)
+    assert answers == [{"topic": None, "urgency": "высокая"}]
     assert [answer["label"] for answer in outcome.records[0]["labels"].values()] == [None, "высокая"]
 
 

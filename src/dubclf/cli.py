@@ -100,7 +100,7 @@ def predict(
     source: Annotated[
         Path | None, Option("--input", metavar="FILE", help="A table or a .txt; - is standard input.")
     ] = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="A .jsonl or .csv file to write.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="A .jsonl, .csv or .xlsx file to write.")] = None,
     model: ModelFolder = BEST,
     text: TextColumns = None,
     output_format: Annotated[
@@ -199,7 +199,7 @@ def export(
         Path | None, Option("--input", metavar="FILE", help="Texts to check on. By default, the project's.")
     ] = None,
 ) -> None:
-    """Write an encoder in a format that needs no dubclf."""
+    """Write a model in a format that needs no dubclf."""
     from dubclf.serving.export import export
 
     export(model, export_format, output, source)

@@ -4,29 +4,30 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from dubclf.dataset.schema import Schema
 from dubclf.dataset.settings import data_settings
 from dubclf.reading.files import STANDARD_INPUT
 from dubclf.reading.text import Text, clean
-from dubclf.serving.classifier import Classifier, Prediction
+from dubclf.serving.answering import Prediction
+from dubclf.serving.classifier import Classifier
 from dubclf.serving.texts import TextRow, TextTable, open_texts
 from dubclf.support.console import console, json_line, note, printable, warn
 from dubclf.support.errors import UserError, count
 from dubclf.support.files import new_file
 from dubclf.support.params import read_params
-from dubclf.support.spreadsheet import CSV_ENCODING, csv_text
+from dubclf.support.spreadsheet import CSV_ENCODING, csv_text, streamed_workbook
 
 # Rows are batched by length within a chunk, and written in their own order.
 CHUNK_ROWS = 2048
 PROGRESS_SECONDS = 5
 FILE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl?|parquet)$", re.IGNORECASE)
-FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
+FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".xlsx": "xlsx"}
 
 Predictions = dict[str, Prediction]
 
@@ -47,8 +48,8 @@ def predict(
     if not texts and not source and sys.stdin.isatty():
         raise UserError('Give texts to label, as in `dubclf predict "Где мой заказ?"`, or a file with --input.')
     output_format = output_format or (FORMATS.get(output.suffix.lower(), "") if output else "jsonl")
-    if output_format not in FORMATS.values():
-        raise UserError("The output is JSON Lines or CSV: name it .jsonl or .csv, or pass --format jsonl or csv.")
+    if output_format not in FORMATS.values() or (output_format == "xlsx" and not output):
+        raise UserError("Name the output .jsonl, .csv or .xlsx, or pass --format jsonl or csv.")
     check_output(output, source)
     classifier = Classifier(model)
     schema = classifier.schema
@@ -56,16 +57,16 @@ def predict(
         raise UserError(f"This model takes {count(len(schema.text_columns), 'text column')}, so give --text as often.")
     thresholds = None if min_accuracy is None else confidence_thresholds(classifier, min_accuracy)
     reading = open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
-    with nullcontext(_typed(texts, schema)) if texts else reading as table, _destination(output, output_format) as out:
-        shown = str if output else printable
-        if output_format == "csv":
-            out.write(shown(csv_text([_csv_header(table, schema)])))
-        write = _csv_lines if output_format == "csv" else _json_lines
+    with (
+        nullcontext(_typed(texts, schema)) if texts else reading as table,
+        _destination(output, output_format) as write,
+    ):
+        if output_format != "jsonl":
+            write([_table_header(table, schema)])
+        shaped = _records if output_format == "jsonl" else _table_rows
         done, told = 0, time.monotonic()
         while chunk := list(islice(table.rows, CHUNK_ROWS)):
-            answers = classifier.answers([row.text for row in chunk], thresholds)
-            out.write(shown(write(table, schema, chunk, answers)))
-            out.flush()
+            write(shaped(table, schema, chunk, classifier.answers([row.text for row in chunk], thresholds)))
             done += len(chunk)
             if time.monotonic() - told > PROGRESS_SECONDS:
                 console.print(f"{done:,} rows labelled", end="\r" if console.is_terminal else "\n")
@@ -88,21 +89,11 @@ def check_output(output: Path | None, source: Path | None) -> None:
 
 
 def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[str, float]:
-    if not 0 < min_accuracy <= 1:
-        raise UserError(f"--min-accuracy is a share between 0 and 1, such as 0.95; found {min_accuracy:g}.")
-    thresholds = {}
+    thresholds = classifier.thresholds_for(min_accuracy, warn)
     for name, calibration in classifier.saved.calibration.items():
-        threshold = calibration.confidence_for(min_accuracy)
-        if threshold is None:
-            most = max((accuracy for _, accuracy, _ in calibration.promises()), default=0)
-            warn(
-                f"An accuracy of {min_accuracy:.1%} is out of reach for {name!r}: cross-validation can promise "
-                f"at most {most:.1%}, on its surest answers. That column gets no labels."
-            )
-        else:
-            share = next(share for level, _, share in calibration.coverage if level == threshold)
-            note(f"{name}: answering at a confidence of {threshold:.2f} or more, as {share:.0%} of the CV rows had.")
-        thresholds[name] = float("inf") if threshold is None else threshold
+        for level, _, share in calibration.coverage:
+            if level == thresholds[name]:
+                note(f"{name}: answering at a confidence of {level:.2f} or more, as {share:.0%} of the CV rows had.")
     return thresholds
 
 
@@ -125,13 +116,17 @@ def _typed(texts: list[str], schema: Schema) -> TextTable:
 
 
 @contextmanager
-def _destination(output: Path | None, output_format: str) -> Iterator[TextIO]:
+def _destination(output: Path | None, output_format: str) -> Iterator[Callable[[list[Any]], object]]:
+    as_text = csv_text if output_format == "csv" else lambda records: "".join(json_line(of) + "\n" for of in records)
     if output is None:
-        yield sys.stdout
-        return
-    encoding = CSV_ENCODING if output_format == "csv" else "utf-8"
-    with new_file(output) as draft, draft.open("w", encoding=encoding, newline="") as file:
-        yield file
+        yield lambda rows: print(printable(as_text(rows)), end="", flush=True)
+    elif output_format == "xlsx":
+        with new_file(output) as draft, streamed_workbook(draft) as append:
+            yield append
+    else:
+        encoding = CSV_ENCODING if output_format == "csv" else "utf-8"
+        with new_file(output) as draft, draft.open("w", encoding=encoding, newline="") as file:
+            yield lambda rows: file.write(as_text(rows))
 
 
 def _kept_names(header: list[str], ours: list[str]) -> list[str]:
@@ -144,25 +139,24 @@ def _kept_names(header: list[str], ours: list[str]) -> list[str]:
     return names
 
 
-def _json_lines(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> str:
+def _records(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> list[Any]:
     others = [position for position in range(len(table.header)) if position not in table.text_positions]
     names = _kept_names([table.header[position] for position in others], ["text", "labels"])
-    records = (
+    return [
         as_json(row.text, answer) | {name: row.cells[position] for name, position in zip(names, others, strict=True)}
         for row, answer in zip(rows, answers, strict=True)
-    )
-    return "".join(json_line(record) + "\n" for record in records)
+    ]
 
 
-def _csv_header(table: TextTable, schema: Schema) -> list[str]:
+def _table_header(table: TextTable, schema: Schema) -> list[str]:
     ours = [f"{kind}.{column.name}" for column in schema.columns for kind in ("pred", "confidence")]
     return [*_kept_names(table.header, ours), *ours]
 
 
-def _csv_lines(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> str:
+def _table_rows(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> list[Any]:
     def ours(answer: Predictions) -> Iterator[object]:
         for column in schema.columns:
             yield column.as_cell(answer[column.name].label)
             yield _rounded(answer[column.name])
 
-    return csv_text([*row.cells, *ours(answer)] for row, answer in zip(rows, answers, strict=True))
+    return [[*row.cells, *ours(answer)] for row, answer in zip(rows, answers, strict=True)]

@@ -2,16 +2,21 @@
 
 import csv
 import io
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dubclf.support.console import printable
+from dubclf.support.errors import UserError
 
 FORMULA_START = re.compile(r"(?![-+]?\d+([.,]\d+)?$)[=+\-@\t\r]")
 # Russian Excel splits a CSV line at semicolons, inside quotes too, and a formula could start there.
 FORMULA_AFTER_SEMICOLON = re.compile(r';(?="?[=+@])')
 EXCEL_CELL_LETTERS = 32_767
+EXCEL_ROWS = 1_048_576
 # Excel takes a CSV for UTF-8 only if it has a BOM.
 CSV_ENCODING = "utf-8-sig"
 
@@ -53,16 +58,11 @@ def workbook_bytes(rows: Sequence[Sequence[object]], drop_downs: Sequence[DropDo
     from openpyxl.styles import Font
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    def put(cell: Any, value: object) -> None:
-        cell.value = printable(value)[:EXCEL_CELL_LETTERS] if isinstance(value, str) else value
-        if isinstance(value, str):
-            cell.data_type, cell.number_format = "s", "@"
-
     workbook = Workbook()
     sheet = workbook.worksheets[0]
     for line, row in enumerate(rows, start=1):
         for column, value in enumerate(row, start=1):
-            put(sheet.cell(line, column), value)
+            _put(sheet.cell(line, column), value)
     for cells in sheet.columns:
         cells[0].font = Font(bold=True)
         sheet.column_dimensions[cells[0].column_letter].width = min(60, max(len(str(cell.value)) for cell in cells) + 4)
@@ -71,7 +71,7 @@ def workbook_bytes(rows: Sequence[Sequence[object]], drop_downs: Sequence[DropDo
     lists: Any = workbook.create_sheet("choices") if drop_downs else None
     for at, drop_down in enumerate(drop_downs, start=1):
         for line, choice in enumerate(drop_down.choices, start=1):
-            put(lists.cell(line, at), choice)
+            _put(lists.cell(line, at), choice)
         letter = lists.cell(1, at).column_letter
         source = f"choices!${letter}$1:${letter}${len(drop_down.choices)}"
         rule = DataValidation(type="list", formula1=source, allow_blank=True, showErrorMessage=drop_down.strict)
@@ -82,3 +82,31 @@ def workbook_bytes(rows: Sequence[Sequence[object]], drop_downs: Sequence[DropDo
     content = io.BytesIO()
     workbook.save(content)
     return content.getvalue()
+
+
+@contextmanager
+def streamed_workbook(path: Path) -> Iterator[Callable[[Iterable[Sequence[object]]], None]]:
+    """Yield a function that appends rows, in the same memory however many there are."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    workbook, lines = Workbook(write_only=True), itertools.count(1)
+    sheet = workbook.create_sheet()
+
+    def append(rows: Iterable[Sequence[object]]) -> None:
+        for row in rows:
+            if next(lines) > EXCEL_ROWS:
+                raise UserError(f"A workbook can have {EXCEL_ROWS:,} rows. Name the output .csv or .jsonl.")
+            sheet.append([_put(WriteOnlyCell(sheet), value) for value in row])
+
+    try:
+        yield append
+    finally:
+        workbook.save(path)  # which also removes its temporary file
+
+
+def _put(cell: Any, value: object) -> Any:
+    cell.value = printable(value)[:EXCEL_CELL_LETTERS] if isinstance(value, str) else value
+    if isinstance(value, str):
+        cell.data_type, cell.number_format = "s", "@"
+    return cell
