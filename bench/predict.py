@@ -1,45 +1,80 @@
-"""Prediction speed beside `transformers.pipeline`, and memory against the size of the input.
+"""Prediction speed beside `transformers.pipeline` on the same encoder, and memory against the size of the input.
 
-Run it in a trained project: python PATH/TO/bench/predict.py FILE [--encoder mini] [--linear tfidf]
+Run it in a project trained with tfidf,frozen: python PATH/TO/bench/predict.py FILE [--only speed|memory]
+The stack is of both models, even where models/best has found that one is enough.
 """
 
 import argparse
+import operator
+import subprocess
+import sys
 import tempfile
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from unittest import mock
 
 import dubclf
 from common import as_csv, in_new_process, peak_memory_mb, publish, read_columns, timed
+from dubclf.analysis import stacking
+from dubclf.fits.run import Run
+from dubclf.fits.store import folder_size
+from dubclf.pipeline.stages import checked_params
+from dubclf.release.choice import choose, write_choice
+from dubclf.release.current import find_record
 from dubclf.serving.export import export
 from dubclf.serving.predict import predict
 from dubclf.support.layout import USUAL
 
+COLD_STARTS = {
+    "pipeline": "import transformers; transformers.pipeline('text-classification', '{}', device='cpu')(['Где заказ?'])",
+    "export": "import sys; sys.path.append('{0}'); import classifier; classifier.load('{0}').predict(['Где заказ?'])",
+    "dubclf": "import dubclf; dubclf.load('{}').predict(['Где заказ?'])",
+}
 
-def speeds(encoder: Path, texts: list[str], scratch: Path) -> dict[str, object]:
-    from transformers import AutoTokenizer, BertConfig, BertForSequenceClassification, pipeline
 
-    ours = dubclf.load(encoder)
-    stock = BertForSequenceClassification(
-        BertConfig.from_pretrained(encoder, num_labels=len(ours.schema.columns[0].classes))
+def stack_of_all(folder: Path) -> None:
+    run = Run(checked_params())
+    records = [found.cv for name in run.listed if (found := find_record(name, USUAL))]
+    with mock.patch.object(stacking, "LEAST_GAIN", -1):
+        choice = choose(records, run)
+    folder.mkdir()
+    write_choice(replace(choice, winner=choice.joined), run, folder)
+
+
+def speeds(texts: list[str], scratch: Path) -> dict[str, object]:
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
+
+    stack_of_all(scratch / "dubclf")
+    checkpoint, ours = USUAL.model("frozen") / "checkpoint", dubclf.load(scratch / "dubclf")
+    classes = len(ours.schema.columns[-1].classes)
+    AutoModelForSequenceClassification.from_pretrained(checkpoint, num_labels=classes).save_pretrained(
+        scratch / "pipeline"
     )
-    stock.bert.load_state_dict(ours.model.network.encoder.state_dict(), strict=False)
-    classify = pipeline(
-        "text-classification", model=stock.eval(), tokenizer=AutoTokenizer.from_pretrained(encoder), device="cpu"
-    )
+    AutoTokenizer.from_pretrained(checkpoint).save_pretrained(scratch / "pipeline")
+    classify = pipeline("text-classification", str(scratch / "pipeline"), device="cpu")
     contenders = {"pipeline": partial(classify, batch_size=32, truncation=True), "dubclf": ours.predict}
     for export_format in ("onnx", "onnx-int8"):
-        export(encoder, export_format, scratch / export_format, None)
+        export(scratch / "dubclf", export_format, scratch / export_format, None)
         contenders[export_format] = dubclf.load(scratch / export_format).predict
-    seconds = dict.fromkeys(contenders, 0.0)
-    for label in contenders.values():
-        label(texts[:100])
+    seconds, cold, expected = dict.fromkeys(contenders, 0.0), dict.fromkeys(contenders, 0.0), ours.predict(texts)
     for _ in range(2):
         for name, label in contenders.items():
+            label(texts[:32])
             seconds[name] += timed(partial(label, texts))
+            script = COLD_STARTS.get(name, COLD_STARTS["export"]).format((scratch / name).as_posix())
+            cold[name] += timed(
+                partial(subprocess.run, [sys.executable, "-c", script], check=True, capture_output=True)
+            )
     return {
+        "model": ours.saved.training["name"],
         "rows_a_second": {name: round(2 * len(texts) / value) for name, value in seconds.items()},
         "times_pipeline": {name: round(seconds["pipeline"] / value, 2) for name, value in seconds.items()},
+        "cold_start_seconds": {name: round(value / 2, 1) for name, value in cold.items()},
+        "cold_start_times_pipeline": {name: round(cold["pipeline"] / value, 1) for name, value in cold.items()},
+        "megabytes": {name: folder_size(scratch / name) // 10**6 for name in contenders},
+        "int8_same_labels": sum(map(operator.eq, contenders["onnx-int8"](texts), expected)) / len(texts),
     }
 
 
@@ -51,14 +86,13 @@ def stream(model: Path, source: Path) -> dict[str, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--encoder", default="mini")
     parser.add_argument("--linear", default="tfidf")
     parser.add_argument("--only", choices=["speed", "memory"])
     arguments = parser.parse_args()
     [texts], result = read_columns(arguments.file, "text"), {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if arguments.only != "memory":
-            result |= in_new_process(speeds, USUAL.model(arguments.encoder), texts, Path(scratch))
+            result |= in_new_process(speeds, texts, Path(scratch))
         for size in (100_000, 1_000_000) if arguments.only != "speed" else ():
             source = Path(scratch, "texts.csv")
             source.write_bytes(

@@ -1,0 +1,117 @@
+"""Append new rows to a trained project, and time the rerun beside tfidf,mini in dubclf 0.1.
+
+python bench/refresh.py FILE NEXT [--keep DIR] [--no-baseline]
+
+The baseline is that release's `train`, which is faster than its `dvc repro`. Ours runs before it and after it.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from common import dubclf_command, publish, read_columns, timed
+from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
+from dubclf.support.params import parse_params
+
+BASELINE = "a966e43"
+# The part that ends with a line of this beginning.
+PARTS = {
+    "data/": "start and prepare",
+    "tfidf": "tfidf",
+    "frozen": "frozen",
+    "models/best": "stack and guard",
+    "The summary": "plots and summary",
+}
+
+
+def run(project: Path, *arguments: object, **environment: str) -> dict[str, float]:
+    """The seconds of each part."""
+    seconds: Counter[str] = Counter()
+    last = time.perf_counter()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+    with subprocess.Popen(dubclf_command(*arguments), cwd=project, env=os.environ | environment, **pipes) as process:
+        for line in process.stdout:
+            if part := next((part for start, part in PARTS.items() if line.startswith(start)), None):
+                seconds[part], last = seconds[part] + time.perf_counter() - last, time.perf_counter()
+    seconds["exit"] = time.perf_counter() - last
+    assert process.returncode == 0, f"{arguments} failed in {project}"
+    return {part: round(value, 1) for part, value in [("all", seconds.total()), *seconds.items()]}
+
+
+def refresh(project: Path, file: Path, new: Path, models: str, command: str, **environment: str) -> dict[str, float]:
+    if not project.exists():
+        run(project.parent, "init", project, "--data", file, "--models", models, **environment)
+        run(project, "repro", **environment)
+    copy = project.with_name("timed")
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(project, copy)
+    # Copied files count as changed, so their checksums are taken before the clock starts.
+    for warm_up in {"train", command} if not environment else ():
+        run(copy, warm_up)
+    with (copy / "data/labels.csv").open("ab") as labels:
+        labels.write(new.read_bytes().partition(b"\n")[2])
+    seconds = run(copy, command, **environment)
+    final = "final_mini.json" if environment else "final_best.json"
+    return seconds | {"score": round(json.loads((copy / "reports" / final).read_bytes())["score"], 3)}
+
+
+def floor(new: Path) -> dict[str, float]:
+    imports = (
+        "import torch, pandas, scipy.linalg, scipy.optimize, matplotlib.figure, seaborn, openpyxl, pydantic, typer"
+    )
+    found = {"imports": timed(partial(subprocess.run, [sys.executable, "-c", imports], check=True))}
+    from dubclf.classifiers.frozen.layers import LayerMeans
+
+    params = parse_params((Path(__file__).parent.parent / "params.yaml").read_text(encoding="utf-8"))
+    settings = CheckpointSettings(checkpoint=params["models"]["frozen"]["checkpoint"])
+    layers = LayerMeans(find_checkpoint(settings), settings, "cpu", in_model=False)
+    found["one forward pass"] = timed(partial(layers.of, read_columns(new, "text")[0]))
+    return {name: round(value, 1) for name, value in found.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", type=lambda name: Path(name).resolve(), nargs=2)
+    parser.add_argument("--keep", type=Path, help="a folder for the trained projects, which a later run then reuses")
+    parser.add_argument("--no-baseline", action="store_true")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = (arguments.keep or Path(scratch)).resolve()
+        folder.mkdir(exist_ok=True)
+        ours = partial(refresh, folder / "ours", *arguments.files, "tfidf,frozen")
+        result: dict[str, object] = {}
+        runs = {command: [ours(command)] for command in ("train", "repro")}
+        if not arguments.no_baseline:
+            archive = Path(scratch, "baseline.tar")
+            subprocess.run(["git", "archive", "-o", archive, BASELINE], cwd=Path(__file__).parent.parent, check=True)
+            with tarfile.open(archive) as source:
+                source.extractall(Path(scratch, "source"), filter="data")
+            old = refresh(
+                folder / "baseline",
+                *arguments.files,
+                "tfidf,mini",
+                "train",
+                PYTHONPATH=str(Path(scratch, "source/src")),
+            )
+            for command, found in runs.items():
+                found.append(ours(command))
+                result[f"{command}, times as fast"] = round(2 * old["all"] / sum(of["all"] for of in found), 1)
+            result["baseline"] = {name: old[name] for name in ("all", "score")}
+    publish(
+        result
+        | {command: list(map(str, found)) for command, found in runs.items()}
+        | {"floor": floor(arguments.files[1])}
+    )
+
+
+if __name__ == "__main__":
+    main()
