@@ -50,9 +50,15 @@ def write_encoder(saved: Saved, folder: Path, int8: bool) -> dict[str, Any]:
 
 
 def write_graph(
-    module: nn.Module, tokenizer: TextTokenizer, pad_id: int, outputs: list[str], folder: Path, int8: bool
+    module: nn.Module,
+    tokenizer: TextTokenizer,
+    pad_id: int,
+    outputs: list[str],
+    folder: Path,
+    int8: bool,
+    apart: bool = False,
 ) -> dict[str, Any]:
-    """Write model.onnx and tokenizer.json, and return the settings that they are run with."""
+    """Write model.onnx and tokenizer.json, and return the settings that they are run with. Weights `apart` load faster."""
     # The example has padding and no dimension of one, or the exporter would fix those in the graph.
     example = tokenizer([(text,) for text in ("а б", "а б в г д", "а б в")]).padded(pad_id)
     names = [
@@ -70,7 +76,7 @@ def write_graph(
                 output_names=outputs,
                 dynamic_shapes=[{0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}] * len(names),
                 dynamo=True,
-                external_data=is_large,
+                external_data=is_large or apart,
                 verbose=False,
             )
             if int8:
@@ -90,11 +96,12 @@ def _quantise(path: Path, is_large: bool) -> None:
     del graph.graph.value_info[:]  # the quantiser infers shapes anew, and trips over the exporter's
     # The heads are Gemm nodes, which it would turn into MatMul and quantise, for no gain in speed.
     heads = [f"{node.name}_MatMul" for node in graph.graph.node if node.op_type == "Gemm"]
-    # Unsigned weights, as signed ones can saturate on a CPU with AVX2 and no VNNI.
+    # Signed weights are twice as fast, and with 7 bits cannot saturate on a CPU that has AVX2 and no VNNI.
     quantize_dynamic(
         graph,
         path,
-        weight_type=QuantType.QUInt8,
+        weight_type=QuantType.QInt8,
+        reduce_range=True,
         per_channel=True,
         nodes_to_exclude=heads,
         use_external_data_format=is_large,

@@ -15,8 +15,8 @@ from dubclf.reading.text import Text
 
 # No text of this many letters a token still fits, so the rest need not be tokenised.
 LETTERS_PER_TOKEN = 30
-# Padded tokens in a batch that is only scored.
-SCORING_TOKENS = 2048
+# Tokens in a batch that is only scored, and how many of them may be padding.
+SCORING_TOKENS, MOST_PADDING = 2048, 64
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ class Tokens:
         """Compute on batches of like length, and return each result's rows in their own order."""
         order, start, outputs = np.argsort(-self.lengths, kind="stable"), 0, []
         while start < len(order):
-            size = max(1, SCORING_TOKENS // int(self.lengths[order[start]]))
+            longest = int(self.lengths[order[start]])
+            lengths = self.lengths[order[start : start + max(1, SCORING_TOKENS // longest)]]
+            size = int(np.searchsorted(np.cumsum(longest - lengths), MOST_PADDING, side="right"))
             outputs.append(compute(self.take(order[start : start + size])))
             start += size
         return [np.concatenate(parts)[np.argsort(order)] for parts in zip(*outputs, strict=True)]
