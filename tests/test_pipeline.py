@@ -271,3 +271,9 @@ def test_a_keep_verdict_reruns_only_the_reading_and_the_report(checkout):
     assert repro(checkout) == ({"prepare_data", "report"}, set())
     ignored = subprocess.check_output(["git", "check-ignore", "data/checked/corrections.csv"], cwd=checkout.root)
     assert b"corrections.csv" in ignored
+
+
+def test_another_language_reruns_only_the_report(checkout):
+    assert checkout.params["report"] == {"language": "en"}, "it was added to a params.yaml that lacked it"
+    assert repro(checkout.set(report__language="ru")) == ({"report"}, set())
+    assert checkout.text("reports/summary.md").startswith("# Сводка")

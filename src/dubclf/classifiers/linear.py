@@ -10,6 +10,7 @@ from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.ngrams import NGRAMS, LinearModel, View
 from dubclf.classifiers.protocol import FitLog, Kind, Problem, Task, class_weights
 from dubclf.dataset.schema import Floats, LabelColumn, Target
+from dubclf.support.language import tr
 
 
 class Linear(Kind):
@@ -44,7 +45,7 @@ class Linear(Kind):
         return saved.config | cls.load(saved, "cpu").save(folder)
 
     def describe(self) -> str:
-        return "n-grams and a linear SVM"
+        return tr("n-grams and a linear SVM")
 
     def advise(self, problem: Problem) -> str:
-        return "Raise its `c`, or set `class_weights: sqrt`."
+        return tr("Raise its `c` from {:g} towards 1.", self.c) if self.c < 0.3 else super().advise(problem)

@@ -14,9 +14,9 @@ from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.settings import SharedSettings
 from dubclf.dataset.schema import Floats, Schema, Scores, Target, Targets
 from dubclf.reading.text import Text
-from dubclf.support.errors import count
+from dubclf.support.language import plural, tr
 
-Problem = Literal["one class", "truncated", "not finite"]
+Problem = Literal["collapsed", "still improving", "truncated", "not finite"]
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,8 @@ class FitLog(BaseModel):
     device: str = "CPU"
     versions: dict[str, str] = {}
     notes: list[str] = []
+    # With the first fold of a cheap model: rows and score, of fits on fewer rows.
+    learning_curve: list[tuple[int, float]] = []
 
 
 class Scorer(Protocol):
@@ -125,7 +127,10 @@ class Kind(SharedSettings):
         """What it is made from, for the summary."""
 
     def advise(self, problem: Problem) -> str:
-        return "Try other settings, or another model."
+        """Only with settings that it has, and none that is already on."""
+        if problem == "collapsed" and self.class_weights == "none":
+            return tr("Set its `class_weights: sqrt`.")
+        return tr("Try other settings, or another model.")
 
     def find_checkpoint(self, download: bool = True) -> Checkpoint | None:
         """The pretrained files that it starts from."""
@@ -165,7 +170,10 @@ class FromCheckpoint(Kind, CheckpointSettings):
     """A kind that starts from a pretrained encoder."""
 
     def describe(self) -> str:
-        return self.checkpoint + (f", {count(self.layers, 'layer')}" if self.layers else "")
+        return self.checkpoint + (plural(self.layers, ", {} layer", ", {} layers") if self.layers else "")
+
+    def advise(self, problem: Problem) -> str:
+        return tr("Raise `max_len` if their ends matter.") if problem == "truncated" else super().advise(problem)
 
     def find_checkpoint(self, download: bool = True) -> Checkpoint:
         return find_checkpoint(self, download)

@@ -29,6 +29,7 @@ from dubclf.support.checksums import file_digest
 from dubclf.support.console import note, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, count, listing
 from dubclf.support.files import read_json
+from dubclf.support.language import speaking, tr
 from dubclf.support.layout import CHECKED, USUAL
 from dubclf.support.lock import project_lock
 
@@ -69,6 +70,8 @@ def changes_in(file: Path, settings: DataSettings) -> Changes:
     verdicts, tested = [], []
     if not (found := read_verdicts(file, settings)):
         return Changes(None)
+    with speaking("ru"):
+        given_in_russian = tr("given")
     snapshot = _collectors_rows(settings, found)
     readers, entries = (
         {reader.column: reader for reader in snapshot.classes},
@@ -88,7 +91,7 @@ def changes_in(file: Path, settings: DataSettings) -> Changes:
                 row = replace(row, label=_spelled(readers[row.column], entries[row.key].cells[at]))
             tested += [row] * (row.verdict != "drop")
             continue
-        given = row.cells.get("given", "") if row.column else ""
+        given = row.cells.get("given", row.cells.get(given_in_russian, "")) if row.column else ""
         if row.verdict != "fix" and given and row.label not in ("", given):
             raise row.refused(f"`{row.verdict}` is about the given label, {given!r}. For {row.label!r}, say `fix`.")
         verdicts.append(replace(row, label=row.label or given, cells={}))

@@ -18,7 +18,13 @@ COPIED_FILES = (".dvc/config", ".dvcignore", ".gitattributes", ".gitignore")
 
 
 def init(
-    folder: Path, data: Path | None, text: list[str], labels: list[str], group: str | None, models: list[str]
+    folder: Path,
+    data: Path | None,
+    text: list[str],
+    labels: list[str],
+    group: str | None,
+    models: list[str],
+    language: str = "en",
 ) -> None:
     if taken := [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]:
         raise UserError(
@@ -36,7 +42,9 @@ def init(
     with open_table(source, [*text, *labels, *([group] if group and not no_group else [])]) as table:
         columns = guess_columns(table, text, labels, None if no_group else group, no_group)
     block = columns.data_block(data_path.as_posix())
-    params = _params(block, models)
+    if language not in ("en", "ru"):
+        raise UserError(f"--language should be en or ru; found {language!r}.")
+    params = _params(block, models).replace("{language: en}  # or ru", f"{{language: {language}}}  # en or ru")
 
     if not inside:
         write_bytes(folder / data_path, source.read_bytes())

@@ -1,18 +1,19 @@
 """`dubclf history`, `rollback` and `promote`."""
 
 from dubclf.fits.run import Run
-from dubclf.pipeline.stages import checked_params
+from dubclf.pipeline.stages import STAGES, checked_params
 from dubclf.release.best import run_best
 from dubclf.release.current import Ranking
 from dubclf.release.in_use import Declined, read_in_use, read_release
 from dubclf.release.kept import keep, kept_models, restore
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, listing
+from dubclf.support.language import stored
 from dubclf.support.layout import USUAL
 from dubclf.support.lock import project_lock
 from dubclf.support.records import read_record
 
-ROLLED_BACK = "You rolled back to an earlier one."
+ROLLED_BACK = stored("You rolled back to an earlier one.")
 
 
 def history() -> None:
@@ -74,9 +75,7 @@ def _keep_the_one_in_use() -> str | None:
 
 def _choose_again(run: Run, ranking: Ranking | None, promote: bool) -> None:
     """Among the models of the latest run, and only if those would still give its choice."""
-    from dubclf.report.summary import run_report
-
     names = [*ranking.ranked, *(entry.name for entry in ranking.unranked)] if ranking else []
     run.compared = [name for name in names if name in run.entries]
     run_best(run, promote, only=ranking.key if ranking else "")
-    run_report(run)
+    STAGES[-1].work(run)

@@ -16,9 +16,11 @@ from dubclf.report.results import Results
 from dubclf.report.sections.labels import suspects
 from dubclf.serving.predict import check_output
 from dubclf.support.console import note
-from dubclf.support.errors import UserError, count, shorten
+from dubclf.support.errors import UserError, shorten
 from dubclf.support.files import write_bytes
+from dubclf.support.language import language, plural, speaking, tr
 from dubclf.support.layout import USUAL
+from dubclf.support.params import report_language
 from dubclf.support.spreadsheet import DropDown, csv_bytes, workbook_bytes
 
 SIMILAR_ROWS = 2
@@ -26,10 +28,16 @@ Sheet = list[dict[str, object]]
 
 
 def review(wanted: int, sample: int | None, output: Path) -> None:
+    params = checked_params()
+    with speaking(report_language(params)):
+        _review(data_settings(params), wanted, sample, output)
+
+
+def _review(settings: DataSettings, wanted: int, sample: int | None, output: Path) -> None:
     if output.suffix.lower() not in (".csv", ".xlsx"):
         raise UserError("Name the output .xlsx or .csv.")
     check_output(output, None)
-    settings, rows = data_settings(checked_params()), read_rows(USUAL.processed)
+    rows = read_rows(USUAL.processed)
     if output.exists():
         try:
             pending = any(changes_in(output, settings))
@@ -41,18 +49,24 @@ def review(wanted: int, sample: int | None, output: Path) -> None:
             raise UserError(f"{output} has verdicts that are not yet recorded. Run `dubclf correct {output}` first.")
     sheet = _sample(rows, sample) if sample else _suspects(rows, settings, wanted)
     if not sheet:
-        note("No label is in doubt, so no sheet was written.")
+        note(tr("No label is in doubt, so no sheet was written."))
         return
     header = list(sheet[0])
     table: list[Sequence[object]] = [header, *(list(line.values()) for line in sheet)]
-    drop_downs = [DropDown(list(VERDICTS), header.index("verdict"), list(range(1, len(table))))]
+    task = tr(
+        "Put the right class under `label`."
+        if sample
+        else "Under `verdict`, choose fix and put the right class under `label`, or keep, or drop."
+    )
+    verdicts = list(VERDICTS.values() if language.get() == "ru" else VERDICTS)
+    drop_downs = [DropDown(verdicts, header.index("verdict"), list(range(1, len(table))), hint=task)]
     for column in rows.schema.columns:
         if own := [at for at, line in enumerate(sheet, start=1) if line["column"] == column.name]:
             choices = column.classes + ["[]"] * column.allows_none
-            drop_downs.append(DropDown(choices, header.index("label"), own, strict=not column.multi_label))
+            drop_downs.append(DropDown(choices, header.index("label"), own, not column.multi_label, task))
     write_bytes(output, workbook_bytes(table, drop_downs) if output.suffix.lower() == ".xlsx" else csv_bytes(table))
-    task = "Give each its label" if sample else "Give each a verdict: fix with the right label, keep, or drop"
-    note(f"{output} has {count(len(sheet), 'label')} to check. {task}. Then run `dubclf correct {output}`.")
+    labels = plural(len(sheet), "{:,} label to check", "{:,} labels to check")
+    note(tr("{0} has {1}. {2} Then run `dubclf correct {0}`.", output, labels, task))
 
 
 def _suspects(rows: Rows, settings: DataSettings, wanted: int) -> Sheet:
@@ -76,9 +90,9 @@ def _suspects(rows: Rows, settings: DataSettings, wanted: int) -> Sheet:
         ]
         sheet.append(
             dict(zip(TEXT_FIELDS, rows.texts[row], strict=False))
-            | {"column": name, "given": given, "suggested": suggested, "verdict": "", "label": ""}
-            | {f"similar_{at + 1}": "".join(shown[at : at + 1]) for at in range(SIMILAR_ROWS)}
-            | {"confidence": confidence, "line": line}
+            | {"column": name, tr("given"): given, tr("suggested"): suggested, "verdict": "", "label": ""}
+            | {tr("similar_{}", at + 1): "".join(shown[at : at + 1]) for at in range(SIMILAR_ROWS)}
+            | {tr("confidence"): confidence, tr("line"): line}
         )
         if len(sheet) == wanted:
             break

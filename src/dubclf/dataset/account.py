@@ -4,10 +4,11 @@ from collections.abc import Collection
 
 from pydantic import BaseModel
 
-from dubclf.support.errors import count, listing, shorten
+from dubclf.support.errors import listing, shorten
+from dubclf.support.language import plural, retold, stored, tr
 from dubclf.support.records import Record
 
-NO_LABEL = "no label"
+NO_LABEL = stored("no label")
 # With fewer rows, one more right answer moves a class's recall by over 20 points.
 ROWS_TO_SCORE = 5
 
@@ -39,6 +40,10 @@ class ColumnAccount(BaseModel):
     # Classes that look like a collector's slips, each with the class that was meant or an empty string.
     junk: dict[str, str] = {}
 
+    @property
+    def unlearnable(self) -> list[str]:
+        return [name for name in self.untrainable if name not in self.junk]
+
 
 class Checked(BaseModel):
     """What came of data/checked."""
@@ -67,6 +72,7 @@ class Account(Record):
     largest_group: int
     rows_without_group: int
     fold_rows: list[int]
+    stratified: bool = False
     on_conflict: str
     conflicts: list[Conflict]
     # Rows with a twin in another fold, and how many rows each fold's training loses to that.
@@ -78,30 +84,50 @@ class Account(Record):
 
 def told(account: Account) -> list[str]:
     """For the terminal and for the summary."""
-    lines = [f"{account.path}: {count(account.rows_read, 'row')} read, {account.rows_used:,} used."]
-    lines += [f"{len(out.lines):,} set aside, {out.reason}: line {listing(out.lines)}" for out in account.set_aside]
+    lines = [tr("{}: {} read, {:,} used.", account.path, rows_in_words(account.rows_read), account.rows_used)]
+    for aside in account.set_aside:
+        lines.append(tr("{:,} set aside, {}: line {}", len(aside.lines), retold(aside.reason), listing(aside.lines)))
     for column in account.columns:
-        sizes, empty = column.class_rows.values(), count(column.empty_cells, "empty cell")
-        lines.append(f"{column.name}: {len(sizes):,} classes of {min(sizes):,} to {max(sizes):,} rows, and {empty}")
+        sizes, classes = column.class_rows.values(), plural(len(column.class_rows), "{:,} class", "{:,} classes")
+        empty = plural(column.empty_cells, "{:,} empty cell", "{:,} empty cells")
+        lines.append(tr("{}: {} of {:,} to {:,} rows, and {}", column.name, classes, min(sizes), max(sizes), empty))
         remarks: dict[str, Collection[str]] = {
-            "merged": [f"{shorten(' / '.join(others), 40)} -> {name}" for name, others in column.merged.items()],
-            "set aside as rare": column.set_aside,
-            f"too rare to score well (under {ROWS_TO_SCORE} rows)": column.too_rare_to_score,
+            tr("merged"): [f"{shorten(' / '.join(others), 40)} -> {name}" for name, others in column.merged.items()],
+            tr("set aside as rare"): column.set_aside,
+            tr("too rare to score well (under {} rows)", ROWS_TO_SCORE): column.too_rare_to_score,
         }
         lines += [f"{column.name}, {remark}: {listing(names)}" for remark, names in remarks.items() if names]
-    groups = f"{count(account.groups, 'group')} of {account.smallest_group:,} to {account.largest_group:,} rows"
-    lines.append(f"{groups}, in folds of {listing(account.fold_rows, 10)} rows")
+    groups, folds = plural(account.groups, "{:,} group", "{:,} groups"), listing(account.fold_rows, 10)
+    lines.append(
+        tr("{} of {:,} to {:,} rows, in folds of {} rows", groups, account.smallest_group, account.largest_group, folds)
+    )
     if 0 < account.rows_without_group < account.rows_used:
-        lines.append(f"{count(account.rows_without_group, 'row')} with no group, grouped by text")
-    lost = f"; a fold's training leaves out up to {max(account.twins_left_out):,}" if account.twin_rows else ""
-    lines.append(f"{count(account.twin_rows, 'row')} with a twin in another fold{lost}")
+        lines.append(tr("{} with no group, grouped by text", rows_in_words(account.rows_without_group)))
+    lost = tr("; a fold's training leaves out up to {:,}", max(account.twins_left_out)) if account.twin_rows else ""
+    lines.append(tr("{} with a twin in another fold", rows_in_words(account.twin_rows)) + lost)
     if (checked := account.checked).corrections:
-        counts = f"{count(checked.fixed_labels, 'label')} fixed; {checked.unmatched:,} no longer match a row"
-        lines.append(f"{count(checked.corrections, 'correction')}: {counts}")
+        corrections = plural(checked.corrections, "{:,} correction", "{:,} corrections")
+        fixed = plural(checked.fixed_labels, "{:,} label fixed", "{:,} labels fixed")
+        lines.append(tr("{}: {}; {:,} no longer match a row", corrections, fixed, checked.unmatched))
     if checked.test_rows:
-        lines.append(f"{count(checked.test_rows, 'test row')}, which train nothing")
-    if conflicts := account.conflicts:
         lines.append(
-            f"{count(len(conflicts), 'conflict')}, one text with several labels (keeping {account.on_conflict})"
+            plural(checked.test_rows, "{:,} test row, which trains nothing", "{:,} test rows, which train nothing")
         )
+    if account.conflicts:
+        conflicts = plural(len(account.conflicts), "{:,} conflict", "{:,} conflicts")
+        lines.append(tr("{}, one text with several labels (keeping {})", conflicts, account.on_conflict))
     return lines
+
+
+def rows_in_words(rows: int) -> str:
+    return plural(rows, "{:,} row", "{:,} rows")
+
+
+def untrainable_warnings(account: Account) -> list[str]:
+    """The summary has a check of its own for these."""
+    return [
+        f"In {column.name!r}, some fold has no training rows for: {listing(column.unlearnable)}. Those rows are still "
+        "scored, as errors. Label such classes in more groups, or set `data.min_class_rows`."
+        for column in account.columns
+        if column.unlearnable
+    ]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dubclf.dataset.account import ROWS_TO_SCORE, Account, ColumnAccount, SetAside
-from dubclf.dataset.fold_record import HOW_TO_DEAL_ANEW, Deal
+from dubclf.dataset.fold_record import Deal
 from dubclf.dataset.folds import has_drifted
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.rows import Rows
@@ -18,6 +18,8 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import junk_classes
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
 from dubclf.support.errors import UserError, listing, shorten
+from dubclf.support.language import stored
+from dubclf.support.layout import FOLDS_FILE
 from dubclf.support.params import as_yaml
 
 HEAVY_TWIN_SHARE = 0.1
@@ -34,29 +36,30 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
         for column, reader in zip(rows.schema.columns, snapshot.classes, strict=True)
     ]
     warnings = [*snapshot.warnings, *_junk_warning(columns, settings)]
-    for column in columns:
-        if untrainable := [name for name in column.untrainable if name not in column.junk]:
-            warnings.append(
-                f"In {column.name!r}, some fold has no training rows for: {listing(untrainable)}. "
-                "Those rows are still scored, as errors. Label such classes in more groups, or set "
-                "`data.min_class_rows`."
-            )
     if (share := max(left_out[fold] / (rows.folds != fold).sum() for fold in folds)) > HEAVY_TWIN_SHARE:
         warnings.append(
-            f"Up to {share:.0%} of a fold's training rows are twins of held-out rows and are left out, so the score "
-            "is for texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
+            stored(
+                f"Up to {share:.0%} of a fold's training rows are twins of held-out rows and are left out, so "
+                "the score "
+                "is for texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
+            )
         )
     [(largest, size)] = Counter(rows.groups).most_common(1)
     if size > HEAVY_GROUP_SHARE * len(rows):
         warnings.append(
-            f"The group {shorten(largest)!r} holds {size / len(rows):.0%} of the rows, so the folds are uneven and "
-            "the score leans on it. Set `data.group` to a finer column, or to null."
+            stored(
+                f"The group {shorten(largest)!r} holds {size / len(rows):.0%} of the rows, so the folds are uneven and "
+                "the score leans on it. Set `data.group` to a finer column, or to null."
+            )
         )
     fold_rows = np.bincount(rows.folds, minlength=len(folds)).tolist()
     if has_drifted(deal.groups, rows.groups, len(folds)):
         warnings.append(
-            f"The folds have drifted out of balance: {min(fold_rows):,} to {max(fold_rows):,} rows. "
-            f"{HOW_TO_DEAL_ANEW} Scores from before that are not comparable."
+            stored(
+                f"The folds have drifted out of balance: {min(fold_rows):,} to {max(fold_rows):,} rows. "
+                f"To deal them anew, delete {FOLDS_FILE.as_posix()} and run again. Scores from before that are "
+                "not comparable."
+            )
         )
     group_rows = Counter(rows.groups).values()
     return Account(
@@ -73,6 +76,7 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
         largest_group=max(group_rows),
         rows_without_group=sum(group.startswith(TEXT_GROUP_PREFIX) for group in rows.groups),
         fold_rows=fold_rows,
+        stratified=deal.kept.record.terms.stratify,
         on_conflict=settings.on_conflict,
         conflicts=snapshot.conflicts,
         twin_rows=int(np.count_nonzero(rows.table["twin_folds"].to_numpy())),
@@ -87,9 +91,12 @@ def _junk_warning(columns: list[ColumnAccount], settings: DataSettings) -> Itera
     if junk:
         aliases = settings.aliases | {name: settings.aliases.get(name, {}) | found for name, found in junk.items()}
         yield (
-            f"These look like a collector's slips, but were kept as classes: "
-            f"{listing(repr(name) for found in junk.values() for name in found)}. To mend them, put this line under "
-            f"`data` in params.yaml; a real class is given itself as its alias. `aliases: {as_yaml(aliases)}`"
+            stored(
+                f"These look like a collector's slips, but were kept as classes: "
+                f"{listing(repr(name) for found in junk.values() for name in found)}. To mend them, put this "
+                "line under "
+                f"`data` in params.yaml; a real class is given itself as its alias. `aliases: {as_yaml(aliases)}`"
+            )
         )
 
 

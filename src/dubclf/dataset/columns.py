@@ -9,6 +9,7 @@ from dubclf.reading.table import LIST_SEPARATOR, Fault, Table
 from dubclf.reading.text import Text, text_key
 from dubclf.support.errors import listing, shorten
 from dubclf.support.files import digest
+from dubclf.support.language import stored
 
 # A column that is nearly always filled has stopped when it is empty in this many rows on end.
 GAP_ROWS = 5
@@ -32,7 +33,9 @@ def pick_columns(table: Table, settings: DataSettings) -> Iterator[Picked]:
             if flags := settings.flags.get(label):
                 values = {name: cells[at[name]].casefold() for name in flags}
                 if odd := next((name for name in flags if values[name] not in FLAGS), None):
-                    table.faults.append(Fault(line, line, f"{odd} is {shorten(values[odd], 20)!r}, and not 0 or 1"))
+                    table.faults.append(
+                        Fault(line, line, stored(f"{odd} is {shorten(values[odd], 20)!r}, and not 0 or 1"))
+                    )
                     break
                 raised = [name for name in flags if FLAGS[values[name]]]
                 cell = LIST_SEPARATOR.join([*raised, ""]) or LIST_SEPARATOR * any(values.values())
@@ -75,6 +78,11 @@ class _Gaps:
             elsewhere = sum(found[1] for found in stretches) - rows
             if rows >= GAP_ROWS and end > rows and elsewhere <= (1 - USUALLY_FILLED) * (self.rows - rows):
                 new = [name for name, was, now in zip(header, self.usual, sample, strict=True) if now and not was]
-                instead = f" Those rows have {listing(map(repr, new))} instead: was it renamed?" if new else ""
-                stretch = f"{header[at]!r} stops being filled at line {first}, up to line {last}"
-                yield f"{self.table.path}: {stretch}.{instead}"
+                gap = f"{self.table.path}: {header[at]!r}"
+                if new:
+                    yield stored(
+                        f"{gap} stops being filled at line {first}, up to line {last}. Those rows have "
+                        f"{listing(map(repr, new))} instead: was it renamed?"
+                    )
+                else:
+                    yield stored(f"{gap} stops being filled at line {first}, and is empty up to line {last}.")

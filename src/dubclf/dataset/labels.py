@@ -8,6 +8,8 @@ from dubclf.dataset.slips import meant_classes, undressed
 from dubclf.reading.table import LIST_SEPARATOR
 from dubclf.reading.text import class_key, clean
 from dubclf.support.errors import UserError, listing
+from dubclf.support.language import stored
+from dubclf.support.params import as_yaml
 
 MAX_CLASSES = 10_000
 
@@ -89,10 +91,15 @@ class ClassReader:
             )
         warnings = []
         if separator:
-            warnings.append(f"{self.column!r} seems to hold several labels a row. If it does, {advice}.")
+            setting = f"`multi_label: {as_yaml({self.column: separator})}`"
+            warnings.append(
+                stored(f"{self.column!r} seems to hold several labels a row. If it does, add {setting} under `data`.")
+            )
         seen = {class_key(spelling) for counts in self.spellings.values() for spelling in counts}
         if unused := sorted(old for old, new in self.aliases.items() if new and old not in seen):
-            warnings.append(f"`data.aliases` names classes that {self.column!r} does not have: {listing(unused)}.")
+            warnings.append(
+                stored(f"`data.aliases` names classes that {self.column!r} does not have: {listing(unused)}.")
+            )
         return warnings
 
     def key(self, label: str) -> str:

@@ -12,9 +12,10 @@ from dubclf.dataset.snapshot import Entry, Snapshot, read_snapshot, settle
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
 from dubclf.dataset.twins import twin_marks
 from dubclf.reading.text import text_key
+from dubclf.support.language import stored
 
-DROPPED = "dropped by a correction"
-TEST_ROW = "a test row, or the twin of one"
+DROPPED = stored("dropped by a correction")
+TEST_ROW = stored("a test row, or the twin of one")
 
 
 def take_snapshot(content: bytes, settings: DataSettings) -> tuple[Snapshot, ScoredRows]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dubclf.dataset.account import Account, told
+from dubclf.dataset.account import Account, told, untrainable_warnings
 from dubclf.dataset.accounting import draw_up
 from dubclf.dataset.checked import BACKUPS
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds
@@ -24,6 +24,7 @@ from dubclf.support.checksums import file_digest
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_json
+from dubclf.support.language import tr
 from dubclf.support.layout import CHECKED, Layout
 from dubclf.support.params import Params
 from dubclf.support.records import read_record
@@ -115,7 +116,7 @@ def publish(prepared: Prepared, layout: Layout) -> None:
     write_json(layout.account, prepared.account)
     layout.account.with_name(OUTGROWN).unlink(missing_ok=True)
     note("\n  ".join([*told(prepared.account), f"The full account is in {layout.account}"]))
-    for warning in prepared.account.warnings:
+    for warning in [*prepared.account.warnings, *untrainable_warnings(prepared.account)]:
         warn(warning)
 
 
@@ -126,10 +127,11 @@ def notice_late_rows(layout: Layout) -> None:
     if account and account.file_digest and path.is_file() and file_digest(path) != account.file_digest:
         # A changed output makes DVC run the stage again.
         layout.account.with_name(OUTGROWN).touch()
-        warn(
-            f"{path} changed after its {account.rows_read:,} rows were read, and these results lack the newer ones. "
-            "The next run takes them up."
+        template = (
+            "{} changed after its {:,} rows were read, and these results lack the newer ones. The next run "
+            "takes them up."
         )
+        warn(tr(template, path, account.rows_read))
 
 
 def _label_columns(

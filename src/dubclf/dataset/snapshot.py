@@ -15,11 +15,12 @@ from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, MissingColumnsError
 from dubclf.reading.text import Text, text_key
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.files import digest
+from dubclf.support.language import stored
 
 # More broken rows than this mean a broken file, and a model of what is left would mislead.
 MAX_BROKEN_SHARE = 0.1
 TEXT_GROUP_PREFIX = "text:"
-REPEAT = "a repeat of an earlier row"
+REPEAT = stored("a repeat of an earlier row")
 
 
 @dataclass(slots=True)
@@ -121,7 +122,7 @@ def _read_entries(snapshot: Snapshot, table: Table, settings: DataSettings, corr
     for line, text, written, group in pick_columns(table, settings):
         snapshot.rows_read += 1
         if not any(text):
-            snapshot.set_aside["no text"].append(line)
+            snapshot.set_aside[stored("no text")].append(line)
             continue
         found = [reader.read(cell, line) for reader, cell in zip(snapshot.classes, written, strict=True)]
         key = text_key(text)
@@ -174,11 +175,15 @@ def _note_faults(snapshot: Snapshot, table: Table) -> None:
             + "\nAll rows need the header's separator, and a text that holds it or a quote must be in quotes."
         )
     if broken:
-        snapshot.warnings.append(f"{table.path} has broken rows, which were left out. {listing(described, limit=5)}.")
+        first_lines = listing(fault.line for fault in broken)
+        snapshot.warnings.append(stored(f"{table.path} has broken rows, which were left out: line {first_lines}."))
     for fault in faults:
         if fault.reason == CUT_SHORT:
             snapshot.warnings.append(
-                f"{table.path}, {fault.place}: the last row is cut short, or its quote never closes. It was left out."
+                stored(
+                    f"{table.path}, line {fault.line}: the last row is cut short, or its quote never closes. It "
+                    "was left out."
+                )
             )
         # A broken stretch may hold a row on each of its lines.
         lines = range(fault.line, fault.last_line + 1) if fault.is_broken else [fault.line]
@@ -205,7 +210,7 @@ def _settle_conflicts(snapshot: Snapshot, keep: str) -> None:
                 if keep != "all" and entry.cells[column] != winner:
                     entry.relabel(column, ())
     if keep != "all":
-        snapshot.tidy(f"its text has another label elsewhere (on_conflict: {keep})")
+        snapshot.tidy(stored(f"its text has another label elsewhere (on_conflict: {keep})"))
 
 
 def _drop_rare_classes(snapshot: Snapshot, min_rows: int) -> None:
@@ -217,4 +222,4 @@ def _drop_rare_classes(snapshot: Snapshot, min_rows: int) -> None:
             if rare.intersection(entry.cells[column]):
                 entry.relabel(column, set(entry.cells[column]) - rare or NONE * (NONE[0] in sizes))
     if min_rows > 1:
-        snapshot.tidy(f"its class has fewer than {min_rows} rows")
+        snapshot.tidy(stored(f"its class has fewer than {min_rows} rows"))

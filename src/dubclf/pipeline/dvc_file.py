@@ -13,6 +13,7 @@ from dubclf.dataset.checked import provide_folder
 from dubclf.pipeline.stages import MODEL, STAGES, Stage
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, write_text
+from dubclf.support.params import PARAMS_FILE, SECTIONS, parse_params
 
 # A project made by `init` has no source folders, and its stages depend on this file instead.
 VERSION_FILE = "dubclf.version"
@@ -30,6 +31,8 @@ def update_pipeline(folder: Path) -> bool:
     """Write dvc.yaml, or bring dubclf's stages in it up to date. Return whether it changed."""
     path, is_checkout, yaml = folder / "dvc.yaml", (folder / "src/dubclf").is_dir(), YAML()
     provide_folder(folder)
+    # DVC cannot watch a section that params.yaml lacks.
+    absent = set(SECTIONS) - parse_params((folder / PARAMS_FILE).read_text(encoding="utf-8-sig")).keys()
     if not is_checkout:
         # Two installs from git can differ under one version number.
         sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
@@ -37,7 +40,7 @@ def update_pipeline(folder: Path) -> bool:
         write_text(folder / VERSION_FILE, f"{__version__} {code}\n")
     try:
         pipeline = yaml.load(path.read_bytes() if path.exists() else HEADING)
-        ours = {stage.name: _definition(stage, is_checkout) for stage in STAGES}
+        ours = {stage.name: _definition(stage, is_checkout, absent) for stage in STAGES}
         changed = {name: stage for name, stage in ours.items() if pipeline["stages"].get(name) != stage}
     except (YAMLError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is damaged. Mend it, or delete it to have it written anew.\n{error}") from error
@@ -51,13 +54,13 @@ def update_pipeline(folder: Path) -> bool:
     return bool(changed)
 
 
-def _definition(stage: Stage, is_checkout: bool) -> dict[str, Any]:
+def _definition(stage: Stage, is_checkout: bool, absent: set[str]) -> dict[str, Any]:
     sources = [f"src/dubclf/{package}" for package in PACKAGES[: PACKAGES.index(stage.package) + 1]]
     command = "prepare" if stage is STAGES[0] else f"stage {stage.name}" + f" {MODEL}" * bool(stage.models)
     parts = {
         "cmd": f"python -m {'src' if is_checkout else 'dubclf'} {command}",
         "deps": [*stage.deps, *(sources if is_checkout else [VERSION_FILE])],
-        "params": list(stage.params),
+        "params": [key for key in stage.params if key not in absent],
         **{role: list(map(_output, getattr(stage, role))) for role in ("outs", "metrics", "plots")},
     }
     definition = {name: part for name, part in parts.items() if part}

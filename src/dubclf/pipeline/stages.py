@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from pkgutil import resolve_name
 
 from dubclf.classifiers.kinds import check_names, run_list
@@ -16,9 +17,11 @@ from dubclf.release.guard import comparable, shrinkage
 from dubclf.release.in_use import read_release
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
+from dubclf.support.files import write_bytes
+from dubclf.support.language import speaking
 from dubclf.support.layout import QUICK, USUAL
 from dubclf.support.lock import project_lock
-from dubclf.support.params import Params, read_params
+from dubclf.support.params import PARAMS_FILE, Params, read_params, report_language
 
 MODEL = "${item}"
 TRAINING_PARAMS = ["train", "cv.stop_fraction"]
@@ -40,9 +43,10 @@ class Stage:
     models: Callable[[Run], list[str]] | None = None
 
     def work(self, run: Run, *model: str) -> None:
-        resolve_name(f"dubclf.{self.function}")(run, *model)
-        if self is STAGES[-1]:
-            notice_late_rows(run.layout)
+        with speaking(report_language(run.params) if "report" in self.params else "en"):
+            resolve_name(f"dubclf.{self.function}")(run, *model)
+            if self is STAGES[-1]:
+                notice_late_rows(run.layout)
 
 
 STAGES = (
@@ -79,6 +83,7 @@ STAGES = (
     Stage(
         "report", "report.summary:run_report", "report",
         deps=["data/processed", "reports/data", "reports/fits", "reports/ranking", "reports/history"],
+        params=["report"],
         outs=["reports/summary.md", "reports/summary.html", "reports/figures",
               "reports/suspect_labels.csv", "reports/suspect_labels.xlsx"],
         metrics=["reports/final_best.json"],
@@ -103,7 +108,7 @@ def run_prepare(run: Run) -> None:
 def checked_params() -> Params:
     """params.yaml with every section checked, whichever of them this command uses."""
     params = read_params()
-    for check in (run_list, data_settings, cv_settings, best_settings, runtime_settings):
+    for check in (run_list, data_settings, cv_settings, best_settings, report_language, runtime_settings):
         check(params)
     return params
 
@@ -116,3 +121,13 @@ def run_stage(name: str, *model: str) -> None:
     check_names(list(model), run.entries)
     with project_lock():
         stage.work(run, *model)
+        if "report" in stage.params and "report" not in run.params:
+            _add_report_section()
+
+
+def _add_report_section() -> None:
+    """DVC fails on a watched key that is missing, as in an older params.yaml under the checkout's newer dvc.yaml."""
+    pipeline = Path("dvc.yaml")
+    if pipeline.exists() and b"- report" in map(bytes.strip, pipeline.read_bytes().splitlines()):
+        write_bytes(PARAMS_FILE, PARAMS_FILE.read_bytes().rstrip() + b"\n\nreport: {language: en}  # or ru\n")
+        note("params.yaml now has a `report` section, with its default.")

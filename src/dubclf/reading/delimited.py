@@ -25,14 +25,15 @@ from dubclf.reading.table import (
 )
 from dubclf.reading.text import clean
 from dubclf.support.errors import shorten
+from dubclf.support.language import stored
 
 # A file of one column has no separator, and its commas belong to the text. Zero bytes are refused earlier.
 NO_SEPARATOR = "\0"
 SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
-STRAY_QUOTE = "a quote is out of place"
-UNCLOSED_QUOTE = "a quote opens here and never closes"
-SWALLOWED_ROWS = "a quote opens here and takes in lines that look like rows"
+STRAY_QUOTE = stored("a quote is out of place")
+UNCLOSED_QUOTE = stored("a quote opens here and never closes")
+SWALLOWED_ROWS = stored("a quote opens here and takes in lines that look like rows")
 # A quoted line is taken for a swallowed row by the values of other rows, this many later ones among them.
 LOOKAHEAD_ROWS = 500
 LONGEST_KNOWN_VALUE = 80
@@ -111,8 +112,10 @@ class _Records:
         last_value = record.cells[record.width - 1]
         if record.width > 1 and last_value not in self.known_values[record.width - 1]:
             self.table.warnings.append(
-                f"{self.table.path}, line {record.first}: the last row has no line end, and its last value "
-                f"{shorten(last_value)!r} is new. It was kept, but may be cut short."
+                stored(
+                    f"{self.table.path}, line {record.first}: the last row has no line end, and its last value "
+                    f"{shorten(last_value)!r} is new. It was kept, but may be cut short."
+                )
             )
         return None
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dubclf.reading.text import clean, fold_spelling
 from dubclf.support.errors import UserError, listing
+from dubclf.support.language import stored
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_CELL_BYTES = 1024**2
@@ -19,11 +20,11 @@ LIST_SEPARATOR = "\x1f"
 # What a language model puts around a table.
 CODE_FENCE = re.compile(r"```\w*\s*")
 
-CUT_SHORT = "the last row is cut short"
-OTHER_SEPARATOR = "its separator is not the header's"
-REPEATED_HEADER = "the header again"
-ABOVE_HEADER = "above the header"
-FENCE = "a code fence"
+CUT_SHORT = stored("the last row is cut short")
+OTHER_SEPARATOR = stored("its separator is not the header's")
+REPEATED_HEADER = stored("the header again")
+ABOVE_HEADER = stored("above the header")
+FENCE = stored("a code fence")
 # A cut last row this many times as long as any other, and of more letters than this, may be many rows.
 LONGEST_CUT_ROW = (2, 200)
 
@@ -139,7 +140,9 @@ def start_table(path: Path, top: list[list[str]], index: int, wanted: Sequence[s
         raise empty_file(path)
     table.faults = [Fault(line, line, ABOVE_HEADER) for line, cells in enumerate(top[:index], start=1) if any(cells)]
     if sum(len(trimmed(cells)) >= len(table.header) for cells in top[:index]) > 2:
-        table.warnings.append(f"{path}: the header is on line {index + 1}, and the rows above it were left out.")
+        table.warnings.append(
+            stored(f"{path}: the header is on line {index + 1}, and the rows above it were left out.")
+        )
     table.first_width, table.text_name = len(table.header), name_key(wanted[0]) if wanted else None
     for cells in top[index + 1 :]:
         if table.is_header(cells):
@@ -171,12 +174,15 @@ def under_header(table: Table, records: Iterable[Row], wanted: Sequence[str], ex
             table.faults.append(Fault(line, line, REPEATED_HEADER))
             if wanted and (gone := needed.difference(order)):
                 table.warnings.append(
-                    f"{table.path}, line {line}: this header lacks {listing(sorted(gone))}. It has: {listing(cells)}."
+                    stored(
+                        f"{table.path}, line {line}: this header lacks {listing(sorted(gone))}. It has: "
+                        f"{listing(cells)}."
+                    )
                 )
             continue
         if exact_width and (any(cells[len(order) :]) or needed.intersection(order[len(cells) :])):
             found = max(len(trimmed(cells)), min(len(cells), len(order)))
-            table.faults.append(Fault(line, line, f"it has {found} field(s) where the header has {len(order)}"))
+            table.faults.append(Fault(line, line, stored(f"it has {found} field(s) where the header has {len(order)}")))
             continue
         if exact_width and len(cells) < len(order):
             short_lines.append(line)
@@ -187,8 +193,10 @@ def under_header(table: Table, records: Iterable[Row], wanted: Sequence[str], ex
         yield Row(line, cells)
     if short_lines:
         table.warnings.append(
-            f"{table.path}: rows with fewer fields than the header were kept, as lacking only its last, "
-            f"unused columns: line {listing(short_lines)}."
+            stored(
+                f"{table.path}: rows with fewer fields than the header were kept, as lacking only its last, "
+                f"unused columns: line {listing(short_lines)}."
+            )
         )
 
 

@@ -26,6 +26,7 @@ from dubclf.reading.table import (
 )
 from dubclf.reading.text import clean
 from dubclf.support.errors import UserError, listing
+from dubclf.support.language import stored
 
 KEY_SEARCH_LINES = 1000
 # Numbers stay as they are written, so that 1.10 and 1.1 are two labels.
@@ -74,7 +75,7 @@ def read_workbook(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
     _, title, top, index, rest = (fitting or sheets)[0]
     table = start_table(path, [row.cells for row in top], index, wanted)
     if len(fitting) > 1:
-        table.warnings.append(f"{path}: {len(fitting)} sheets have these columns, and only {title!r} was read.")
+        table.warnings.append(stored(f"{path}: {len(fitting)} sheets have these columns, and only {title!r} was read."))
     table.rows = under_header(table, chain(top[index + 1 :], rest), wanted, exact_width=False)
     return table
 
@@ -98,7 +99,7 @@ def read_json(path: Path, lines: Iterator[str], wanted: Sequence[str], one_a_lin
             yield Row(line, [cells.get(name, "") for name in table.header])
         if late := list(names.values())[len(table.header) :]:
             table.warnings.append(
-                f"{path}: keys that first occur after line {top[-1][0]} were not read: {listing(late)}."
+                stored(f"{path}: keys that first occur after line {top[-1][0]} were not read: {listing(late)}.")
             )
 
     table.rows = under_header(table, records(), wanted, exact_width=False)
@@ -111,7 +112,7 @@ def _json_objects(table: Table, values: Values, names: dict[str, str]) -> Iterat
         if isinstance(value, dict):
             yield line, {names.setdefault(name_key(name), clean(name)): as_text(cell) for name, cell in value.items()}
         else:
-            table.faults.append(Fault(line, line, "it is not one JSON object"))
+            table.faults.append(Fault(line, line, stored("it is not one JSON object")))
 
 
 def _values_by_line(table: Table, lines: Iterator[str]) -> Values:

@@ -41,6 +41,8 @@ def run_best(run: Run, promote: bool = False, only: str | None = None) -> None:
         unranked=[found for found in standings if isinstance(found, Unranked)],
         quick=run.quick,
         key=choice.key,
+        settings=best_settings(run.params),
+        untried=_untried(run, choice),
         scores=final_scores([cv for cv in records if cv.source in choice.winner.parts], rows, choice.winner.oof),
     )
     if not run.quick:
@@ -56,6 +58,15 @@ def run_best(run: Run, promote: bool = False, only: str | None = None) -> None:
     write_json(layout.ranking, ranking)
     found = f"{choice.winner.name}, with a CV score of {choice.winner.score:.3f}"
     note(f"Held back: {found}." if ranking.held_back else f"{layout.best} is {found}.", style="bold")
+
+
+def _untried(run: Run, choice: Choice) -> str | None:
+    sources = [model.parts[0] for model in choice.models]
+    if any(source.entry.FINE_TUNES for source in sources) and any(source.entry.CACHES for source in sources):
+        return None
+    ranked, has_features = {source.name for source in sources}, any(source.entry.CACHES for source in sources)
+    others = {name: run.entries[name] for name in [*run.listed, *run.entries] if name not in ranked}
+    return next((name for name, entry in others.items() if (entry.FINE_TUNES if has_features else entry.CACHES)), None)
 
 
 def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse | None, promote: bool) -> None:

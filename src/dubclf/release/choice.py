@@ -15,6 +15,7 @@ from dubclf.fits.run import Run
 from dubclf.release.current import best_settings
 from dubclf.support.checksums import copy_files, seal
 from dubclf.support.files import digest, read_json, write_json
+from dubclf.support.language import stored
 
 BLEND_FOLDERS = ("encoder", "linear")
 
@@ -68,7 +69,8 @@ def _join(models: list[Contender], run: Run, is_stack: bool) -> Contender:
         {model.name: model.parts[0] for model in models},
     )
     stack, oof = fit(rows.schema, members, rows.targets), OutOfFold.of_stack(rows, members, fit)
-    name = "stack of " * is_stack + " + ".join(stack.members)
+    name = " + ".join(stack.members)
+    name = stored(f"stack of {name}") if is_stack else name
     return Contender(name, [sources[part] for part in stack.members], oof, score(rows.targets, oof.predicted), stack)
 
 

@@ -15,6 +15,19 @@ from dubclf.support.params import Params, Settings, parse
 from dubclf.support.records import Record, read_record
 
 
+class BestSettings(Settings):
+    """What goes into models/best."""
+
+    stack: bool = False
+    guard: bool = False
+    baseline: bool = False
+    blend: bool = False
+
+
+def best_settings(params: Params) -> BestSettings:
+    return parse(BestSettings, params.get("best"), "best")
+
+
 class Unranked(BaseModel):
     name: str
     why: str
@@ -46,6 +59,9 @@ class Ranking(Record):
     blend: Joined | None = None
     quick: Quick | None = None
     key: str = ""
+    settings: BestSettings = BestSettings()
+    # An entry of params.yaml that would bring what the ranked models lack: a pretrained encoder, or a fine-tuned one.
+    untried: str | None = None
     # The best one's scores out of fold and on the test rows, and those of the model in use.
     scores: Scorecard | None = None
     test: Scorecard | None = None
@@ -106,16 +122,3 @@ def standing(name: str, run: Run) -> ModelRecord | Unranked:
     if cv is None or cv.oof_digest != record.cv.oof_digest or replaced:
         return Unranked(name=name, why="unfinished", score=record.cv.score)
     return record
-
-
-class BestSettings(Settings):
-    """What goes into models/best."""
-
-    stack: bool = False
-    guard: bool = False
-    baseline: bool = False
-    blend: bool = False
-
-
-def best_settings(params: Params) -> BestSettings:
-    return parse(BestSettings, params.get("best"), "best")

@@ -7,6 +7,7 @@ from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Answers, Bools, Targets, take
 from dubclf.release.in_use import InUse, Release
 from dubclf.release.testing import Trial
+from dubclf.support.language import stored
 
 MOST_ROWS_LOST = 0.2
 LEAST_TEST_ROWS = 100
@@ -24,7 +25,9 @@ def comparable(in_use: Release, rows: Rows) -> bool:
 def shrinkage(in_use: Release, rows_in_file: int) -> str | None:
     if rows_in_file >= (1 - MOST_ROWS_LOST) * in_use.rows_in_file:
         return None
-    return f"The labels file has {rows_in_file:,} labelled rows, and had {in_use.rows_in_file:,} for the model in use."
+    return stored(
+        f"The labels file has {rows_in_file:,} labelled rows, and had {in_use.rows_in_file:,} for the model in use."
+    )
 
 
 def clearly_worse(new: Answers, old: InUse, rows: Rows, trials: tuple[Trial, Trial] | None) -> str | None:
@@ -36,12 +39,12 @@ def clearly_worse(new: Answers, old: InUse, rows: Rows, trials: tuple[Trial, Tri
                 {of.name: of.encode_loosely(trial.labels[of.name]) for of in test.schema.columns} for trial in trials
             )
             loss = _loss(test.truth, test.test.resampled_by, unseen, *said)
-            return loss and f"On {unseen.sum():,} test rows it scores {loss} below the model in use."
+            return loss and stored(f"On {unseen.sum():,} test rows it scores {loss} below the model in use.")
     if old.predictions is None:
         return None
     shared, earlier, _ = old.predictions.for_rows(rows, relabelled_too=True)
     loss = _loss(rows.targets, rows.groups, shared, new, earlier) if shared.sum() >= LEAST_SHARED_ROWS else None
-    return loss and f"On the {shared.sum():,} rows that they share it scores {loss} below the model in use."
+    return loss and stored(f"On the {shared.sum():,} rows that they share it scores {loss} below the model in use.")
 
 
 def _loss(truth: Targets, groups: list[str], chosen: Bools, new: Answers, old: Answers) -> str | None:

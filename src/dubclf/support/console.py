@@ -5,6 +5,8 @@ import re
 
 from rich.console import Console
 
+from dubclf.support.language import tr
+
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # JSON allows these raw, but terminals obey some and many readers end a line at others.
@@ -25,12 +27,10 @@ def note(message: str, style: str | None = None) -> None:
 
 
 def warn(message: str) -> None:
-    note(f"Warning: {message}", style="yellow")
+    note(tr("Warning: {}", message), style="yellow")
 
 
 def duration(seconds: float) -> str:
-    if seconds < 9.95:
-        return f"{seconds:.1f} s"
     if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+        return tr("{} s", f"{seconds:.1f}" if seconds < 9.95 else round(seconds))
+    return tr("{:.0f} min", seconds / 60) if seconds < 5400 else tr("{:.1f} h", seconds / 3600)

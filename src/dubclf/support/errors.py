@@ -1,6 +1,8 @@
 from collections.abc import Iterable
 from importlib.util import find_spec
 
+from dubclf.support.language import tr
+
 RUN_AGAIN = "Run `dubclf train` or `dubclf repro`."
 
 
@@ -15,7 +17,7 @@ class NewerFormatError(UserError):
 def listing(items: Iterable[object], limit: int = 8) -> str:
     """The first few items for a message, and how many more there are."""
     names = [shorten(str(item)) for item in items]
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    more = tr(" and {:,} more", len(names) - limit) if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
 
 

@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML
@@ -13,7 +13,7 @@ from dubclf.support.console import json_line
 from dubclf.support.errors import UserError
 
 PARAMS_FILE = Path("params.yaml")
-SECTIONS = ("run", "data", "cv", "best", "train", "models", "runtime")
+SECTIONS = ("run", "data", "cv", "best", "report", "train", "models", "runtime")
 PLAIN_IN_YAML = re.compile(r"(?!(true|false|null)$)[^\W\d][\w./-]*", re.IGNORECASE)
 
 Params = dict[str, Any]
@@ -77,6 +77,14 @@ def parse(settings: type[SettingsT], values: object, where: str) -> SettingsT:
                 expected = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
                 faults.append(f"{key} {expected}; found {fault['input']!r}.{advice}")
         raise UserError("\n".join(f"params.yaml: {fault}" for fault in faults)) from error
+
+
+class ReportSettings(Settings):
+    language: Literal["en", "ru"] = "en"
+
+
+def report_language(params: Params) -> str:
+    return parse(ReportSettings, params.get("report"), "report").language
 
 
 def _unknown_key(key: str, known: list[str]) -> str:

@@ -50,6 +50,7 @@ class DropDown(NamedTuple):
     rows: list[int]
     # Otherwise anything may be typed too.
     strict: bool = True
+    hint: str = ""
 
 
 def workbook_bytes(rows: Sequence[Sequence[object]], drop_downs: Sequence[DropDown] = ()) -> bytes:
@@ -75,6 +76,7 @@ def workbook_bytes(rows: Sequence[Sequence[object]], drop_downs: Sequence[DropDo
         letter = lists.cell(1, at).column_letter
         source = f"choices!${letter}$1:${letter}${len(drop_down.choices)}"
         rule = DataValidation(type="list", formula1=source, allow_blank=True, showErrorMessage=drop_down.strict)
+        rule.prompt, rule.showInputMessage = drop_down.hint.replace("`", ""), True
         for filled in drop_down.rows:
             rule.add(cell := sheet.cell(filled + 1, drop_down.column + 1))
             sheet.column_dimensions[cell.column_letter].width = 24

@@ -7,12 +7,10 @@ from typing import Any, Self
 from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Problem, Scorer, Task
 from dubclf.classifiers.settings import TrainSettings
+from dubclf.support.language import tr
 
-ADVICE = {
-    "one class": "Train for more `epochs`, or set `class_weights: sqrt`.",
-    "truncated": "Raise `max_len` if their ends matter.",
-    "not finite": "Lower `lr`, or set `clip`.",
-}
+# Above this, fine-tuning tends to wreck a pretrained encoder.
+USUAL_MOST_LR = 3e-4
 
 
 class Encoder(TrainSettings, FromCheckpoint):
@@ -38,7 +36,13 @@ class Encoder(TrainSettings, FromCheckpoint):
         open_for_training(self)
 
     def advise(self, problem: Problem) -> str:
-        return ADVICE[problem]
+        if problem == "truncated":
+            return super().advise(problem)
+        if problem == "still improving":
+            return tr("Raise its `epochs`, now {}.", self.epochs)
+        if problem == "not finite" or self.lr > USUAL_MOST_LR:
+            return tr("Lower its `lr` from {:g}, to {:g} for a start.", self.lr, min(self.lr / 3, 1e-4))
+        return tr("Try another `lr` than {:g}: a third of it, or three times it with more `epochs`.", self.lr)
 
     def memory_bytes(self) -> int:
         # The weights, their gradients and AdamW's two moments.

@@ -15,6 +15,7 @@ from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.settings import TrainSettings
 from dubclf.dataset.schema import Ints
 from dubclf.support.errors import UserError
+from dubclf.support.language import stored
 
 # Reading a number makes the host wait for the card, so losses are read, and checked, this many steps at a time.
 CARD_STEPS_PER_READ = 16
@@ -122,15 +123,19 @@ class Stepper:
         if self.piece_rows > 1:
             self.piece_rows = math.ceil(self.piece_rows / 2)
             self.on_note(
-                f"Out of memory, so each batch of {self.settings.batch} now runs in pieces of {self.piece_rows}, "
-                "with the same loss and gradients."
+                stored(
+                    f"Out of memory, so each batch of {self.settings.batch} now runs in pieces of {self.piece_rows}, "
+                    "with the same loss and gradients."
+                )
             )
         elif encoder.supports_gradient_checkpointing and not self.checkpointing:
             # transformers 5 has renamed it along the way.
             enable = getattr(encoder, "activation_checkpointing_enable", None) or encoder.gradient_checkpointing_enable
             enable({"use_reentrant": False})
             self.checkpointing = True
-            self.on_note("Still out of memory, so gradient checkpointing is now on. It is slower and learns the same.")
+            self.on_note(
+                stored("Still out of memory, so gradient checkpointing is now on. It is slower and learns the same.")
+            )
         else:
             raise out_of_memory("for a single row, however its batches are split", SHORTER_ROWS)
 

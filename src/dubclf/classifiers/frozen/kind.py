@@ -9,9 +9,10 @@ from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.frozen.features import Features
 from dubclf.classifiers.frozen.kernel import KernelHead, joined_features
-from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Problem, Task
+from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Task
 from dubclf.dataset.schema import Schema, Scores
 from dubclf.reading.text import Text
+from dubclf.support.language import tr
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,11 @@ class Frozen(FromCheckpoint):
         model = cls.load(saved, "cpu")
         layers = LayerMeans(model.features.checkpoint, model.features.settings, "cpu", in_model=False, stock=True)
         model.head.save_head(folder)
-        config = write_graph(layers, layers.tokenizer, layers.pad_id, ["features"], folder, int8)
+        config = write_graph(layers, layers.tokenizer, layers.pad_id, ["features"], folder, int8, apart=True)
         return config | {"format_version": 2, "kind": "onnx-frozen", "token_types": False}
 
     def describe(self) -> str:
-        return f"{super().describe()}, frozen"
-
-    def advise(self, problem: Problem) -> str:
-        return "Raise `max_len` if their ends matter." if problem == "truncated" else "Try another `checkpoint`."
+        return tr("{}, frozen", super().describe())
 
     def try_out(self) -> None:
         Features(self.find_checkpoint(), self._encoder, "cpu", None)(["а"])

@@ -1,0 +1,72 @@
+"""The Russian summary and review sheet, and the catalogue behind them."""
+
+import re
+from string import Formatter
+
+import pytest
+from openpyxl import load_workbook
+
+import catalogue
+from dubclf.dataset.account import rows_in_words
+from dubclf.support.language import retold, russian, speaking
+from support import messages
+from test_daily import fill_in, mislabelled, recorded
+
+
+def test_no_text_is_missing_from_the_catalogue_and_none_is_left_over():
+    assert catalogue.wanted() == catalogue.translated()
+
+
+def test_each_translation_has_its_originals_values_code_and_columns():
+    def shape(text):
+        values = sorted(spec for _, name, spec, _ in Formatter().parse(text) if name is not None)
+        return values, sorted(re.findall("`.*?`", text)), text.count("**"), text.count(" | "), text[0] == " "
+
+    for message in (message for message in russian() if message.id):
+        english, forms = (message.id[0], message.string) if message.pluralizable else (message.id, [message.string])
+        assert [shape(form) for form in forms] == [shape(english)] * (3 if message.pluralizable else 1), english
+
+
+def test_plurals_thousands_and_stored_sentences():
+    with speaking("ru"):
+        counts = list(map(rows_in_words, (1, 2, 5, 11, 21, 112, 3742)))
+        assert counts == ["1 строка", "2 строки", "5 строк", "11 строк", "21 строка", "112 строк", "3\u00a0742 строки"]
+        assert retold("a.csv has broken rows, which were left out: line 1, 2 and 3 more.").endswith("1, 2 и ещё 3.")
+    assert rows_in_words(3742) == "3,742 rows"
+
+
+@pytest.fixture
+def in_russian(project):
+    return project.set(report__language="ru", best={"stack": True, "guard": True})
+
+
+def test_the_summary_and_the_last_lines_are_russian_and_the_json_is_not(in_russian):
+    rows = [*messages(80, noise=0.1), ["x", "N/A", "", "d1"], ["", "оплата", "", ""]]
+    in_russian.write(rows).run("train")
+    in_russian.write([*rows, *mislabelled(messages(20, 80), every=2)]).run("train")
+    summaries = [in_russian.text("reports/summary.md")]
+    said = in_russian.write(rows[:100]).run("train").err
+    summaries.append(in_russian.text("reports/summary.md"))
+    assert "Плохая партия" in summaries[0][:600]
+    assert "не принята" in said.splitlines()[-1]
+    for summary in summaries:
+        prose = re.sub(r"`.*?`|<.*?>|\(figures/.*?\)", "", summary)
+        assert re.findall(r"[a-z]{2,} [a-z]{2,}", prose) == []
+    assert in_russian.json("reports/final_best.json")["held_back"].startswith("The labels file has 100")
+    assert '<html lang="ru">' in in_russian.text("reports/summary.html")
+
+
+def test_the_russian_sheet_is_read_back(in_russian):
+    in_russian.write(mislabelled(messages(), every=40)).run("train")
+    assert "1 метка для проверки" in in_russian.run("review", "--count", 1).err
+    workbook = load_workbook("out/review.xlsx")
+    assert [cell.value for cell in workbook["choices"]["A"]] == ["исправить", "оставить", "удалить"]
+    fill_in("out/review.xlsx", lambda _: ("Оставить", None))
+    in_russian.run("correct", "out/review.xlsx")
+    assert recorded(in_russian) == [[workbook.active["A2"].value, "topic", "keep", workbook.active["C2"].value]]
+
+
+def test_init_sets_the_language(project):
+    project.run("init", "new", "--language", "ru")
+    assert "report: {language: ru}" in project.text("new/params.yaml")
+    assert "en or ru" in project.refuse("init", "other", "--language", "de")
