@@ -4,7 +4,7 @@ import platform
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from dubclf.classifiers.protocol import Examples, FitLog, Kind, Step, Task, igno
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.schema import Bools, Scores, take
 from dubclf.dataset.twins import twin_marks
+from dubclf.fits import curve
 from dubclf.fits.records import Provenance
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
@@ -95,6 +96,10 @@ def run_job(
         log.rows_per_second = log.rows_per_second or len(texts) / (time.perf_counter() - scoring_started)
         np.savez(folder / "scores.npz", *(scores[column.name] for column in rows.schema.columns))
     log.truncated_rows, log.seconds = model.count_truncated(texts), time.perf_counter() - started
+    for chosen in curve.training_sets(rows) if job.fold == 0 and not entry.FINE_TUNES else ():
+        smaller, _ = entry.fit(replace(task, train=examples(rows, chosen), stop=None, upcoming=()))
+        logits = smaller.scores(examples(rows, curve.scored_rows(rows)).texts)
+        log.learning_curve.append((int(chosen.sum()), curve.score_on_scored_rows(rows, logits)))
     (folder / "log.json").write_bytes(json_bytes(log))
 
 
