@@ -117,6 +117,8 @@ stages:
       - src/dubclf/fits
       - src/dubclf/release
       - src/dubclf/report
+    params:
+      - report
     outs:
       - reports/summary.md: {persist: true}
       - reports/summary.html: {persist: true}

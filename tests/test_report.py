@@ -51,6 +51,7 @@ def test_the_summary_answers_each_question(trained):
         "Which model?",
         "Would a blend do better?",
         "Did this snapshot help?",
+        "Would more rows help?",
         "Where does it fail?",
         "Which labels are wrong?",
         "When can a prediction be trusted?",
@@ -151,22 +152,9 @@ def test_a_blend_that_leads_becomes_best_and_predicts(project, bert):
     assert {path.name for path in (project / "models/best").iterdir() if path.is_dir()} == {"encoder", "linear"}
 
 
-def test_named_warnings(project, bert):
-    rows = [
-        [text, "частый" if at % 10 else topic, "", group]
-        for at, (text, topic, _, group) in enumerate(messages(noise=1))
-    ]
-    project.write([*rows, ["один", "одинокий", "", "d1"]]).with_encoder(bert, epochs=2, lr=1e-3).set(
-        data__labels=["topic"]
-    ).run("train")
-    section = project.text("reports/summary.md").partition("## Is something off?")[2]
-    for name in (
-        "Predicts one class",
-        "No better than the majority class",
-        "Still improving at the last epoch",
-        "A class lives in one group",
-    ):
-        assert f"**{name}.**" in section
+def test_a_model_that_is_still_improving_is_told_to_train_longer(project, bert):
+    project.with_encoder(bert, epochs=5).set(data__labels=["urgency"]).run("train")
+    assert "**Still improving at the last epoch.**" in project.text("reports/summary.md")
 
 
 def test_a_sound_run_raises_no_warning_and_uneven_folds_do(project):

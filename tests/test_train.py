@@ -147,7 +147,7 @@ def test_the_baseline_becomes_best_only_if_allowed(trained):
     trained.set(models__small__lr=1e-7, models__small__epochs=1).run("train")
     assert trained.json("models/best/train_config.json")["name"] == "small"
     assert "The baseline tfidf leads" in trained.text("reports/summary.md")
-    assert "No better than the baseline" in trained.text("reports/summary.md")
+    assert "set `stack: true`" in trained.text("reports/summary.md")
     trained.set(best__baseline=True).run("stage", "best")
     assert trained.json("models/best/train_config.json")["name"] == "tfidf"
 

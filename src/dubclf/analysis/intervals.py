@@ -56,6 +56,11 @@ class Measures:
     accuracy: dict[str, Estimate]
     macro_f1: dict[str, Estimate]
 
+    @property
+    def mean_accuracy(self) -> Estimate:
+        values, resampled = zip(*((of.value, of.resampled) for of in self.accuracy.values()), strict=True)
+        return Estimate(float(np.mean(values)), np.mean(resampled, axis=0), self.score.groups)
+
 
 class Resampling:
     def __init__(self, groups: Sequence[str], seed: int = 0) -> None:

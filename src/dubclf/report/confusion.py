@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from dubclf.analysis.mistakes import confusion
 from dubclf.dataset.schema import Answers, Bools, LabelColumn, Schema, Targets
 from dubclf.report.plots import short_label
+from dubclf.support.language import tr
 
 MOST_CLASSES_DRAWN = 80
 # In pixels: the room for titles, and the side of a matrix of few classes.
@@ -38,9 +39,9 @@ def _panel(name: str, column: LabelColumn, truth: Bools, predicted: Bools) -> Im
     )
     size, side = 10 if len(drawn) > 30 else 13, cell * len(drawn)
     labels = [_text(short_label(column.classes[index]), size + 1) for index in drawn]
-    part = f", the {len(drawn)} largest classes" if len(drawn) < len(support) else ""
+    part = tr(", the {} largest classes", len(drawn)) if len(drawn) < len(support) else ""
     title = _text(f"{name}: {short_label(column.name)}{part}", 16)
-    legend = _text("Rows are given and columns predicted. The shade is the share of the row.", 12)
+    legend = _text(tr("Rows are given and columns predicted. The shade is the share of the row."), 12)
     left = max(label.width for label in labels) + 16
     width = max(left + side, title.width, legend.width) + MARGIN
     panel = Image.new("RGB", (width, side + left + 2 * MARGIN), "white")

@@ -1,10 +1,14 @@
 """One document, which is then written as Markdown and as HTML. A plain string in it is always just text."""
 
+import itertools
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from dubclf.support.language import fill, translated
 
 MARKUP = re.compile(r"(\*\*.+?\*\*|`.+?`)")
+SETTING = re.compile(r"`([a-z_.]+(?::[^`]*)?)`")
 
 
 class Span(NamedTuple):
@@ -16,18 +20,27 @@ Line = list[Span]
 
 
 def say(template: str, *values: object) -> Line:
-    """`**strong**` and `code` count in the template alone. The values fill its `{}` in order, as text."""
-    spans, remaining = [], list(values)
-    for piece in filter(None, MARKUP.split(template)):
-        used = piece.count("{")
-        filling, remaining = remaining[:used], remaining[used:]
-        if piece.startswith("**"):
-            spans.append(Span(piece[2:-2].format(*filling), "strong"))
-        elif piece.startswith("`"):
-            spans.append(Span(piece[1:-1].format(*filling), "code"))
-        else:
-            spans.append(Span(piece.format(*filling)))
+    """Translated. `**strong**` and `code` count in the template alone, and the values are always text."""
+    places = itertools.count()
+    numbered = re.sub(r"\{(?=[:}])", lambda _: f"{{{next(places)}", translated(template))
+    spans = []
+    for piece in filter(None, MARKUP.split(numbered)):
+        style: Any = "strong" if piece.startswith("**") else "code" if piece.startswith("`") else "plain"
+        spans.append(Span(fill(piece if style == "plain" else piece.strip("*`"), *values), style))
     return spans
+
+
+def with_settings(text: str) -> Line:
+    """Advice that is already translated, with its settings as code."""
+    return [Span(piece, "code" if at % 2 else "plain") for at, piece in enumerate(SETTING.split(text)) if piece]
+
+
+def plain(line: Line) -> str:
+    return "".join(span.text for span in line)
+
+
+def headers(template: str, *values: object) -> list[str]:
+    return [fill(header, *values) for header in translated(template).split(" | ")]
 
 
 class Heading(NamedTuple):
@@ -41,6 +54,7 @@ class Paragraph(NamedTuple):
 
 class Bullets(NamedTuple):
     lines: list[Line]
+    numbered: bool = False
 
 
 class Table(NamedTuple):

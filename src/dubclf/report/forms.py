@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, Span, Table
 from dubclf.support.console import printable
+from dubclf.support.language import language
 
 # Signs that mean something inside a line, underscores unless they are inside a word, and what makes a link.
 SPECIAL = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])(?<!_)_+|_+(?![^\W_]|_)|:(?=//)|(?<=www)\.|@")
@@ -40,7 +41,9 @@ def _block(block: Block) -> str:
         case Paragraph():
             return _line(block.line)
         case Bullets():
-            return "\n".join(f"- {_line(line)}" for line in block.lines)
+            return "\n".join(
+                f"{f'{at}.' if block.numbered else '-'} {_line(line)}" for at, line in enumerate(block.lines, 1)
+            )
         case Table():
             rule = ["---" if column in block.worded else "---:" for column in range(len(block.header))]
             rows = [map(escape, block.header), rule, *(map(escape, row) for row in block.rows)]
@@ -59,4 +62,4 @@ def to_html(title: str, blocks: list[Block]) -> str:
     environment.finalize = lambda value: printable(value) if type(value) is str else value
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["base64"] = lambda content: b64encode(content).decode("ascii")
-    return environment.get_template("page.html.j2").render(title=title, blocks=blocks)
+    return environment.get_template("page.html.j2").render(language=language.get(), title=title, blocks=blocks)

@@ -17,6 +17,7 @@ from dubclf.analysis.reliability import Reliability
 from dubclf.fits.records import ModelRecord
 from dubclf.support.console import printable
 from dubclf.support.errors import shorten
+from dubclf.support.language import tr
 
 Arguments = ParamSpec("Arguments")
 # DejaVu Sans comes with matplotlib and has Cyrillic. Without parse_math, `$…$` in a label would be a formula.
@@ -46,14 +47,14 @@ def history_plot(record: ModelRecord) -> Figure:
     has_curves, has_stop = bool(fits[0].epochs), any(fit.stop_rows for fit in fits)
     panels = 1 + has_curves + 2 * has_stop
     figure = Figure(figsize=(11 if panels > 1 else 6, 7.5 if has_stop else 4), layout="constrained")
-    figure.suptitle(f"{record.cv.source.name}: CV score {record.cv.score:.3f}")
+    figure.suptitle(tr("{}: CV score {:.3f}", record.cv.source.name, record.cv.score))
     axes = list(figure.subplots(2 if has_stop else 1, min(panels, 2), squeeze=False).flat)
     colours = [COLOURS[fold % len(COLOURS)] for fold in range(len(fits))]
     if has_curves:
         for fold, fit in enumerate(fits):
-            axes[0].plot(*zip(*fit.loss_curve, strict=True), color=colours[fold], label=f"fold {fold + 1}")
-        axes[0].plot(*zip(*record.final.loss_curve, strict=True), color="black", linestyle="--", label="final fit")
-        axes[0].set(title="Training loss", xlabel="epoch")
+            axes[0].plot(*zip(*fit.loss_curve, strict=True), color=colours[fold], label=tr("fold {}", fold + 1))
+        axes[0].plot(*zip(*record.final.loss_curve, strict=True), color="black", linestyle="--", label=tr("final fit"))
+        axes[0].set(title=tr("Training loss"), xlabel=tr("epoch"))
         axes[0].legend(ncols=2, fontsize=8)
     for axis, measure in zip(axes[1:], ("loss", "score") if has_stop else (), strict=False):
         for fit, colour in zip(fits, colours, strict=True):
@@ -61,17 +62,24 @@ def history_plot(record: ModelRecord) -> Figure:
                 values = [getattr(epoch, f"stop_{measure}") for epoch in fit.epochs]
                 axis.plot(range(1, len(values) + 1), values, color=colour)
                 axis.plot(fit.best_epoch, values[fit.best_epoch - 1], "o", color=colour)
-        axis.set(title=f"Early-stopping {measure} (dot: the epoch kept)", xlabel="epoch")
+        axis.set(
+            title=tr(
+                "Early-stopping loss (dot: the epoch kept)"
+                if measure == "loss"
+                else "Early-stopping score (dot: the epoch kept)"
+            ),
+            xlabel=tr("epoch"),
+        )
         axis.xaxis.set_major_locator(MaxNLocator(integer=True))
     bars = axes[-1].bar([str(fold + 1) for fold in range(len(fits))], record.cv.fold_scores, color=colours)
     axes[-1].bar_label(bars, fmt="%.3f", fontsize=9, rotation=0 if len(fits) <= 8 else 90)
-    axes[-1].set(title="Score on each held-out fold", xlabel="fold", ylim=(0, 1.08))
+    axes[-1].set(title=tr("Score on each held-out fold"), xlabel=tr("fold"), ylim=(0, 1.08))
     axes[-1].grid(False, axis="x")
     return figure
 
 
 @png
-def reliability_plot(name: str, columns: dict[str, Reliability]) -> Figure:
+def reliability_plot(columns: dict[str, Reliability]) -> Figure:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     left, right = figure.subplots(1, 2)
     left.plot([0, 1], [0, 1], color="0.6", linestyle=":")
@@ -83,10 +91,15 @@ def reliability_plot(name: str, columns: dict[str, Reliability]) -> Figure:
         left.scatter(stated, reached, s=10 + 300 * np.array(rows) / sum(rows), color=colour)
         _, accuracy, share = zip(*coverage_curve(seen.confidences, seen.correct), strict=True)
         right.plot(share, accuracy, color=colour)
-    left.set(title=f"{name}: is it right as often as it says?", xlabel="confidence (dot size: rows)", ylabel="accuracy")
+    left.set(
+        title=tr("Is it right as often as it says?"), xlabel=tr("confidence (dot size: rows)"), ylabel=tr("accuracy")
+    )
     left.legend(lines, map(short_label, columns))
     right.set(
-        title="Answering only the surest rows", xlabel="share of rows answered", ylabel="accuracy", xlim=(0, 1.02)
+        title=tr("Answering only the surest rows"),
+        xlabel=tr("share of rows answered"),
+        ylabel=tr("accuracy"),
+        xlim=(0, 1.02),
     )
     return figure
 
@@ -99,8 +112,19 @@ def trend_plot(labels: Sequence[str], scores: dict[str, list[float]]) -> Figure:
     axis = sns.lineplot(scores, marker="o", dashes=False, palette="colorblind", errorbar=None, ax=figure.subplots())
     shown = range(len(labels) - 1, -1, -(len(labels) // 8 + 1))
     axis.set_xticks(shown, [labels[at] for at in shown])
-    axis.set(title="CV score by snapshot, each on its own rows", xlim=(-0.3, len(labels) - 0.7))
+    axis.set(title=tr("CV score by snapshot, each on its own rows"), xlim=(-0.3, len(labels) - 0.7))
     axis.margins(y=0.2)
+    return figure
+
+
+@png
+def learning_plot(curves: dict[str, list[tuple[int, float]]]) -> Figure:
+    figure = Figure(figsize=(7, 3.4), layout="constrained")
+    axis = figure.subplots()
+    for name, points in curves.items():
+        axis.plot(*zip(*points, strict=True), marker="o", label=name)
+    axis.set(title=tr("Score by the number of training rows"), xlabel=tr("rows"), xlim=0)
+    axis.legend()
     return figure
 
 

@@ -14,6 +14,7 @@ from dubclf.dataset.schema import Bools
 from dubclf.fits.records import ModelRecord, Provenance
 from dubclf.release.current import Ranking, find_record
 from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.language import retold, tr
 from dubclf.support.layout import Layout
 from dubclf.support.records import read_record
 from dubclf.support.tables import read_table
@@ -27,6 +28,10 @@ class Result:
     parts: list[ModelRecord]
     oof: OutOfFold
     measures: Measures
+
+    @property
+    def title(self) -> str:
+        return retold(self.name)
 
     @property
     def source(self) -> Provenance:
@@ -66,7 +71,7 @@ class Results:
 
     @property
     def measures(self) -> dict[str, Measures]:
-        return {result.name: result.measures for result in self.all} | {"majority class": self.majority}
+        return {result.title: result.measures for result in self.all} | {tr("majority class"): self.majority}
 
     @property
     def judge(self) -> Result:

@@ -1,67 +1,41 @@
-"""The report stage: summary.md, summary.html and the suspect labels."""
+"""The report stage: summary.md, summary.html, final_best.json and the suspect labels."""
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from dubclf.fits.run import Run
-from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, paragraph, say
+from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, paragraph, plain, say
 from dubclf.report.forms import to_html, to_markdown
 from dubclf.report.results import Results
+from dubclf.report.sections.actions import fix_first
 from dubclf.report.sections.alarms import Alarm, alarms, is_something_off
-from dubclf.report.sections.batches import bad_batches, batch_numbers, news_of_the_latest
+from dubclf.report.sections.batches import BadBatch, bad_batches, batch_numbers, news_of_the_latest
 from dubclf.report.sections.change import did_it_help
 from dubclf.report.sections.checked import headline_of_test_rows, on_test_rows
 from dubclf.report.sections.data import the_data
 from dubclf.report.sections.failures import where_it_fails
-from dubclf.report.sections.labels import suspects, what_to_label_next, which_labels_are_wrong, write_suspects
-from dubclf.report.sections.models import advice, not_in_use, overview, which_model, would_a_blend_do_better
+from dubclf.report.sections.growth import what_to_label_next, would_more_rows_help
+from dubclf.report.sections.headline import decision, not_in_use, overview, standing
+from dubclf.report.sections.labels import suspects, which_labels_are_wrong, write_suspects
+from dubclf.report.sections.models import do_several_do_better, which_model
 from dubclf.report.sections.trust import when_to_trust
 from dubclf.support.console import note
-from dubclf.support.errors import count
+from dubclf.support.errors import listing
 from dubclf.support.files import write_bytes, write_json, write_text
+from dubclf.support.language import plural, tr
 
 
 def run_report(run: Run) -> None:
-    rows, layout = run.rows, run.layout
-    results = Results(rows, layout)
-    quick = results.ranking.quick
-    change, change_in_detail = did_it_help(results)
-    batches = batch_numbers(results)
-    bad = bad_batches(results, batches)
+    layout, results = run.layout, Results(run.rows, run.layout)
+    ranking, doubted, bad = results.ranking, suspects(results), bad_batches(results, batch_numbers(results))
     urgent = [*not_in_use(results), *(batch.alarm for batch in bad)]
-    doubted, off = suspects(results), alarms(results)
-    title = "Summary of a quick run" if quick else "Summary"
-    blocks: list[Block] = [Heading(title, level=1)]
-    if quick:
-        blocks.append(paragraph("**This is a quick run** (`{}`). Its scores are not those of a full run.", quick))
-    blocks += [
-        *map(Paragraph, urgent),
-        Bullets(
-            [
-                advice(results),
-                *headline_of_test_rows(results),
-                change,
-                *news_of_the_latest(results, batches),
-                _fix_first(results, off, not doubted.empty),
-            ]
-        ),
-        overview(results),
-        *on_test_rows(results),
-        *which_model(results),
-        *would_a_blend_do_better(results),
-        *change_in_detail,
-        *where_it_fails(results),
-        *which_labels_are_wrong(results, doubted),
-        *when_to_trust(results),
-        *what_to_label_next(results),
-        *is_something_off(off),
-        *the_data(results.account),
-    ]
-    ranking = results.ranking
-    final = (
-        {"name": ranking.best} | (ranking.scores or {}) | ranking.model_dump(include={"test", "in_use", "held_back"})
-    )
+    title = tr("Summary of a quick run" if ranking.quick else "Summary")
+    blocks = [Heading(title, level=1), *map(Paragraph, urgent), *_body(results, doubted, bad)]
+
+    final = ranking.model_dump(include={"test", "in_use", "held_back"})
     final |= {"bad_batch": {"lines": bad[0].lines} if bad else None, "file_digest": results.account.file_digest}
-    write_json(layout.reports / "final_best.json", final)
+    write_json(layout.reports / "final_best.json", {"name": ranking.best} | (ranking.scores or {}) | final)
     figures = {layout.reports / figure.path: figure.png for figure in _figures(blocks)}
     for path, png in figures.items():
         write_bytes(path, png)
@@ -71,26 +45,50 @@ def run_report(run: Run) -> None:
     write_text(layout.summary.with_suffix(".html"), to_html(title, blocks))
     # Last, as these are the files most likely to be open in Excel.
     write_suspects(doubted, layout)
-    note(f"The summary is in {layout.summary} and {layout.summary.with_suffix('.html')}.")
+    note(plain(decision(results)))
+    note(tr("The summary is in {} and {}.", layout.summary, layout.summary.with_suffix(".html")))
     for line in urgent:
-        note("".join(span.text for span in line), style="bold yellow")
+        note(plain(line), style="bold yellow")
 
 
-def _fix_first(results: Results, off: list[Alarm], doubted: bool) -> Line:
-    line, grave = say("**Fix first:** "), [alarm for alarm in off if not alarm.minor][:1]
-    for alarm in grave:
-        line += say("{}. ", alarm.name.lower()) + alarm.finding + say(" " + alarm.remedy)
-    if doubted:
-        line += say(" Then check" if grave else "check")
-        line += say(" the top of `suspect_labels.xlsx`, which lists the labels likeliest to be wrong.")
-    if not grave and not doubted:
-        line += say("nothing stands out.")
-    if others := len(off) - len(grave) + len(results.account.warnings):
-        line += say(
-            " See also {} under «Is something off?» and «The data».",
-            count(others, "more warning" if grave else "warning"),
-        )
-    return line
+def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[Block]:
+    (change, change_in_detail), off, quick = did_it_help(results), alarms(results), results.ranking.quick
+    news = [
+        *headline_of_test_rows(results),
+        *standing(results),
+        change,
+        *news_of_the_latest(results, batch_numbers(results)),
+    ]
+    return [
+        *(
+            [paragraph("**This is a quick run** (`{}`). Its scores are not those of a full run.", quick)]
+            if quick
+            else []
+        ),
+        Bullets([decision(results), *news, *_warnings(off, len(results.account.warnings))]),
+        overview(results),
+        *fix_first(results, doubted, bad),
+        *on_test_rows(results),
+        *which_model(results),
+        *do_several_do_better(results),
+        *change_in_detail,
+        *would_more_rows_help(results),
+        *where_it_fails(results),
+        *which_labels_are_wrong(results, doubted),
+        *when_to_trust(results),
+        *what_to_label_next(results),
+        *is_something_off(off),
+        *the_data(results.account),
+    ]
+
+
+def _warnings(off: list[Alarm], of_the_data: int) -> list[Line]:
+    if not off and not of_the_data:
+        return []
+    line = say("**{}**", plural(len(off) + of_the_data, "{} warning", "{} warnings"))
+    names = listing(dict.fromkeys(alarm.name.lower() for alarm in off), 3)
+    line += say(": {}. See «Is something off?».", names) if off else say(".")
+    return [line + (say(" See «The data».") if of_the_data else [])]
 
 
 def _figures(blocks: list[Block]) -> Iterator[Figure]:

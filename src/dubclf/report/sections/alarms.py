@@ -1,119 +1,141 @@
-"""Is something off? Each check is named, and comes with its remedy. They are listed from the gravest."""
+"""Is something off? Each cause is told once, by the gravest check that finds it, and with a remedy that applies."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from dubclf.report.document import Block, Bullets, Heading, Line, paragraph, say
-from dubclf.report.results import Results
+from dubclf.report.document import Block, Bullets, Heading, Line, paragraph, say, with_settings
+from dubclf.report.results import Result, Results
 from dubclf.support.errors import listing
+from dubclf.support.language import tr
 
-ONE_CLASS_SHARE = 0.98
+ONE_ANSWER_SHARE = 0.98
+LEAST_FOLD_ROWS = 10
 WIDE_FOLD_RANGE = 0.1
 MUCH_TRUNCATED = 0.1
-MINOR_SHARE = 0.01
-# What was found, its remedy, and whether it concerns too few rows to be the first thing to fix.
-Findings = Iterator[tuple[Line, str, bool]]
 
 
 class Alarm(NamedTuple):
     name: str
     finding: Line
     remedy: str
-    minor: bool
 
     @property
     def line(self) -> Line:
-        return say("**{}.** ", self.name) + self.finding + say(" " + self.remedy)
+        return say("**{}.** ", self.name) + self.finding + with_settings(" " + self.remedy)
 
 
 def alarms(results: Results) -> list[Alarm]:
-    return [Alarm(name, *found) for name, check in CHECKS.items() for found in check(results)]
+    unlearnt = [name for name in results.rows.targets if not any(_learns(results, of, name) for of in results.all)]
+    # Where even the baseline learns nothing, one answer for all is the labels' doing and not a model's.
+    learnable = [name for name in results.rows.targets if name not in unlearnt or not results.baseline]
+    collapses = {model.name: alarm for model in results.models if (alarm := _collapse(results, model, learnable))}
+    sound = [model for model in results.models if model.name not in collapses]
+    found = list(collapses.values())
+    if unlearnt and sound:
+        found.append(_unlearnt(results, unlearnt))
+    found += [*_still_improving(sound), *_truncated(results), *_untrainable(results)]
+    if not unlearnt:
+        found += _no_better_than_baseline(results, sound)
+    if results.best.name not in collapses and not unlearnt:
+        found += _folds_disagree(results)
+    return found
 
 
 def is_something_off(found: list[Alarm]) -> list[Block]:
     body = Bullets([alarm.line for alarm in found]) if found else paragraph("None of the checks found anything.")
-    return [Heading("Is something off?"), body]
+    return [Heading(tr("Is something off?")), body]
 
 
-def _one_class(results: Results) -> Findings:
-    for model, column in product(results.models, results.rows.schema.columns):
-        truth = results.rows.targets[column.name]
-        predicted = model.oof.predicted[column.name][truth.given]
-        top = int(predicted.sum(axis=0).argmax())
-        share = (predicted[:, top] & (predicted.sum(axis=1) == 1)).mean()
-        if share >= ONE_CLASS_SHARE > truth.matrix[truth.given, top].mean():
-            finding = say("{} answers «{}» for {:.0%} of {}.", model.name, column.classes[top], share, column.name)
-            yield finding, model.source.entry.advise("one class"), False
+def _learns(results: Results, model: Result, column: str) -> bool:
+    truth, own, majority = results.rows.targets[column], model.measures, results.majority
+    if next(of.multi_label for of in results.rows.schema.columns if of.name == column):
+        # There the guess to beat is every class for every row, whose macro-F1 is far above the majority class's.
+        guess = results.resampling.measure({column: truth}, {column: np.ones_like(truth.matrix)}).score
+        return (own.macro_f1[column] - guess).low > 0
+    if (own.accuracy[column] - majority.accuracy[column]).low > 0:
+        return True
+    # Answers at random, each class as often as it is given, have a macro-F1 of one over the number of classes.
+    return own.macro_f1[column].low > 1 / truth.matrix.any(axis=0).sum()
 
 
-def _no_better_than_majority(results: Results) -> Findings:
-    best, majority = results.best.measures, results.majority
-    for name in best.accuracy:
-        gains = best.accuracy[name] - majority.accuracy[name], best.macro_f1[name] - majority.macro_f1[name]
-        if all(gain.low <= 0 for gain in gains):
-            finding = say("On {}, {} is not clearly ahead of the commonest class.", name, results.best.name)
-            yield finding, "Check that the text alone decides this label, and label more groups.", False
+def _collapse(results: Results, model: Result, columns: list[str]) -> Alarm | None:
+    """Fold by fold, since each may settle on another class."""
 
+    def sameness(answers: np.ndarray) -> float:
+        return np.unique(np.packbits(answers, axis=1), axis=0, return_counts=True)[1].max() / len(answers)
 
-def _no_better_than_every_class(results: Results) -> Findings:
-    # In a multi-label column this is the guess to beat: its macro-F1 is far above the majority class's.
-    for name in (column.name for column in results.rows.schema.columns if column.multi_label):
+    found = []
+    for name, fold in ((name, fold) for name in columns for fold in range(results.rows.manifest.folds)):
         truth = results.rows.targets[name]
-        guess = results.resampling.measure({name: truth}, {name: np.ones_like(truth.matrix)}).score
-        if (results.best.measures.macro_f1[name] - guess).low <= 0:
-            finding = say("On {}, giving every row every class does as well, at {:.3f}.", name, guess.value)
-            yield finding, "Check the labels, and try a larger encoder.", False
+        rows = truth.given & (results.rows.folds == fold)
+        if (
+            rows.sum() >= LEAST_FOLD_ROWS
+            and sameness(model.oof.predicted[name][rows]) >= ONE_ANSWER_SHARE > sameness(truth.matrix[rows]) + 0.05
+        ):
+            found.append((name, fold + 1))
+    if not found:
+        return None
+    names, folds = map(dict.fromkeys, zip(*found, strict=True))
+    finding = say(
+        "{} gives nearly all rows one answer in {} (fold {}).", model.name, listing(names), listing(sorted(folds))
+    )
+    if (
+        (baseline := results.baseline)
+        and baseline is not model
+        and all(_learns(results, baseline, name) for name in names)
+    ):
+        finding += say(" {} shows that these labels can be learnt.", baseline.name)
+    return Alarm(tr("Predicts one class"), finding, model.source.entry.advise("collapsed"))
 
 
-def _still_improving(results: Results) -> Findings:
-    for model in results.models:
+def _unlearnt(results: Results, columns: list[str]) -> Alarm:
+    finding = say("On {}, no model is clearly ahead of a guess that ignores the text.", listing(columns))
+    multi_label = all(column.multi_label for column in results.rows.schema.columns if column.name in columns)
+    name = tr("No better than guessing" if multi_label else "No better than the majority class")
+    return Alarm(name, finding, tr("Check that the text alone decides this label, and label more groups."))
+
+
+def _still_improving(models: list[Result]) -> Iterator[Alarm]:
+    for model in models:
         fits = model.parts[0].cv.fits
         at_the_end = sum(bool(fit.stop_rows) and fit.best_epoch == len(fit.epochs) for fit in fits)
         if at_the_end > len(fits) / 2:
             finding = say("The last epoch of {} was its best in {} of {} folds.", model.name, at_the_end, len(fits))
-            yield finding, "Raise its `epochs` or its `lr`.", False
+            yield Alarm(tr("Still improving at the last epoch"), finding, model.source.entry.advise("still improving"))
 
 
-def _no_better_than_baseline(results: Results) -> Findings:
-    baseline, others = results.baseline, [model for model in results.models if not model.source.is_baseline]
-    if baseline and others and all((model.measures.score - baseline.measures.score).low <= 0 for model in others):
+def _no_better_than_baseline(results: Results, sound: list[Result]) -> Iterator[Alarm]:
+    """A model that the stack uses, or that has an alarm of its own, is not meant."""
+    baseline, members = results.baseline, [part.cv.source.name for part in results.best.parts]
+    others = [model for model in sound if not model.source.is_baseline]
+    if not baseline or not others or any((model.measures.score - baseline.measures.score).low > 0 for model in others):
+        return
+    if len(members) == 1 and not any(_still_improving(others)):
         finding = say("No encoder ({}) is clearly ahead of {}.", listing(model.name for model in others), baseline.name)
-        yield finding, "Set `best.blend: true` to use both, try a larger encoder, or label more rows.", False
+        yield Alarm(tr("No better than the baseline"), finding, tr("Try a larger encoder, or label more rows."))
 
 
-def _folds_disagree(results: Results) -> Findings:
+def _folds_disagree(results: Results) -> Iterator[Alarm]:
     scores, name = results.best.parts[0].cv.fold_scores, results.best.source.name
     if max(scores) - min(scores) > WIDE_FOLD_RANGE:
         finding = say("The folds of {} score from {:.3f} to {:.3f}.", name, min(scores), max(scores))
-        yield finding, "Label more groups, read the worst ones above, or set `cv.stratify: true`.", False
+        remedy = tr("Label more groups, and read the worst ones above.")
+        remedy += "" if results.account.stratified else tr(" `cv.stratify: true` evens out the classes.")
+        yield Alarm(tr("Folds disagree widely"), finding, remedy)
 
 
-def _truncated(results: Results) -> Findings:
-    if (share := results.best.truncated_rows / len(results.rows)) > MUCH_TRUNCATED:
-        finding = say("{} sees only the start of {:.0%} of the rows.", results.best.name, share)
-        yield finding, results.best.source.entry.advise("truncated"), False
+def _truncated(results: Results) -> Iterator[Alarm]:
+    members = [part.cv.source.name for part in results.best.parts]
+    model = max((model for model in results.models if model.name in members), key=lambda model: model.truncated_rows)
+    if (share := model.truncated_rows / len(results.rows)) > MUCH_TRUNCATED:
+        finding = say("{} sees only the start of {:.0%} of the rows.", model.name, share)
+        yield Alarm(tr("Many rows are truncated"), finding, model.source.entry.advise("truncated"))
 
 
-def _one_group(results: Results) -> Findings:
-    groups = np.array(results.rows.groups, dtype=object)
-    for column in results.rows.schema.columns:
-        truth = results.rows.targets[column.name].matrix
-        if lone := [name for name, rows in zip(column.classes, truth.T, strict=True) if len(set(groups[rows])) == 1]:
-            finding = say("In {}, these can never be predicted out of fold: {}.", column.name, listing(lone))
-            remedy = "Label such a class in other groups, merge it with `data.aliases`, or set `data.min_class_rows`."
-            yield finding, remedy, truth[:, np.isin(column.classes, lone)].any(axis=1).mean() < MINOR_SHARE
-
-
-CHECKS = {
-    "Predicts one class": _one_class,
-    "No better than the majority class": _no_better_than_majority,
-    "No better than guessing": _no_better_than_every_class,
-    "Still improving at the last epoch": _still_improving,
-    "No better than the baseline": _no_better_than_baseline,
-    "Folds disagree widely": _folds_disagree,
-    "Many rows are truncated": _truncated,
-    "A class lives in one group": _one_group,
-}
+def _untrainable(results: Results) -> Iterator[Alarm]:
+    for column in (column for column in results.account.columns if column.unlearnable):
+        finding = say("In {}, these can never be predicted out of fold: {}.", column.name, listing(column.unlearnable))
+        remedy = tr("Label such a class in other groups, merge it with `data.aliases`, or raise `data.min_class_rows`.")
+        yield Alarm(tr("A class lives in one group"), finding, remedy)

@@ -13,6 +13,7 @@ from dubclf.support.errors import listing
 
 # Of the rows between a batch's first line and its last, the share that must be its own for those lines to name it.
 IN_ONE_PIECE = 0.9
+MOST_NEWS = 3
 
 
 @dataclass(frozen=True)
@@ -82,4 +83,4 @@ def news_of_the_latest(results: Results, batches: Ints) -> list[Line]:
                 "The latest batch has a very different mix of classes in {}: «{}» is {:.0%} of it, and was {:.0%}."
             )
             news.append(say(template, column.name, column.classes[most], now[most], before[most]))
-    return news
+    return news[:MOST_NEWS]

@@ -4,13 +4,15 @@ import numpy as np
 
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.score import class_metrics
+from dubclf.dataset.account import rows_in_words
 from dubclf.dataset.schema import Answers, Bools, Targets, take
 from dubclf.release.history import BEFORE, PastRun, read_history
 from dubclf.release.predictions import Answered, Predictions
-from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, paragraph, say
+from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, headers, paragraph, say
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Result, Results
-from dubclf.support.errors import count, listing
+from dubclf.support.errors import listing
+from dubclf.support.language import number, plural, retold, tr
 
 # A class is named if its F1 moved this much on at least this many rows.
 MOVED_F1 = 0.03
@@ -34,7 +36,7 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
     elif before:
         headline, detail = _compare(results, before)
         detail += [_trend(runs)] if len(runs) > 1 else []
-    return headline, [Heading("Did this snapshot help?"), Paragraph(headline), *detail]
+    return headline, [Heading(tr("Did this snapshot help?")), Paragraph(headline), *detail]
 
 
 def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Block]]:
@@ -46,28 +48,30 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     resampling = _resampling(results, shared)
     after, earlier = resampling.measure(truth, new), resampling.measure(truth, old)
     change = after.score - earlier.score
-    verdict = change.verdict("helped", "made things worse", "made no clear difference")
-    template = "**This snapshot {}.** On the {} that it shares with the previous one, the score of {} moved by {}."
-    headline = say(template, verdict, count(int(shared.sum()), "row"), result.name, change.signed)
+    headline = say(
+        change.verdict(
+            "**This snapshot helped.**",
+            "**This snapshot made things worse.**",
+            "**This snapshot made no clear difference.**",
+        )
+    )
+    on_rows = plural(int(shared.sum()), "On the {:,} row that it shares", "On the {:,} rows that it shares")
+    headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
     if confounds := _what_else_changed(result, before, (folds != rows.folds)[shared].any()):
         headline += say(" Not all of that is the data's doing: {}.", "; ".join(confounds))
 
-    measured = [("Shared rows, before", shared, earlier), ("Shared rows, now", shared, after)]
+    measured = [(tr("Shared rows, before"), shared, earlier), (tr("Shared rows, now"), shared, after)]
     if not shared.all():
         added = _resampling(results, ~shared).measure(take(rows.targets, ~shared), take(result.oof.predicted, ~shared))
-        measured.append(("New or relabelled rows", ~shared, added))
-    cells = []
-    for label, chosen, measures in measured:
-        accuracies = (str(measures.accuracy.get(name, "")) for name in rows.targets)
-        cells.append([label, f"{chosen.sum():,}", str(measures.score), *accuracies])
+        measured.append((tr("New or relabelled rows"), ~shared, added))
+    cells = [[label, number(chosen.sum()), str(of.score), str(of.mean_accuracy)] for label, chosen, of in measured]
     detail: list[Block] = [
-        Table([result.name, "Rows", "Score", *(f"{name} accuracy" for name in rows.targets)], cells),
+        Table(headers("Compared on | Rows | Score | Accuracy"), cells),
         paragraph(
-            "That is the snapshot of the model that was in use, from {}. It had {}; {:,} of them are gone or "
-            "relabelled. New rows may have fewer "
-            "classes, so set their accuracy beside the others', not their score.",
+            "The previous snapshot is that of the model that was in use, from {}. Of its {:,} rows, {:,} are gone or "
+            "relabelled. New rows may have fewer classes, so set their accuracy beside the others', not their score.",
             before.date,
-            count(before.rows, "row"),
+            before.rows,
             before.rows - int(shared.sum()),
         ),
         _moved_classes(results, truth, old, new),
@@ -82,10 +86,10 @@ def _resampling(results: Results, chosen: Bools) -> Resampling:
 def _what_else_changed(result: Result, before: Answered, folds_changed: bool) -> list[str]:
     changes, parts = [], zip(before.settings, (part.cv.source.settings for part in result.parts), strict=False)
     if result.name != before.name:
-        changes.append(f"the earlier model was {before.name}")
+        changes.append(tr("the earlier model was {}", retold(before.name)))
     elif keys := sorted({key for old, new in parts for key in old.keys() & new.keys() if old[key] != new[key]}):
-        changes.append(f"its settings changed too ({listing(keys)})")
-    return changes + ["the folds changed too"] * bool(folds_changed)
+        changes.append(tr("its settings changed too ({})", listing(keys)))
+    return changes + [tr("the folds changed too")] * bool(folds_changed)
 
 
 def _moved_classes(results: Results, truth: Targets, old: Answers, new: Answers) -> Block:
@@ -95,18 +99,18 @@ def _moved_classes(results: Results, truth: Targets, old: Answers, new: Answers)
         for name, rows, was, now in zip(column.classes, after.support, before.f1, after.f1, strict=True):
             if rows >= MOVED_ROWS and abs(now - was) >= MOVED_F1:
                 moved.append(
-                    (abs(now - was), [column.name, name, f"{rows:,}", f"{was:.2f}", f"{now:.2f}", f"{now - was:+.2f}"])
+                    (abs(now - was), [column.name, name, number(rows), f"{was:.2f}", f"{now:.2f}", f"{now - was:+.2f}"])
                 )
     if not moved:
         return paragraph("No class of {} rows or more moved by {} in F1.", MOVED_ROWS, MOVED_F1)
-    header = ["Label column", "Class that moved most", "Shared rows", "F1 before", "F1 now", "Change"]
+    header = headers("Label column | Class that moved most | Shared rows | F1 before | F1 now | Change")
     return Table(header, [cells for _, cells in sorted(moved, reverse=True)[:MOST_MOVED]], worded=(0, 1))
 
 
 def _trend(snapshots: list[PastRun]) -> Figure:
     scores = {
-        name: [past.models[name].score if name in past.models else np.nan for past in snapshots]
+        retold(name): [past.models[name].score if name in past.models else np.nan for past in snapshots]
         for name in snapshots[-1].models
     }
-    labels = [f"{past.date}\n{past.rows:,} rows" for past in snapshots]
-    return Figure("figures/trend.png", "CV score by snapshot", trend_plot(labels, scores))
+    labels = [f"{past.date}\n{rows_in_words(past.rows)}" for past in snapshots]
+    return Figure("figures/trend.png", tr("CV score by snapshot"), trend_plot(labels, scores))

@@ -1,9 +1,9 @@
 """What the rows that a person has checked say."""
 
 from dubclf.analysis.scorecard import Scorecard
-from dubclf.report.document import Block, Bullets, Heading, Line, Table, say
+from dubclf.report.document import Block, Bullets, Heading, Line, Table, headers, say
 from dubclf.report.results import Results
-from dubclf.support.errors import count
+from dubclf.support.language import plural, tr
 
 
 def _with_margin(scores: Scorecard, name: str) -> str:
@@ -14,7 +14,11 @@ def headline_of_test_rows(results: Results) -> list[Line]:
     lines, test = [], results.ranking.test
     if test:
         lines.append(
-            say("**On your {}** it scores **{}**.", count(test["rows"], "test row"), _with_margin(test, "score"))
+            say(
+                "**{}** it scores **{}**.",
+                plural(test["rows"], "On your {:,} test row", "On your {:,} test rows"),
+                _with_margin(test, "score"),
+            )
         )
     if results.account.checked.fixed_labels:
         line = say("Correcting the labels that a model disputes pulls them towards it, and flatters its CV score.")
@@ -40,5 +44,5 @@ def on_test_rows(results: Results) -> list[Block]:
             "Groups of the test rows that have other rows in training: {:,} of {:,}. The more, the kinder this score."
         )
         lines.append(say(template, checked.test_groups_that_train, checked.test_groups))
-    table = Table(["Label column", "Accuracy", "Macro-F1"], cells)
-    return [Heading("How does it do on your test rows?"), table, *([Bullets(lines)] if lines else [])]
+    table = Table(headers("Label column | Accuracy | Macro-F1"), cells)
+    return [Heading(tr("How does it do on your test rows?")), table, *([Bullets(lines)] if lines else [])]

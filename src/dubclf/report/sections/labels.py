@@ -1,21 +1,19 @@
-"""Which labels are wrong, and what should be labelled next?"""
+"""Which labels are wrong?"""
 
 import numpy as np
 import pandas as pd
 
-from dubclf.analysis.score import class_metrics
 from dubclf.analysis.suspects import find_suspects
-from dubclf.dataset.account import NO_LABEL
-from dubclf.report.document import Block, Bullets, Heading, Table, paragraph, say
+from dubclf.report.document import Block, Heading, Table, headers, paragraph
 from dubclf.report.results import Results
-from dubclf.support.errors import count, listing, shorten
+from dubclf.support.errors import shorten
 from dubclf.support.files import write_bytes
+from dubclf.support.language import plural, tr
 from dubclf.support.layout import Layout
 from dubclf.support.spreadsheet import csv_bytes, workbook_bytes
 
 MOST_SUSPECTS = 500
 SUSPECTS_SHOWN = 8
-SMALL_CLASS_ROWS = 30
 
 
 def suspects(results: Results) -> pd.DataFrame:
@@ -43,43 +41,16 @@ def write_suspects(found: pd.DataFrame, layout: Layout) -> None:
 
 
 def which_labels_are_wrong(results: Results, found: pd.DataFrame) -> list[Block]:
-    heading = Heading("Which labels are wrong?")
+    heading = Heading(tr("Which labels are wrong?"))
     if found.empty:
-        return [heading, paragraph("{} agrees with every label.", results.judge.name)]
+        return [heading, paragraph("The model agrees with every label that has not been checked.")]
     cells = [
         [str(row.line), shorten(row.text, 100), row.column, row.given, row.suggested, f"{row.confidence:.2f}"]
         for row in found.head(SUSPECTS_SHOWN).itertuples()
     ]
-    return [
-        heading,
-        paragraph(
-            "`suspect_labels.xlsx` and `suspect_labels.csv` list {} that {} disputes, the likeliest error first, each "
-            "with its line in {}. `dubclf review` makes a sheet of them. Work down from the top until most turn out "
-            "to be right, and record it with `dubclf correct`.",
-            count(len(found), "label"),
-            results.judge.name,
-            results.account.path,
-        ),
-        Table(["Line", "Text", "Column", "Given", "Suggested", "Confidence"], cells, worded=(1, 2, 3, 4)),
-    ]
-
-
-def what_to_label_next(results: Results) -> list[Block]:
-    waiting = sum(len(aside.lines) for aside in results.account.set_aside if aside.reason == NO_LABEL)
-    lines = [say("`dubclf suggest POOL` ranks the texts of another file by uncertainty and variety.")]
-    if waiting:
-        lines = [say("`dubclf suggest` ranks the {} by uncertainty and variety.", count(waiting, "unlabelled row"))]
-    for column, account in zip(results.rows.schema.columns, results.account.columns, strict=True):
-        metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
-        wanting = [
-            f"{column.classes[index]} ({metrics.support[index]})"
-            for index in np.argsort(metrics.f1, kind="stable")
-            if metrics.support[index] < SMALL_CLASS_ROWS
-            and metrics.f1[index] < metrics.f1.mean()
-            and column.classes[index] not in account.junk
-        ]
-        if wanting:
-            lines.append(
-                say("In {}, more rows count most for these small, weak classes: {}.", column.name, listing(wanting))
-            )
-    return [Heading("What should be labelled next?"), Bullets(lines)]
+    template = (
+        "`suspect_labels.xlsx` lists {}, the likeliest error first. `dubclf review` makes a sheet of them. Work down "
+        "from the top until most turn out to be right, and record it with `dubclf correct`."
+    )
+    table = Table(headers("Line | Text | Column | Given | Suggested | Confidence"), cells, worded=(1, 2, 3, 4))
+    return [heading, paragraph(template, plural(len(found), "{:,} disputed label", "{:,} disputed labels")), table]

@@ -1,9 +1,10 @@
 """When can a prediction be trusted?"""
 
 from dubclf.analysis.reliability import abstaining, reliability
-from dubclf.report.document import Block, Figure, Heading, Table, paragraph
+from dubclf.report.document import Block, Figure, Heading, Table, headers, paragraph
 from dubclf.report.plots import reliability_plot
 from dubclf.report.results import Results
+from dubclf.support.language import tr
 
 TARGETS = (0.8, 0.9, 0.95)
 
@@ -15,20 +16,21 @@ def when_to_trust(results: Results) -> list[Block]:
         truth = rows.targets[column.name]
         seen[column.name] = reliability(column, truth, best.oof)
         outcomes = [
-            f"{outcome[0]:.1%} right on {outcome[1]:.0%} of rows" if outcome else "out of reach"
+            tr("{:.1%} right on {:.0%} of rows", *outcome) if outcome else tr("out of reach")
             for outcome in abstaining(column, truth, best.oof, rows.folds, TARGETS)
         ]
         cells.append([column.name, f"{seen[column.name].error:.3f}", *outcomes])
     return [
-        Heading("When can a prediction be trusted?"),
+        Heading(tr("When can a prediction be trusted?")),
         paragraph(
             "`dubclf predict --min-accuracy 0.95` gives no label where the confidence is too low for that accuracy. "
             "The table shows what that does for {}. The calibration error is the mean gap between confidence and "
             "accuracy. Each figure is measured on folds that the calibration was not fitted on.",
-            best.name,
+            best.title,
         ),
-        Table(["Label column", "Calibration error", *(f"Asking for {target:.0%}" for target in TARGETS)], cells),
-        Figure(
-            "figures/reliability.png", "Reliability, and accuracy against coverage", reliability_plot(best.name, seen)
+        Table(
+            [*headers("Label column | Calibration error"), *(tr("Asking for {:.0%}", target) for target in TARGETS)],
+            cells,
         ),
+        Figure("figures/reliability.png", tr("Reliability, and accuracy against coverage"), reliability_plot(seen)),
     ]

@@ -1,0 +1,65 @@
+"""The first screen: the decision, in the same room however many models and columns there are."""
+
+from dubclf.dataset.account import rows_in_words
+from dubclf.report.document import Line, Table, headers, say
+from dubclf.report.results import Results
+from dubclf.report.sections.models import size, speed
+from dubclf.support.errors import listing
+from dubclf.support.language import plural, retold, tr
+
+COLUMNS_NAMED = 3
+
+
+def not_in_use(results: Results) -> list[Line]:
+    in_use, reason = results.ranking.in_use, results.ranking.held_back
+    if not (in_use and reason):
+        return []
+    template = "**This run's model was held back.** `models/best` is still {} of {}, with a CV score of {:.3f} ({})."
+    line = say(template, retold(in_use["name"]), in_use["date"], in_use["score"], rows_in_words(in_use["rows"]))
+    return [line + say(" {} To use the new one anyway, run `dubclf promote`.", retold(reason))]
+
+
+def decision(results: Results) -> Line:
+    best, accuracy = results.best, results.best.measures.accuracy
+    line = say("**Use {}**, which is in `{}`.", best.title, results.layout.best.as_posix())
+    if results.ranking.held_back:
+        line = say("**This run's choice is {}.**", best.title)
+    line += say(" Its CV score is **{}**: macro-F1, in which every class counts alike.", best.measures.score)
+    right = plural(round(100 * best.measures.mean_accuracy.value), "about {} is right", "about {} are right")
+    line += say(" **Of 100 answers {}**", right)
+    each = {name: round(100 * found.value) for name, found in accuracy.items()}
+    if len(each) > COLUMNS_NAMED:
+        line += say(" (from {} to {}, by column)", min(each.values()), max(each.values()))
+    elif len(each) > 1:
+        line += say(" ({})", ", ".join(f"{name}: {count}" for name, count in each.items()))
+    return line + say(", by the labels of the file.")
+
+
+def standing(results: Results) -> list[Line]:
+    best, leader, line = results.best, results.models[0], Line()
+    if leader.measures.score.value > best.measures.score.value:
+        template = (
+            "**The baseline {} leads**, with {:.3f}." if leader.source.is_baseline else "**{} leads**, with {:.3f}."
+        )
+        line += say(template, leader.title, leader.measures.score.value)
+    elif rivals := [model for model in results.models if model is not best]:
+        gap = best.measures.score - rivals[0].measures.score
+        line += say(
+            "It is clearly ahead of {}." if gap.low > 0 else "Its lead over {} is within the noise.", rivals[0].title
+        )
+    if (root := results.root) and root is not best and root.source.entry.FINE_TUNES:
+        line += say(" Plain torch gets {} from the same folder, which scores {}.", root.title, root.measures.score)
+    if stale := [entry.name for entry in results.ranking.unranked if entry.score is not None]:
+        line += say(" Not ranked, as their results are stale or of another kind of run: {}.", listing(stale, 4))
+    return [line] if line else []
+
+
+def overview(results: Results) -> Table:
+    shown = {of.name: of for of in (results.best, results.models[0], results.root, results.baseline) if of}.values()
+    cells = [
+        [of.title, str(of.measures.score), f"{of.measures.mean_accuracy.value:.0%}", size(of), speed(of)]
+        for of in shown
+    ]
+    guess = results.majority
+    cells.append([tr("majority class"), str(guess.score), f"{guess.mean_accuracy.value:.0%}", "", ""])
+    return Table(headers("Model | CV score (macro-F1) | Answers right | Size | Rows a second"), cells)
