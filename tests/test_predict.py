@@ -14,7 +14,7 @@ from openpyxl import load_workbook
 import dubclf
 from dubclf.serving import predict
 from dubclf.support.errors import UserError
-from support import ROOT, as_csv, messages
+from support import ROOT, TOPICS, as_csv, messages
 
 
 def test_the_python_api(trained):
@@ -148,3 +148,18 @@ def test_suggest_prefers_the_doubtful_and_the_varied_and_skips_twins(trained):
     assert pool[0] in texts[2:]
     assert picked[texts.index(pool[5])]["line"] == "167"
     assert "has no unlabelled texts" in trained.write(messages()).refuse("suggest")
+
+
+@pytest.mark.parametrize("model", ["tfidf", "small"])
+def test_an_answer_names_its_words_and_in_a_project_the_rows_behind_it(trained, model):
+    text, topic, *_ = messages()[7]
+    telling = next(word for word in text.split() if word in TOPICS[topic])
+    record, empty = trained.run("predict", "--explain", "--model", f"models/{model}", f"{text}!", "").records
+    why = record["labels"]["topic"]["why"]
+    assert (why["words"][0], why["similar"][0]) == (telling, {"text": text, "label": topic, "line": 9})
+    assert empty["labels"]["topic"]["why"] == {"words": [], "similar": []}
+    table = list(csv.DictReader(io.StringIO(trained.run("predict", "--explain", "--format", "csv", "=" + text).out)))
+    assert table[0]["similar.topic"].startswith(f"{topic}: {text} (9)")
+    (trained / "data/processed/rows.parquet").unlink()
+    [record] = trained.run("predict", "--explain", "--model", f"models/{model}", f"{text}!").records
+    assert record["labels"]["topic"]["why"] == why | {"similar": []}

@@ -1,7 +1,10 @@
 """The command line. It parses, and then imports only the command that it needs."""
 
+import atexit
 import errno
+import gc
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -51,11 +54,12 @@ def init(
     label: Annotated[list[str] | None, Option(metavar="COL", help="A label column; may be repeated.")] = None,
     group: Annotated[str | None, Option(metavar="COL", help="The column whose rows stay in one fold, or none.")] = None,
     models: Annotated[str, Option(metavar="A,B", help="The models to train.")] = "",
+    language: Annotated[str, Option(metavar="en|ru", help="Of the summary and the review sheet.")] = "en",
 ) -> None:
     """Make a git and DVC project, guessing the columns that are not given."""
     from dubclf.commands.init import init
 
-    init(folder, data, text or [], label or [], group, _names([models]))
+    init(folder, data, text or [], label or [], group, _names([models]), language)
     note(f"Check the columns above in {folder / 'params.yaml'}. Then run `dubclf repro` in its folder.")
 
 
@@ -109,11 +113,12 @@ def predict(
     min_accuracy: Annotated[
         float | None, Option(metavar="SHARE", help="Give no label where it would be less accurate.")
     ] = None,
+    explain: Annotated[bool, Option("--explain", help="Add the telling words and similar labelled rows.")] = False,
 ) -> None:
     """Label texts."""
     from dubclf.serving.predict import predict
 
-    predict(model, texts or [], source, text or [], output, output_format, min_accuracy)
+    predict(model, texts or [], source, text or [], output, output_format, min_accuracy, explain)
 
 
 @app.command()
@@ -260,6 +265,11 @@ def _explain(error: OSError) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # The libraries make a million objects that never die. Collecting less often, and not at exit, saves seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # numpy and scipy each bring an OpenBLAS, whose idle threads would spin on the cores that the other needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     # Redirected output would otherwise take the Windows code page, which lacks emoji and may lack Cyrillic.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class Prediction:
     confidence: float | None = None
     # In the order of the column's classes.
     probabilities: np.ndarray | None = None
+    # Only when it is explained.
+    why: dict[str, list[Any]] | None = None
 
 
 class Answering:

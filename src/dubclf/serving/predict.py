@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from dubclf.reading.files import STANDARD_INPUT
 from dubclf.reading.text import Text, clean
 from dubclf.serving.answering import Prediction
 from dubclf.serving.classifier import Classifier
+from dubclf.serving.explain import Explainer
 from dubclf.serving.texts import TextRow, TextTable, open_texts
 from dubclf.support.console import console, json_line, note, printable, warn
 from dubclf.support.errors import UserError, count
@@ -40,6 +42,7 @@ def predict(
     output: Path | None,
     output_format: str | None = None,
     min_accuracy: float | None = None,
+    explain: bool = False,
 ) -> None:
     if texts and source:
         raise UserError("Give either texts or --input, not both.")
@@ -56,17 +59,21 @@ def predict(
     if text_columns and len(text_columns) != len(schema.text_columns):
         raise UserError(f"This model takes {count(len(schema.text_columns), 'text column')}, so give --text as often.")
     thresholds = None if min_accuracy is None else confidence_thresholds(classifier, min_accuracy)
+    explainer = Explainer(classifier) if explain else None
     reading = open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
     with (
         nullcontext(_typed(texts, schema)) if texts else reading as table,
         _destination(output, output_format) as write,
     ):
         if output_format != "jsonl":
-            write([_table_header(table, schema)])
+            write([_table_header(table, schema, explain)])
         shaped = _records if output_format == "jsonl" else _table_rows
         done, told = 0, time.monotonic()
         while chunk := list(islice(table.rows, CHUNK_ROWS)):
-            write(shaped(table, schema, chunk, classifier.answers([row.text for row in chunk], thresholds)))
+            answers = classifier.answers([row.text for row in chunk], thresholds)
+            for row, reasons in zip(answers, explainer([row.text for row in chunk]) if explainer else (), strict=False):
+                row.update({name: replace(row[name], why=why) for name, why in reasons.items()})
+            write(shaped(table, schema, chunk, answers))
             done += len(chunk)
             if time.monotonic() - told > PROGRESS_SECONDS:
                 console.print(f"{done:,} rows labelled", end="\r" if console.is_terminal else "\n")
@@ -98,7 +105,10 @@ def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[s
 
 
 def as_json(text: Text, answers: Predictions) -> dict[str, Any]:
-    labels = {name: {"label": answer.label, "confidence": _rounded(answer)} for name, answer in answers.items()}
+    labels = {
+        name: {"label": answer.label, "confidence": _rounded(answer)} | ({"why": answer.why} if answer.why else {})
+        for name, answer in answers.items()
+    }
     return {"text": text[0] if len(text) == 1 else text, "labels": labels}
 
 
@@ -148,8 +158,12 @@ def _records(table: TextTable, schema: Schema, rows: list[TextRow], answers: lis
     ]
 
 
-def _table_header(table: TextTable, schema: Schema) -> list[str]:
-    ours = [f"{kind}.{column.name}" for column in schema.columns for kind in ("pred", "confidence")]
+def _table_header(table: TextTable, schema: Schema, explain: bool) -> list[str]:
+    ours = [
+        f"{kind}.{column.name}"
+        for column in schema.columns
+        for kind in ("pred", "confidence", *["words", "similar"] * explain)
+    ]
     return [*_kept_names(table.header, ours), *ours]
 
 
@@ -158,5 +172,8 @@ def _table_rows(table: TextTable, schema: Schema, rows: list[TextRow], answers: 
         for column in schema.columns:
             yield column.as_cell(answer[column.name].label)
             yield _rounded(answer[column.name])
+            if why := answer[column.name].why:
+                yield ", ".join(why["words"])
+                yield "; ".join(f"{column.as_cell(of['label'])}: {of['text']} ({of['line']})" for of in why["similar"])
 
     return [[*row.cells, *ours(answer)] for row, answer in zip(rows, answers, strict=True)]
