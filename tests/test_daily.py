@@ -153,9 +153,9 @@ def test_each_verdict_and_what_it_leaves_alone(project):
     ("row", "message"),
     [
         (["да", "topic", "fix", "нет такого"], "has no class 'нет такого'"),
-        (["да", "topic", "maybe", ""], "one of fix, keep, drop; found 'maybe'"),
+        (["да", "topic", "maybe", ""], "удалить); found 'maybe'"),
         (["да", "topic", "", "оплата"], "a label and no verdict"),
-        (["да", "topic", "fix", ""], "needs its column and the right label"),
+        (["да", "topic", "fix", ""], "needs the right class"),
         (["да", "тема", "keep", ""], "one of topic, urgency"),
         (["да", "topic", "fix", "оплата", "x"], "5 field"),
     ],
@@ -222,6 +222,9 @@ def test_dropping_a_batch_spares_good_rows_with_its_texts_and_accepting_one_ends
     project.run("correct", "--drop-lines", "242-303")
     project.run("prepare")
     assert (len(project.table()), labels_of(project, rows[1][0])) == (241, [rows[1][1]])
+    project.run("correct", "--keep-lines", "242-303")
+    project.run("prepare")
+    assert len(project.table()) == 302
 
 
 def test_hard_rows_are_no_bad_batch_and_wrong_labels_are():

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -53,7 +53,7 @@ def correct(file: Path | None, drop_lines: str | None, keep_lines: str | None) -
         if file:
             changes = changes_in(file, settings)
         else:
-            changes = Changes(_merged(_on_lines(drop_lines or keep_lines or "", bool(drop_lines), settings), settings))
+            changes = _on_lines(drop_lines or keep_lines or "", bool(drop_lines), settings)
         if changes.corrections:
             save_corrections(changes.corrections, settings)
             note(f"{CORRECTIONS} now has {count(len(changes.corrections), 'correction')}.")
@@ -108,25 +108,35 @@ def _spelled(reader: ClassReader, cell: Cell) -> str:
     return (reader.separator or "").join(map(reader.name, cell))
 
 
-def _merged(new: list[Correction], settings: DataSettings) -> list[Correction] | None:
+def _merged(
+    new: list[Correction], settings: DataSettings, undone: Container[Correction] = ()
+) -> list[Correction] | None:
     recorded = read_corrections(settings)
-    return None if set(found := merged(recorded, new)) == set(recorded) else found
+    found = merged([old for old in recorded if old not in undone], new)
+    return None if set(found) == set(recorded) else found
 
 
-def _on_lines(lines: str, drop: bool, settings: DataSettings) -> list[Correction]:
+def _on_lines(lines: str, drop: bool, settings: DataSettings) -> Changes:
     if not (span := re.fullmatch(r"(\d+)(?:[-–](\d+))?", lines.strip())) or int(span[1]) > int(span[2] or span[1]):
         raise UserError(f"Give the first line and the last, as in 3743-4116; found {lines!r}.")
     report = USUAL.reports / "final_best.json"
     snapshot = _collectors_rows(settings, [])
-    if not report.exists() or read_json(report).get("file_digest") != file_digest(Path(settings.path)):
+    if not report.exists():
+        raise UserError(f"There is no report yet whose lines these could be. {RUN_AGAIN}")
+    if read_json(report).get("file_digest") != file_digest(Path(settings.path)):
         raise UserError(f"{settings.path} has changed since the report, so its lines may be others now. {RUN_AGAIN}")
     wanted = range(int(span[1]), int(span[2] or span[1]) + 1)
     if not (inside := [entry for entry in snapshot.entries if entry.line in wanted]):
         raise UserError(f"No labelled row of {settings.path} is on lines {lines}.")
     # A verdict cannot tell two rows with the same text and labels apart, and the one outside must stay.
     outside = {(entry.key, entry.cells) for entry in snapshot.entries if drop and entry.line not in wanted}
-    chosen = (entry for entry in inside if (entry.key, entry.cells) not in outside)
-    return [verdict for entry in chosen for verdict in _verdicts_on(entry, drop, snapshot.classes)]
+    chosen = [entry for entry in inside if (entry.key, entry.cells) not in outside]
+    note(f"{'Dropping' if drop else 'Accepting'} {count(len(chosen), 'row')}, up to line {inside[-1].line}.")
+    # To accept rows takes back an earlier drop of them.
+    undone = set() if drop else {found for entry in chosen for found in _verdicts_on(entry, True, snapshot.classes)}
+    return Changes(
+        _merged([found for entry in chosen for found in _verdicts_on(entry, drop, snapshot.classes)], settings, undone)
+    )
 
 
 def _verdicts_on(entry: Entry, drop: bool, readers: list[ClassReader]) -> Iterator[Correction]:

@@ -32,7 +32,7 @@ def history() -> None:
         figures = f"{about.rows:>7,}  {scores['score']:>8.3f}  {test:>5}"
         print(printable(f"{kept.number:>3}  {about.date}  {figures}  {about.name}{mark}"))
     if in_use and in_use.declined:
-        print(f"The latest run's model was held back. {in_use.declined.reason} `dubclf promote` puts it in use.")
+        print(f"The latest run's model was held back. {in_use.declined.reason} `dubclf promote` takes the latest.")
 
 
 def rollback(number: int | None) -> None:
@@ -62,7 +62,7 @@ def promote() -> None:
     with project_lock():
         ranking = read_record(Ranking, USUAL.ranking)
         if not (ranking and ranking.held_back):
-            raise UserError("No model is held back: the latest run's is in use. `dubclf history` lists the kept ones.")
+            raise UserError("No model is held back. `dubclf history` lists the kept ones.")
         _choose_again(run, ranking, promote=True)
 
 

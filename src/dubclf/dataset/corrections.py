@@ -42,7 +42,10 @@ class Correction:
         found = reader.read(self.label, 0)
         if unknown := [spelling for key, spelling in found.items() if key and not reader.spellings.get(key)]:
             classes = listing(sorted(map(reader.name, filter(reader.spellings.get, reader.spellings))), 30)
-            raise self.refused(f"{reader.column!r} has no class {listing(map(repr, unknown))}. It has: {classes}.")
+            joining = f" Join several with {reader.separator}" if reader.separator else ""
+            raise self.refused(
+                f"{reader.column!r} has no class {listing(map(repr, unknown))}. It has: {classes}.{joining}"
+            )
         return tuple(sorted(found))
 
     def columns_in(self, cells: tuple[Cell, ...], readers: list[ClassReader]) -> list[int]:
@@ -93,11 +96,15 @@ def read_verdicts(path: Path, settings: DataSettings) -> list[Correction]:
 def check_verdict(correction: Correction) -> None:
     if correction.verdict not in VERDICTS:
         found = repr(correction.verdict) if correction.verdict else "a label and no verdict"
-        raise correction.refused(f"the verdict should be one of {listing(VERDICTS)}; found {found}.")
+        raise correction.refused(
+            f"the verdict should be one of {listing(VERDICTS)} ({listing(VERDICTS.values())}); found {found}."
+        )
     if not any(correction.text):
         raise correction.refused("the text is empty.")
     if correction.verdict == "fix" and not (correction.label and correction.column):
-        raise correction.refused("a `fix` needs its column and the right label.")
+        raise correction.refused(
+            f"a `fix` needs {'the right class under `label`' if correction.column else 'its column'}."
+        )
 
 
 def read_corrections(settings: DataSettings) -> list[Correction]:
