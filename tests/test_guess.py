@@ -14,6 +14,7 @@ VALUES = {
     "russian": lambda at: ROWS[at][0],
     "other": lambda at: ROWS[at // 2][0],
     "english": lambda at: f"where is my order {at}",
+    "nested": lambda at: f'{{"text": "{ROWS[at][0]}"}}',
     "topic": lambda at: ROWS[at][1],
     "numbered": lambda at: list(TOPICS).index(ROWS[at][1]),
     "two": lambda at: ROWS[at][2],
@@ -64,3 +65,8 @@ def test_a_file_with_no_header_is_told_so(project):
     project.write(messages()[1:], messages()[0])
     assert "Add a header line" in project.refuse("prepare")
     assert "Add a header line" in project.refuse("init", "other", "--data", "data/labels.csv")
+
+
+def test_a_nested_text_is_not_taken_for_prose():
+    with pytest.raises(UserError, match="'data' holds JSON objects"):
+        guess(data="nested", label="two")

@@ -305,3 +305,9 @@ def test_the_items_of_a_json_array_have_their_lines():
 def test_labels_that_are_named_as_their_columns_are_no_header():
     text, wanted = "text,rude,spam\nраз,rude,spam\nдва,rude,spam\n", ["text", "rude", "spam"]
     assert len(read(text, wanted=wanted)[0]) == len(read(text, wanted=[])[0]) == 2
+
+
+def test_a_renamed_label_column_is_no_class_even_in_a_file_of_two_columns():
+    found, table = read("text,topic\nраз,a\ncategory,text\nb,два\n", wanted=HEADER[:2])
+    assert found == [["раз", "a"], ["два", ""]]
+    assert "lacks topic. It has: category, text" in table.warnings[0]

@@ -30,6 +30,7 @@ GROUP_NAME = re.compile(
 )
 BOOKKEEPING_NAME = re.compile(
     r"(^|_)(id|uuid|idx|index|time|timestamp|ts|date|created|updated|model|confidence|score|version|annotator|split"
+    r"|operator|agent|manager|оператор|менеджер"
     r"|start|end|begin|offset|span|count|votes|likes|len|length|num|n|дата|время|номер|число|длина)($|_)|^unnamed"
 )
 NOTE_NAME = re.compile(r"note|comment|reason|explanation|rationale|примечани|комментари|пояснени|обоснован")
@@ -126,6 +127,8 @@ def guess_columns(
     texts, chosen, groups = ([columns[at] for at in found] for found in positions)
     free = [column for column in columns if column.name and column.cells and column not in (*texts, *chosen, *groups)]
     texts = texts or _guess_texts(free, table)
+    if nested := [column.name for column in texts if all(cell.startswith('{"') for cell in column.cells)]:
+        raise UnclearColumnsError(f"In {table.path}, {nested[0]!r} holds JSON objects. Give the text a key of its own.")
     free = [column for column in free if column not in texts]
     if not groups and not no_group and (len(free) > 1 or chosen):
         groups = _guess_group(free)

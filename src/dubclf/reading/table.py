@@ -17,6 +17,7 @@ HEADER_SEARCH_ROWS = 50
 # Joins the items of a cell that is a list, as JSON Lines and Parquet can hold. Alone, it is an empty list.
 LIST_SEPARATOR = "\x1f"
 
+LABEL_NAMES = {"label", "labels", "class", "category", "topic", "intent", "метка", "класс", "категория", "тема"}
 # What a language model puts around a table.
 CODE_FENCE = re.compile(r"```\w*\s*")
 
@@ -69,6 +70,8 @@ class Table:
     def is_header(self, cells: list[str]) -> bool:
         """Labels may be named as columns are, so the row must also name the text, or failing that every column."""
         keys, names = set(map(name_key, cells)), set(map(name_key, self.header[: self.first_width])) - {""}
+        if self.text_name in keys and len(keys) == 2 and keys & LABEL_NAMES - names:
+            return True  # a file of two columns, whose label column is renamed
         return len(keys & names) > 1 and (self.text_name in keys if self.text_name else names <= keys)
 
     def cut_short(self, line: int, lines: list[str]) -> None:
