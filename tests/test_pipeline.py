@@ -52,6 +52,7 @@ def reproduced(tmp_path_factory):
     project.set(cv__folds=2, data__labels=["topic"], models__other={"kind": "linear", "c": 0.01})
     shutil.copytree(ROOT / "src", project / "src")
     (project / ".dvc").mkdir()
+    shutil.copytree(ROOT / "data/checked", project / "data/checked", ignore=shutil.ignore_patterns("[!.]*"))
     for name in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copyfile(ROOT / name, project / name)
     start_git(project.root)

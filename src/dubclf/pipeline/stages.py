@@ -102,7 +102,7 @@ def run_prepare(run: Run) -> None:
     publish(prepared, run.layout)
     in_use = read_release(USUAL.best)
     if in_use and comparable(in_use, prepared.rows) and (shrunk := shrinkage(in_use, prepared.test.rows_in_file)):
-        warn(f"{shrunk} If it is only half copied, stop with Ctrl-C and copy it again.")
+        warn(f"{shrunk} Ctrl-C stops this run.")
 
 
 def checked_params() -> Params:

@@ -14,6 +14,8 @@ LEAST_TEST_ROWS = 100
 LEAST_SHARED_ROWS = 30
 # A loss must be clear of its interval, and larger than this.
 LEAST_LOSS = 0.01
+# Rows that have become test rows no longer train. The loss of all rows may add this share to the errors.
+COST_OF_ROWS = 0.5
 
 
 def comparable(in_use: Release, rows: Rows) -> bool:
@@ -26,7 +28,8 @@ def shrinkage(in_use: Release, rows_in_file: int) -> str | None:
     if rows_in_file >= (1 - MOST_ROWS_LOST) * in_use.rows_in_file:
         return None
     return stored(
-        f"The labels file has {rows_in_file:,} labelled rows, and had {in_use.rows_in_file:,} for the model in use."
+        f"The labels file has {rows_in_file:,} labelled rows, and had {in_use.rows_in_file:,} for the model in use. "
+        "If it is only half copied, copy it again."
     )
 
 
@@ -38,17 +41,23 @@ def clearly_worse(new: Answers, old: InUse, rows: Rows, trials: tuple[Trial, Tri
             said = (
                 {of.name: of.encode_loosely(trial.labels[of.name]) for of in test.schema.columns} for trial in trials
             )
-            loss = _loss(test.truth, test.test.resampled_by, unseen, *said)
+            loss = _loss(test.truth, test.test.resampled_by, unseen, next(said), next(said))
             return loss and stored(f"On {unseen.sum():,} test rows it scores {loss} below the model in use.")
     if old.predictions is None:
         return None
     shared, earlier, _ = old.predictions.for_rows(rows, relabelled_too=True)
-    loss = _loss(rows.targets, rows.groups, shared, new, earlier) if shared.sum() >= LEAST_SHARED_ROWS else None
+    tested = int(trials[1].seen.sum()) if trials and trials[1].seen is not None else 0
+    excused = COST_OF_ROWS * (1 - old.release.scores["score"]) * tested / old.release.about.rows
+    loss = (
+        _loss(rows.targets, rows.groups, shared, new, earlier, excused) if shared.sum() >= LEAST_SHARED_ROWS else None
+    )
     return loss and stored(f"On the {shared.sum():,} rows that they share it scores {loss} below the model in use.")
 
 
-def _loss(truth: Targets, groups: list[str], chosen: Bools, new: Answers, old: Answers) -> str | None:
+def _loss(
+    truth: Targets, groups: list[str], chosen: Bools, new: Answers, old: Answers, excused: float = 0
+) -> str | None:
     resampling = Resampling([groups[row] for row in np.flatnonzero(chosen)])
     after, before = (resampling.measure(take(truth, chosen), take(said, chosen)).score for said in (new, old))
     loss: Estimate = before - after
-    return str(loss) if loss.low > 0 and loss.value > LEAST_LOSS else None
+    return str(loss) if loss.low > excused and loss.value > LEAST_LOSS else None

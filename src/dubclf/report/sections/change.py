@@ -57,7 +57,10 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     )
     on_rows = plural(int(shared.sum()), "On the {:,} row that it shares", "On the {:,} rows that it shares")
     headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
-    if confounds := _what_else_changed(result, before, (folds != rows.folds)[shared].any()):
+    confounds = _what_else_changed(result, before, (folds != rows.folds)[shared].any())
+    if results.account.checked.test_rows and len(rows) < before.rows:
+        confounds.append(tr("test rows no longer train"))
+    if confounds:
         headline += say(" Not all of that is the data's doing: {}.", "; ".join(confounds))
 
     measured = [(tr("Shared rows, before"), shared, earlier), (tr("Shared rows, now"), shared, after)]
