@@ -23,7 +23,9 @@ def best_merge(truth: Target, predicted: Bools) -> tuple[float, int, int] | None
     if len(sizes) < 3:
         return None
     is_smaller = np.argsort(np.argsort(sizes))[:, None] < np.argsort(np.argsort(sizes))
-    pairs = np.argwhere(is_smaller & (counts >= CONFUSED_ROWS) & (counts >= CONFUSED_SHARE * sizes[:, None]))
+    # More often than it is told apart, too.
+    least = np.maximum(CONFUSED_SHARE * sizes, np.maximum(counts.diagonal(), CONFUSED_ROWS))
+    pairs = np.argwhere(is_smaller & (counts >= least[:, None]))
     f1, found = class_metrics(truth, predicted).f1, []
     for pair in pairs:
         given, said = (matrix[:, pair[:1]] | matrix[:, pair[1:]] for matrix in (truth.matrix, predicted))

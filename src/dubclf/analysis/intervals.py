@@ -26,7 +26,7 @@ class Estimate:
     @property
     def margin(self) -> float:
         # Centred on the value: with rare classes the resamples' own percentiles sit below it.
-        return float(stdtrit(max(self.groups - 1, 1), 0.975) * np.nanstd(self.resampled))
+        return min(1.0, float(stdtrit(max(self.groups - 1, 1), 0.975) * np.nanstd(self.resampled)))
 
     @property
     def low(self) -> float:

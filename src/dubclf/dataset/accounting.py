@@ -95,7 +95,9 @@ def _junk_warning(columns: list[ColumnAccount], settings: DataSettings) -> Itera
                 f"These look like a collector's slips, but were kept as classes: "
                 f"{listing(repr(name) for found in junk.values() for name in found)}. To mend them, put this "
                 "line under "
-                f"`data` in params.yaml; a real class is given itself as its alias. `aliases: {as_yaml(aliases)}`"
+                f"`data` in params.yaml, in place of any such line; "
+                "a real class is given itself as its alias. "
+                f"`aliases: {as_yaml(aliases)}`"
             )
         )
 

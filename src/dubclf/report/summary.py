@@ -54,8 +54,8 @@ def run_report(run: Run) -> None:
 def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[Block]:
     (change, change_in_detail), off, quick = did_it_help(results), alarms(results), results.ranking.quick
     news = [
-        *headline_of_test_rows(results),
         *standing(results),
+        *headline_of_test_rows(results),
         change,
         *news_of_the_latest(results, batch_numbers(results)),
     ]
@@ -85,10 +85,9 @@ def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[
 def _warnings(off: list[Alarm], of_the_data: int) -> list[Line]:
     if not off and not of_the_data:
         return []
-    line = say("**{}**", plural(len(off) + of_the_data, "{} warning", "{} warnings"))
-    names = listing(dict.fromkeys(alarm.name.lower() for alarm in off), 3)
-    line += say(": {}. See «Is something off?».", names) if off else say(".")
-    return [line + (say(" See «The data».") if of_the_data else [])]
+    names = [*dict.fromkeys(alarm.name.lower() for alarm in off), *[tr("on the labels file")] * bool(of_the_data)]
+    count = plural(len(off) + of_the_data, "{} warning", "{} warnings")
+    return [say("**{}**: {}. They are at the end of this page.", count, listing(names, 4))]
 
 
 def _figures(blocks: list[Block]) -> Iterator[Figure]:

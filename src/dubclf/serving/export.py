@@ -46,7 +46,6 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
     _check_replaceable(output)
     texts = _real_texts(saved, source)
 
-    note(f"Exporting {saved.training['name']}, and checking it on {len(texts):,} rows.")
     with new_folder(output) as draft:
         if export_format == "hf":
             exported = _kind(saved).export_hf(saved, draft)
@@ -58,6 +57,7 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
             write_text(draft / "classifier.py", classifier_source())
             write_text(draft / "requirements.txt", requirements())
             exported = load_model(open_saved(draft), "cpu")
+        note(f"Checking the export of {saved.training['name']} on {len(texts):,} rows.")
         gap, agreement = _compare(saved, load_model(saved, "cpu").scores(texts), exported, texts)
         del exported  # Windows cannot move files that it has open
         found = f"{agreement:.1%} of labels are the same, and probabilities differ by at most {gap:.1e}"

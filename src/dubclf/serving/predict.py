@@ -112,6 +112,10 @@ def as_json(text: Text, answers: Predictions) -> dict[str, Any]:
     return {"text": text[0] if len(text) == 1 else text, "labels": labels}
 
 
+def _joined(text: str | Text) -> str:
+    return text if isinstance(text, str) else " || ".join(text)
+
+
 def _rounded(answer: Prediction) -> float | None:
     return None if answer.confidence is None else round(answer.confidence, 4)
 
@@ -174,6 +178,8 @@ def _table_rows(table: TextTable, schema: Schema, rows: list[TextRow], answers: 
             yield _rounded(answer[column.name])
             if why := answer[column.name].why:
                 yield ", ".join(why["words"])
-                yield "; ".join(f"{column.as_cell(of['label'])}: {of['text']} ({of['line']})" for of in why["similar"])
+                yield "; ".join(
+                    f"{column.as_cell(of['label'])}: {_joined(of['text'])} ({of['line']})" for of in why["similar"]
+                )
 
     return [[*row.cells, *ours(answer)] for row, answer in zip(rows, answers, strict=True)]

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
 from dubclf.support.console import json_line
@@ -43,6 +44,9 @@ def parse_params(text: str) -> Params:
     try:
         # The same YAML 1.2 parser as DVC's, so `2e-05` is a number and `no` is a word to both.
         params = YAML(typ="safe", pure=True).load(text)
+    except DuplicateKeyError as error:
+        line = error.problem_mark.line + 1
+        raise UserError(f"params.yaml, line {line}: this key stands twice in its section. Join the two.") from error
     except YAMLError as error:
         raise UserError(f"params.yaml is not valid YAML:\n{error}") from error
     if not isinstance(params, dict):

@@ -62,7 +62,10 @@ def _by_column(results: Results) -> Iterator[Action]:
             template = "**Merge «{}» into «{}»**, if they mean the same: add `aliases: {}` under `data`."
             yield Action(share * merge[0], say(template, smaller, larger, as_yaml({column.name: {smaller: larger}})))
         gain, weak = small_and_weak(truth, predicted, is_junk)
-        template = "**Label more of these in {}**, up to {} rows each: {}. `dubclf suggest POOL` helps to find them."
+        template = (
+            "**Label more of these in {}**, up to {} rows each: {}. `dubclf suggest POOL` helps to find them. "
+            "Merge any that is a slip with `data.aliases`."
+        )
         yield Action(
             share * gain, say(template, column.name, SMALL_CLASS_ROWS, listing((column.classes[at] for at in weak), 6))
         )

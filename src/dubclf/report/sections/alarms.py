@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dubclf.analysis.score import score
+from dubclf.dataset.schema import take
 from dubclf.report.document import Block, Bullets, Heading, Line, paragraph, say, with_settings
 from dubclf.report.results import Result, Results
 from dubclf.support.errors import listing
@@ -94,7 +96,11 @@ def _unlearnt(results: Results, columns: list[str]) -> Alarm:
     finding = say("On {}, no model is clearly ahead of a guess that ignores the text.", listing(columns))
     multi_label = all(column.multi_label for column in results.rows.schema.columns if column.name in columns)
     name = tr("No better than guessing" if multi_label else "No better than the majority class")
-    return Alarm(name, finding, tr("Check that the text alone decides this label, and label more groups."))
+    return Alarm(
+        name,
+        finding,
+        tr("If the text alone does not decide it, take it out of `data.labels`. Otherwise label more groups."),
+    )
 
 
 def _still_improving(models: list[Result]) -> Iterator[Alarm]:
@@ -118,8 +124,11 @@ def _no_better_than_baseline(results: Results, sound: list[Result]) -> Iterator[
 
 
 def _folds_disagree(results: Results) -> Iterator[Alarm]:
-    scores, name = results.best.parts[0].cv.fold_scores, results.best.source.name
-    if max(scores) - min(scores) > WIDE_FOLD_RANGE:
+    rows, name, mean = results.rows, results.best.title, results.best.measures.score.value
+    folds = (rows.folds == fold for fold in range(rows.manifest.folds))
+    scores = [score(take(rows.targets, own), take(results.best.oof.predicted, own)) for own in folds]
+    by_chance = 4 * np.sqrt(mean * (1 - mean) * rows.manifest.folds / len(rows))
+    if max(scores) - min(scores) > max(WIDE_FOLD_RANGE, by_chance):
         finding = say("The folds of {} score from {:.3f} to {:.3f}.", name, min(scores), max(scores))
         remedy = tr("Label more groups, and read the worst ones above.")
         remedy += "" if results.account.stratified else tr(" `cv.stratify: true` evens out the classes.")

@@ -25,7 +25,7 @@ def headline_of_test_rows(results: Results) -> list[Line]:
         line += say(
             " The test rows are the fair check."
             if test
-            else " For a fair check, make test rows with `dubclf review --sample 300`."
+            else " For a fair check, make test rows with `dubclf review --sample 200`."
         )
         lines.append(line)
     return lines

@@ -14,7 +14,7 @@ def not_in_use(results: Results) -> list[Line]:
     in_use, reason = results.ranking.in_use, results.ranking.held_back
     if not (in_use and reason):
         return []
-    template = "**This run's model was held back.** `models/best` is still {} of {}, with a CV score of {:.3f} ({})."
+    template = "**This run's model was held back.** `models/best` holds {} of {}, with a CV score of {:.3f} ({})."
     line = say(template, retold(in_use["name"]), in_use["date"], in_use["score"], rows_in_words(in_use["rows"]))
     return [line + say(" {} To use the new one anyway, run `dubclf promote`.", retold(reason))]
 
@@ -32,7 +32,10 @@ def decision(results: Results) -> Line:
         line += say(" (from {} to {}, by column)", min(each.values()), max(each.values()))
     elif len(each) > 1:
         line += say(" ({})", ", ".join(f"{name}: {count}" for name, count in each.items()))
-    return line + say(", by the labels of the file.")
+    line += say(", by the labels of the file.")
+    if any(column.multi_label for column in results.rows.schema.columns):
+        line += say(" In a multi-label column, an answer is right only if all its classes are.")
+    return line
 
 
 def standing(results: Results) -> list[Line]:
@@ -45,8 +48,11 @@ def standing(results: Results) -> list[Line]:
     elif rivals := [model for model in results.models if model is not best]:
         gap = best.measures.score - rivals[0].measures.score
         line += say(
-            "It is clearly ahead of {}." if gap.low > 0 else "Its lead over {} is within the noise.", rivals[0].title
+            "This choice is clearly ahead of {}." if gap.low > 0 else "This choice's lead over {} is within the noise.",
+            rivals[0].title,
         )
+    if best is results.blend and len(best.parts) == 1:
+        line += say(" A stack of one is that model with its answers tuned.")
     if (root := results.root) and root is not best and root.source.entry.FINE_TUNES:
         line += say(" Plain torch gets {} from the same folder, which scores {}.", root.title, root.measures.score)
     if stale := [entry.name for entry in results.ranking.unranked if entry.score is not None]:
