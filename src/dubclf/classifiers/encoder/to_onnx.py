@@ -58,7 +58,7 @@ def write_graph(
     int8: bool,
     apart: bool = False,
 ) -> dict[str, Any]:
-    """Write model.onnx and tokenizer.json, and return the settings that they are run with. Weights `apart` load faster."""
+    """Write model.onnx and tokenizer.json, and return the settings to run them with. Weights `apart` load faster."""
     # The example has padding and no dimension of one, or the exporter would fix those in the graph.
     example = tokenizer([(text,) for text in ("а б", "а б в г д", "а б в")]).padded(pad_id)
     names = [
