@@ -41,7 +41,8 @@ class SimulatedCard(ExitStack):
             if not self.holds(tensor) and not any(tensor is other for other in apart_from):
                 storage = tensor.untyped_storage()
                 if self.used_bytes + storage.nbytes() > min(self.free_bytes, self.cap_bytes):
-                    raise torch.OutOfMemoryError("CUDA out of memory")
+                    # Raised inside the backward pass it would crash Windows Python, so the call around this raises it.
+                    self.overfull = True
                 storage.card = self
                 self.used_bytes += storage.nbytes()
                 weakref.finalize(storage, self._release, storage.nbytes())
@@ -98,11 +99,7 @@ class _Operations(TorchDispatchMode):
         inputs, result = tensors_in(args, kwargs), operation(*args, **kwargs or {})
         if any(map(self.card.holds, inputs)) and not getattr(self.card, "copying", False):
             self.card.operations += not operation.is_view
-            try:
-                self.card.take(result, apart_from=inputs)
-            except torch.OutOfMemoryError:
-                # Raised through the backward pass, it crashes Windows Python. The call that started this raises it.
-                self.card.overfull = True
+            self.card.take(result, apart_from=inputs)
         return result
 
 
@@ -114,10 +111,11 @@ class _PythonCalls(TorchFunctionMode):
         self.card = card
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        result = self._call(function, args, kwargs)
-        if vars(self.card).pop("overfull", False):
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        return result
+        try:
+            return self._call(function, args, kwargs)
+        finally:
+            if vars(self.card).pop("overfull", False):
+                raise torch.OutOfMemoryError("CUDA out of memory")
 
     def _call(self, function, args, kwargs):
         card, name, options = self.card, function.__name__, dict(kwargs or {})
