@@ -102,7 +102,9 @@ stages:
         - reports/history_${item}.png: {persist: true}
         - reports/confusion_${item}.png: {persist: true}
   report:
-    cmd: python -m src stage report
+    vars:
+      - report: {}
+    cmd: python -m src stage report ${report}
     deps:
       - data/processed
       - reports/data
@@ -117,8 +119,6 @@ stages:
       - src/dubclf/fits
       - src/dubclf/release
       - src/dubclf/report
-    params:
-      - report
     outs:
       - reports/summary.md: {persist: true}
       - reports/summary.html: {persist: true}

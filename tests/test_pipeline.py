@@ -275,6 +275,6 @@ def test_a_keep_verdict_reruns_only_the_reading_and_the_report(checkout):
 
 
 def test_another_language_reruns_only_the_report(checkout):
-    assert checkout.params["report"] == {"language": "en"}, "it was added to a params.yaml that lacked it"
+    assert "report" not in checkout.params
     assert repro(checkout.set(report__language="ru")) == ({"report"}, set())
     assert checkout.text("reports/summary.md").startswith("# Сводка")

@@ -239,12 +239,12 @@ def doctor() -> None:
     raise typer.Exit(0 if doctor() else 1)
 
 
-@app.command(hidden=True)
-def stage(name: str, model: Annotated[str | None, Argument()] = None) -> None:
-    """Run one stage of dvc.yaml."""
+@app.command(hidden=True, context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def stage(name: str, context: typer.Context) -> None:
+    """Run one stage of dvc.yaml, on a model if one follows. Options are there only for DVC to see them change."""
     from dubclf.pipeline.stages import run_stage
 
-    run_stage(name, *([model] if model else []))
+    run_stage(name, *(word for word in context.args[:1] if not word.startswith("--")))
 
 
 def _names(values: list[str]) -> list[str]:

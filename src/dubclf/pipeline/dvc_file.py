@@ -58,7 +58,9 @@ def _definition(stage: Stage, is_checkout: bool, absent: set[str]) -> dict[str, 
     sources = [f"src/dubclf/{package}" for package in PACKAGES[: PACKAGES.index(stage.package) + 1]]
     command = "prepare" if stage is STAGES[0] else f"stage {stage.name}" + f" {MODEL}" * bool(stage.models)
     parts = {
-        "cmd": f"python -m {'src' if is_checkout else 'dubclf'} {command}",
+        "vars": [{stage.optional: {}}] if stage.optional else [],
+        "cmd": f"python -m {'src' if is_checkout else 'dubclf'} {command}"
+        + f" ${{{stage.optional}}}" * bool(stage.optional),
         "deps": [*stage.deps, *(sources if is_checkout else [VERSION_FILE])],
         "params": [key for key in stage.params if key not in absent],
         **{role: list(map(_output, getattr(stage, role))) for role in ("outs", "metrics", "plots")},

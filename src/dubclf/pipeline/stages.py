@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from pkgutil import resolve_name
 
 from dubclf.classifiers.kinds import check_names, run_list
@@ -17,11 +16,10 @@ from dubclf.release.guard import comparable, shrinkage
 from dubclf.release.in_use import read_release
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
-from dubclf.support.files import write_bytes
 from dubclf.support.language import speaking
 from dubclf.support.layout import QUICK, USUAL
 from dubclf.support.lock import project_lock
-from dubclf.support.params import PARAMS_FILE, Params, read_params, report_language
+from dubclf.support.params import Params, read_params, report_language
 
 MODEL = "${item}"
 TRAINING_PARAMS = ["train", "cv.stop_fraction"]
@@ -36,6 +34,8 @@ class Stage:
     package: str
     deps: Sequence[str]
     params: Sequence[str] = ()
+    # A section that params.yaml may lack. DVC fails on such a one in `params`, so it goes into the command instead.
+    optional: str | None = None
     outs: Sequence[str] = ()
     metrics: Sequence[str] = ()
     plots: Sequence[str] = ()
@@ -43,7 +43,7 @@ class Stage:
     models: Callable[[Run], list[str]] | None = None
 
     def work(self, run: Run, *model: str) -> None:
-        with speaking(report_language(run.params) if "report" in self.params else "en"):
+        with speaking(report_language(run.params) if self.optional == "report" else "en"):
             resolve_name(f"dubclf.{self.function}")(run, *model)
             if self is STAGES[-1]:
                 notice_late_rows(run.layout)
@@ -83,7 +83,7 @@ STAGES = (
     Stage(
         "report", "report.summary:run_report", "report",
         deps=["data/processed", "reports/data", "reports/fits", "reports/ranking", "reports/history"],
-        params=["report"],
+        optional="report",
         outs=["reports/summary.md", "reports/summary.html", "reports/figures",
               "reports/suspect_labels.csv", "reports/suspect_labels.xlsx"],
         metrics=["reports/final_best.json"],
@@ -121,13 +121,3 @@ def run_stage(name: str, *model: str) -> None:
     check_names(list(model), run.entries)
     with project_lock():
         stage.work(run, *model)
-        if "report" in stage.params and "report" not in run.params:
-            _add_report_section()
-
-
-def _add_report_section() -> None:
-    """DVC fails on a watched key that is missing, as in an older params.yaml under the checkout's newer dvc.yaml."""
-    pipeline = Path("dvc.yaml")
-    if pipeline.exists() and b"- report" in map(bytes.strip, pipeline.read_bytes().splitlines()):
-        write_bytes(PARAMS_FILE, PARAMS_FILE.read_bytes().rstrip() + b"\n\nreport: {language: en}  # or ru\n")
-        note("params.yaml now has a `report` section, with its default.")
