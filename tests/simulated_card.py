@@ -12,9 +12,11 @@ from types import SimpleNamespace
 from unittest import mock
 
 import torch
+from torch.autograd.graph import _engine_run_backward
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import _allowed_determinism_checks_to_fns
 
 DEVICE = torch.device("cuda:0")
 TOTAL_BYTES = 16 * 1024**3
@@ -41,7 +43,6 @@ class SimulatedCard(ExitStack):
             if not self.holds(tensor) and not any(tensor is other for other in apart_from):
                 storage = tensor.untyped_storage()
                 if self.used_bytes + storage.nbytes() > min(self.free_bytes, self.cap_bytes):
-                    # Raised inside the backward pass it would crash Windows Python, so the call around this raises it.
                     self.overfull = True
                 storage.card = self
                 self.used_bytes += storage.nbytes()
@@ -76,6 +77,8 @@ class SimulatedCard(ExitStack):
             ),
             mock.patch.object(torch.accelerator, "current_accelerator", constant(None)),
             mock.patch.object(torch, "autocast", _CpuAutocast),
+            # Its hooks see a tensor's true device in one pass and the card in the other.
+            mock.patch.dict(_allowed_determinism_checks_to_fns, default=lambda tensor: (tensor.shape, tensor.dtype)),
             _Operations(self),
             _PythonCalls(self),
         ):
@@ -111,11 +114,11 @@ class _PythonCalls(TorchFunctionMode):
         self.card = card
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        try:
-            return self._call(function, args, kwargs)
-        finally:
-            if vars(self.card).pop("overfull", False):
-                raise torch.OutOfMemoryError("CUDA out of memory")
+        result = self._call(function, args, kwargs)
+        # Wine does not survive an exception inside the backward pass, so the call around that raises it.
+        if torch._C._current_graph_task_id() < 0 and vars(self.card).pop("overfull", False):
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return result
 
     def _call(self, function, args, kwargs):
         card, name, options = self.card, function.__name__, dict(kwargs or {})
@@ -123,6 +126,13 @@ class _PythonCalls(TorchFunctionMode):
         on_card = any(map(card.holds, inputs))
         if name in ("to", "cpu", "cuda"):
             return self._move(name, *args, **options)
+        if name == "backward":
+            # Gradient checkpointing runs the layers again in there, and they must see the same card.
+            seed = torch.ones_like(args[0])
+            with self:
+                return _engine_run_backward(
+                    args, (seed,), False, False, (), allow_unreachable=True, accumulate_grad=True
+                )
         if on_card:
             if name == "__get__" and function.__self__.__name__ in WHERE_IT_IS:
                 return WHERE_IT_IS[function.__self__.__name__]

@@ -88,6 +88,20 @@ def test_a_full_card_splits_the_batch_and_finishes(bert, weight_bytes):
     assert log.epochs[-1].train_loss < log.epochs[0].train_loss
 
 
+def test_gradient_checkpointing_on_the_card_gives_the_same_gradients(bert):
+    with SimulatedCard():
+        stepper, gradients = start(bert, on_card(), batch=1), []
+        for _ in range(2):
+            torch.manual_seed(0)
+            stepper.optimizer.zero_grad()
+            stepper.backward(np.arange(1))
+            gradients.append(torch.cat([parameter.grad.ravel() for parameter in stepper.parameters]).cpu())
+            if not stepper.checkpointing:
+                stepper._use_less_memory()
+    assert stepper.checkpointing
+    torch.testing.assert_close(*gradients)
+
+
 @pytest.mark.parametrize(("room", "message"), [(0.5, "while loading"), (3, "for the optimiser"), (4.7, "a single row")])
 def test_each_lack_of_memory_has_its_own_message(bert, weight_bytes, room, message):
     with SimulatedCard(free_bytes=room * weight_bytes), pytest.raises(UserError, match=f"out of memory.* {message}"):
