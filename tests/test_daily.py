@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -165,6 +166,12 @@ def test_a_bad_verdict_is_refused_with_its_row_and_nothing_is_recorded(project, 
     assert message in said
     assert "row 3" in said or "line 3" in said
     assert not (project / "data/checked/corrections.csv").exists()
+
+
+def test_all_bad_verdicts_are_named_at_once(project):
+    rows = [["да", "topic", "maybe", ""], [messages()[0][0], "topic", "keep", ""], ["нет", "topic", "fix", "иное"]]
+    said = project.refuse(*verdicts(project, *rows))
+    assert re.findall(r"row (\d)", said) == ["2", "4"]
 
 
 def test_a_persons_own_edits_are_kept_and_lost_corrections_are_told(project):

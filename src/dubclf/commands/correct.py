@@ -35,6 +35,7 @@ from dubclf.support.lock import project_lock
 
 # The column that marks the rows of a sample.
 PURPOSE, TEST = "purpose", "test"
+FAULTS_SHOWN = 20
 TestTable = list[dict[str, str]]
 
 
@@ -67,37 +68,54 @@ def correct(file: Path | None, drop_lines: str | None, keep_lines: str | None) -
 
 
 def changes_in(file: Path, settings: DataSettings) -> Changes:
-    verdicts, tested = [], []
     if not (found := read_verdicts(file, settings)):
         return Changes(None)
-    with speaking("ru"):
-        given_in_russian = tr("given")
     snapshot = _collectors_rows(settings, found)
     readers, entries = (
         {reader.column: reader for reader in snapshot.classes},
         {entry.key: entry for entry in snapshot.entries},
     )
+    verdicts, tested, faults = [], [], []
     for row in found:
-        is_test = row.cells.get(PURPOSE) == TEST
-        row = replace(row, verdict=row.verdict or "fix" * is_test)
-        check_verdict(row)
-        if (row.column or is_test) and row.column not in readers:
-            raise row.refused(f"the column should be one of {listing(readers)}; found {row.column!r}.")
-        if row.column and row.label:
-            row = replace(row, label=_spelled(readers[row.column], row.label_in(readers[row.column])))
-        if is_test:
-            if not row.label and row.key in entries:
-                at = settings.labels.index(row.column)
-                row = replace(row, label=_spelled(readers[row.column], entries[row.key].cells[at]))
-            tested += [row] * (row.verdict != "drop")
-            continue
-        given = row.cells.get("given", row.cells.get(given_in_russian, "")) if row.column else ""
-        if row.verdict != "fix" and given and row.label not in ("", given):
-            raise row.refused(f"`{row.verdict}` is about the given label, {given!r}. For {row.label!r}, say `fix`.")
-        verdicts.append(replace(row, label=row.label or given, cells={}))
+        try:
+            if row.cells.get(PURPOSE) != TEST:
+                verdicts.append(_about_given(_checked(row, readers)))
+            elif (row := _test_row(row, readers, entries.get(row.key))).verdict != "drop":
+                tested.append(row)
+        except UserError as fault:
+            faults.append(str(fault))
+    if faults:
+        heading = f"Nothing was recorded, for {count(len(faults), 'row')} to mend:"
+        raise UserError("\n  ".join([heading, *faults[:FAULTS_SHOWN]]))
     if strangers := [row.place for row in verdicts if row.key not in entries]:
         warn(f"No row of {settings.path} has the text of {listing(strangers, 3)}. Such verdicts wait for one.")
     return Changes(_merged(verdicts, settings), _test_table(tested, settings))
+
+
+def _checked(row: Correction, readers: dict[str, ClassReader], needs_column: bool = False) -> Correction:
+    """With its label spelt as the labels file has it."""
+    check_verdict(row)
+    if (row.column or needs_column) and row.column not in readers:
+        raise row.refused(f"the column should be one of {listing(readers)}; found {row.column!r}.")
+    if row.column and row.label:
+        return replace(row, label=_spelled(readers[row.column], row.label_in(readers[row.column])))
+    return row
+
+
+def _about_given(row: Correction) -> Correction:
+    """A `keep` or `drop` from a sheet is tied to the label that the sheet showed."""
+    with speaking("ru"):
+        given = row.cells.get("given", row.cells.get(tr("given"), "")) if row.column else ""
+    if row.verdict != "fix" and given and row.label not in ("", given):
+        raise row.refused(f"`{row.verdict}` is about the given label, {given!r}. For {row.label!r}, say `fix`.")
+    return replace(row, label=row.label or given, cells={})
+
+
+def _test_row(row: Correction, readers: dict[str, ClassReader], entry: Entry | None) -> Correction:
+    row = _checked(replace(row, verdict=row.verdict or "fix"), readers, needs_column=True)
+    if entry and not row.label:
+        return replace(row, label=_spelled(readers[row.column], entry.cells[list(readers).index(row.column)]))
+    return row
 
 
 def _collectors_rows(settings: DataSettings, corrections: list[Correction]) -> Snapshot:
