@@ -12,6 +12,7 @@ import ast
 import hashlib
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 OLDEST_PYTHON = (3, 11)
@@ -147,13 +148,17 @@ def set_up(extras: str = "", force: bool = False) -> None:
     stamp.write_text(wanted, encoding="utf-8")
 
 
+def check_types(platform: str) -> None:
+    run(PYTHON, "-m", "mypy", "--platform", platform, "--cache-dir", f".mypy_cache/{platform}")
+
+
 def test(pytest_arguments: list[str]) -> None:
     run(PYTHON, "-m", "ruff", "check", ".")
     run(PYTHON, "-m", "ruff", "format", "--check", ".")
     run(str(SCRIPTS / "lint-imports"))
-    run(PYTHON, "-m", "mypy")
-    run(PYTHON, "-m", "mypy", "--platform", "win32", "--cache-dir", ".mypy_cache/win32")
-    # These are modules of `src`, and the run above takes that folder for the root.
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(check_types, ["linux", "win32"]))
+    # These are modules of `src`, and the runs above take that folder for the root.
     entry_points = [str(path) for path in (ROOT / "src").glob("*.py")]
     run(PYTHON, "-m", "mypy", "--config-file=", "--strict", "--follow-imports=skip", *entry_points)
     run(PYTHON, "-m", "pytest", *(pytest_arguments or ["--numprocesses", "2"]))

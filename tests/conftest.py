@@ -3,6 +3,8 @@ import os
 # Two test processes share two cores, and models this small gain nothing from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# The tests start hundreds of stages, and each would compile the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import pytest
 
