@@ -2,7 +2,7 @@
 
 python bench/refresh.py FILE NEXT [--keep DIR] [--no-baseline]
 
-The baseline is that release's `train`, which is faster than its `dvc repro`. Ours runs before it and after it.
+`train` and `repro` are each set against the same command of that release, and ours runs before it and after it.
 """
 
 import argparse
@@ -55,13 +55,21 @@ def refresh(project: Path, file: Path, new: Path, models: str, command: str, **e
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(project, copy)
     # Copied files count as changed, so their checksums are taken before the clock starts.
-    for warm_up in {"train", command} if not environment else ():
-        run(copy, warm_up)
+    for warm_up in dict.fromkeys(["train", command]):
+        run(copy, warm_up, **environment)
     with (copy / "data/labels.csv").open("ab") as labels:
         labels.write(new.read_bytes().partition(b"\n")[2])
     seconds = run(copy, command, **environment)
     final = "final_mini.json" if environment else "final_best.json"
     return seconds | {"score": round(json.loads((copy / "reports" / final).read_bytes())["score"], 3)}
+
+
+def baseline_source(scratch: Path) -> Path:
+    archive = scratch / "baseline.tar"
+    subprocess.run(["git", "archive", "-o", archive, BASELINE], cwd=Path(__file__).parent.parent, check=True)
+    with tarfile.open(archive) as source:
+        source.extractall(scratch / "source", filter="data")
+    return scratch / "source/src"
 
 
 def floor(new: Path) -> dict[str, float]:
@@ -88,29 +96,17 @@ def main() -> None:
         folder = (arguments.keep or Path(scratch)).resolve()
         folder.mkdir(exist_ok=True)
         ours = partial(refresh, folder / "ours", *arguments.files, "tfidf,frozen")
+        old = partial(refresh, folder / "baseline", *arguments.files, "tfidf,mini")
         result: dict[str, object] = {}
-        runs = {command: [ours(command)] for command in ("train", "repro")}
-        if not arguments.no_baseline:
-            archive = Path(scratch, "baseline.tar")
-            subprocess.run(["git", "archive", "-o", archive, BASELINE], cwd=Path(__file__).parent.parent, check=True)
-            with tarfile.open(archive) as source:
-                source.extractall(Path(scratch, "source"), filter="data")
-            old = refresh(
-                folder / "baseline",
-                *arguments.files,
-                "tfidf,mini",
-                "train",
-                PYTHONPATH=str(Path(scratch, "source/src")),
-            )
-            for command, found in runs.items():
-                found.append(ours(command))
-                result[f"{command}, times as fast"] = round(2 * old["all"] / sum(of["all"] for of in found), 1)
-            result["baseline"] = {name: old[name] for name in ("all", "score")}
-    publish(
-        result
-        | {command: list(map(str, found)) for command, found in runs.items()}
-        | {"floor": floor(arguments.files[1])}
-    )
+        for command in ("train", "repro"):
+            runs = {"ours": ours(command)}
+            if not arguments.no_baseline:
+                runs["baseline"] = old(command, PYTHONPATH=str(baseline_source(Path(scratch))))
+                runs["ours again"] = ours(command)
+                mean = (runs["ours"]["all"] + runs["ours again"]["all"]) / 2
+                result[f"{command}, times as fast"] = round(runs["baseline"]["all"] / mean, 1)
+            result[command] = {name: str(found) for name, found in runs.items()}
+    publish(result | {"floor": floor(arguments.files[1])})
 
 
 if __name__ == "__main__":
