@@ -27,6 +27,7 @@ from dubclf.serving.export import export
 from dubclf.serving.predict import predict
 from dubclf.support.layout import USUAL
 
+COLD_ROUNDS = 5
 COLD_STARTS = {
     "pipeline": "import transformers; transformers.pipeline('text-classification', '{}', device='cpu')(['Где заказ?'])",
     "export": "import sys; sys.path.append('{0}'); import classifier; classifier.load('{0}').predict(['Где заказ?'])",
@@ -59,19 +60,19 @@ def speeds(texts: list[str], scratch: Path) -> dict[str, object]:
         export(scratch / "dubclf", export_format, scratch / export_format, None)
         contenders[export_format] = dubclf.load(scratch / export_format).predict
     seconds, cold, expected = dict.fromkeys(contenders, 0.0), dict.fromkeys(contenders, 0.0), ours.predict(texts)
-    for _ in range(2):
-        for name, label in contenders.items():
-            label(texts[:32])
-            seconds[name] += timed(partial(label, texts))
-            script = COLD_STARTS.get(name, COLD_STARTS["export"]).format((scratch / name).as_posix())
-            cold[name] += timed(
-                partial(subprocess.run, [sys.executable, "-c", script], check=True, capture_output=True)
-            )
+    for name, label in [*contenders.items()] * 2:
+        label(texts[:32])
+        seconds[name] += timed(partial(label, texts))
+    for name in [*contenders] * COLD_ROUNDS:
+        script = COLD_STARTS.get(name, COLD_STARTS["export"]).format((scratch / name).as_posix())
+        # The clock stops at the answer, and not when the model has been freed.
+        command = [sys.executable, "-c", f"{script}; import os; os._exit(0)"]
+        cold[name] += timed(partial(subprocess.run, command, check=True, capture_output=True))
     return {
         "model": ours.saved.training["name"],
         "rows_a_second": {name: round(2 * len(texts) / value) for name, value in seconds.items()},
         "times_pipeline": {name: round(seconds["pipeline"] / value, 2) for name, value in seconds.items()},
-        "cold_start_seconds": {name: round(value / 2, 1) for name, value in cold.items()},
+        "cold_start_seconds": {name: round(value / COLD_ROUNDS, 1) for name, value in cold.items()},
         "cold_start_times_pipeline": {name: round(cold["pipeline"] / value, 1) for name, value in cold.items()},
         "megabytes": {name: folder_size(scratch / name) // 10**6 for name in contenders},
         "int8_same_labels": sum(map(operator.eq, contenders["onnx-int8"](texts), expected)) / len(texts),
