@@ -51,9 +51,11 @@ def history_plot(record: ModelRecord) -> Figure:
     axes = list(figure.subplots(2 if has_stop else 1, min(panels, 2), squeeze=False).flat)
     colours = [COLOURS[fold % len(COLOURS)] for fold in range(len(fits))]
     if has_curves:
-        for fold, fit in enumerate(fits):
-            axes[0].plot(*zip(*fit.loss_curve, strict=True), color=colours[fold], label=tr("fold {}", fold + 1))
-        axes[0].plot(*zip(*record.final.loss_curve, strict=True), color="black", linestyle="--", label=tr("final fit"))
+        import seaborn as sns  # slow to import, so the plots of a refresh do without it
+
+        curves = {tr("fold {}", fold + 1): dict(fit.loss_curve) for fold, fit in enumerate(fits)}
+        curves[tr("final fit")] = dict(record.final.loss_curve)
+        sns.lineplot(curves, palette=[*colours, "black"], dashes=False, errorbar=None, ax=axes[0])
         axes[0].set(title=tr("Training loss"), xlabel=tr("epoch"))
         axes[0].legend(ncols=2, fontsize=8)
     for axis, measure in zip(axes[1:], ("loss", "score") if has_stop else (), strict=False):
@@ -106,10 +108,9 @@ def reliability_plot(columns: dict[str, Reliability]) -> Figure:
 
 @png
 def trend_plot(labels: Sequence[str], scores: dict[str, list[float]]) -> Figure:
-    import seaborn as sns  # slow to import, and the plots of single models do without it
-
     figure = Figure(figsize=(9, 3.6), layout="constrained")
-    axis = sns.lineplot(scores, marker="o", dashes=False, palette="colorblind", errorbar=None, ax=figure.subplots())
+    axis = figure.subplots()
+    axis.legend(axis.plot(np.transpose(list(scores.values())), marker="o"), scores)
     shown = range(len(labels) - 1, -1, -(len(labels) // 8 + 1))
     axis.set_xticks(shown, [labels[at] for at in shown])
     axis.set(title=tr("CV score by snapshot, each on its own rows"), xlim=(-0.3, len(labels) - 0.7))
