@@ -17,12 +17,15 @@ import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 from common import dubclf_command, publish, read_columns, timed
 from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
 from dubclf.support.params import parse_params
 
 BASELINE = "a966e43"
+# Of ours, on each side of the baseline: a short run feels the machine's drift more than a long one.
+ROUNDS = 3
 # The part that ends with a line of this beginning.
 PARTS = {
     "data/": "start and prepare",
@@ -73,9 +76,7 @@ def baseline_source(scratch: Path) -> Path:
 
 
 def floor(new: Path) -> dict[str, float]:
-    imports = (
-        "import torch, pandas, scipy.linalg, scipy.optimize, matplotlib.figure, seaborn, openpyxl, pydantic, typer"
-    )
+    imports = "import torch, pandas, scipy.linalg, scipy.optimize, matplotlib.figure, openpyxl, pydantic, typer"
     found = {"imports": timed(partial(subprocess.run, [sys.executable, "-c", imports], check=True))}
     from dubclf.classifiers.frozen.layers import LayerMeans
 
@@ -99,13 +100,14 @@ def main() -> None:
         old = partial(refresh, folder / "baseline", *arguments.files, "tfidf,mini")
         result: dict[str, object] = {}
         for command in ("train", "repro"):
-            runs = {"ours": ours(command)}
+            runs, found = [ours(command) for _ in range(ROUNDS)], {}
             if not arguments.no_baseline:
-                runs["baseline"] = old(command, PYTHONPATH=str(baseline_source(Path(scratch))))
-                runs["ours again"] = ours(command)
-                mean = (runs["ours"]["all"] + runs["ours again"]["all"]) / 2
-                result[f"{command}, times as fast"] = round(runs["baseline"]["all"] / mean, 1)
-            result[command] = {name: str(found) for name, found in runs.items()}
+                baseline = old(command, PYTHONPATH=str(baseline_source(Path(scratch))))
+                runs += [ours(command) for _ in range(ROUNDS)]
+                found["times as fast"] = round(baseline["all"] / mean(run["all"] for run in runs), 1)
+                found["baseline"] = {name: baseline[name] for name in ("all", "score")}
+            parts = {part: round(mean(run[part] for run in runs), 3 if part == "score" else 1) for part in runs[0]}
+            result[command] = found | {"ours": parts, "each run": str([run["all"] for run in runs])}
     publish(result | {"floor": floor(arguments.files[1])})
 
 
