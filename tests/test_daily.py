@@ -174,6 +174,13 @@ def test_all_bad_verdicts_are_named_at_once(project):
     assert re.findall(r"row (\d)", said) == ["2", "4"]
 
 
+def test_a_fix_that_gives_way_to_another_is_named(project):
+    first, second = ([messages()[0][0], "topic", "fix", label] for label in ("оплата", "возврат"))
+    assert re.search(r"replace these fixes: \S+, row 2\.", project.run(*verdicts(project, first, second)).err)
+    assert "replace" not in project.run(*verdicts(project, second)).err
+    assert "corrections.csv, row 2" in project.run(*verdicts(project, first)).err
+
+
 def test_a_persons_own_edits_are_kept_and_lost_corrections_are_told(project):
     text = messages()[0][0]
     project.run("prepare")

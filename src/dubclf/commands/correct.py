@@ -64,7 +64,7 @@ def correct(file: Path | None, drop_lines: str | None, keep_lines: str | None) -
         # An older project's stages do not watch data/checked.
         if Path("dvc.yaml").exists() and update_pipeline(Path()):
             note("dvc.yaml is now up to date with this release of dubclf.")
-    note("The next run will obey them." if any(changes) else "There was nothing new to record.")
+    note("The next run will obey them." if any(changes) else "There was no new verdict to record.")
 
 
 def changes_in(file: Path, settings: DataSettings) -> Changes:
@@ -131,7 +131,10 @@ def _merged(
 ) -> list[Correction] | None:
     recorded = read_corrections(settings)
     found = merged([old for old in recorded if old not in undone], new)
-    return None if set(found) == set(recorded) else found
+    standing = set(found)
+    if undone_fixes := [old.place for old in (*recorded, *new) if old.verdict == "fix" and old not in standing]:
+        warn(f"Later verdicts on the same text and column replace these fixes: {listing(undone_fixes, 5)}.")
+    return None if standing == set(recorded) else found
 
 
 def _on_lines(lines: str, drop: bool, settings: DataSettings) -> Changes:
