@@ -48,6 +48,7 @@ def test_a_file_keeps_its_order_its_columns_and_its_empty_texts(trained, monkeyp
 
 
 def test_a_workbook_holds_texts_as_text_and_confidences_as_numbers(trained):
+    assert "would not open csv" in trained.refuse("predict", "--output", "out.xlsx", "--format", "csv", "курьер")
     trained.run("predict", "--output", "out.xlsx", "--", "=курьер\x07", "")
     header, first, second = load_workbook("out.xlsx").active.iter_rows()
     assert [cell.value for cell in header[:3]] == ["text", "pred.topic", "confidence.topic"]

@@ -53,6 +53,8 @@ def predict(
     output_format = output_format or (FORMATS.get(output.suffix.lower(), "") if output else "jsonl")
     if output_format not in FORMATS.values() or (output_format == "xlsx" and not output):
         raise UserError("Name the output .jsonl, .csv or .xlsx, or pass --format jsonl or csv.")
+    if output and output.suffix.lower() == ".xlsx" and output_format != "xlsx":
+        raise UserError(f"Excel would not open {output_format} under the name {output}. Leave --format out.")
     check_output(output, source)
     classifier = Classifier(model)
     schema = classifier.schema
