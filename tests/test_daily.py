@@ -137,7 +137,7 @@ def test_each_verdict_and_what_it_leaves_alone(project):
         ["нет такого", "topic", "keep", ""],
     ]
     assert "No row of" in project.run(*verdicts(project, *given)).err
-    assert "4 corrections: 1 label fixed; 1 no longer match" in project.run("prepare").err
+    assert "4 corrections, with 1 label fixed; matching no row now: 1" in project.run("prepare").err
     assert [labels_of(project, text) for text in ("Спорный текст", "спорный  текст!", "=без метки", "лишний")] == [
         ["оплата"],
         ["None"],

@@ -100,7 +100,7 @@ def repro(context: typer.Context) -> None:
 
 @app.command()
 def predict(
-    texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="For a model of pairs, two a row.")] = None,
+    texts: Annotated[list[str] | None, Argument(metavar="TEXT", help="What to label; for pairs, two a row.")] = None,
     source: Annotated[
         Path | None, Option("--input", metavar="FILE", help="A table or a .txt; - is standard input.")
     ] = None,
@@ -180,7 +180,7 @@ def history() -> None:
 
 
 @app.command()
-def rollback(number: Annotated[int | None, Argument(metavar="[N]", help="Its number in the history.")] = None) -> None:
+def rollback(number: Annotated[int | None, Argument(metavar="N", help="Its number in the history.")] = None) -> None:
     """Put an earlier model in models/best."""
     from dubclf.commands.models import rollback
 

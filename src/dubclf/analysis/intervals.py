@@ -41,7 +41,7 @@ class Estimate:
 
     @property
     def signed(self) -> str:
-        return f"{self.value:+.3f} ± {self.margin:.3f}"
+        return f"{self.value:+z.3f} ± {self.margin:.3f}"
 
     def verdict(self, above_zero: str, below_zero: str, unclear: str) -> str:
         return above_zero if self.low > 0 else below_zero if self.high < 0 else unclear

@@ -7,7 +7,7 @@ from dubclf.release.current import Ranking
 from dubclf.release.in_use import Declined, read_in_use, read_release
 from dubclf.release.kept import keep, kept_models, restore
 from dubclf.support.console import note, printable, warn
-from dubclf.support.errors import RUN_AGAIN, UserError, listing
+from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import stored
 from dubclf.support.layout import USUAL
 from dubclf.support.lock import project_lock
@@ -43,9 +43,7 @@ def rollback(number: int | None) -> None:
         fitting = [kept for kept in models if (kept.number < now if number is None else kept.number == number)]
         if not fitting:
             wanted = "no earlier model" if number is None else f"no model {number}"
-            raise UserError(
-                f"There is {wanted} to go back to. Kept are: {listing(kept.number for kept in models) or 'none'}."
-            )
+            raise UserError(f"There is {wanted} to go back to. `dubclf history` lists the kept ones.")
         chosen, ranking = fitting[-1], read_record(Ranking, USUAL.ranking)
         if ranking and ranking.key != chosen.release.key:
             chosen.release.declined = Declined(key=ranking.key, reason=ROLLED_BACK, by_rollback=True)

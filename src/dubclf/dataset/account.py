@@ -108,7 +108,7 @@ def told(account: Account) -> list[str]:
     if (checked := account.checked).corrections:
         corrections = plural(checked.corrections, "{:,} correction", "{:,} corrections")
         fixed = plural(checked.fixed_labels, "{:,} label fixed", "{:,} labels fixed")
-        lines.append(tr("{}: {}; {:,} no longer match a row", corrections, fixed, checked.unmatched))
+        lines.append(tr("{}, with {}; matching no row now: {:,}", corrections, fixed, checked.unmatched))
     if checked.test_rows:
         lines.append(
             plural(checked.test_rows, "{:,} test row, which trains nothing", "{:,} test rows, which train nothing")

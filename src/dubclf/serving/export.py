@@ -60,7 +60,7 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
         note(f"Checking the export of {saved.training['name']} on {len(texts):,} rows.")
         gap, agreement = _compare(saved, load_model(saved, "cpu").scores(texts), exported, texts)
         del exported  # Windows cannot move files that it has open
-        found = f"{agreement:.1%} of labels are the same, and probabilities differ by at most {gap:.1e}"
+        found = f"{agreement:.1%} of labels are the same, and probabilities differ by at most {gap:.2g}"
         if not (agreement >= INT8_AGREEMENT if export_format == "onnx-int8" else gap <= FP32_TOLERANCE):
             needed = f"int8 must keep {INT8_AGREEMENT:.0%} of labels, and the other formats be within {FP32_TOLERANCE}"
             raise UserError(f"The export disagrees with the trained model and was not written: {found}. {needed}.")

@@ -78,7 +78,8 @@ class LiveModel:
                 continue
             try:
                 self.classifier = Classifier(self.folder)
-                note(f"Now serving {self.classifier.saved.training['name']}.")
+                training = self.classifier.saved.training
+                note(f"Now serving {training['name']}, with a CV score of {training['metrics']['cv_score']:.3f}.")
             except (UserError, OSError) as error:
                 warn(f"The old model stays in service. {error}")
             self.seen = found

@@ -83,7 +83,7 @@ def _parse(content: bytes, content_type: str) -> Texts:
             raise ValueError("its Content-Type is not JSON's")
         body = json.loads(content)
         if not isinstance(body, dict) or list(body) != ["texts"] or not isinstance(body["texts"], list):
-            raise ValueError("it should be an object with one list, under `texts`")
+            raise ValueError("it should be an object whose only key is `texts`, with a list")
         if len(body["texts"]) > MAX_TEXTS:
             raise HTTPException(413, f"A request may have {MAX_TEXTS} texts, and this has {len(body['texts']):,}.")
         json.dumps(body, ensure_ascii=False).encode("utf-8")  # half a surrogate pair is no text

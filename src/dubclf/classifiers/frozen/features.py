@@ -70,5 +70,5 @@ class Features:
             truncated, device = layers.tokenizer.truncated([(text,) for text in chunk]), layers.describe_device()
             yield {text: Computed(truncated[at], pace, device, vectors[at].tobytes()) for at, text in enumerate(chunk)}
             if (left := len(texts) - start - len(chunk)) and time.perf_counter() - told > PROGRESS_SECONDS:
-                note(f"Features of {left:,} more texts will take about {duration(left * pace)}. Each is computed once.")
+                note(f"{left:,} texts are left to encode, in about {duration(left * pace)}. Each is encoded once.")
                 told = time.perf_counter()

@@ -14,7 +14,7 @@ def not_in_use(results: Results) -> list[Line]:
     in_use, reason = results.ranking.in_use, results.ranking.held_back
     if not (in_use and reason):
         return []
-    template = "**This run's model was held back.** `models/best` holds {} of {}, with a CV score of {:.3f} ({})."
+    template = "**The latest model was held back.** `models/best` holds {} of {}, with a CV score of {:.3f} ({})."
     line = say(template, retold(in_use["name"]), in_use["date"], in_use["score"], rows_in_words(in_use["rows"]))
     return [line + say(" {} To use the new one anyway, run `dubclf promote`.", retold(reason))]
 
@@ -23,7 +23,7 @@ def decision(results: Results) -> Line:
     best, accuracy = results.best, results.best.measures.accuracy
     line = say("**Use {}**, which is in `{}`.", best.title, results.layout.best.as_posix())
     if results.ranking.held_back:
-        line = say("**This run's choice is {}.**", best.title)
+        line = say("**The latest run's choice is {}.**", best.title)
     line += say(" Its CV score is **{}**: macro-F1, in which every class counts alike.", best.measures.score)
     right = plural(round(100 * best.measures.mean_accuracy.value), "about {} is right", "about {} are right")
     line += say(" **Of 100 answers {}**", right)
