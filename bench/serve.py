@@ -46,8 +46,9 @@ def client(address: str, texts: list[str], until: float) -> list[tuple[str, floa
 def install(model: Path, served: Path, name: str) -> None:
     with new_folder(served) as draft:
         copy_files(files_in(model), draft)
-        write_json(draft / "train_config.json", read_json(model / "train_config.json") | {"name": name})
-        seal(draft)
+        for folder in filter(Path.is_dir, (draft / "stack", draft)):
+            write_json(folder / "train_config.json", read_json(folder / "train_config.json") | {"name": name})
+            seal(folder)
 
 
 def main() -> None:
