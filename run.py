@@ -161,7 +161,7 @@ def test(pytest_arguments: list[str]) -> None:
     # These are modules of `src`, and the runs above take that folder for the root.
     entry_points = [str(path) for path in (ROOT / "src").glob("*.py")]
     run(PYTHON, "-m", "mypy", "--config-file=", "--strict", "--follow-imports=skip", *entry_points)
-    run(PYTHON, "-m", "pytest", *(pytest_arguments or ["--numprocesses", "2"]))
+    run(PYTHON, "-m", "pytest", *(pytest_arguments or ["--numprocesses", "2", "--dist", "worksteal"]))
 
 
 def main(arguments: list[str]) -> None:

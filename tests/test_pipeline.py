@@ -76,14 +76,15 @@ def test_a_file_saved_again_trains_nothing(checkout):
     assert repro(checkout) == ({"prepare_data", "report"}, set())
 
 
-def test_a_model_added_changed_changed_back_and_taken_off(checkout):
+def test_a_model_added_changed_changed_back_and_taken_off_and_then_a_clone(checkout, tmp_path):
     own_stages = {stage.replace("tfidf", "other") for stage in ONE_MODEL}
     assert repro(checkout.set(run=["tfidf", "other"])) == (own_stages, {"other"})
     assert repro(checkout.set(models__other__c=5)) == (own_stages, {"other"})
-    assert repro(checkout.set(models__other__c=0.01))[1] == set()
+    assert not fitted(python(checkout.set(models__other__c=0.01), "-m", "dvc", "repro", "evaluate@other"))
     assert repro(checkout.set(run=["other"])) == ({"best", "report"}, set())
     assert "tfidf" not in checkout.text("reports/summary.md")
     assert checkout.json("models/best/train_config.json")["name"] == "other"
+    assert "up to date" in python(clone_of(checkout, tmp_path / "clone"), "-m", "dvc", "status")
 
 
 def test_report_code_and_settings_train_nothing(checkout):
@@ -94,17 +95,11 @@ def test_report_code_and_settings_train_nothing(checkout):
 def test_a_comment_in_every_source_file_refits_nothing_and_a_kinds_new_version_does(checkout):
     for path in (checkout / "src").rglob("*.py"):
         edit(checkout, path)
-    stages, models = repro(checkout)
-    assert ("cv@tfidf" in stages, models) == (True, set())
+    output = python(checkout, "-m", "dvc", "repro", "final@tfidf")
+    assert (output.count("taken from the store"), fitted(output)) == (3, [])
     with (checkout / "src/dubclf/classifiers/linear.py").open("a", encoding="utf-8") as file:
         file.write("Linear.VERSION += 1\n")
-    assert repro(checkout)[1] == {"tfidf"}
-
-
-def test_a_clone_is_up_to_date_though_a_model_has_left_run(checkout, tmp_path):
-    repro(checkout.set(run=["tfidf", "other"]))
-    repro(checkout.set(run=["tfidf"]))
-    assert "up to date" in python(clone_of(checkout, tmp_path / "clone"), "-m", "dvc", "status")
+    assert len(fitted(python(checkout, "-m", "dvc", "repro", "cv@tfidf"))) == 2
 
 
 def test_rows_that_come_as_prepare_data_ends_are_named_and_then_taken_up(checkout):
@@ -128,7 +123,7 @@ def test_new_labels_train_in_the_old_folds_and_going_back_repeats_no_fit(checkou
     checkout.write([[text, topic.replace("возврат", "новый"), *rest] for text, topic, *rest in messages(45)])
     assert repro(checkout) == ({"prepare_data", *ONE_MODEL}, {"tfidf"})
     assert {row["group"]: row["fold"] for row in checkout.table()}.items() > folds.items()
-    assert repro(checkout.write(messages()))[1] == set()
+    assert not fitted(python(checkout.write(messages()), "-m", "dvc", "repro", "final@tfidf"))
     assert (checkout.logits("tfidf") == logits).all()
 
 
@@ -136,7 +131,7 @@ def test_train_prepares_a_new_snapshot_and_dvc_then_repeats_no_fit(checkout):
     checkout.write(messages(45))
     assert len(fitted(python(checkout, "-m", "src.train", "--models", "tfidf"))) == 3
     assert checkout.json("models/best/train_config.json")["data"]["rows"] == 180
-    assert repro(checkout)[1] == set()
+    assert not fitted(python(checkout, "-m", "dvc", "repro", "final@tfidf"))
 
 
 def test_rows_appended_while_prepare_data_reads(checkout):
@@ -154,7 +149,7 @@ def test_rows_appended_while_prepare_data_reads(checkout):
 
 
 def test_the_users_own_file_starts_afresh(checkout):
-    assert repro(checkout.write(messages(30, first=900))) == ({"prepare_data", *ONE_MODEL}, {"tfidf"})
+    assert len(fitted(checkout.write(messages(30, first=900)).run("train").err)) == 3
     assert "d1," not in checkout.text("data/folds.csv")
     assert "first snapshot" in checkout.text("reports/summary.md")
 
