@@ -137,7 +137,7 @@ def set_up(extras: str = "", force: bool = False) -> None:
         return
     check_path_length()
     print("Setting up .venv. The first time takes a few minutes.", flush=True)
-    # dubclf 0.1.0 wrote this file in UTF-8, which in a Cyrillic folder can keep the venv's Python from starting.
+    # dubclf 0.1 wrote this file in UTF-8, which in a Cyrillic folder can keep the venv's Python from starting.
     (WINDOWS_PACKAGES / "_editable_impl_dubclf.pth").unlink(missing_ok=True)
     if not Path(PYTHON).exists() or not succeeds(*PIP, "--version"):
         run(sys.executable, "-m", "venv", str(VENV))
