@@ -25,7 +25,7 @@ from dubclf.release.choice import choose, write_choice
 from dubclf.release.current import find_record
 from dubclf.serving.export import export
 from dubclf.serving.predict import predict
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 
 COLD_ROUNDS = 5
 COLD_STARTS = {
@@ -37,7 +37,7 @@ COLD_STARTS = {
 
 def stack_of_all(folder: Path) -> None:
     run = Run(checked_params())
-    records = [found.cv for name in run.listed if (found := find_record(name, USUAL))]
+    records = [found.cv for name in run.listed if (found := find_record(name, DEFAULT_LAYOUT))]
     with mock.patch.object(stacking, "LEAST_GAIN", -1):
         choice = choose(records, run)
     folder.mkdir()
@@ -48,7 +48,7 @@ def speeds(texts: list[str], scratch: Path) -> dict[str, object]:
     from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
     stack_of_all(scratch / "dubclf")
-    checkpoint, ours = USUAL.model("frozen") / "checkpoint", dubclf.load(scratch / "dubclf")
+    checkpoint, ours = DEFAULT_LAYOUT.model("frozen") / "checkpoint", dubclf.load(scratch / "dubclf")
     classes = len(ours.schema.columns[-1].classes)
     AutoModelForSequenceClassification.from_pretrained(checkpoint, num_labels=classes).save_pretrained(
         scratch / "pipeline"
@@ -99,7 +99,7 @@ def main() -> None:
             source.write_bytes(
                 as_csv([["id", "text"], *([str(at), text] for at, text in enumerate(islice(cycle(texts), size)))])
             )
-            result[f"{size} rows"] = in_new_process(stream, USUAL.model(arguments.linear), source)
+            result[f"{size} rows"] = in_new_process(stream, DEFAULT_LAYOUT.model(arguments.linear), source)
     publish(result)
 
 

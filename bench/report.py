@@ -10,14 +10,14 @@ from common import dubclf_command, publish, timed
 from dubclf.analysis.reliability import abstaining, reliability
 from dubclf.dataset.rows import read_rows
 from dubclf.report.results import Results
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 
 COMMANDS = {"--help": ["--help"], "repro with nothing to do": ["repro"], "report stage": ["stage", "report"]}
 
 
 def main() -> None:
-    rows, calibration = read_rows(USUAL.processed), {}
-    for result in Results(rows, USUAL).all:
+    rows, calibration = read_rows(DEFAULT_LAYOUT.processed), {}
+    for result in Results(rows, DEFAULT_LAYOUT).all:
         for column in rows.schema.columns:
             truth = rows.targets[column.name]
             [kept] = abstaining(column, truth, result.oof, rows.folds, (0.9,))

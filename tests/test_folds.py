@@ -15,7 +15,7 @@ from dubclf.dataset.rows import read_rows
 from dubclf.fits.job import Job, split_rows
 from dubclf.fits.run import Run
 from dubclf.reading.text import text_key
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import read_params
 from support import FILLERS, HEADER, TOPICS, messages
 
@@ -119,7 +119,7 @@ def test_neither_training_nor_early_stopping_sees_a_held_out_group_or_twin(proje
         copy[0]: row[0] for copy, row in zip(copies, originals[::2], strict=True)
     }
     project.write(originals + copies).with_encoder(bert).set(cv__stop_fraction=0.2).run("prepare")
-    rows = read_rows(USUAL.processed)
+    rows = read_rows(DEFAULT_LAYOUT.processed)
     origins, groups = np.array([source[text] for (text,) in rows.texts]), np.array(rows.groups)
     for fold in range(3):
         train, stop = split_rows(Job(Run(read_params()).plan("small"), fold))

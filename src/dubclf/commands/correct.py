@@ -30,7 +30,7 @@ from dubclf.support.console import note, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, count, listing
 from dubclf.support.files import read_json
 from dubclf.support.language import speaking, tr
-from dubclf.support.layout import CHECKED, USUAL
+from dubclf.support.layout import CHECKED, DEFAULT_LAYOUT
 from dubclf.support.lock import project_lock
 
 # The column that marks the rows of a sample.
@@ -140,7 +140,7 @@ def _merged(
 def _on_lines(lines: str, drop: bool, settings: DataSettings) -> Changes:
     if not (span := re.fullmatch(r"(\d+)(?:[-–](\d+))?", lines.strip())) or int(span[1]) > int(span[2] or span[1]):
         raise UserError(f"Give the first line and the last, as in 3743-4116; found {lines!r}.")
-    report = USUAL.reports / "final_best.json"
+    report = DEFAULT_LAYOUT.reports / "final_best.json"
     snapshot = _collectors_rows(settings, [])
     if not report.exists():
         raise UserError(f"There is no report yet whose lines these could be. {RUN_AGAIN}")

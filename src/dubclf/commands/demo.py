@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dubclf.commands.init import init
 from dubclf.pipeline.repro import repro
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import PARAMS_FILE
 
 FOLDER = Path("demo")
@@ -21,6 +21,7 @@ def demo() -> int:
         if status := repro([]):
             return status
     python = os.path.relpath(sys.executable)
-    print(f"\nThe summary is in {FOLDER / USUAL.summary}, and in {FOLDER / USUAL.summary.with_suffix('.html')}.")
-    print(f'Label a text with:\n\n{python} -m dubclf predict --model {FOLDER / USUAL.best} "{EXAMPLE}"')
+    summary = FOLDER / DEFAULT_LAYOUT.summary
+    print(f"\nThe summary is in {summary}, and in {summary.with_suffix('.html')}.")
+    print(f'Label a text with:\n\n{python} -m dubclf predict --model {FOLDER / DEFAULT_LAYOUT.best} "{EXAMPLE}"')
     return 0

@@ -10,7 +10,7 @@ from dubclf.dataset.test_rows import read_scored_rows
 from dubclf.release.testing import Trial
 from dubclf.support.console import json_line, printable, warn
 from dubclf.support.errors import UserError, count, listing
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import read_params
 
 
@@ -22,7 +22,7 @@ def evaluate(file: Path, model: Path, as_json: bool) -> None:
     with suppress(UserError):
         own = data_settings(read_params())
         settings = own if (own.text, own.labels) == (settings.text, settings.labels) else settings
-        rows = read_rows(USUAL.processed)
+        rows = read_rows(DEFAULT_LAYOUT.processed)
     if not (test := read_scored_rows(file, settings)).texts:
         raise UserError(f"{file} has no rows with a text and a label.")
     trial = Trial(model, test, rows, "auto", None)

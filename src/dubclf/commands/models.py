@@ -9,7 +9,7 @@ from dubclf.release.kept import keep, kept_models, restore
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import stored
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.lock import project_lock
 from dubclf.support.records import read_record
 
@@ -18,10 +18,10 @@ ROLLED_BACK = stored("You rolled back to an earlier one.")
 
 def history() -> None:
     checked_params()
-    if read_release(USUAL.best) is None or not kept_models():
+    if read_release(DEFAULT_LAYOUT.best) is None or not kept_models():
         with project_lock():
             _keep_the_one_in_use()
-    in_use, models = read_release(USUAL.best), kept_models()
+    in_use, models = read_release(DEFAULT_LAYOUT.best), kept_models()
     if not models:
         raise UserError(f"No full run has made a model yet. {RUN_AGAIN}")
     print(f"{'N':>3}  {'Date':<10}  {'Rows':>7}  {'CV score':>8}  {'Test':>5}  Model")
@@ -44,11 +44,11 @@ def rollback(number: int | None) -> None:
         if not fitting:
             wanted = "no earlier model" if number is None else f"no model {number}"
             raise UserError(f"There is {wanted} to go back to. `dubclf history` lists the kept ones.")
-        chosen, ranking = fitting[-1], read_record(Ranking, USUAL.ranking)
+        chosen, ranking = fitting[-1], read_record(Ranking, DEFAULT_LAYOUT.ranking)
         if ranking and ranking.key != chosen.release.key:
             chosen.release.declined = Declined(key=ranking.key, reason=ROLLED_BACK, by_rollback=True)
-        restore(chosen, USUAL.best)
-        note(f"{USUAL.best} is now model {chosen.number}, {chosen.release.about.name}.", style="bold")
+        restore(chosen, DEFAULT_LAYOUT.best)
+        note(f"{DEFAULT_LAYOUT.best} is now model {chosen.number}, {chosen.release.about.name}.", style="bold")
         try:
             _choose_again(run, ranking, promote=False)
         except UserError as error:
@@ -58,14 +58,14 @@ def rollback(number: int | None) -> None:
 def promote() -> None:
     run = Run(checked_params())
     with project_lock():
-        ranking = read_record(Ranking, USUAL.ranking)
+        ranking = read_record(Ranking, DEFAULT_LAYOUT.ranking)
         if not (ranking and ranking.held_back):
             raise UserError("No model is held back. `dubclf history` lists the kept ones.")
         _choose_again(run, ranking, promote=True)
 
 
 def _keep_the_one_in_use() -> str | None:
-    if in_use := read_in_use(USUAL):
+    if in_use := read_in_use(DEFAULT_LAYOUT):
         in_use.save()
         keep(in_use)
     return in_use.release.key if in_use else None

@@ -19,7 +19,7 @@ from dubclf.support.console import note
 from dubclf.support.errors import UserError, shorten
 from dubclf.support.files import write_bytes
 from dubclf.support.language import language, plural, speaking, tr
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import report_language
 from dubclf.support.spreadsheet import DropDown, csv_bytes, workbook_bytes
 
@@ -37,7 +37,7 @@ def _review(settings: DataSettings, wanted: int, sample: int | None, output: Pat
     if output.suffix.lower() not in (".csv", ".xlsx"):
         raise UserError("Name the output .xlsx or .csv.")
     check_output(output, None)
-    rows = read_rows(USUAL.processed)
+    rows = read_rows(DEFAULT_LAYOUT.processed)
     if output.exists():
         try:
             pending = any(changes_in(output, settings))
@@ -70,7 +70,7 @@ def _review(settings: DataSettings, wanted: int, sample: int | None, output: Pat
 
 
 def _suspects(rows: Rows, settings: DataSettings, wanted: int) -> Sheet:
-    results, similar = Results(rows, USUAL), SimilarTexts([" ".join(text) for text in rows.texts])
+    results, similar = Results(rows, DEFAULT_LAYOUT), SimilarTexts([" ".join(text) for text in rows.texts])
     # Those that were recorded since the last run are not in its results.
     settled = {
         (found.key, found.column) for found in read_corrections(settings) if not found.label or found.verdict == "fix"

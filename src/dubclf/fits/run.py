@@ -11,13 +11,13 @@ from dubclf.fits.job import Plan
 from dubclf.fits.records import Provenance, Quick
 from dubclf.fits.settings import runtime_settings
 from dubclf.support.errors import UserError
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import Params
 
 
 class Run:
     def __init__(self, params: Params, quick: Quick | None = None) -> None:
-        self.params, self.quick, self.layout = params, quick, USUAL
+        self.params, self.quick, self.layout = params, quick, DEFAULT_LAYOUT
         self.entries, self.fitter = model_entries(params), Fitter(runtime_settings(params))
         self.listed = self.trained = self.compared = run_list(params)
 

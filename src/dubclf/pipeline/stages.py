@@ -17,7 +17,7 @@ from dubclf.release.in_use import read_release
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import speaking
-from dubclf.support.layout import QUICK, USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT, QUICK_LAYOUT
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params, read_params, report_language
 
@@ -97,10 +97,11 @@ def run_prepare(run: Run) -> None:
     if not run.quick:
         save_deal(prepared.deal)
     elif any(source.dataset == prepared.rows.manifest.dataset and not source.quick for source in finished(run)):
-        run.layout = QUICK
-        note(f"This is a quick run. A full run's results stay, and these go to {QUICK.models} and {QUICK.reports}.")
+        run.layout = QUICK_LAYOUT
+        places = f"{QUICK_LAYOUT.models} and {QUICK_LAYOUT.reports}"
+        note(f"This is a quick run. A full run's results stay, and these go to {places}.")
     publish(prepared, run.layout)
-    in_use = read_release(USUAL.best)
+    in_use = read_release(DEFAULT_LAYOUT.best)
     if in_use and comparable(in_use, prepared.rows) and (shrunk := shrinkage(in_use, prepared.test.rows_in_file)):
         warn(f"{shrunk} Ctrl-C stops this run.")
 

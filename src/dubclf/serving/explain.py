@@ -12,7 +12,7 @@ from dubclf.dataset.schema import Bools, Floats
 from dubclf.reading.text import Text
 from dubclf.serving.answering import Answering
 from dubclf.support.errors import UserError
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.tables import read_table
 
 # A word, or an emoji or other symbol.
@@ -39,8 +39,8 @@ class Explainer:
     def __init__(self, model: Answering) -> None:
         self.model, self.rows = model, None
         with suppress(UserError):
-            rows: Rows = read_rows(USUAL.processed)
-            self.lines = read_table(USUAL.lines)["line"].to_pylist()
+            rows: Rows = read_rows(DEFAULT_LAYOUT.processed)
+            self.lines = read_table(DEFAULT_LAYOUT.lines)["line"].to_pylist()
             self.rows, self.similar = rows, SimilarTexts([" ".join(text) for text in rows.texts])
 
     def __call__(self, texts: list[Text]) -> list[dict[str, Why]]:

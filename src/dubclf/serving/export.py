@@ -22,7 +22,7 @@ from dubclf.support.checksums import copy_files
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, require_extra
 from dubclf.support.files import files_in, new_folder, read_json, write_json, write_text
-from dubclf.support.layout import USUAL
+from dubclf.support.layout import DEFAULT_LAYOUT
 
 FORMATS = ("hf", "onnx", "onnx-int8")
 # Marks a folder as an export, which a later one may replace.
@@ -99,9 +99,11 @@ def _write_onnx(saved: Saved, folder: Path, int8: bool) -> None:
 
 
 def _instead() -> str:
-    for name, record in ((path.name, find_record(path.name, USUAL)) for path in sorted(USUAL.models.glob("*"))):
+    for name, record in (
+        (path.name, find_record(path.name, DEFAULT_LAYOUT)) for path in sorted(DEFAULT_LAYOUT.models.glob("*"))
+    ):
         if record and record.cv.source.entry.FINE_TUNES:
-            return f"Use --format onnx, or export this one instead: --model {USUAL.model(name)}"
+            return f"Use --format onnx, or export this one instead: --model {DEFAULT_LAYOUT.model(name)}"
     return "Use --format onnx."
 
 
@@ -120,7 +122,7 @@ def _real_texts(saved: Saved, source: Path | None) -> list[Text]:
             texts = list(islice((row.text for row in table.rows if any(row.text)), CHECKED_ROWS))
     else:
         # The prepared rows are in the order of their hashes, so the first are a random sample.
-        texts = read_rows(USUAL.processed).texts[:CHECKED_ROWS] if USUAL.processed.is_dir() else []
+        texts = read_rows(DEFAULT_LAYOUT.processed).texts[:CHECKED_ROWS] if DEFAULT_LAYOUT.processed.is_dir() else []
     if not texts or len(texts[0]) != len(columns):
         raise UserError(
             "An export is checked on real texts. Run this in the model's project, or give a file with --input."

@@ -33,5 +33,5 @@ class Layout:
         return self.reports / ("shelved" if shelved else "fits") / f"{name}.json"
 
 
-USUAL = Layout(Path("data/processed"), Path("models"), Path("reports"))
-QUICK = Layout(Path("reports/quick/processed"), Path("models/quick"), Path("reports/quick"))
+DEFAULT_LAYOUT = Layout(Path("data/processed"), Path("models"), Path("reports"))
+QUICK_LAYOUT = Layout(Path("reports/quick/processed"), Path("models/quick"), Path("reports/quick"))
