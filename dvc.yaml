@@ -7,6 +7,7 @@ stages:
     deps:
       - ${data.path}
       - data/checked
+      - src/dubclf/portable
       - src/dubclf/support
       - src/dubclf/reading
       - src/dubclf/dataset
@@ -25,6 +26,7 @@ stages:
       cmd: python -m src stage cv ${item}
       deps:
         - data/processed
+        - src/dubclf/portable
         - src/dubclf/support
         - src/dubclf/reading
         - src/dubclf/dataset
@@ -44,6 +46,7 @@ stages:
       deps:
         - data/processed
         - reports/cv/${item}
+        - src/dubclf/portable
         - src/dubclf/support
         - src/dubclf/reading
         - src/dubclf/dataset
@@ -63,6 +66,7 @@ stages:
       - data/processed
       - reports/data/test.json
       - reports/fits
+      - src/dubclf/portable
       - src/dubclf/support
       - src/dubclf/reading
       - src/dubclf/dataset
@@ -88,6 +92,7 @@ stages:
         - data/processed
         - reports/cv/${item}
         - reports/fits/${item}.json
+        - src/dubclf/portable
         - src/dubclf/support
         - src/dubclf/reading
         - src/dubclf/dataset
@@ -111,6 +116,7 @@ stages:
       - reports/fits
       - reports/ranking
       - reports/history
+      - src/dubclf/portable
       - src/dubclf/support
       - src/dubclf/reading
       - src/dubclf/dataset

@@ -23,11 +23,11 @@ from dubclf.classifiers.kinds import model_entries
 from dubclf.classifiers.protocol import FitLog, Kind
 from dubclf.dataset.prepare import prepare
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Scores
 from dubclf.dataset.settings import CvSettings, DataSettings
 from dubclf.fits.job import Job, Plan, read_log, read_scores, run_job
 from dubclf.fits.records import Provenance
 from dubclf.fits.training import pool_folds
+from dubclf.portable.schema import Scores
 from dubclf.reading.files import open_table
 from dubclf.support.params import parse_params
 

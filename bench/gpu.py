@@ -27,7 +27,7 @@ from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.dataset.schema import Ints, LabelColumn, Schema, Target
+from dubclf.portable.schema import Ints, LabelColumn, Schema, Target
 from shapes import RECIPES, SHAPES, make_checkpoint
 
 CLASSES, FOLDS = 60, 5

@@ -10,7 +10,7 @@ import numpy as np
 from common import publish
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.score import accuracy, macro_f1
-from dubclf.dataset.schema import Answers, Target, Targets
+from dubclf.portable.schema import Answers, Target, Targets
 
 
 def simulate(generator: np.random.Generator, groups: int, classes: int) -> tuple[list[str], Targets, Answers, Answers]:

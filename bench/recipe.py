@@ -26,8 +26,8 @@ from dubclf.analysis.score import accuracy, macro_f1
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools, Scores
 from dubclf.fits.job import split_rows
+from dubclf.portable.schema import Bools, Scores
 
 
 def with_dubclf(rows: Rows, settings: Encoder, fold: int) -> tuple[Scores, int]:

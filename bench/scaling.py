@@ -25,7 +25,7 @@ from dubclf.classifiers.encoder.loop import run_epochs
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import take
+from dubclf.portable.schema import take
 from shapes import make_checkpoint
 
 

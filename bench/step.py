@@ -24,7 +24,7 @@ from dubclf.classifiers.encoder.fit import start_fit
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.dataset.schema import Ints, LabelColumn, Schema
+from dubclf.portable.schema import Ints, LabelColumn, Schema
 from shapes import RECIPES, SHAPES, make_checkpoint
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))

@@ -9,16 +9,16 @@ import numpy as np
 
 from common import data_parser, prepared_rows, publish
 from dubclf.analysis.calibrating import fit_calibration
-from dubclf.analysis.calibration import Calibration
 from dubclf.analysis.picking import pick, uncertainty
 from dubclf.analysis.score import score
 from dubclf.classifiers.linear import Linear
-from dubclf.classifiers.ngrams import LinearModel
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Ints, take
 from dubclf.dataset.twins import twin_marks
-from dubclf.reading.text import text_key
+from dubclf.portable.calibration import Calibration
+from dubclf.portable.ngrams import LinearModel
+from dubclf.portable.schema import Ints, take
+from dubclf.portable.text import text_key
 
 START, BUDGET = 600, 300
 

@@ -14,7 +14,7 @@ from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.stacking import fit_blend
 from dubclf.analysis.suspects import find_suspects
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools
+from dubclf.portable.schema import Bools
 
 NOISE = 0.05
 FIRST = 100

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from ruamel.yaml import YAML
 
 from dubclf.cli import main
-from dubclf.dataset.schema import Target
+from dubclf.portable.schema import Target
 
 ROOT = Path(__file__).parent.parent
 HEADER = ["text", "topic", "urgency", "dialog"]

@@ -8,7 +8,7 @@ import pytest
 from dubclf.analysis.gains import by_doubling
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.linear import Linear
-from dubclf.classifiers.ngrams import LinearModel
+from dubclf.portable.ngrams import LinearModel
 from support import FILLERS, HEADER, messages
 from test_daily import mislabelled
 

@@ -18,9 +18,9 @@ from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.loop import EarlyStopping
 from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.pretrained import open_pretrained
-from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.protocol import Epoch, Examples, Task, class_weights
-from dubclf.dataset.schema import LabelColumn, Schema
+from dubclf.portable.schema import LabelColumn, Schema
+from dubclf.portable.tokens import Tokens
 from dubclf.support.errors import UserError
 from support import ENCODER, TOPICS, URGENCIES, given, make_bert, messages
 

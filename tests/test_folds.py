@@ -14,7 +14,7 @@ from dubclf.dataset import twins
 from dubclf.dataset.rows import read_rows
 from dubclf.fits.job import Job, split_rows
 from dubclf.fits.run import Run
-from dubclf.reading.text import text_key
+from dubclf.portable.text import text_key
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import read_params
 from support import FILLERS, HEADER, TOPICS, messages

@@ -15,7 +15,7 @@ import dubclf
 from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
 from dubclf.classifiers.frozen import cache, features, layers, ridge
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.dataset.schema import LabelColumn, Schema
+from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.support import checksums
 from simulated_card import SimulatedCard
 from support import as_csv, given, make_bert, messages, python

@@ -9,7 +9,7 @@ import dubclf
 from dubclf.classifiers.folder import describe_model, open_saved
 from dubclf.classifiers.kinds import KINDS, model_entries
 from dubclf.classifiers.protocol import Examples, Problem, Task
-from dubclf.dataset.schema import LabelColumn, Schema
+from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.support.checksums import copy_files
 from support import ENCODER, TOPICS, URGENCIES, fitted, messages
 from toy_kind import Toy

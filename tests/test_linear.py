@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from dubclf.classifiers import ngrams, svm
+from dubclf.classifiers import svm
 from dubclf.classifiers.linear import Linear
-from dubclf.reading.text import fold_spelling
+from dubclf.portable import ngrams
+from dubclf.portable.text import fold_spelling
 from test_kinds import ODD_TEXTS, task
 
 

@@ -16,7 +16,7 @@ from dubclf.analysis.calibrating import fit_calibration, fit_thresholds
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.reliability import Reliability
-from dubclf.dataset.schema import LabelColumn
+from dubclf.portable.schema import LabelColumn
 from dubclf.report.document import Table, paragraph
 from dubclf.report.forms import to_markdown
 from support import ROOT, TOPICS, given, messages

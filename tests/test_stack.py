@@ -9,14 +9,14 @@ import torch
 
 import dubclf
 from dubclf.analysis.calibrating import coverage_curve, fit_thresholds
-from dubclf.analysis.calibration import Calibration
 from dubclf.analysis.nesting import find_nesting
 from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.reliability import reliability
 from dubclf.analysis.score import score
 from dubclf.analysis.stacking import fit_alone, fit_blend, fit_stack
 from dubclf.dataset.rows import Manifest, Rows
-from dubclf.dataset.schema import LabelColumn, Schema
+from dubclf.portable.calibration import Calibration
+from dubclf.portable.schema import LabelColumn, Schema
 from support import fitted, messages
 
 COUNT = 3000

@@ -14,8 +14,8 @@ from transformers import AutoModel, AutoTokenizer, DistilBertConfig
 
 import dubclf
 from dubclf.classifiers.encoder.model import EncoderModel
-from dubclf.classifiers.ngrams import LinearModel
 from dubclf.fits import fitter, job
+from dubclf.portable.ngrams import LinearModel
 from support import ROOT, TOPICS, fitted, make_bert, messages
 
 TEXTS = ["курьер срочно", "карта потом", "брак позже"]

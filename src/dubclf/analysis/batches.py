@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dubclf.dataset.schema import Bools, Floats
+from dubclf.portable.schema import Bools, Floats
 
 LEAST_ROWS = 20
 # Agreement must fall short of confidence by this much, and by this many standard errors.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dubclf.analysis.calibration import Calibration, log_softmax
-from dubclf.dataset.schema import Bools, Floats, LabelColumn, Target
+from dubclf.portable.calibration import Calibration, log_softmax
+from dubclf.portable.schema import Bools, Floats, LabelColumn, Target
 
 # Enough positives to place a class's own threshold; rarer classes share the column's.
 OWN_THRESHOLD_ROWS = 20

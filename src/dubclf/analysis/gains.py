@@ -6,7 +6,7 @@ import numpy as np
 
 from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.score import class_metrics, macro_f1
-from dubclf.dataset.schema import Bools, Ints, Target
+from dubclf.portable.schema import Bools, Ints, Target
 
 SMALL_CLASS_ROWS = 30
 # Of the smaller class's rows, the share that must be taken for the larger before the two may be one.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
-from dubclf.dataset.schema import Answers, Bools, Floats, Targets
+from dubclf.portable.schema import Answers, Bools, Floats, Targets
 
 RESAMPLES = 1000
 # More groups than this are pooled at random into this many, which bounds the cost and keeps the spread.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dubclf.dataset.schema import Answers, Bools, Floats, Ints, Targets
+from dubclf.portable.schema import Answers, Bools, Floats, Ints, Targets
 
 LEAST_GROUP_ROWS = 5
 

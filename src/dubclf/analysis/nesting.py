@@ -4,8 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
-from dubclf.analysis.calibration import Calibration, Calibrations
-from dubclf.dataset.schema import Ints, Schema, Target, Targets
+from dubclf.portable.calibration import Calibration, Calibrations
+from dubclf.portable.schema import Ints, Schema, Target, Targets
 
 LEAST_ROWS = 30
 # The child must tell the parent in this share of rows, and on average in this share of each parent class's. The

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from dubclf.analysis.calibrating import coverage_curve
-from dubclf.analysis.calibration import Calibration, Calibrations, calibrate
 from dubclf.analysis.stacking import Members, Stack, fit_alone
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Answers, Floats, Schema, Scores, Targets, take
+from dubclf.portable.calibration import Calibration, Calibrations, calibrate
+from dubclf.portable.schema import Answers, Floats, Schema, Scores, Targets, take
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.tables import read_table, write_table
 

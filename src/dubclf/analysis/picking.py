@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dubclf.analysis.similar import letter_vectorizer
-from dubclf.dataset.schema import Floats, LabelColumn
+from dubclf.portable.schema import Floats, LabelColumn
 
 CANDIDATES_PER_PICK = 10
 

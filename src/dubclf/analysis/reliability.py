@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubclf.analysis.calibrating import coverage_curve
-from dubclf.analysis.calibration import Calibration
 from dubclf.analysis.oof import OutOfFold
-from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, Target
+from dubclf.portable.calibration import Calibration
+from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn, Target
 
 BINS = 10
 

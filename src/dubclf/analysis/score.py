@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.dataset.schema import Answers, Bools, Floats, Ints, Target, Targets
+from dubclf.portable.schema import Answers, Bools, Floats, Ints, Target, Targets
 
 
 @dataclass(frozen=True)

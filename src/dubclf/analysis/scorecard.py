@@ -6,7 +6,7 @@ from typing import Any
 from dubclf.analysis.intervals import Estimate, Resampling
 from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.reliability import reliability
-from dubclf.dataset.schema import Schema, Targets
+from dubclf.portable.schema import Schema, Targets
 
 Scorecard = dict[str, Any]
 

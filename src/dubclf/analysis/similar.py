@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dubclf.reading.text import fold_spelling
+from dubclf.portable.text import fold_spelling
 
 
 def letter_vectorizer() -> Any:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dubclf.analysis.calibrating import fit_calibration, fit_curve, fit_thresholds, fit_weights
-from dubclf.analysis.calibration import Calibration, Calibrations, calibrate, with_parents
 from dubclf.analysis.nesting import find_nesting
 from dubclf.analysis.score import score
-from dubclf.dataset.schema import Floats, Schema, Scores, Target, Targets
+from dubclf.portable.calibration import Calibration, Calibrations, calibrate, with_parents
+from dubclf.portable.schema import Floats, Schema, Scores, Target, Targets
 
 # What a member, or a shift, must add to the score.
 LEAST_GAIN = 0.002

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.dataset.schema import Bools, Floats, Ints, LabelColumn, Target
+from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn, Target
 
 
 @dataclass(frozen=True)

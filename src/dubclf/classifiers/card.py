@@ -4,7 +4,7 @@ import json
 
 from dubclf.classifiers.exported import parts_of
 from dubclf.classifiers.folder import Saved
-from dubclf.dataset.schema import LabelColumn
+from dubclf.portable.schema import LabelColumn
 
 PIPELINE_USE = """from transformers import pipeline
 

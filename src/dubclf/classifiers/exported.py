@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dubclf.classifiers.encoder.tokens import TextTokenizer, Tokens
 from dubclf.classifiers.folder import Saved, open_saved
-from dubclf.classifiers.frozen.kernel import KernelHead, joined_features
-from dubclf.classifiers.ngrams import LinearModel
 from dubclf.classifiers.protocol import Scorer
-from dubclf.dataset.schema import Floats, Scores
-from dubclf.reading.text import Text
+from dubclf.portable.kernel import KernelHead, joined_features
+from dubclf.portable.ngrams import LinearModel
+from dubclf.portable.schema import Floats, Scores
+from dubclf.portable.text import Text
+from dubclf.portable.tokens import TextTokenizer, Tokens
 from dubclf.support.errors import require_extra
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")

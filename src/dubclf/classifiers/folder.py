@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dubclf.analysis.calibration import Calibration, Calibrations
-from dubclf.dataset.schema import LabelColumn, Schema
+from dubclf.portable.calibration import Calibration, Calibrations
+from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.support.checksums import CHECKSUMS, first_damaged
 from dubclf.support.errors import UserError
 from dubclf.support.files import json_bytes, read_json, whole_folder

@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from dubclf.classifiers.folder import Saved
-from dubclf.classifiers.ngrams import NGRAMS, LinearModel, View
 from dubclf.classifiers.protocol import FitLog, Kind, Problem, Task, class_weights
-from dubclf.dataset.schema import Floats, LabelColumn, Target
+from dubclf.portable.ngrams import NGRAMS, LinearModel, View
+from dubclf.portable.schema import Floats, LabelColumn, Target
 from dubclf.support.language import tr
 
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings, find_checkpoint
 from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.settings import SharedSettings
-from dubclf.dataset.schema import Floats, Schema, Scores, Target, Targets
-from dubclf.reading.text import Text
+from dubclf.portable.schema import Floats, Schema, Scores, Target, Targets
+from dubclf.portable.text import Text
 from dubclf.support.language import plural, tr
 
 Problem = Literal["collapsed", "still improving", "truncated", "not finite"]

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, cho_factor, cho_solve
 
-from dubclf.classifiers.ngrams import Sparse
-from dubclf.dataset.schema import Bools, Floats
+from dubclf.portable.ngrams import Sparse
+from dubclf.portable.schema import Bools, Floats
 
 # The margin of a class that the training rows lack. The SVM's own negatives sit near -1.
 UNSEEN_MARGIN = -2.0

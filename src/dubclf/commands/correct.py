@@ -22,9 +22,9 @@ from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.snapshot import Entry, Snapshot, read_snapshot
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
+from dubclf.portable.text import text_key
 from dubclf.reading.files import read_content
 from dubclf.reading.table import LIST_SEPARATOR, name_key
-from dubclf.reading.text import text_key
 from dubclf.support.checksums import file_digest
 from dubclf.support.console import note, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, count, listing

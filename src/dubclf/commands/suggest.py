@@ -8,8 +8,8 @@ from dubclf.analysis.picking import pick, uncertainty
 from dubclf.dataset.obeying import take_snapshot
 from dubclf.dataset.settings import data_settings
 from dubclf.dataset.twins import twin_marks
+from dubclf.portable.text import Text, text_key
 from dubclf.reading.files import read_content
-from dubclf.reading.text import Text, text_key
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.predict import CHUNK_ROWS, check_output
 from dubclf.serving.texts import open_texts

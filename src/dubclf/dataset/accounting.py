@@ -13,10 +13,10 @@ from dubclf.dataset.fold_record import Deal
 from dubclf.dataset.folds import has_drifted
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools, LabelColumn
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import junk_classes
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
+from dubclf.portable.schema import Bools, LabelColumn
 from dubclf.support.errors import UserError, listing, shorten
 from dubclf.support.language import stored
 from dubclf.support.layout import FOLDS_FILE

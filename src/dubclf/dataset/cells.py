@@ -5,8 +5,8 @@ import json
 import re
 from contextlib import suppress
 
+from dubclf.portable.text import clean
 from dubclf.reading.table import LIST_SEPARATOR
-from dubclf.reading.text import clean
 
 QUOTED = re.compile(r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' """, re.VERBOSE)
 # Python's and JSON's lists, tuples and sets, NumPy's arrays, and Label Studio's choices.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from dubclf.dataset.cells import FLAGS
 from dubclf.dataset.settings import DataSettings
+from dubclf.portable.text import Text, text_key
 from dubclf.reading.table import LIST_SEPARATOR, Fault, Table
-from dubclf.reading.text import Text, text_key
 from dubclf.support.errors import listing, shorten
 from dubclf.support.files import digest
 from dubclf.support.language import stored

@@ -10,8 +10,8 @@ from dubclf.dataset.checked import CORRECTIONS, save_table, whole_rows
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.dataset.settings import DataSettings
+from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.table import name_key
-from dubclf.reading.text import Text, class_key, text_key
 from dubclf.support.errors import UserError, listing, shorten
 
 COLUMNS = ["text", "column", "verdict", "label"]

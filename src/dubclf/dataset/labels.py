@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from dubclf.dataset.cells import likely_separator, list_items
 from dubclf.dataset.slips import meant_classes, undressed
+from dubclf.portable.text import class_key, clean
 from dubclf.reading.table import LIST_SEPARATOR
-from dubclf.reading.text import class_key, clean
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import stored
 from dubclf.support.params import as_yaml

@@ -11,7 +11,7 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot, read_snapshot, settle
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
 from dubclf.dataset.twins import twin_marks
-from dubclf.reading.text import text_key
+from dubclf.portable.text import text_key
 from dubclf.support.language import stored
 
 DROPPED = stored("dropped by a correction")

@@ -14,11 +14,11 @@ from dubclf.dataset.fold_record import Deal, Terms, deal_folds
 from dubclf.dataset.labels import NONE
 from dubclf.dataset.obeying import take_snapshot
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
-from dubclf.dataset.schema import LabelColumn, Schema
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_marks
+from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.reading.files import read_content
 from dubclf.support.checksums import file_digest
 from dubclf.support.console import note, warn

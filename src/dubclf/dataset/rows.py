@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from dubclf.dataset.schema import Bools, Ints, Schema, Targets
-from dubclf.reading.text import Text, text_key
+from dubclf.portable.schema import Bools, Ints, Schema, Targets
+from dubclf.portable.text import Text, text_key
 from dubclf.support.files import digest, write_json
 from dubclf.support.records import Record, check_version
 from dubclf.support.tables import read_table, write_table

@@ -10,9 +10,9 @@ from dubclf.dataset.columns import pick_columns
 from dubclf.dataset.guess import UnclearColumnsError, guess_columns
 from dubclf.dataset.labels import NONE, Cell, ClassReader
 from dubclf.dataset.settings import DataSettings
+from dubclf.portable.text import Text, text_key
 from dubclf.reading.files import parse_table
 from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, MissingColumnsError, Table
-from dubclf.reading.text import Text, text_key
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.files import digest
 from dubclf.support.language import stored

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from dubclf.dataset.columns import pick_columns
 from dubclf.dataset.labels import ClassReader
-from dubclf.dataset.schema import Label, LabelColumn, Schema, Targets
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import meant_classes
+from dubclf.portable.schema import Label, LabelColumn, Schema, Targets
+from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.files import open_table
 from dubclf.reading.table import CUT_SHORT, name_key
-from dubclf.reading.text import Text, class_key, text_key
 from dubclf.support.errors import UserError, listing
 from dubclf.support.records import Record
 from dubclf.support.spreadsheet import as_typed

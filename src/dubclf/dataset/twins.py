@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
-from dubclf.dataset.schema import Ints
+from dubclf.portable.schema import Ints
 
 # Two texts that share 60% of their trigrams meet in at least one band 997 times in 1,000.
 BANDS = 24

@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from dubclf.analysis.calibration import calibrate
 from dubclf.analysis.score import score
 from dubclf.analysis.stacking import fit_alone
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools, Scores, take
+from dubclf.portable.calibration import calibrate
+from dubclf.portable.schema import Bools, Scores, take
 from dubclf.support.files import digest
 
 LEAST_ROWS = 20

@@ -14,10 +14,10 @@ from dubclf.classifiers.checkpoints import Checkpoint
 from dubclf.classifiers.folder import describe_model
 from dubclf.classifiers.protocol import Examples, FitLog, Kind, Step, Task, ignore
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools, Scores, take
 from dubclf.dataset.twins import twin_marks
 from dubclf.fits import curve
 from dubclf.fits.records import Provenance
+from dubclf.portable.schema import Bools, Scores, take
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, json_bytes

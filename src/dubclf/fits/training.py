@@ -9,11 +9,11 @@ from dubclf.analysis.score import column_metrics, score
 from dubclf.analysis.stacking import fit_alone
 from dubclf.classifiers.folder import save_calibration, save_trained_keys
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Scores, take
 from dubclf.fits.job import Job, read_log, read_scores
 from dubclf.fits.records import CvRecord, ModelRecord
 from dubclf.fits.run import Run
 from dubclf.fits.store import folder_size
+from dubclf.portable.schema import Scores, take
 from dubclf.support.checksums import CHECKSUMS, copy_files, file_digest, seal
 from dubclf.support.console import note, warn
 from dubclf.support.errors import RUN_AGAIN, UserError

@@ -8,6 +8,7 @@ from itertools import chain, count, islice, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from dubclf.portable.text import clean
 from dubclf.reading.lines import CUT_LETTER
 from dubclf.reading.table import (
     CUT_SHORT,
@@ -23,7 +24,6 @@ from dubclf.reading.table import (
     trimmed,
     under_header,
 )
-from dubclf.reading.text import clean
 from dubclf.support.errors import shorten
 from dubclf.support.language import stored
 

@@ -8,10 +8,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
+from dubclf.portable.text import clean
 from dubclf.reading.delimited import find_layout, read_delimited, split_line
 from dubclf.reading.lines import CUT_LETTER, decode_lines
 from dubclf.reading.table import HEADER_SEARCH_ROWS, MAX_FILE_BYTES, Row, Table, name_key, under_header
-from dubclf.reading.text import clean
 from dubclf.reading.typed import read_json, read_parquet, read_workbook
 from dubclf.support.errors import UserError
 

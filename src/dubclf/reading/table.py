@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from dubclf.reading.text import clean, fold_spelling
+from dubclf.portable.text import clean, fold_spelling
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import stored
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 from zipfile import BadZipFile
 
+from dubclf.portable.text import clean
 from dubclf.reading.table import (
     CODE_FENCE,
     FENCE,
@@ -24,7 +25,6 @@ from dubclf.reading.table import (
     start_table,
     under_header,
 )
-from dubclf.reading.text import clean
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import stored
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from dubclf.analysis.intervals import Estimate, Resampling
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Answers, Bools, Targets, take
+from dubclf.portable.schema import Answers, Bools, Targets, take
 from dubclf.release.in_use import InUse, Release
 from dubclf.release.testing import Trial
 from dubclf.support.language import stored

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Answers, Bools, Ints
+from dubclf.portable.schema import Answers, Bools, Ints
 from dubclf.release.choice import Contender
 from dubclf.support.tables import read_table, write_table
 

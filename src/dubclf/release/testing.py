@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from dubclf.analysis.calibration import calibrate
 from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.scorecard import Scorecard, scorecard
 from dubclf.classifiers.folder import trained_keys
 from dubclf.classifiers.loading import open_model
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_marks
-from dubclf.reading.text import text_key
+from dubclf.portable.calibration import calibrate
+from dubclf.portable.schema import Bools
+from dubclf.portable.text import text_key
 from dubclf.support.files import digest
 
 

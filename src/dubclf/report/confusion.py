@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from dubclf.analysis.mistakes import confusion
-from dubclf.dataset.schema import Answers, Bools, LabelColumn, Schema, Targets
+from dubclf.portable.schema import Answers, Bools, LabelColumn, Schema, Targets
 from dubclf.report.plots import short_label
 from dubclf.support.language import tr
 

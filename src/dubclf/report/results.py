@@ -10,8 +10,8 @@ from dubclf.analysis.mistakes import majority_predictions
 from dubclf.analysis.oof import OutOfFold, read_oof
 from dubclf.dataset.account import Account
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.schema import Bools
 from dubclf.fits.records import ModelRecord, Provenance
+from dubclf.portable.schema import Bools
 from dubclf.release.current import Ranking, find_record
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import retold, tr

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from dubclf.analysis.calibration import Calibrated, calibrate
 from dubclf.classifiers.exported import EXPORTED, load_parts
 from dubclf.classifiers.folder import Saved, open_saved
 from dubclf.classifiers.protocol import Scorer
-from dubclf.dataset.schema import Label, LabelColumn, Scores
-from dubclf.reading.text import Text, clean
+from dubclf.portable.calibration import Calibrated, calibrate
+from dubclf.portable.schema import Label, LabelColumn, Scores
+from dubclf.portable.text import Text, clean
 from dubclf.support.errors import UserError
 
 # A text, or for a model of pairs its two halves.

@@ -8,8 +8,8 @@ import numpy as np
 
 from dubclf.analysis.similar import SimilarTexts
 from dubclf.dataset.rows import Rows, read_rows
-from dubclf.dataset.schema import Bools, Floats
-from dubclf.reading.text import Text
+from dubclf.portable.schema import Bools, Floats
+from dubclf.portable.text import Text
 from dubclf.serving.answering import Answering
 from dubclf.support.errors import UserError
 from dubclf.support.layout import DEFAULT_LAYOUT

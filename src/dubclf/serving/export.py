@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from dubclf.analysis.calibration import calibrate
 from dubclf.classifiers.card import onnx_card
 from dubclf.classifiers.exported import parts_of
 from dubclf.classifiers.folder import Saved, describe_model, open_saved
@@ -13,8 +12,9 @@ from dubclf.classifiers.kinds import KINDS
 from dubclf.classifiers.loading import answering, load_model
 from dubclf.classifiers.protocol import Kind, Scorer
 from dubclf.dataset.rows import read_rows
-from dubclf.dataset.schema import Scores
-from dubclf.reading.text import Text
+from dubclf.portable.calibration import calibrate
+from dubclf.portable.schema import Scores
+from dubclf.portable.text import Text
 from dubclf.release.current import find_record
 from dubclf.serving.bundle import classifier_source, requirements
 from dubclf.serving.texts import open_texts

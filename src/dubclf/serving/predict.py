@@ -11,10 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dubclf.dataset.schema import Schema
 from dubclf.dataset.settings import data_settings
+from dubclf.portable.schema import Schema
+from dubclf.portable.text import Text, clean
 from dubclf.reading.files import STANDARD_INPUT
-from dubclf.reading.text import Text, clean
 from dubclf.serving.answering import Prediction
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.explain import Explainer

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from dubclf.portable.text import Text
 from dubclf.reading.files import open_table
 from dubclf.reading.table import CUT_SHORT, LIST_SEPARATOR, MissingColumnsError, Table
-from dubclf.reading.text import Text
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from dubclf.classifiers.encoder.dropout import Masks
-from dubclf.classifiers.encoder.tokens import Tokens
-from dubclf.dataset.schema import Ints
+from dubclf.portable.schema import Ints
+from dubclf.portable.tokens import Tokens
 
 # A padded row of length L costs about L * (L + COPY_COST), and a further group GROUP_COST, in the same units.
 COPY_COST = 40

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from dubclf.classifiers.encoder.packed import can_pack
-from dubclf.classifiers.encoder.tokens import Tokens
-from dubclf.dataset.schema import Ints
+from dubclf.portable.schema import Ints
+from dubclf.portable.tokens import Tokens
 
 
 class CompactTable(nn.Module):

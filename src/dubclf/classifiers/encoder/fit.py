@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from dubclf.analysis.calibrating import log_loss
-from dubclf.analysis.calibration import Calibration
 from dubclf.analysis.score import score
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
@@ -20,9 +19,10 @@ from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.pretrained import Pretrained, open_pretrained
 from dubclf.classifiers.encoder.probe import start_heads_from_probe
 from dubclf.classifiers.encoder.step import Stepper
-from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.protocol import FitLog, Task
-from dubclf.dataset.schema import Schema, Targets
+from dubclf.portable.calibration import Calibration
+from dubclf.portable.schema import Schema, Targets
+from dubclf.portable.tokens import Tokens
 from dubclf.support.errors import UserError
 
 HEAD_DROPOUT = 0.1

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from dubclf.classifiers.encoder.device import NO_CARD, autocast, card_memory, upload
 from dubclf.classifiers.encoder.packed import can_pack, packed_features
-from dubclf.classifiers.encoder.tokens import Tokens
-from dubclf.dataset.schema import Floats
+from dubclf.portable.schema import Floats
+from dubclf.portable.tokens import Tokens
 
 
 class Network(nn.Module):

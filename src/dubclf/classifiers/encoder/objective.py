@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from dubclf.classifiers.encoder.device import upload
 from dubclf.classifiers.protocol import class_weights
-from dubclf.dataset.schema import Bools, Floats, Ints, Schema, Targets
+from dubclf.portable.schema import Bools, Floats, Ints, Schema, Targets
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from dubclf.classifiers.encoder.attention import AttentionPlan, attend
 from dubclf.classifiers.encoder.dropout import Masks
-from dubclf.classifiers.encoder.tokens import Tokens
+from dubclf.portable.tokens import Tokens
 
 
 def can_pack(encoder: Any) -> bool:

@@ -12,7 +12,7 @@ from tokenizers.normalizers import BertNormalizer
 from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING, AutoConfig, AutoTokenizer
 
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
-from dubclf.classifiers.encoder.tokens import TextTokenizer
+from dubclf.portable.tokens import TextTokenizer
 from dubclf.support.errors import UserError, listing, shorten
 
 # Unused pretraining heads are expected, and missing weights are checked below.

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.objective import Objective
-from dubclf.classifiers.encoder.tokens import Tokens
+from dubclf.portable.tokens import Tokens
 
 # scikit-learn's C, for features that are centred and scaled to a mean variance of one.
 INVERSE_PENALTY = 0.02

@@ -11,9 +11,9 @@ from torch import Tensor
 from dubclf.classifiers.encoder.device import SHORTER_ROWS, SMALLER_MODEL, card_memory, out_of_memory
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.objective import Objective
-from dubclf.classifiers.encoder.tokens import Tokens
 from dubclf.classifiers.settings import TrainSettings
-from dubclf.dataset.schema import Ints
+from dubclf.portable.schema import Ints
+from dubclf.portable.tokens import Tokens
 from dubclf.support.errors import UserError
 from dubclf.support.language import stored
 

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dubclf.analysis.calibration import Calibration
 from dubclf.classifiers.encoder.model import load_encoder
 from dubclf.classifiers.encoder.network import Network
-from dubclf.classifiers.encoder.tokens import TextTokenizer
 from dubclf.classifiers.exported import INPUTS
 from dubclf.classifiers.folder import Saved
+from dubclf.portable.calibration import Calibration
+from dubclf.portable.tokens import TextTokenizer
 
 # ONNX cannot hold over 2 GB in one file.
 LARGEST_FILE_BYTES = 2 * 10**9

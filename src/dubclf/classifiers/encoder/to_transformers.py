@@ -12,8 +12,8 @@ from dubclf.classifiers.card import transformers_card
 from dubclf.classifiers.encoder.model import EncoderModel, load_encoder
 from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.protocol import Scorer
-from dubclf.dataset.schema import Schema, Scores
-from dubclf.reading.text import Text
+from dubclf.portable.schema import Schema, Scores
+from dubclf.portable.text import Text
 from dubclf.support.errors import UserError
 from dubclf.support.files import write_text
 

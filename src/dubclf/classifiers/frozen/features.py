@@ -12,7 +12,7 @@ import numpy as np
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.classifiers.frozen.cache import Computed, through_cache
 from dubclf.classifiers.protocol import ignore
-from dubclf.dataset.schema import Floats
+from dubclf.portable.schema import Floats
 from dubclf.support.console import duration, note
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest

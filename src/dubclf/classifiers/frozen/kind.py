@@ -8,10 +8,10 @@ from typing import Any
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.frozen.features import Features
-from dubclf.classifiers.frozen.kernel import KernelHead, joined_features
 from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Task
-from dubclf.dataset.schema import Schema, Scores
-from dubclf.reading.text import Text
+from dubclf.portable.kernel import KernelHead, joined_features
+from dubclf.portable.schema import Schema, Scores
+from dubclf.portable.text import Text
 from dubclf.support.language import tr
 
 

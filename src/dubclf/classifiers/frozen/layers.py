@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.classifiers.encoder.device import NO_CARD, cap_to_free_memory, card_memory, pick_device, upload
 from dubclf.classifiers.encoder.packed import can_pack, packed_means
-from dubclf.classifiers.encoder.tokens import TextTokenizer, Tokens
 from dubclf.classifiers.frozen.bare import bare_bert
-from dubclf.dataset.schema import Floats
+from dubclf.portable.schema import Floats
+from dubclf.portable.tokens import TextTokenizer, Tokens
 
 
 class LayerMeans(nn.Module):

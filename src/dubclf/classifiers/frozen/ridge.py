@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
-from dubclf.classifiers.frozen.kernel import KERNEL_ROWS, KernelHead, kernel, unit_rows
 from dubclf.classifiers.protocol import Task, class_weights
-from dubclf.dataset.schema import Floats, Ints
+from dubclf.portable.kernel import KERNEL_ROWS, KernelHead, kernel, unit_rows
+from dubclf.portable.schema import Floats, Ints
 
 RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 # The best ridge hardly depends on the number of rows, so it is chosen on a few.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dubclf.analysis.gains import SMALL_CLASS_ROWS, best_merge, by_correcting, small_and_weak
 from dubclf.analysis.score import score
-from dubclf.dataset.schema import Bools, take
+from dubclf.portable.schema import Bools, take
 from dubclf.report.document import Block, Bullets, Line, paragraph, say
 from dubclf.report.results import Results
 from dubclf.report.sections.batches import BadBatch

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dubclf.analysis.score import score
-from dubclf.dataset.schema import take
+from dubclf.portable.schema import take
 from dubclf.report.document import Block, Bullets, Heading, Line, paragraph, say, with_settings
 from dubclf.report.results import Result, Results
 from dubclf.support.errors import listing

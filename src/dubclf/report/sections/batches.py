@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubclf.analysis.batches import has_other_mix, is_bad_batch
-from dubclf.dataset.schema import Bools, Ints
+from dubclf.portable.schema import Bools, Ints
 from dubclf.release.history import past_table
 from dubclf.report.document import Line, say
 from dubclf.report.results import Results

@@ -5,7 +5,7 @@ import numpy as np
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.account import rows_in_words
-from dubclf.dataset.schema import Answers, Bools, Targets, take
+from dubclf.portable.schema import Answers, Bools, Targets, take
 from dubclf.release.history import BEFORE, PastRun, read_history
 from dubclf.release.predictions import Answered, Predictions
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, headers, paragraph, say

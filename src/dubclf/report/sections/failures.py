@@ -4,7 +4,7 @@ import pandas as pd
 
 from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, confused_pairs, worst_groups
 from dubclf.analysis.score import class_metrics
-from dubclf.dataset.schema import LabelColumn
+from dubclf.portable.schema import LabelColumn
 from dubclf.report.confusion import confusion_plot
 from dubclf.report.document import Block, Figure, Folded, Heading, Table, headers, paragraph
 from dubclf.report.plots import history_plot

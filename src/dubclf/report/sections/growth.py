@@ -6,8 +6,8 @@ import numpy as np
 
 from dubclf.analysis.gains import by_doubling, small_and_weak
 from dubclf.dataset.account import NO_LABEL, rows_in_words
-from dubclf.dataset.schema import take
 from dubclf.fits.curve import score_on_scored_rows, scored_rows
+from dubclf.portable.schema import take
 from dubclf.report.document import Block, Bullets, Figure, Heading, paragraph, say
 from dubclf.report.plots import learning_plot
 from dubclf.report.results import Results
