@@ -8,7 +8,7 @@ For each fold: start from 600 of its training rows, add 300 more either way, and
 import numpy as np
 
 from common import data_parser, prepared_rows, publish
-from dubclf.analysis.calibrating import fit_calibration
+from dubclf.analysis.fit_calibration import fit_calibration
 from dubclf.analysis.picking import pick, uncertainty
 from dubclf.analysis.score import score
 from dubclf.classifiers.linear import Linear

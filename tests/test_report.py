@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from openpyxl import load_workbook
 
 import dubclf
-from dubclf.analysis.calibrating import fit_calibration, fit_thresholds
+from dubclf.analysis.fit_calibration import fit_calibration, fit_thresholds
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.reliability import Reliability

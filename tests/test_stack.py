@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import dubclf
-from dubclf.analysis.calibrating import coverage_curve, fit_thresholds
+from dubclf.analysis.fit_calibration import coverage_curve, fit_thresholds
 from dubclf.analysis.nesting import find_nesting
 from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.reliability import reliability

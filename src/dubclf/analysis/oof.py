@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dubclf.analysis.calibrating import coverage_curve
+from dubclf.analysis.fit_calibration import coverage_curve
 from dubclf.analysis.stacking import Members, Stack, fit_alone
 from dubclf.dataset.rows import Rows
 from dubclf.portable.calibration import Calibration, Calibrations, calibrate

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.analysis.calibrating import coverage_curve
+from dubclf.analysis.fit_calibration import coverage_curve
 from dubclf.analysis.oof import OutOfFold
 from dubclf.portable.calibration import Calibration
 from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn, Target

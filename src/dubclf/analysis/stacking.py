@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dubclf.analysis.calibrating import fit_calibration, fit_curve, fit_thresholds, fit_weights
+from dubclf.analysis.fit_calibration import fit_calibration, fit_curve, fit_thresholds, fit_weights
 from dubclf.analysis.nesting import find_nesting
 from dubclf.analysis.score import score
 from dubclf.portable.calibration import Calibration, Calibrations, calibrate, with_parents

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from dubclf.analysis.picking import pick, uncertainty
-from dubclf.dataset.obeying import take_snapshot
+from dubclf.dataset.apply_corrections import take_snapshot
 from dubclf.dataset.settings import data_settings
 from dubclf.dataset.twins import twin_marks
 from dubclf.portable.text import Text, text_key

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from dubclf.dataset.account import Account, told, untrainable_warnings
 from dubclf.dataset.accounting import draw_up
+from dubclf.dataset.apply_corrections import take_snapshot
 from dubclf.dataset.checked import BACKUPS
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds
 from dubclf.dataset.labels import NONE
-from dubclf.dataset.obeying import take_snapshot
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
 from dubclf.dataset.snapshot import Entry, Snapshot

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dubclf.analysis.calibrating import coverage_curve
+from dubclf.analysis.fit_calibration import coverage_curve
 from dubclf.analysis.reliability import Reliability
 from dubclf.fits.records import ModelRecord
 from dubclf.support.console import printable

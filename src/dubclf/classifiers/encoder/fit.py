@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from dubclf.analysis.calibrating import log_loss
+from dubclf.analysis.fit_calibration import log_loss
 from dubclf.analysis.score import score
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
