@@ -3,10 +3,15 @@
 import ast
 from pathlib import Path
 
-from dubclf.support.language import STORED, russian
+from dubclf.support.language import russian
+from dubclf.support.wording import WORDING
 
 SOURCE = Path(__file__).parent.parent / "src/dubclf"
 TRANSLATING = {"tr", "say", "paragraph", "headers"}
+
+
+def source_nodes():
+    return (node for path in SOURCE.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes())))
 
 
 def texts_in(node):
@@ -14,32 +19,25 @@ def texts_in(node):
 
 
 def wanted():
-    """Each text's context, and its English: one string, or a singular and a plural."""
-    found = set()
-    for node in (node for path in SOURCE.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))):
+    """Each text's English: one string, or a singular and a plural."""
+    found = set(WORDING.values())
+    for node in source_nodes():
         called = getattr(node.func, "id", None) if isinstance(node, ast.Call) else None
         if called in TRANSLATING:
             template = node.args[0]
             choices = [template.body, template.orelse] if isinstance(template, ast.IfExp) else [template]
             assert getattr(template, "id", "template") == "template", "a template in a variable must be named so"
-            found |= {(None, text) for choice in choices for text in texts_in(choice)}
+            found |= {text for choice in choices for text in texts_in(choice)}
         elif called == "plural":
-            found.add((None, (node.args[1].value, node.args[2].value)))
-        elif called == "stored":
-            parts = getattr(node.args[0], "values", node.args)
-            found.add((STORED, "".join(part.value if isinstance(part, ast.Constant) else "{}" for part in parts)))
+            found.add((node.args[1].value, node.args[2].value))
         elif isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) == "template":
-            found |= {(None, text) for text in texts_in(node.value)}
+            found |= set(texts_in(node.value))
     # Some have only punctuation and places for values.
-    return {(context, text) for context, text in found if any(map(str.isalpha, "".join(text)))}
+    return {text for text in found if any(map(str.isalpha, "".join(text).replace("{text}", "")))}
 
 
 def translated():
-    return {
-        (message.context, message.id if isinstance(message.id, str) else tuple(message.id))
-        for message in russian()
-        if message.id
-    }
+    return {message.id if isinstance(message.id, str) else tuple(message.id) for message in russian() if message.id}
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def test_a_full_card_splits_the_batch_and_finishes(bert, weight_bytes):
     notes = []
     with SimulatedCard(free_bytes=12 * weight_bytes):
         _, log = fit.fit_encoder(settings_for(bert, epochs=3), on_card(on_note=notes.append))
-    assert "pieces of 8" in notes[0]
+    assert "pieces of 8" in str(notes[0])
     assert log.epochs[-1].train_loss < log.epochs[0].train_loss
 
 

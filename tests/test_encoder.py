@@ -239,8 +239,8 @@ def test_a_split_batch_has_the_whole_batchs_loss_and_gradients(steady_bert, monk
     )
     assert split.backward(batch).item() == pytest.approx(whole.backward(batch).item(), abs=1e-6)
     torch.testing.assert_close(gradients(split), gradients(whole), atol=1e-6, rtol=0)
-    assert "pieces of 8" in notes[0]
-    assert ("checkpointing" in notes[-1]) == needs_checkpointing
+    assert "pieces of 8" in str(notes[0])
+    assert ("checkpointing" in str(notes[-1])) == needs_checkpointing
     if needs_checkpointing:
         assert len(layer_calls) == 2 * len(batch), "each row's forward pass is run again for its backward pass"
 

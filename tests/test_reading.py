@@ -121,7 +121,7 @@ def test_a_file_cut_at_any_byte_of_its_last_row_keeps_the_earlier_rows(rows, tex
             assert [fault.reason for fault in table.faults] == [CUT_SHORT]
         elif found[len(rows) :] != [last]:
             assert found[len(rows) :] == [[*last[:3], found[-1][3]]]
-            assert "may be cut short" in table.warnings[0]
+            assert "may be cut short" in str(table.warnings[0])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1251"])
@@ -184,7 +184,7 @@ def test_a_repeated_header_may_bring_another_order():
 def test_rows_may_lack_an_unused_last_column():
     found, table = read("text,topic,note\nда,a,x\nнет,b\n", wanted=HEADER[:2])
     assert found == [["да", "a"], ["нет", "b"]]
-    assert "line 3" in table.warnings[0]
+    assert "line 3" in str(table.warnings[0])
 
 
 def test_one_column_keeps_its_commas_and_empty_cells():
@@ -310,4 +310,4 @@ def test_labels_that_are_named_as_their_columns_are_no_header():
 def test_a_renamed_label_column_is_no_class_even_in_a_file_of_two_columns():
     found, table = read("text,topic\nраз,a\ncategory,text\nb,два\n", wanted=HEADER[:2])
     assert found == [["раз", "a"], ["два", ""]]
-    assert "lacks topic. It has: category, text" in table.warnings[0]
+    assert "lacks topic. It has: category, text" in str(table.warnings[0])

@@ -1,5 +1,6 @@
 """The Russian summary and review sheet, and the catalogue behind them."""
 
+import ast
 import re
 from string import Formatter
 
@@ -8,7 +9,9 @@ from openpyxl import load_workbook
 
 import catalogue
 from dubclf.dataset.account import rows_in_words
-from dubclf.support.language import retold, russian, speaking
+from dubclf.support.language import russian, speaking
+from dubclf.support.messages import Message, message
+from dubclf.support.wording import WORDING
 from support import messages
 from test_daily import fill_in, mislabelled, recorded
 
@@ -19,20 +22,41 @@ def test_no_text_is_missing_from_the_catalogue_and_none_is_left_over():
 
 def test_each_translation_has_its_originals_values_code_and_columns():
     def shape(text):
-        values = sorted(spec for _, name, spec, _ in Formatter().parse(text) if name is not None)
+        values = sorted(
+            (name.strip("0123456789"), spec) for _, name, spec, _ in Formatter().parse(text) if name is not None
+        )
         return values, sorted(re.findall("`.*?`", text)), text.count("**"), text.count(" | "), text[0] == " "
 
-    for message in (message for message in russian() if message.id):
-        english, forms = (message.id[0], message.string) if message.pluralizable else (message.id, [message.string])
-        assert [shape(form) for form in forms] == [shape(english)] * (3 if message.pluralizable else 1), english
+    for entry in (entry for entry in russian() if entry.id):
+        english, forms = (entry.id[0], entry.string) if entry.pluralizable else (entry.id, [entry.string])
+        assert [shape(form) for form in forms] == [shape(english)] * (3 if entry.pluralizable else 1), english
 
 
-def test_plurals_thousands_and_stored_sentences():
+def test_plurals_and_thousands():
     with speaking("ru"):
         counts = list(map(rows_in_words, (1, 2, 5, 11, 21, 112, 3742)))
         assert counts == ["1 строка", "2 строки", "5 строк", "11 строк", "21 строка", "112 строк", "3\u00a0742 строки"]
-        assert retold("a.csv has broken rows, which were left out: line 1, 2 and 3 more.").endswith("1, 2 и ещё 3.")
     assert rows_in_words(3742) == "3,742 rows"
+
+
+def test_every_message_is_made_with_the_values_that_its_wording_names():
+    calls = [node for node in catalogue.source_nodes() if isinstance(node, ast.Call)]
+    calls = [call for call in calls if getattr(call.func, "id", None) == "message"]
+    for call in calls:
+        named = {name for _, name, _, _ in Formatter().parse(WORDING[call.args[0].value]) if name}
+        assert {keyword.arg for keyword in call.keywords} == named, ast.unparse(call)
+    assert {call.args[0].value for call in calls} == WORDING.keys()
+
+
+def test_a_stored_message_is_worded_in_the_language_of_whoever_shows_it():
+    stored = message("broken_rows", path="a {} and 3 more", lines=list(range(1, 12))).model_dump_json()
+    assert "broken rows" not in stored
+    shown = Message.model_validate_json(stored)
+    with speaking("ru"):
+        assert str(shown).startswith("В файле a {} and 3 more есть")
+        assert str(shown).endswith("7, 8 и ещё 3.")
+        assert shown.english.endswith("7, 8 and 3 more.")
+        assert str(Message.model_validate("As 0.2 stored it.")) == "As 0.2 stored it."
 
 
 @pytest.fixture

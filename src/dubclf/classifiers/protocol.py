@@ -15,6 +15,7 @@ from dubclf.classifiers.settings import SharedSettings
 from dubclf.portable.schema import Floats, Schema, Scores, Target, Targets
 from dubclf.portable.text import Text
 from dubclf.support.language import plural, tr
+from dubclf.support.messages import Message
 
 Problem = Literal["collapsed", "still improving", "truncated", "not finite"]
 
@@ -55,7 +56,7 @@ class Task:
     last_epoch: int | None = None
     device: str = "cpu"
     on_step: Callable[[Step], None] = ignore
-    on_note: Callable[[str], None] = ignore
+    on_note: Callable[[Message], None] = ignore
     # For a kind to call before it loads torch, so that the machine is checked only when it matters.
     on_torch: Callable[[], None] = ignore
     # A folder for work that other fits could use.
@@ -86,7 +87,7 @@ class FitLog(BaseModel):
     rows_per_second: float | None = None
     device: str = "CPU"
     versions: dict[str, str] = {}
-    notes: list[str] = []
+    notes: list[Message] = []
     # With the first fold of a cheap model: rows and score, of fits on fewer rows.
     learning_curve: list[tuple[int, float]] = []
 

@@ -81,5 +81,5 @@ def _labels(params: Params) -> Iterator[Finding]:
         yield Finding("error", "labels", str(error))
         return
     yield Finding("ok", "labels", f"{account.path}: {account.rows_used:,} of {account.rows_read:,} rows can be used")
-    for warning in [*account.warnings, *untrainable_warnings(account)]:
+    for warning in [*map(str, account.cautions), *untrainable_warnings(account)]:
         yield Finding("warning", "labels", warning)

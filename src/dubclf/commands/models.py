@@ -8,12 +8,12 @@ from dubclf.release.in_use import Declined, read_in_use, read_release
 from dubclf.release.kept import keep, kept_models, restore
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError
-from dubclf.support.language import stored
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.lock import project_lock
+from dubclf.support.messages import message
 from dubclf.support.records import read_record
 
-ROLLED_BACK = stored("You rolled back to an earlier one.")
+ROLLED_BACK = message("rolled_back")
 
 
 def history() -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field, computed_field
 
 from dubclf.support.errors import listing, shorten
-from dubclf.support.language import plural, retold, stored, tr
+from dubclf.support.language import plural, tr
+from dubclf.support.messages import Message, message
 from dubclf.support.records import Record
 
-NO_LABEL = stored("no label")
+NO_LABEL = message("no_label")
 # With fewer rows, one more right answer moves a class's recall by over 20 points.
 ROWS_TO_SCORE = 5
 
@@ -16,8 +17,14 @@ ROWS_TO_SCORE = 5
 class SetAside(BaseModel):
     """Rows left out for one reason, by their lines in the file."""
 
-    reason: str
+    # dubclf 0.1 and 0.2 stored only `reason`.
+    cause: Message = Field(validation_alias=AliasChoices("cause", "reason"))
     lines: list[int]
+
+    @computed_field
+    def reason(self) -> str:
+        """`cause` in English, for whoever reads account.json."""
+        return self.cause.english
 
 
 class Conflict(BaseModel):
@@ -78,15 +85,21 @@ class Account(Record):
     # Rows with a twin in another fold, and how many rows each fold's training loses to that.
     twin_rows: int
     twins_left_out: list[int]
-    warnings: list[str]
+    # dubclf 0.1 and 0.2 stored only `warnings`.
+    cautions: list[Message] = Field(validation_alias=AliasChoices("cautions", "warnings"))
     checked: Checked = Checked()
+
+    @computed_field
+    def warnings(self) -> list[str]:
+        """`cautions` in English, for whoever reads account.json."""
+        return [caution.english for caution in self.cautions]
 
 
 def told(account: Account) -> list[str]:
     """For the terminal and for the summary."""
     lines = [tr("{}: {} read, {:,} used.", account.path, rows_in_words(account.rows_read), account.rows_used)]
     for aside in account.set_aside:
-        lines.append(tr("{:,} set aside, {}: line {}", len(aside.lines), retold(aside.reason), listing(aside.lines)))
+        lines.append(tr("{:,} set aside, {}: line {}", len(aside.lines), aside.cause, listing(aside.lines)))
     for column in account.columns:
         sizes, classes = column.class_rows.values(), plural(len(column.class_rows), "{:,} class", "{:,} classes")
         empty = plural(column.empty_cells, "{:,} empty cell", "{:,} empty cells")

@@ -17,9 +17,9 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import junk_classes
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
 from dubclf.portable.schema import Bools, LabelColumn
-from dubclf.support.errors import UserError, listing, shorten
-from dubclf.support.language import stored
+from dubclf.support.errors import UserError, shorten
 from dubclf.support.layout import FOLDS_FILE
+from dubclf.support.messages import Message, message
 from dubclf.support.params import as_yaml
 
 HEAVY_TWIN_SHARE = 0.1
@@ -37,29 +37,14 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
     ]
     warnings = [*snapshot.warnings, *_junk_warning(columns, settings)]
     if (share := max(left_out[fold] / (rows.folds != fold).sum() for fold in folds)) > HEAVY_TWIN_SHARE:
-        warnings.append(
-            stored(
-                f"Up to {share:.0%} of a fold's training rows are twins of held-out rows and are left out, so "
-                "the score "
-                "is for texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
-            )
-        )
+        warnings.append(message("many_twins", share=float(share)))
     [(largest, size)] = Counter(rows.groups).most_common(1)
     if size > HEAVY_GROUP_SHARE * len(rows):
-        warnings.append(
-            stored(
-                f"The group {shorten(largest)!r} holds {size / len(rows):.0%} of the rows, so the folds are uneven and "
-                "the score leans on it. Set `data.group` to a finer column, or to null."
-            )
-        )
+        warnings.append(message("heavy_group", group=shorten(largest), share=size / len(rows)))
     fold_rows = np.bincount(rows.folds, minlength=len(folds)).tolist()
     if has_drifted(deal.groups, rows.groups, len(folds)):
         warnings.append(
-            stored(
-                f"The folds have drifted out of balance: {min(fold_rows):,} to {max(fold_rows):,} rows. "
-                f"To deal them anew, delete {FOLDS_FILE.as_posix()} and run again. Scores from before that are "
-                "not comparable."
-            )
+            message("folds_drifted", fewest=min(fold_rows), most=max(fold_rows), path=FOLDS_FILE.as_posix())
         )
     group_rows = Counter(rows.groups).values()
     return Account(
@@ -67,7 +52,8 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
         rows_read=snapshot.rows_read,
         rows_used=len(rows),
         set_aside=[
-            SetAside(reason=reason, lines=sorted(lines)) for reason, lines in sorted(snapshot.set_aside.items())
+            SetAside(cause=cause, lines=sorted(snapshot.set_aside[cause]))
+            for cause in sorted(snapshot.set_aside, key=str)
         ],
         columns=columns,
         groups=len(group_rows),
@@ -81,25 +67,17 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
         conflicts=snapshot.conflicts,
         twin_rows=int(np.count_nonzero(rows.table["twin_folds"].to_numpy())),
         twins_left_out=left_out,
-        warnings=warnings,
+        cautions=warnings,
         checked=snapshot.checked,
     )
 
 
-def _junk_warning(columns: list[ColumnAccount], settings: DataSettings) -> Iterator[str]:
+def _junk_warning(columns: list[ColumnAccount], settings: DataSettings) -> Iterator[Message]:
     junk = {column.name: dict(islice(column.junk.items(), MOST_JUNK_NAMED)) for column in columns if column.junk}
     if junk:
         aliases = settings.aliases | {name: settings.aliases.get(name, {}) | found for name, found in junk.items()}
-        yield (
-            stored(
-                f"These look like a collector's slips, but were kept as classes: "
-                f"{listing(repr(name) for found in junk.values() for name in found)}. To mend them, put this "
-                "line under "
-                f"`data` in params.yaml, in place of any such line; "
-                "a real class is given itself as its alias. "
-                f"`aliases: {as_yaml(aliases)}`"
-            )
-        )
+        classes = [repr(name) for in_column in junk.values() for name in in_column]
+        yield (message("junk_classes", classes=classes, aliases=as_yaml(aliases)))
 
 
 def _column_account(

@@ -12,10 +12,10 @@ from dubclf.dataset.snapshot import Entry, Snapshot, read_snapshot, settle
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
 from dubclf.dataset.twins import twin_marks
 from dubclf.portable.text import text_key
-from dubclf.support.language import stored
+from dubclf.support.messages import message
 
-DROPPED = stored("dropped by a correction")
-TEST_ROW = stored("a test row, or the twin of one")
+DROPPED = message("dropped")
+TEST_ROW = message("test_row")
 
 
 def take_snapshot(content: bytes, settings: DataSettings) -> tuple[Snapshot, ScoredRows]:

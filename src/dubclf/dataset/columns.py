@@ -7,9 +7,9 @@ from dubclf.dataset.cells import FLAGS
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text, text_key
 from dubclf.reading.table import LIST_SEPARATOR, Fault, Table
-from dubclf.support.errors import listing, shorten
+from dubclf.support.errors import shorten
 from dubclf.support.files import digest
-from dubclf.support.language import stored
+from dubclf.support.messages import Message, message
 
 # A column that is nearly always filled has stopped when it is empty in this many rows on end.
 GAP_ROWS = 5
@@ -34,7 +34,7 @@ def pick_columns(table: Table, settings: DataSettings) -> Iterator[Picked]:
                 values = {name: cells[at[name]].casefold() for name in flags}
                 if odd := next((name for name in flags if values[name] not in FLAGS), None):
                     table.faults.append(
-                        Fault(line, line, stored(f"{odd} is {shorten(values[odd], 20)!r}, and not 0 or 1"))
+                        Fault(line, line, message("not_a_flag", column=odd, value=shorten(values[odd], 20)))
                     )
                     break
                 raised = [name for name in flags if FLAGS[values[name]]]
@@ -71,7 +71,7 @@ class _Gaps:
             else:
                 stretches.append((self.rows, 1, line, line, cells))
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[Message]:
         header = self.table.header
         for at, stretches in self.stretches.items():
             end, rows, first, last, sample = max(stretches, key=lambda found: found[1], default=(0, 0, 0, 0, []))
@@ -80,9 +80,6 @@ class _Gaps:
                 new = [name for name, was, now in zip(header, self.usual, sample, strict=True) if now and not was]
                 gap = f"{self.table.path}: {header[at]!r}"
                 if new:
-                    yield stored(
-                        f"{gap} stops being filled at line {first}, up to line {last}. Those rows have "
-                        f"{listing(map(repr, new))} instead: was it renamed?"
-                    )
+                    yield message("column_renamed", place=gap, first=first, last=last, columns=list(map(repr, new)))
                 else:
-                    yield stored(f"{gap} stops being filled at line {first}, and is empty up to line {last}.")
+                    yield message("column_emptied", place=gap, first=first, last=last)

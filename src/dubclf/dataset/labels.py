@@ -8,7 +8,7 @@ from dubclf.dataset.slips import meant_classes, undressed
 from dubclf.portable.text import class_key, clean
 from dubclf.reading.table import LIST_SEPARATOR
 from dubclf.support.errors import UserError, listing
-from dubclf.support.language import stored
+from dubclf.support.messages import Message, message
 from dubclf.support.params import as_yaml
 
 MAX_CLASSES = 10_000
@@ -79,7 +79,7 @@ class ClassReader:
         others = {self.name(key): sorted(set(self.spellings[key]) - {self.name(key)}) for key in keys}
         return {name: spellings for name, spellings in sorted(others.items()) if spellings}
 
-    def check(self, cells: list[str]) -> list[str]:
+    def check(self, cells: list[str]) -> list[Message]:
         """Refuse a column that cannot be a label, and return warnings. `cells` are its filled cells as written."""
         separator = None if self.separator else likely_separator(cells)
         advice = f'add `multi_label: {{{self.column}: "{separator}"}}` under `data` in params.yaml'
@@ -92,14 +92,10 @@ class ClassReader:
         warnings = []
         if separator:
             setting = f"`multi_label: {as_yaml({self.column: separator})}`"
-            warnings.append(
-                stored(f"{self.column!r} seems to hold several labels a row. If it does, add {setting} under `data`.")
-            )
+            warnings.append(message("seems_multi_label", column=self.column, setting=setting))
         seen = {class_key(spelling) for counts in self.spellings.values() for spelling in counts}
         if unused := sorted(old for old, new in self.aliases.items() if new and old not in seen):
-            warnings.append(
-                stored(f"`data.aliases` names classes that {self.column!r} does not have: {listing(unused)}.")
-            )
+            warnings.append(message("unused_aliases", column=self.column, classes=unused))
         return warnings
 
     def key(self, label: str) -> str:

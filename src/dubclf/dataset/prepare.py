@@ -116,7 +116,7 @@ def publish(prepared: Prepared, layout: Layout) -> None:
     write_json(layout.account, prepared.account)
     layout.account.with_name(OUTGROWN).unlink(missing_ok=True)
     note("\n  ".join([*told(prepared.account), f"The full account is in {layout.account}"]))
-    for warning in [*prepared.account.warnings, *untrainable_warnings(prepared.account)]:
+    for warning in [*map(str, prepared.account.cautions), *untrainable_warnings(prepared.account)]:
         warn(warning)
 
 

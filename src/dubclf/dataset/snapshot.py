@@ -15,12 +15,13 @@ from dubclf.reading.files import parse_table
 from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, MissingColumnsError, Table
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.files import digest
-from dubclf.support.language import stored
+from dubclf.support.messages import Message, message
 
 # More broken rows than this mean a broken file, and a model of what is left would mislead.
 MAX_BROKEN_SHARE = 0.1
 TEXT_GROUP_PREFIX = "text:"
-REPEAT = stored("a repeat of an earlier row")
+NO_TEXT = message("no_text")
+REPEAT = message("repeat")
 
 
 @dataclass(slots=True)
@@ -48,21 +49,21 @@ class Snapshot:
     classes: list[ClassReader]
     entries: list[Entry] = field(default_factory=list)
     rows_read: int = 0
-    set_aside: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    set_aside: dict[Message, list[int]] = field(default_factory=lambda: defaultdict(list))
     rare_classes: dict[str, dict[str, int]] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
     # Texts that wait for a label, each with its first line.
     unlabelled: dict[Text, int] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
     checked: Checked = field(default_factory=Checked)
     rows_in_file: int = 0
 
-    def set_apart(self, lines: set[int], reason: str) -> None:
+    def set_apart(self, lines: set[int], reason: Message) -> None:
         if lines:
             self.set_aside[reason] += lines
             self.entries = [entry for entry in self.entries if entry.line not in lines]
 
-    def tidy(self, why_emptied: str | None) -> None:
+    def tidy(self, why_emptied: Message | None) -> None:
         """After labels have changed: set aside the rows that have none left, and those that are now repeats."""
         distinct: dict[object, Entry] = {}
         for entry in self.entries:
@@ -122,7 +123,7 @@ def _read_entries(snapshot: Snapshot, table: Table, settings: DataSettings, corr
     for line, text, written, group in pick_columns(table, settings):
         snapshot.rows_read += 1
         if not any(text):
-            snapshot.set_aside[stored("no text")].append(line)
+            snapshot.set_aside[NO_TEXT].append(line)
             continue
         found = [reader.read(cell, line) for reader, cell in zip(snapshot.classes, written, strict=True)]
         key = text_key(text)
@@ -155,7 +156,7 @@ def _read_entries(snapshot: Snapshot, table: Table, settings: DataSettings, corr
 
 def _note_faults(snapshot: Snapshot, table: Table) -> None:
     snapshot.warnings += table.warnings
-    faults = sorted(table.faults)
+    faults = sorted(table.faults, key=lambda fault: fault.line)
     broken = [fault for fault in faults if fault.is_broken]
     if strangers := [fault.line for fault in faults if fault.reason == OTHER_SEPARATOR]:
         # Every row that the collector adds from now on would be lost too.
@@ -175,16 +176,11 @@ def _note_faults(snapshot: Snapshot, table: Table) -> None:
             + "\nAll rows need the header's separator, and a text that holds it or a quote must be in quotes."
         )
     if broken:
-        first_lines = listing(fault.line for fault in broken)
-        snapshot.warnings.append(stored(f"{table.path} has broken rows, which were left out: line {first_lines}."))
+        first_lines = [fault.line for fault in broken]
+        snapshot.warnings.append(message("broken_rows", path=str(table.path), lines=first_lines))
     for fault in faults:
         if fault.reason == CUT_SHORT:
-            snapshot.warnings.append(
-                stored(
-                    f"{table.path}, line {fault.line}: the last row is cut short, or its quote never closes. It "
-                    "was left out."
-                )
-            )
+            snapshot.warnings.append(message("last_row_cut", path=str(table.path), line=fault.line))
         # A broken stretch may hold a row on each of its lines.
         lines = range(fault.line, fault.last_line + 1) if fault.is_broken else [fault.line]
         snapshot.set_aside[fault.reason] += lines
@@ -210,7 +206,7 @@ def _settle_conflicts(snapshot: Snapshot, keep: str) -> None:
                 if keep != "all" and entry.cells[column] != winner:
                     entry.relabel(column, ())
     if keep != "all":
-        snapshot.tidy(stored(f"its text has another label elsewhere (on_conflict: {keep})"))
+        snapshot.tidy(message("conflict", rule=keep))
 
 
 def _drop_rare_classes(snapshot: Snapshot, min_rows: int) -> None:
@@ -222,4 +218,4 @@ def _drop_rare_classes(snapshot: Snapshot, min_rows: int) -> None:
             if rare.intersection(entry.cells[column]):
                 entry.relabel(column, set(entry.cells[column]) - rare or NONE * (NONE[0] in sizes))
     if min_rows > 1:
-        snapshot.tidy(stored(f"its class has fewer than {min_rows} rows"))
+        snapshot.tidy(message("rare_class", rows=min_rows))

@@ -22,6 +22,7 @@ from dubclf.support.console import warn
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, json_bytes
 from dubclf.support.layout import STATE_FOLDER
+from dubclf.support.messages import Message
 
 LIBRARIES = ("dubclf", "torch", "transformers", "tokenizers", "scikit-learn", "numpy")
 
@@ -61,9 +62,9 @@ def run_job(
     started, rows, entry, notes = time.perf_counter(), job.plan.rows, job.plan.entry, []
     train, stop = split_rows(job)
 
-    def keep_note(text: str) -> None:
-        notes.append(text)
-        warn(text)
+    def keep_note(note: Message) -> None:
+        notes.append(note)
+        warn(str(note))
 
     watched = examples(rows, stop) if stop.any() else None
     task = Task(

@@ -25,15 +25,15 @@ from dubclf.reading.table import (
     under_header,
 )
 from dubclf.support.errors import shorten
-from dubclf.support.language import stored
+from dubclf.support.messages import Message, message
 
 # A file of one column has no separator, and its commas belong to the text. Zero bytes are refused earlier.
 NO_SEPARATOR = "\0"
 SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
-STRAY_QUOTE = stored("a quote is out of place")
-UNCLOSED_QUOTE = stored("a quote opens here and never closes")
-SWALLOWED_ROWS = stored("a quote opens here and takes in lines that look like rows")
+STRAY_QUOTE = message("stray_quote")
+UNCLOSED_QUOTE = message("unclosed_quote")
+SWALLOWED_ROWS = message("swallowed_rows")
 # A quoted line is taken for a swallowed row by the values of other rows, this many later ones among them.
 LOOKAHEAD_ROWS = 500
 LONGEST_KNOWN_VALUE = 80
@@ -100,7 +100,7 @@ class _Records:
             else:
                 yield Row(record.first, record.cells)
 
-    def _fault(self, record: _Record) -> str | None:
+    def _fault(self, record: _Record) -> Message | None:
         if len(record.lines) > 1 and self._has_rows(record.lines):
             return SWALLOWED_ROWS
         if len(record.cells) < record.width and self._has_other_separator(record.lines[0]):
@@ -112,10 +112,7 @@ class _Records:
         last_value = record.cells[record.width - 1]
         if record.width > 1 and last_value not in self.known_values[record.width - 1]:
             self.table.warnings.append(
-                stored(
-                    f"{self.table.path}, line {record.first}: the last row has no line end, and its last value "
-                    f"{shorten(last_value)!r} is new. It was kept, but may be cut short."
-                )
+                message("last_row_may_be_cut", path=str(self.table.path), line=record.first, value=shorten(last_value))
             )
         return None
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dubclf.portable.text import clean, fold_spelling
 from dubclf.support.errors import UserError, listing
-from dubclf.support.language import stored
+from dubclf.support.messages import Message, message
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_CELL_BYTES = 1024**2
@@ -21,11 +21,11 @@ LABEL_NAMES = {"label", "labels", "class", "category", "topic", "intent", "ме�
 # What a language model puts around a table.
 CODE_FENCE = re.compile(r"```\w*\s*")
 
-CUT_SHORT = stored("the last row is cut short")
-OTHER_SEPARATOR = stored("its separator is not the header's")
-REPEATED_HEADER = stored("the header again")
-ABOVE_HEADER = stored("above the header")
-FENCE = stored("a code fence")
+CUT_SHORT = message("cut_short")
+OTHER_SEPARATOR = message("other_separator")
+REPEATED_HEADER = message("repeated_header")
+ABOVE_HEADER = message("above_header")
+FENCE = message("code_fence")
 # A cut last row this many times as long as any other, and of more letters than this, may be many rows.
 LONGEST_CUT_ROW = (2, 200)
 
@@ -40,7 +40,7 @@ class Fault(NamedTuple):
 
     line: int
     last_line: int
-    reason: str
+    reason: Message
 
     @property
     def is_broken(self) -> bool:
@@ -59,7 +59,7 @@ class Table:
     header: list[str]
     rows: Iterator[Row] = field(default_factory=lambda: iter(()))
     faults: list[Fault] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
     # Where every line is a row, as in JSON Lines, a row of empty cells is one too.
     keeps_blank_rows: bool = False
     # Of the first header, if later ones add columns.
@@ -143,9 +143,7 @@ def start_table(path: Path, top: list[list[str]], index: int, wanted: Sequence[s
         raise empty_file(path)
     table.faults = [Fault(line, line, ABOVE_HEADER) for line, cells in enumerate(top[:index], start=1) if any(cells)]
     if sum(len(trimmed(cells)) >= len(table.header) for cells in top[:index]) > 2:
-        table.warnings.append(
-            stored(f"{path}: the header is on line {index + 1}, and the rows above it were left out.")
-        )
+        table.warnings.append(message("late_header", path=str(path), line=index + 1))
     table.first_width, table.text_name = len(table.header), name_key(wanted[0]) if wanted else None
     for cells in top[index + 1 :]:
         if table.is_header(cells):
@@ -177,15 +175,12 @@ def under_header(table: Table, records: Iterable[Row], wanted: Sequence[str], ex
             table.faults.append(Fault(line, line, REPEATED_HEADER))
             if wanted and (gone := needed.difference(order)):
                 table.warnings.append(
-                    stored(
-                        f"{table.path}, line {line}: this header lacks {listing(sorted(gone))}. It has: "
-                        f"{listing(cells)}."
-                    )
+                    message("header_lacks", path=str(table.path), line=line, missing=sorted(gone), columns=cells)
                 )
             continue
         if exact_width and (any(cells[len(order) :]) or needed.intersection(order[len(cells) :])):
             found = max(len(trimmed(cells)), min(len(cells), len(order)))
-            table.faults.append(Fault(line, line, stored(f"it has {found} field(s) where the header has {len(order)}")))
+            table.faults.append(Fault(line, line, message("other_width", fields=found, expected=len(order))))
             continue
         if exact_width and len(cells) < len(order):
             short_lines.append(line)
@@ -195,12 +190,7 @@ def under_header(table: Table, records: Iterable[Row], wanted: Sequence[str], ex
             cells = [by_name.get(name, "") for name in names]
         yield Row(line, cells)
     if short_lines:
-        table.warnings.append(
-            stored(
-                f"{table.path}: rows with fewer fields than the header were kept, as lacking only its last, "
-                f"unused columns: line {listing(short_lines)}."
-            )
-        )
+        table.warnings.append(message("short_rows", path=str(table.path), lines=short_lines))
 
 
 def empty_file(path: Path) -> UserError:

@@ -25,8 +25,8 @@ from dubclf.reading.table import (
     start_table,
     under_header,
 )
-from dubclf.support.errors import UserError, listing
-from dubclf.support.language import stored
+from dubclf.support.errors import UserError
+from dubclf.support.messages import message
 
 KEY_SEARCH_LINES = 1000
 # Numbers stay as they are written, so that 1.10 and 1.1 are two labels.
@@ -75,7 +75,7 @@ def read_workbook(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
     _, title, top, index, rest = (fitting or sheets)[0]
     table = start_table(path, [row.cells for row in top], index, wanted)
     if len(fitting) > 1:
-        table.warnings.append(stored(f"{path}: {len(fitting)} sheets have these columns, and only {title!r} was read."))
+        table.warnings.append(message("several_sheets", path=str(path), sheets=len(fitting), sheet=title))
     table.rows = under_header(table, chain(top[index + 1 :], rest), wanted, exact_width=False)
     return table
 
@@ -98,9 +98,7 @@ def read_json(path: Path, lines: Iterator[str], wanted: Sequence[str], one_a_lin
         for line, cells in chain(top, objects):
             yield Row(line, [cells.get(name, "") for name in table.header])
         if late := list(names.values())[len(table.header) :]:
-            table.warnings.append(
-                stored(f"{path}: keys that first occur after line {top[-1][0]} were not read: {listing(late)}.")
-            )
+            table.warnings.append(message("late_keys", path=str(path), line=top[-1][0], keys=late))
 
     table.rows = under_header(table, records(), wanted, exact_width=False)
     return table
@@ -112,7 +110,7 @@ def _json_objects(table: Table, values: Values, names: dict[str, str]) -> Iterat
         if isinstance(value, dict):
             yield line, {names.setdefault(name_key(name), clean(name)): as_text(cell) for name, cell in value.items()}
         else:
-            table.faults.append(Fault(line, line, stored("it is not one JSON object")))
+            table.faults.append(Fault(line, line, message("not_an_object")))
 
 
 def _values_by_line(table: Table, lines: Iterator[str]) -> Values:

@@ -100,6 +100,7 @@ def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse
     tested = old_trial.scorecard() if old_trial and now is rival else ranking.test
     ranking.in_use = now.release.scores | {
         "name": now.release.about.name,
+        "title": now.release.about.title.model_dump(),
         "date": str(now.release.about.date),
         "test": tested,
     }

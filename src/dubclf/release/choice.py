@@ -15,18 +15,22 @@ from dubclf.fits.run import Run
 from dubclf.release.current import best_settings
 from dubclf.support.checksums import copy_files, seal
 from dubclf.support.files import digest, read_json, write_json
-from dubclf.support.language import stored
+from dubclf.support.messages import Message, message, verbatim
 
 BLEND_FOLDERS = ("encoder", "linear")
 
 
 @dataclass(frozen=True)
 class Contender:
-    name: str
+    title: Message
     parts: list[Provenance]
     oof: OutOfFold
     score: float
     stack: Stack | None = None
+
+    @property
+    def name(self) -> str:
+        return self.title.english
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Choice:
 def choose(records: list[CvRecord], run: Run) -> Choice:
     wanted = best_settings(run.params)
     models = [
-        Contender(cv.source.name, [cv.source], read_oof(run.layout.oof(cv.source.name), run.rows), cv.score)
+        Contender(verbatim(cv.source.name), [cv.source], read_oof(run.layout.oof(cv.source.name), run.rows), cv.score)
         for cv in sorted(records, key=lambda cv: (-cv.score, cv.source.name))
     ]
     fine_tuned = [model for model in models if model.parts[0].entry.FINE_TUNES]
@@ -62,6 +66,12 @@ def choose(records: list[CvRecord], run: Run) -> Choice:
     return Choice(models, joined, root, root)
 
 
+def joint_title(members: list[str], is_stack: bool) -> Message:
+    """What a stack or a blend of these models is called."""
+    names = " + ".join(members)
+    return message("stack", members=names) if is_stack else verbatim(names)
+
+
 def _join(models: list[Contender], run: Run, is_stack: bool) -> Contender:
     rows, fit = run.rows, fit_stack if is_stack else fit_blend
     members, sources = (
@@ -69,9 +79,8 @@ def _join(models: list[Contender], run: Run, is_stack: bool) -> Contender:
         {model.name: model.parts[0] for model in models},
     )
     stack, oof = fit(rows.schema, members, rows.targets), OutOfFold.of_stack(rows, members, fit)
-    name = " + ".join(stack.members)
-    name = stored(f"stack of {name}") if is_stack else name
-    return Contender(name, [sources[part] for part in stack.members], oof, score(rows.targets, oof.predicted), stack)
+    title = joint_title(stack.members, is_stack)
+    return Contender(title, [sources[part] for part in stack.members], oof, score(rows.targets, oof.predicted), stack)
 
 
 def write_choice(choice: Choice, run: Run, folder: Path) -> None:

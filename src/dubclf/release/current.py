@@ -11,6 +11,7 @@ from dubclf.fits.run import Run
 from dubclf.support.checksums import CHECKSUMS, file_digest
 from dubclf.support.files import read_json
 from dubclf.support.layout import Layout
+from dubclf.support.messages import Message
 from dubclf.support.params import Params, Settings, parse
 from dubclf.support.records import Record, read_record
 
@@ -66,7 +67,7 @@ class Ranking(Record):
     scores: Scorecard | None = None
     test: Scorecard | None = None
     in_use: Scorecard | None = None
-    held_back: str | None = None
+    held_back: Message | None = None
 
 
 def find_record(name: str, layout: Layout) -> ModelRecord | None:

@@ -7,7 +7,7 @@ from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Answers, Bools, Targets, take
 from dubclf.release.in_use import InUse, Release
 from dubclf.release.testing import Trial
-from dubclf.support.language import stored
+from dubclf.support.messages import Message, message
 
 MOST_ROWS_LOST = 0.2
 LEAST_TEST_ROWS = 100
@@ -24,16 +24,13 @@ def comparable(in_use: Release, rows: Rows) -> bool:
     return in_use.about.dataset == rows.manifest.dataset and same_columns and not in_use.scores["quick"]
 
 
-def shrinkage(in_use: Release, rows_in_file: int) -> str | None:
+def shrinkage(in_use: Release, rows_in_file: int) -> Message | None:
     if rows_in_file >= (1 - MOST_ROWS_LOST) * in_use.rows_in_file:
         return None
-    return stored(
-        f"The labels file has {rows_in_file:,} labelled rows, and had {in_use.rows_in_file:,} for the model in use. "
-        "If it is only half copied, copy it again."
-    )
+    return message("file_shrank", rows=rows_in_file, rows_before=in_use.rows_in_file)
 
 
-def clearly_worse(new: Answers, old: InUse, rows: Rows, trials: tuple[Trial, Trial] | None) -> str | None:
+def clearly_worse(new: Answers, old: InUse, rows: Rows, trials: tuple[Trial, Trial] | None) -> Message | None:
     """On today's labels: of the test rows that neither model has seen, or else of the rows that both have scored."""
     if trials and trials[0].seen is not None and trials[1].seen is not None:
         unseen, test = ~trials[0].seen & ~trials[1].seen, trials[0]
@@ -42,7 +39,9 @@ def clearly_worse(new: Answers, old: InUse, rows: Rows, trials: tuple[Trial, Tri
                 {of.name: of.encode_loosely(trial.labels[of.name]) for of in test.schema.columns} for trial in trials
             )
             loss = _loss(test.truth, test.test.resampled_by, unseen, next(said), next(said))
-            return loss and stored(f"On {unseen.sum():,} test rows it scores {loss} below the model in use.")
+            if loss is None:
+                return None
+            return message("worse_on_test_rows", rows=int(unseen.sum()), loss=loss.value, margin=loss.margin)
     if old.predictions is None:
         return None
     shared, earlier, _ = old.predictions.for_rows(rows, relabelled_too=True)
@@ -51,13 +50,15 @@ def clearly_worse(new: Answers, old: InUse, rows: Rows, trials: tuple[Trial, Tri
     loss = (
         _loss(rows.targets, rows.groups, shared, new, earlier, excused) if shared.sum() >= LEAST_SHARED_ROWS else None
     )
-    return loss and stored(f"On the {shared.sum():,} rows that they share it scores {loss} below the model in use.")
+    if loss is None:
+        return None
+    return message("worse_on_shared_rows", rows=int(shared.sum()), loss=loss.value, margin=loss.margin)
 
 
 def _loss(
     truth: Targets, groups: list[str], chosen: Bools, new: Answers, old: Answers, excused: float = 0
-) -> str | None:
+) -> Estimate | None:
     resampling = Resampling([groups[row] for row in np.flatnonzero(chosen)])
     after, before = (resampling.measure(take(truth, chosen), take(said, chosen)).score for said in (new, old))
     loss: Estimate = before - after
-    return str(loss) if loss.low > excused and loss.value > LEAST_LOSS else None
+    return loss if loss.low > excused and loss.value > LEAST_LOSS else None

@@ -11,6 +11,7 @@ from dubclf.dataset.rows import Rows
 from dubclf.release.choice import Choice
 from dubclf.release.predictions import Answered, Predictions
 from dubclf.support.files import digest, write_json
+from dubclf.support.messages import verbatim
 from dubclf.support.records import Record, read_record
 from dubclf.support.tables import read_table, write_table
 
@@ -106,5 +107,10 @@ def past_best(folder: Path, past: PastRun, name: str) -> Predictions | None:
     if (table := past_table(folder, past.digest)) is None or name not in past.models:
         return None
     own = {of.replace(f"{name}/", "pred.", 1): table[of] for of in table.column_names if of.startswith(f"{name}/")}
-    about = Answered(name=name, settings=past.models[name].settings, **past.model_dump(exclude={"best", "models"}))
+    about = Answered(
+        name=name,
+        title=verbatim(name),
+        settings=past.models[name].settings,
+        **past.model_dump(exclude={"best", "models"}),
+    )
     return Predictions(about, pa.table({"id": table["id"], "key": table["id"], "fold": table["fold"], **own}))

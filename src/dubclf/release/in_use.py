@@ -15,6 +15,7 @@ from dubclf.support.console import warn
 from dubclf.support.errors import NewerFormatError, UserError
 from dubclf.support.files import whole_folder, write_json
 from dubclf.support.layout import Layout
+from dubclf.support.messages import Message
 from dubclf.support.records import Record, read_record
 
 RELEASE = "release.json"
@@ -23,7 +24,7 @@ PREDICTIONS = "predictions.parquet"
 
 class Declined(BaseModel):
     key: str
-    reason: str
+    reason: Message
     by_rollback: bool = False
 
 
@@ -77,7 +78,14 @@ def read_in_use(layout: Layout) -> InUse | None:
     past = next((past for past in read_history(layout.history) if past.digest == data["digest"]), None)
     predictions = past_best(layout.history, past, training["name"]) if past else None
     dataset, day = (past.dataset, past.date) if past else ("", date.today())
-    unknown = Answered(name=training["name"], dataset=dataset, digest=data["digest"], date=day, rows=data["rows"])
+    unknown = Answered(
+        name=training["name"],
+        title=training["name"],
+        dataset=dataset,
+        digest=data["digest"],
+        date=day,
+        rows=data["rows"],
+    )
     scores = {
         "score": metrics["cv_score"],
         "labels": metrics["labels"],

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Answers, Bools, Ints
 from dubclf.release.choice import Contender
+from dubclf.support.messages import Message
 from dubclf.support.tables import read_table, write_table
 
 
@@ -19,6 +20,8 @@ class Answered(BaseModel):
     """Who answered, and on which snapshot."""
 
     name: str
+    # The name as it is shown. dubclf 0.2 stored only the English.
+    title: Message = Field(validation_alias=AliasChoices("title", "name"))
     # One for each member of a stack.
     settings: list[dict[str, Any]] = []
     dataset: str
@@ -37,7 +40,7 @@ class Predictions:
         snapshot = rows.manifest.model_dump(include={"dataset", "digest"})
         settings = [part.settings for part in model.parts]
         said = {f"pred.{of.name}": pa.array(of.decode(model.oof.predicted[of.name])) for of in rows.schema.columns}
-        about = Answered(name=model.name, settings=settings, date=date, rows=len(rows), **snapshot)
+        about = Answered(name=model.name, title=model.title, settings=settings, date=date, rows=len(rows), **snapshot)
         return cls(about, pa.table({"id": rows.ids, "key": rows.keys, "fold": rows.folds, **said}))
 
     @classmethod

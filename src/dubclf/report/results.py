@@ -12,10 +12,12 @@ from dubclf.dataset.account import Account
 from dubclf.dataset.rows import Rows
 from dubclf.fits.records import ModelRecord, Provenance
 from dubclf.portable.schema import Bools
+from dubclf.release.choice import joint_title
 from dubclf.release.current import Ranking, find_record
 from dubclf.support.errors import RUN_AGAIN, UserError
-from dubclf.support.language import retold, tr
+from dubclf.support.language import tr
 from dubclf.support.layout import Layout
+from dubclf.support.messages import Message, verbatim
 from dubclf.support.records import read_record
 from dubclf.support.tables import read_table
 
@@ -25,13 +27,11 @@ class Result:
     """A model, or a stack of several."""
 
     name: str
+    # The name in the report's language.
+    title: str
     parts: list[ModelRecord]
     oof: OutOfFold
     measures: Measures
-
-    @property
-    def title(self) -> str:
-        return retold(self.name)
 
     @property
     def source(self) -> Provenance:
@@ -55,9 +55,14 @@ class Results:
             raise UserError(f"There are no results to report yet. {RUN_AGAIN}")
         self.rows, self.layout, self.ranking, self.account = rows, layout, ranking, account
         self.resampling, self._lines = Resampling(rows.groups), read_table(layout.lines)
-        self.models = [self._result(name, [name], read_oof(layout.oof(name), rows)) for name in ranking.ranked]
+        self.models = [
+            self._result(verbatim(name), [name], read_oof(layout.oof(name), rows)) for name in ranking.ranked
+        ]
         blend = ranking.blend
-        self.blend = self._result(blend.name, blend.parts, read_oof(layout.blend_oof, rows)) if blend else None
+        self.blend = None
+        if blend:
+            title = joint_title(blend.parts, ranking.settings.stack)
+            self.blend = self._result(title, blend.parts, read_oof(layout.blend_oof, rows))
         self.all = [*self.models, *([self.blend] if self.blend else [])]
         self.best = next(result for result in self.all if result.name == ranking.best)
         self.root = next((model for model in self.models if model.name == ranking.root), None)
@@ -91,6 +96,8 @@ class Results:
     def text(self, row: int) -> str:
         return " || ".join(self.rows.texts[row])
 
-    def _result(self, name: str, parts: list[str], oof: OutOfFold) -> Result:
+    def _result(self, title: Message, parts: list[str], oof: OutOfFold) -> Result:
         records = [read_model_record(part, self.layout) for part in parts]
-        return Result(name, records, oof, self.resampling.measure(self.rows.targets, oof.predicted))
+        return Result(
+            title.english, str(title), records, oof, self.resampling.measure(self.rows.targets, oof.predicted)
+        )

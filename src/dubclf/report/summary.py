@@ -33,7 +33,8 @@ def run_report(run: Run) -> None:
     title = tr("Summary of a quick run" if ranking.quick else "Summary")
     blocks = [Heading(title, level=1), *map(Paragraph, urgent), *_body(results, doubted, bad)]
 
-    final = ranking.model_dump(include={"test", "in_use", "held_back"})
+    in_use = ranking.in_use and {key: value for key, value in ranking.in_use.items() if key != "title"}
+    final = {"test": ranking.test, "in_use": in_use, "held_back": ranking.held_back and ranking.held_back.english}
     final |= {"bad_batch": {"lines": bad[0].lines} if bad else None, "file_digest": results.account.file_digest}
     write_json(layout.reports / "final_best.json", {"name": ranking.best} | (ranking.scores or {}) | final)
     figures = {layout.reports / figure.path: figure.png for figure in _figures(blocks)}
@@ -65,7 +66,7 @@ def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[
             if quick
             else []
         ),
-        Bullets([decision(results), *news, *_warnings(off, len(results.account.warnings))]),
+        Bullets([decision(results), *news, *_warnings(off, len(results.account.cautions))]),
         overview(results),
         *fix_first(results, doubted, bad),
         *on_test_rows(results),

@@ -10,6 +10,7 @@ from dubclf.reading.files import open_table
 from dubclf.reading.table import CUT_SHORT, LIST_SEPARATOR, MissingColumnsError, Table
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
+from dubclf.support.messages import message
 
 
 class TextRow(NamedTuple):
@@ -43,7 +44,7 @@ def _rows(table: Table, positions: list[int]) -> Iterator[TextRow]:
         yield TextRow(line, tuple(cells[position] for position in positions), cells)
     _refuse_broken(table)
     for warning in table.warnings:
-        warn(warning)
+        warn(str(warning))
 
 
 def _refuse_broken(table: Table) -> None:
@@ -53,4 +54,4 @@ def _refuse_broken(table: Table) -> None:
         if fault.is_broken:
             raise UserError(f"{table.path}, {fault.place}: {fault.reason}. Mend that row and run again.")
         if fault.reason == CUT_SHORT:
-            table.warnings.append(f"{table.path}, {fault.place}: the last row is cut short, and was left out.")
+            table.warnings.append(message("last_row_cut", path=str(table.path), line=fault.line))

@@ -1,7 +1,6 @@
 """The language of the summary and the review sheet. The Russian is in ru.po, under its English."""
 
 import gettext
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,8 +10,6 @@ from string import Formatter
 from typing import Any
 
 CATALOGUE = Path(__file__).with_name("ru.po")
-# The context of sentences that are stored in English, and translated only when they are shown.
-STORED = "stored"
 language = ContextVar("language", default="en")
 
 
@@ -60,20 +57,3 @@ def plural(count: int, one: str, many: str) -> str:
     if language.get() == "ru" and (message := russian().get(one)):
         return fill(message.string[gettext.c2py(russian().plural_expr)(count)], count)
     return fill(one if count == 1 else many, count)
-
-
-def stored(sentence: str) -> str:
-    """Marks an English sentence that a record will hold. Only the report knows which language is wanted."""
-    return sentence
-
-
-def retold(sentence: str) -> str:
-    """A stored sentence in the report's language."""
-    for message in russian() if language.get() == "ru" else ():
-        pattern = re.escape(message.id).replace(r"\{\}", "(.*?)") if message.context == STORED else None
-        if found := pattern and re.fullmatch(pattern, sentence, re.DOTALL):
-            values = (
-                re.sub(r"^\d+(,\d{3})+$", lambda digits: digits[0].replace(",", "\u00a0"), of) for of in found.groups()
-            )
-            return fill(message.string, *(re.sub(r" and ([\d,]+) more$", r" и ещё \1", value) for value in values))
-    return sentence

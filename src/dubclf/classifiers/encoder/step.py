@@ -15,7 +15,7 @@ from dubclf.classifiers.settings import TrainSettings
 from dubclf.portable.schema import Ints
 from dubclf.portable.tokens import Tokens
 from dubclf.support.errors import UserError
-from dubclf.support.language import stored
+from dubclf.support.messages import Message, message
 
 # Reading a number makes the host wait for the card, so losses are read, and checked, this many steps at a time.
 CARD_STEPS_PER_READ = 16
@@ -30,7 +30,7 @@ class Stepper:
         objective: Objective,
         settings: TrainSettings,
         total_steps: int,
-        on_note: Callable[[str], None],
+        on_note: Callable[[Message], None],
     ) -> None:
         self.network, self.tokens, self.objective, self.settings = network, tokens, objective, settings
         self.total_steps, self.warmup_steps = total_steps, math.ceil(settings.warmup * total_steps)
@@ -122,20 +122,13 @@ class Stepper:
         encoder = self.network.encoder
         if self.piece_rows > 1:
             self.piece_rows = math.ceil(self.piece_rows / 2)
-            self.on_note(
-                stored(
-                    f"Out of memory, so each batch of {self.settings.batch} now runs in pieces of {self.piece_rows}, "
-                    "with the same loss and gradients."
-                )
-            )
+            self.on_note(message("batch_split", batch=self.settings.batch, piece=self.piece_rows))
         elif encoder.supports_gradient_checkpointing and not self.checkpointing:
             # transformers 5 has renamed it along the way.
             enable = getattr(encoder, "activation_checkpointing_enable", None) or encoder.gradient_checkpointing_enable
             enable({"use_reentrant": False})
             self.checkpointing = True
-            self.on_note(
-                stored("Still out of memory, so gradient checkpointing is now on. It is slower and learns the same.")
-            )
+            self.on_note(message("checkpointing"))
         else:
             raise out_of_memory("for a single row, however its batches are split", SHORTER_ROWS)
 

@@ -12,7 +12,7 @@ from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Tabl
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Result, Results
 from dubclf.support.errors import listing
-from dubclf.support.language import number, plural, retold, tr
+from dubclf.support.language import number, plural, tr
 
 # A class is named if its F1 moved this much on at least this many rows.
 MOVED_F1 = 0.03
@@ -35,7 +35,7 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
         headline = say("These are again the rows that the model in use was trained on.")
     elif before:
         headline, detail = _compare(results, before)
-        detail += [_trend(runs)] if len(runs) > 1 else []
+        detail += [_trend(results, runs)] if len(runs) > 1 else []
     return headline, [Heading(tr("Did this snapshot help?")), Paragraph(headline), *detail]
 
 
@@ -89,7 +89,7 @@ def _resampling(results: Results, chosen: Bools) -> Resampling:
 def _what_else_changed(result: Result, before: Answered, folds_changed: bool) -> list[str]:
     changes, parts = [], zip(before.settings, (part.cv.source.settings for part in result.parts), strict=False)
     if result.name != before.name:
-        changes.append(tr("the earlier model was {}", retold(before.name)))
+        changes.append(tr("the earlier model was {}", before.title))
     elif keys := sorted({key for old, new in parts for key in old.keys() & new.keys() if old[key] != new[key]}):
         changes.append(tr("its settings changed too ({})", listing(keys)))
     return changes + [tr("the folds changed too")] * bool(folds_changed)
@@ -110,10 +110,10 @@ def _moved_classes(results: Results, truth: Targets, old: Answers, new: Answers)
     return Table(header, [cells for _, cells in sorted(moved, reverse=True)[:MOST_MOVED]], worded=(0, 1))
 
 
-def _trend(snapshots: list[PastRun]) -> Figure:
+def _trend(results: Results, snapshots: list[PastRun]) -> Figure:
     scores = {
-        retold(name): [past.models[name].score if name in past.models else np.nan for past in snapshots]
-        for name in snapshots[-1].models
+        model.title: [past.models[model.name].score if model.name in past.models else np.nan for past in snapshots]
+        for model in results.all
     }
     labels = [f"{past.date}\n{rows_in_words(past.rows)}" for past in snapshots]
     return Figure("figures/trend.png", tr("CV score by snapshot"), trend_plot(labels, scores))

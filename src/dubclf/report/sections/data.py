@@ -13,7 +13,7 @@ from dubclf.report.document import (
     with_settings,
 )
 from dubclf.support.errors import listing, shorten
-from dubclf.support.language import retold, tr
+from dubclf.support.language import tr
 
 CONFLICTS_SHOWN = 50
 
@@ -24,7 +24,7 @@ def the_data(account: Account) -> list[Block]:
         Bullets(
             [
                 *(say("{}", line) for line in told(account)),
-                *(say("**Warning.** ") + with_settings(retold(text)) for text in account.warnings),
+                *(say("**Warning.** ") + with_settings(str(caution)) for caution in account.cautions),
             ]
         ),
         paragraph("The whole account, with every line, is `data/account.json` beside this file."),

@@ -51,7 +51,7 @@ def would_more_rows_help(results: Results) -> list[Block]:
 
 
 def what_to_label_next(results: Results) -> list[Block]:
-    waiting = sum(len(aside.lines) for aside in results.account.set_aside if aside.reason == NO_LABEL)
+    waiting = sum(len(aside.lines) for aside in results.account.set_aside if aside.cause == NO_LABEL)
     lines = [say("`dubclf suggest POOL` ranks the texts of another file by uncertainty and variety.")]
     if waiting:
         lines = [say("The file has {} with no label, which `dubclf suggest` ranks.", rows_in_words(waiting))]

@@ -5,7 +5,8 @@ from dubclf.report.document import Line, Table, headers, say
 from dubclf.report.results import Results
 from dubclf.report.sections.models import size, speed
 from dubclf.support.errors import listing
-from dubclf.support.language import plural, retold, tr
+from dubclf.support.language import plural, tr
+from dubclf.support.messages import Message
 
 COLUMNS_NAMED = 3
 
@@ -15,8 +16,14 @@ def not_in_use(results: Results) -> list[Line]:
     if not (in_use and reason):
         return []
     template = "**The latest model was held back.** `models/best` holds {} of {}, with a CV score of {:.3f} ({})."
-    line = say(template, retold(in_use["name"]), in_use["date"], in_use["score"], rows_in_words(in_use["rows"]))
-    return [line + say(" {} To use the new one anyway, run `dubclf promote`.", retold(reason))]
+    line = say(
+        template,
+        Message.model_validate(in_use.get("title", in_use["name"])),
+        in_use["date"],
+        in_use["score"],
+        rows_in_words(in_use["rows"]),
+    )
+    return [line + say(" {} To use the new one anyway, run `dubclf promote`.", reason)]
 
 
 def decision(results: Results) -> Line:

@@ -8,7 +8,7 @@ from dubclf.fits.records import ModelRecord
 from dubclf.report.document import Block, Bullets, Folded, Heading, Paragraph, Table, headers, paragraph, say
 from dubclf.report.results import Result, Results
 from dubclf.support.console import duration
-from dubclf.support.language import number, retold, tr
+from dubclf.support.language import number, tr
 
 
 def which_model(results: Results) -> list[Block]:
@@ -39,8 +39,8 @@ def which_model(results: Results) -> list[Block]:
     if unranked := results.ranking.unranked:
         cells = [[of.name, _why(of.why), "" if of.score is None else f"{of.score:.3f}"] for of in unranked]
         blocks.append(Table(headers("Not ranked | Why | Old score"), cells, worded=(0, 1)))
-    notes = {(model.name, note) for model in results.models for fit in _fits(model.parts[0]) for note in fit.notes}
-    return [*blocks, *([Bullets([say("{}: {}", name, retold(note)) for name, note in sorted(notes)])] if notes else [])]
+    notes = {(model.name, str(note)) for model in results.models for fit in _fits(model.parts[0]) for note in fit.notes}
+    return [*blocks, *([Bullets([say("{}: {}", name, note) for name, note in sorted(notes)])] if notes else [])]
 
 
 def do_several_do_better(results: Results) -> list[Block]:

@@ -1,0 +1,81 @@
+"""The English of every `Message`, under its id. Records hold the ids, so a released id is never renamed or removed."""
+
+WORDING = {
+    # A name, or a sentence that dubclf 0.1 or 0.2 stored in English.
+    "verbatim": "{text}",
+    # Why a row of a file was not read or not used.
+    "above_header": "above the header",
+    "code_fence": "a code fence",
+    "conflict": "its text has another label elsewhere (on_conflict: {rule})",
+    "cut_short": "the last row is cut short",
+    "dropped": "dropped by a correction",
+    "no_label": "no label",
+    "no_text": "no text",
+    "not_a_flag": "{column} is {value!r}, and not 0 or 1",
+    "not_an_object": "it is not one JSON object",
+    "other_separator": "its separator is not the header's",
+    "other_width": "it has {fields} field(s) where the header has {expected}",
+    "rare_class": "its class has fewer than {rows} rows",
+    "repeat": "a repeat of an earlier row",
+    "repeated_header": "the header again",
+    "stray_quote": "a quote is out of place",
+    "swallowed_rows": "a quote opens here and takes in lines that look like rows",
+    "test_row": "a test row, or the twin of one",
+    "unclosed_quote": "a quote opens here and never closes",
+    # Warnings about a file.
+    "broken_rows": "{path} has broken rows, which were left out: line {lines}.",
+    "column_emptied": "{place} stops being filled at line {first}, and is empty up to line {last}.",
+    "column_renamed": (
+        "{place} stops being filled at line {first}, up to line {last}. Those rows have {columns} instead: was it "
+        "renamed?"
+    ),
+    "header_lacks": "{path}, line {line}: this header lacks {missing}. It has: {columns}.",
+    "late_header": "{path}: the header is on line {line}, and the rows above it were left out.",
+    "late_keys": "{path}: keys that first occur after line {line} were not read: {keys}.",
+    "last_row_cut": "{path}, line {line}: the last row is cut short, or its quote never closes. It was left out.",
+    "last_row_may_be_cut": (
+        "{path}, line {line}: the last row has no line end, and its last value {value!r} is new. It was kept, but may"
+        " be cut short."
+    ),
+    "several_sheets": "{path}: {sheets} sheets have these columns, and only {sheet!r} was read.",
+    "short_rows": (
+        "{path}: rows with fewer fields than the header were kept, as lacking only its last, unused columns: line "
+        "{lines}."
+    ),
+    # Warnings about the labels and the folds.
+    "folds_drifted": (
+        "The folds have drifted out of balance: {fewest:,} to {most:,} rows. To deal them anew, delete {path} and run"
+        " again. Scores from before that are not comparable."
+    ),
+    "heavy_group": (
+        "The group {group!r} holds {share:.0%} of the rows, so the folds are uneven and the score leans on it. Set "
+        "`data.group` to a finer column, or to null."
+    ),
+    "junk_classes": (
+        "These look like a collector's slips, but were kept as classes: {classes}. To mend them, put this line under "
+        "`data` in params.yaml, in place of any such line; a real class is given itself as its alias. `aliases: "
+        "{aliases}`"
+    ),
+    "many_twins": (
+        "Up to {share:.0%} of a fold's training rows are twins of held-out rows and are left out, so the score is for"
+        " texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
+    ),
+    "seems_multi_label": "{column!r} seems to hold several labels a row. If it does, add {setting} under `data`.",
+    "unused_aliases": "`data.aliases` names classes that {column!r} does not have: {classes}.",
+    # Notes of a fit.
+    "batch_split": (
+        "Out of memory, so each batch of {batch} now runs in pieces of {piece}, with the same loss and gradients."
+    ),
+    "checkpointing": "Still out of memory, so gradient checkpointing is now on. It is slower and learns the same.",
+    # Models, and why one is held back.
+    "file_shrank": (
+        "The labels file has {rows:,} labelled rows, and had {rows_before:,} for the model in use. If it is only half"
+        " copied, copy it again."
+    ),
+    "rolled_back": "You rolled back to an earlier one.",
+    "stack": "stack of {members}",
+    "worse_on_shared_rows": (
+        "On the {rows:,} rows that they share it scores {loss:.3f} ± {margin:.3f} below the model in use."
+    ),
+    "worse_on_test_rows": "On {rows:,} test rows it scores {loss:.3f} ± {margin:.3f} below the model in use.",
+}
