@@ -18,6 +18,7 @@ from dubclf.support.language import plural, tr
 from dubclf.support.messages import Message
 
 Problem = Literal["collapsed", "still improving", "truncated", "not finite"]
+EncoderUse = Literal["none", "frozen", "fine-tuned"]
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,10 @@ class Kind(SharedSettings):
 
     # Raise it whenever the same rows and settings come to give other results: stored ones then go stale.
     VERSION: ClassVar[int]
-    # Such a model is slow to train, and is what plain torch expects to find in models/best.
-    FINE_TUNES: ClassVar[bool] = False
+    # What it does with a pretrained encoder. A fine-tuned one is what plain torch expects to find in models/best.
+    ENCODER_USE: ClassVar[EncoderUse] = "none"
+    # A fit takes minutes and not seconds, so none is made that the user did not ask for.
+    SLOW: ClassVar[bool] = False
     # Its fits share a cache on this machine, so they are never sent to another.
     CACHES: ClassVar[bool] = False
     kind: str

@@ -97,7 +97,7 @@ def run_job(
         log.rows_per_second = log.rows_per_second or len(texts) / (time.perf_counter() - scoring_started)
         np.savez(folder / "scores.npz", *(scores[column.name] for column in rows.schema.columns))
     log.truncated_rows, log.seconds = model.count_truncated(texts), time.perf_counter() - started
-    for chosen in curve.training_sets(rows) if job.fold == 0 and not entry.FINE_TUNES else ():
+    for chosen in curve.training_sets(rows) if job.fold == 0 and not entry.SLOW else ():
         smaller, _ = entry.fit(replace(task, train=examples(rows, chosen), stop=None, upcoming=()))
         logits = smaller.scores(examples(rows, curve.scored_rows(rows)).texts)
         log.learning_curve.append((int(chosen.sum()), curve.score_on_scored_rows(rows, logits)))

@@ -44,7 +44,7 @@ class Run:
 
     def plan(self, name: str) -> Plan:
         entry = self.entries[name].for_rows(len(self.rows))
-        if entry.FINE_TUNES:
+        if entry.SLOW:
             self.check_checkpoints(name)
         checkpoint = entry.find_checkpoint()
         return Plan(self.provenance(name, checkpoint.identity if checkpoint else None), self.rows, entry, checkpoint)

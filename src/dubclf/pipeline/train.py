@@ -24,7 +24,7 @@ def train(models: list[str], epochs: int | None = None, folds: int | None = None
     run.trained = list(dict.fromkeys(models)) or run.listed
     if models and best_settings(params).stack:
         # They take seconds, and without them a new snapshot would have no stack.
-        cheap = [name for name in run.listed if not run.entries[name].FINE_TUNES]
+        cheap = [name for name in run.listed if not run.entries[name].SLOW]
         run.trained = list(dict.fromkeys([*cheap, *models]))
     with project_lock():
         STAGES[0].work(run)

@@ -61,12 +61,11 @@ def run_best(run: Run, promote: bool = False, only: str | None = None) -> None:
 
 
 def _untried(run: Run, choice: Choice) -> str | None:
-    sources = [model.parts[0] for model in choice.models]
-    if any(source.entry.FINE_TUNES for source in sources) and any(source.entry.CACHES for source in sources):
-        return None
-    ranked, has_features = {source.name for source in sources}, any(source.entry.CACHES for source in sources)
-    others = {name: run.entries[name] for name in [*run.listed, *run.entries] if name not in ranked}
-    return next((name for name, entry in others.items() if (entry.FINE_TUNES if has_features else entry.CACHES)), None)
+    uses = {model.parts[0].entry.ENCODER_USE for model in choice.models}
+    lacking = next((use for use in ("frozen", "fine-tuned") if use not in uses), None)
+    ranked = {model.name for model in choice.models}
+    unranked = [name for name in [*run.listed, *run.entries] if name not in ranked]
+    return next((name for name in unranked if lacking == run.entries[name].ENCODER_USE), None)
 
 
 def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse | None, promote: bool) -> None:

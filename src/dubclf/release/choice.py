@@ -55,7 +55,7 @@ def choose(records: list[CvRecord], run: Run) -> Choice:
         Contender(verbatim(cv.source.name), [cv.source], read_oof(run.layout.oof(cv.source.name), run.rows), cv.score)
         for cv in sorted(records, key=lambda cv: (-cv.score, cv.source.name))
     ]
-    fine_tuned = [model for model in models if model.parts[0].entry.FINE_TUNES]
+    fine_tuned = [model for model in models if model.parts[0].entry.ENCODER_USE == "fine-tuned"]
     baselines = [model for model in models if model.parts[0].is_baseline]
     root = (models if wanted.baseline else fine_tuned or models)[0]
     joined = None

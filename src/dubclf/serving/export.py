@@ -79,7 +79,7 @@ def _kind(saved: Saved) -> type[Kind]:
 def _fine_tuned(top: Saved, whole: Saved) -> Saved:
     """Stock transformers can hold only one encoder."""
     found = next(iter(parts_of(top)), top)
-    if found.folder != whole.folder and _kind(found).FINE_TUNES:
+    if found.folder != whole.folder and _kind(found).ENCODER_USE == "fine-tuned":
         note(
             f"This writes only the encoder {found.training['name']}, and not {whole.training['name']}. ONNX takes all."
         )
@@ -102,7 +102,7 @@ def _instead() -> str:
     for name, record in (
         (path.name, find_record(path.name, DEFAULT_LAYOUT)) for path in sorted(DEFAULT_LAYOUT.models.glob("*"))
     ):
-        if record and record.cv.source.entry.FINE_TUNES:
+        if record and record.cv.source.entry.ENCODER_USE == "fine-tuned":
             return f"Use --format onnx, or export this one instead: --model {DEFAULT_LAYOUT.model(name)}"
     return "Use --format onnx."
 

@@ -15,7 +15,8 @@ USUAL_MOST_LR = 3e-4
 
 class Encoder(TrainSettings, FromCheckpoint):
     VERSION = 1
-    FINE_TUNES = True
+    ENCODER_USE = "fine-tuned"
+    SLOW = True
     kind: str = "encoder"
 
     def fit(self, task: Task) -> tuple[Model, FitLog]:

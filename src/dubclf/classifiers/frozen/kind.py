@@ -36,6 +36,7 @@ class FrozenModel(Model):
 
 class Frozen(FromCheckpoint):
     VERSION = 1
+    ENCODER_USE = "frozen"
     CACHES = True
     kind: str = "frozen"
 

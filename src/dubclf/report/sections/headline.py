@@ -60,7 +60,7 @@ def standing(results: Results) -> list[Line]:
         )
     if best is results.blend and len(best.parts) == 1:
         line += say(" A stack of one is that model with its answers tuned.")
-    if (root := results.root) and root is not best and root.source.entry.FINE_TUNES:
+    if (root := results.root) and root is not best and root.source.entry.ENCODER_USE == "fine-tuned":
         line += say(" Plain torch gets {} from the same folder, which scores {}.", root.title, root.measures.score)
     if stale := [entry.name for entry in results.ranking.unranked if entry.score is not None]:
         line += say(" Not ranked, as their results are stale or of another kind of run: {}.", listing(stale, 4))
