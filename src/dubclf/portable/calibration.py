@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from dubclf.portable.schema import Answers, Bools, Floats, LabelColumn, Scores
+from .schema import Answers, Bools, Floats, LabelColumn, Scores
 
 # Standard errors by which an accuracy must clear what is asked, to hold in 9 runs of 10.
 MARGIN_OF_PROMISE = 1.65

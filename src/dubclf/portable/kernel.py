@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dubclf.portable.schema import Floats, Schema, Scores, by_column
-from dubclf.portable.text import Text
+from .schema import Floats, Schema, Scores, by_column
+from .text import Text
 
 KERNEL_ROWS = 1024
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from dubclf.portable.schema import Floats, Ints, Schema, Scores, by_column
-from dubclf.portable.text import Text, fold_spelling
+from .schema import Floats, Ints, Schema, Scores, by_column
+from .text import Text, fold_spelling
 
 NGRAMS = {"word": (1, 2), "char_wb": (2, 5)}
 MAX_FEATURES = 200_000

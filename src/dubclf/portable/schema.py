@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from dubclf.portable.text import class_key
+from .text import class_key
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating]

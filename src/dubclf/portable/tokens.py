@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from dubclf.portable.schema import Floats, Ints
-from dubclf.portable.text import Text
+from .schema import Floats, Ints
+from .text import Text
 
 # No text of this many letters a token still fits, so the rest need not be tokenised.
 LETTERS_PER_TOKEN = 30

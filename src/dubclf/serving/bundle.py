@@ -31,7 +31,9 @@ def classifier_source() -> str:
             text, start = "".join(lines[start : node.end_lineno]).strip(), node.end_lineno or 0
             if name not in _defined(node):
                 continue
-            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("dubclf"):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                gather(f"dubclf.portable.{node.module}", name)
+            elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("dubclf"):
                 gather(node.module or "", name)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 imports[f"from {node.module} import {name}" if isinstance(node, ast.ImportFrom) else text] = None
