@@ -66,6 +66,7 @@ def test_the_cache_keeps_to_its_size(frozen, monkeypatch):
 
 def test_the_model_needs_neither_checkpoint_nor_cache_and_unchanged_weights_are_not_copied(frozen, bert, monkeypatch):
     monkeypatch.setattr(checksums, "REMEMBERED_BYTES", 50_000)
+    monkeypatch.setattr("dubclf.portable.files.REMEMBERED_BYTES", 50_000)
     shutil.copytree(bert, "mine")
     frozen.set(models__frozen__checkpoint="mine").run("train")
     weights = [f"models/{name}/checkpoint/model.safetensors" for name in ("frozen", "best")]

@@ -13,7 +13,7 @@ import pytest
 
 from dubclf.fits import hardware
 from dubclf.fits.hardware import TorchBuild
-from dubclf.support import errors, nvidia
+from dubclf.support import nvidia
 from dubclf.support.nvidia import parse_card
 from support import ROOT, Project, as_csv, messages
 
@@ -180,5 +180,5 @@ def test_init_guesses_past_a_collectors_bookkeeping(project):
     ],
 )
 def test_a_missing_extra_gives_its_install_command(trained, monkeypatch, extra, command):
-    monkeypatch.setattr(errors, "find_spec", lambda _: None)
+    monkeypatch.setattr("dubclf.portable.errors.find_spec", lambda _: None)
     assert f'pip install -e ".[{extra}]"' in trained.refuse(*command)

@@ -8,9 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
+
+from dubclf.portable.files import beside
+from dubclf.portable.files import read_json as read_json
+from dubclf.portable.files import whole_folder as whole_folder
 
 # On Windows, Defender and the indexer hold a fresh file for a moment.
 RETRY_SECONDS = 5.0
@@ -18,10 +21,6 @@ RETRY_SECONDS = 5.0
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode("ascii")).hexdigest()[:16]
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
 
 
 def json_bytes(value: object) -> bytes:
@@ -49,7 +48,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 def new_file(path: Path) -> Iterator[Path]:
     """Yield a path to write, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _beside(path, "draft")
+    draft = beside(path, "draft")
     try:
         yield draft
         _flush(draft)
@@ -64,7 +63,7 @@ def new_folder(path: Path) -> Iterator[Path]:
 
     Folders cannot be swapped in one step. Between the two renames `whole_folder` finds the old one.
     """
-    draft, old = _beside(path, "draft"), _beside(path, "old")
+    draft, old = beside(path, "draft"), beside(path, "old")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
@@ -88,13 +87,6 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def whole_folder(path: Path) -> Path:
-    if path.exists():
-        return path
-    old = _beside(path, "old")
-    return old if old.is_dir() else path
-
-
 def files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
 
@@ -110,10 +102,6 @@ def _patiently(change: Callable[[], object], known_path: Path) -> None:
             if time.monotonic() >= deadline:
                 raise PermissionError(error.errno, error.strerror, str(known_path)) from error
             time.sleep(0.1)
-
-
-def _beside(path: Path, role: str) -> Path:
-    return path.with_name(f".{path.name}.{role}")
 
 
 def _flush(path: Path) -> None:

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from dubclf.support.errors import NewerFormatError, UserError
+from dubclf.portable.errors import check_version as check_version
+from dubclf.support.errors import UserError
 
 
 class Record(BaseModel):
@@ -14,11 +15,6 @@ class Record(BaseModel):
 
 
 RecordT = TypeVar("RecordT", bound=Record)
-
-
-def check_version(path: Path, found: int, known: int) -> None:
-    if found > known:
-        raise NewerFormatError(f"{path} was written by a newer dubclf (format {found}). Upgrade dubclf.")
 
 
 def read_record(kind: type[RecordT], path: Path, if_damaged: str | None = None) -> RecordT | None:
