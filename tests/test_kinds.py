@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import dubclf
-from dubclf.classifiers.folder import describe_model, open_saved
+from dubclf.classifiers.folder import describe_model
 from dubclf.classifiers.kinds import KINDS, model_entries
 from dubclf.classifiers.protocol import Examples, Problem, Task
+from dubclf.portable.saved import open_saved
 from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.support.checksums import copy_files
 from support import ENCODER, TOPICS, URGENCIES, fitted, messages

@@ -2,8 +2,7 @@
 
 import json
 
-from dubclf.classifiers.exported import parts_of
-from dubclf.classifiers.folder import Saved
+from dubclf.portable.saved import Saved, parts_of
 from dubclf.portable.schema import LabelColumn
 
 PIPELINE_USE = """from transformers import pipeline

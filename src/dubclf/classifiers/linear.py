@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.protocol import FitLog, Kind, Problem, Task, class_weights
 from dubclf.portable.ngrams import NGRAMS, LinearModel, View
+from dubclf.portable.saved import Saved
 from dubclf.portable.schema import Floats, LabelColumn, Target
 from dubclf.support.language import tr
 

@@ -4,10 +4,9 @@ import pickle
 from pathlib import Path
 from zipfile import BadZipFile
 
-from dubclf.classifiers.exported import EXPORTED, load_parts
-from dubclf.classifiers.folder import Saved, damaged, open_saved
 from dubclf.classifiers.kinds import KINDS
-from dubclf.classifiers.protocol import Scorer
+from dubclf.portable.exported import EXPORTED, load_parts
+from dubclf.portable.saved import Saved, Scorer, damaged, open_saved
 from dubclf.support.checksums import CHECKSUMS, stamp
 from dubclf.support.errors import UserError
 from dubclf.support.files import files_in, whole_folder

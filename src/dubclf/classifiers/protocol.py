@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings, find_checkpoint
-from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.settings import SharedSettings
-from dubclf.portable.schema import Floats, Schema, Scores, Target, Targets
+from dubclf.portable.saved import Saved, Scorer
+from dubclf.portable.schema import Floats, Schema, Target, Targets
 from dubclf.portable.text import Text
 from dubclf.support.language import plural, tr
 from dubclf.support.messages import Message
@@ -91,14 +91,6 @@ class FitLog(BaseModel):
     notes: list[Message] = []
     # With the first fold of a cheap model: rows and score, of fits on fewer rows.
     learning_curve: list[tuple[int, float]] = []
-
-
-class Scorer(Protocol):
-    def scores(self, texts: Sequence[Text]) -> Scores:
-        """Raw scores, rows by classes, for each label column."""
-
-    def count_truncated(self, texts: Sequence[Text]) -> int:
-        return 0
 
 
 class Model(Scorer, Protocol):

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from dubclf.classifiers.folder import open_saved
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.test_rows import read_scored_rows
+from dubclf.portable.saved import open_saved
 from dubclf.release.testing import Trial
 from dubclf.support.console import json_line, printable, warn
 from dubclf.support.errors import UserError, count, listing

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from dubclf.analysis.scorecard import Scorecard
-from dubclf.classifiers.folder import open_saved
+from dubclf.portable.saved import open_saved
 from dubclf.release.history import past_best, read_history
 from dubclf.release.predictions import Answered, Predictions
 from dubclf.support.checksums import CHECKSUMS

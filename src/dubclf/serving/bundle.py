@@ -46,7 +46,7 @@ def classifier_source() -> str:
                 del definitions[name]
                 definitions[name] = module, text
 
-    gather("dubclf.serving.answering", "load")
+    gather("dubclf.portable.answering", "load")
     return (
         HEADING + "\n".join(sorted(imports)) + "\n\n\n" + "\n\n\n".join(text for _, text in definitions.values()) + "\n"
     )

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from dubclf.classifiers.loading import open_model
-from dubclf.serving.answering import Answering
+from dubclf.portable.answering import Answering
 
 
 class Classifier(Answering):

@@ -8,9 +8,9 @@ import numpy as np
 
 from dubclf.analysis.similar import SimilarTexts
 from dubclf.dataset.rows import Rows, read_rows
+from dubclf.portable.answering import Answering
 from dubclf.portable.schema import Bools, Floats
 from dubclf.portable.text import Text
-from dubclf.serving.answering import Answering
 from dubclf.support.errors import UserError
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.tables import read_table

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from dubclf.classifiers.card import onnx_card
-from dubclf.classifiers.exported import parts_of
-from dubclf.classifiers.folder import Saved, describe_model, open_saved
+from dubclf.classifiers.folder import describe_model
 from dubclf.classifiers.kinds import KINDS
 from dubclf.classifiers.loading import answering, load_model
-from dubclf.classifiers.protocol import Kind, Scorer
+from dubclf.classifiers.protocol import Kind
 from dubclf.dataset.rows import read_rows
 from dubclf.portable.calibration import calibrate
+from dubclf.portable.saved import Saved, Scorer, open_saved, parts_of
 from dubclf.portable.schema import Scores
 from dubclf.portable.text import Text
 from dubclf.release.current import find_record

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubclf.classifiers.loading import fingerprint
-from dubclf.serving.answering import Input, Prediction
+from dubclf.portable.answering import Input, Prediction
 from dubclf.serving.classifier import Classifier
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError

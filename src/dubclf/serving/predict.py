@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from dubclf.dataset.settings import data_settings
+from dubclf.portable.answering import Prediction
 from dubclf.portable.schema import Schema
 from dubclf.portable.text import Text, clean
 from dubclf.reading.files import STANDARD_INPUT
-from dubclf.serving.answering import Prediction
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.explain import Explainer
 from dubclf.serving.texts import TextRow, TextTable, open_texts

@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 from typing import Any, Self
 
-from dubclf.classifiers.folder import Saved
-from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Problem, Scorer, Task
+from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Problem, Task
 from dubclf.classifiers.settings import TrainSettings
+from dubclf.portable.saved import Saved, Scorer
 from dubclf.support.language import tr
 
 # Above this, fine-tuning tends to wreck a pretrained encoder.

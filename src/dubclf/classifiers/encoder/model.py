@@ -11,7 +11,7 @@ from transformers import AutoConfig
 from dubclf.classifiers.encoder.device import NO_CARD, card_memory, pick_device
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.pretrained import build_encoder
-from dubclf.classifiers.folder import Saved
+from dubclf.portable.saved import Saved
 from dubclf.portable.schema import Schema, Scores
 from dubclf.portable.text import Text
 from dubclf.portable.tokens import TextTokenizer

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from dubclf.classifiers.encoder.model import load_encoder
 from dubclf.classifiers.encoder.network import Network
-from dubclf.classifiers.exported import INPUTS
-from dubclf.classifiers.folder import Saved
 from dubclf.portable.calibration import Calibration
+from dubclf.portable.exported import INPUTS
+from dubclf.portable.saved import Saved
 from dubclf.portable.tokens import TextTokenizer
 
 # ONNX cannot hold over 2 GB in one file.

@@ -10,8 +10,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, Bert
 
 from dubclf.classifiers.card import transformers_card
 from dubclf.classifiers.encoder.model import EncoderModel, load_encoder
-from dubclf.classifiers.folder import Saved
-from dubclf.classifiers.protocol import Scorer
+from dubclf.portable.saved import Saved, Scorer
 from dubclf.portable.schema import Schema, Scores
 from dubclf.portable.text import Text
 from dubclf.support.errors import UserError

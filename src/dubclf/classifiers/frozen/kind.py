@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
-from dubclf.classifiers.folder import Saved
 from dubclf.classifiers.frozen.features import Features
 from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Task
 from dubclf.portable.kernel import KernelHead, joined_features
+from dubclf.portable.saved import Saved
 from dubclf.portable.schema import Schema, Scores
 from dubclf.portable.text import Text
 from dubclf.support.language import tr

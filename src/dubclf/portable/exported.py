@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dubclf.classifiers.folder import Saved, open_saved
-from dubclf.classifiers.protocol import Scorer
-from dubclf.portable.kernel import KernelHead, joined_features
-from dubclf.portable.ngrams import LinearModel
-from dubclf.portable.schema import Floats, Scores
-from dubclf.portable.text import Text
-from dubclf.portable.tokens import TextTokenizer, Tokens
-from dubclf.support.errors import require_extra
+from .errors import require_extra
+from .kernel import KernelHead, joined_features
+from .ngrams import LinearModel
+from .saved import Saved, Scorer, parts_of
+from .schema import Floats, Scores
+from .text import Text
+from .tokens import TextTokenizer, Tokens
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
@@ -74,11 +73,6 @@ class Stacked:
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
         return max(part.count_truncated(texts) for part in self.parts)
-
-
-def parts_of(saved: Saved) -> list[Saved]:
-    """A stack's members. Any other model has none."""
-    return [open_saved(saved.folder / part, saved.cache) for part in saved.config.get("parts", [])]
 
 
 EXPORTED: dict[str, Callable[[Saved], Scorer]] = {

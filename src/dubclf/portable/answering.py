@@ -1,0 +1,112 @@
+"""From texts to answers, for a model of any kind."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .calibration import Calibrated, calibrate
+from .errors import UserError
+from .exported import EXPORTED, load_parts
+from .saved import Saved, Scorer, open_saved
+from .schema import Label, LabelColumn, Scores
+from .text import Text, clean
+
+# A text, or for a model of pairs its two halves.
+Input = str | Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """One column's answer for one text. All three are None if the text is empty."""
+
+    label: Label = None
+    confidence: float | None = None
+    # In the order of the column's classes.
+    probabilities: np.ndarray | None = None
+    # Only when it is explained.
+    why: dict[str, list[Any]] | None = None
+
+
+class Answering:
+    def __init__(self, saved: Saved, model: Scorer) -> None:
+        self.saved, self.model, self.schema = saved, model, saved.schema
+
+    def predict(self, texts: Iterable[Input], min_accuracy: float | None = None) -> list[dict[str, Label]]:
+        """For each text, its label in each column: a class, or a list of them if multi-label.
+
+        It is None if the text is empty, or if the answer is too doubtful to be right as often as `min_accuracy`.
+        """
+        thresholds = None if min_accuracy is None else self.thresholds_for(min_accuracy, warnings.warn)
+        return [{name: answer.label for name, answer in row.items()} for row in self.answers(texts, thresholds)]
+
+    def thresholds_for(self, min_accuracy: float, warn: Callable[[str], None]) -> dict[str, float]:
+        if not 0 < min_accuracy <= 1:
+            raise UserError(f"The least accuracy is a share between 0 and 1, such as 0.95; found {min_accuracy:g}.")
+        thresholds = {}
+        for name, calibration in self.saved.calibration.items():
+            if (threshold := calibration.confidence_for(min_accuracy)) is None:
+                most = max((accuracy for _, accuracy, _ in calibration.promises()), default=0)
+                warn(
+                    f"An accuracy of {min_accuracy:.1%} is out of reach for {name!r}: cross-validation can promise "
+                    f"at most {most:.1%}, on its surest answers. That column gets no labels."
+                )
+            thresholds[name] = float("inf") if threshold is None else threshold
+        return thresholds
+
+    def predict_proba(self, texts: Iterable[Input]) -> list[dict[str, dict[str, float]]]:
+        """For each text, each column's calibrated probability of each class. An empty text has no classes."""
+
+        def by_class(column: LabelColumn, answer: Prediction) -> dict[str, float]:
+            shares = [] if answer.probabilities is None else answer.probabilities.tolist()
+            return dict(zip(column.classes, shares, strict=False))
+
+        columns = self.schema.columns
+        return [{column.name: by_class(column, row[column.name]) for column in columns} for row in self.answers(texts)]
+
+    def answers(
+        self, texts: Iterable[Input], thresholds: dict[str, float] | None = None
+    ) -> list[dict[str, Prediction]]:
+        """A label whose confidence is below its column's threshold is withheld."""
+        if isinstance(texts, str):
+            raise TypeError("Pass a list of texts, even for one: predict([text]).")
+        cleaned = [self.as_text(text) for text in texts]
+        filled = [row for row, text in enumerate(cleaned) if any(text)]
+        answers = [dict.fromkeys((column.name for column in self.schema.columns), Prediction()) for _ in cleaned]
+        if not filled:
+            return answers
+        said = self.calibrated([cleaned[row] for row in filled])
+        for column in self.schema.columns:
+            probabilities, chosen = said.probabilities[column.name], said.answers[column.name]
+            least = (thresholds or {}).get(column.name, 0.0)
+            confidences = said.confidences[column.name].tolist()
+            for row, label, sure, vector in zip(filled, column.decode(chosen), confidences, probabilities, strict=True):
+                answers[row][column.name] = Prediction(label if sure >= least else None, sure, vector)
+        return answers
+
+    def probabilities(self, texts: list[Text]) -> Scores:
+        return self.calibrated(texts).probabilities
+
+    def calibrated(self, texts: list[Text]) -> Calibrated:
+        return calibrate(self.saved.calibration, self.model.scores(texts))
+
+    def as_text(self, text: Input | None) -> Text:
+        expected = self.schema.text_columns
+        # pandas gives NaN for an empty cell.
+        if text is None or (isinstance(text, float) and np.isnan(text)):
+            return ("",) * len(expected)
+        parts = [text] if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
+        if len(parts) != len(expected) or not all(isinstance(part, str) for part in parts):
+            shape = "a string" if len(expected) == 1 else f"a pair of strings ({', '.join(expected)})"
+            raise UserError(f"This model takes each text as {shape}; found {text!r:.80}.")
+        return tuple(map(clean, parts))
+
+
+def load(folder: str | PathLike[str]) -> Answering:
+    """Open an ONNX export. The result has `predict(texts)` and `predict_proba(texts)`."""
+    saved = open_saved(Path(folder))
+    return Answering(saved, load_parts(saved, lambda part: EXPORTED[part.config["kind"]](part)))

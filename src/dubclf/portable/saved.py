@@ -1,0 +1,70 @@
+"""A saved model of any kind: the description in its folder, and what it can do once it is loaded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from .calibration import Calibration
+from .errors import UserError, check_version
+from .files import CHECKSUMS, first_damaged, read_json, whole_folder
+from .schema import LabelColumn, Schema, Scores
+from .text import Text
+
+FORMAT_VERSION = 2
+
+
+class Scorer(Protocol):
+    def scores(self, texts: Sequence[Text]) -> Scores:
+        """Raw scores, rows by classes, for each label column."""
+
+    def count_truncated(self, texts: Sequence[Text]) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A model folder's description: all of it but the weights."""
+
+    folder: Path
+    config: dict[str, Any]
+    schema: Schema
+    calibration: dict[str, Calibration]
+    training: dict[str, Any]
+    # A project's folder for work that need not be done twice.
+    cache: Path | None = None
+
+
+def open_saved(path: Path, cache: Path | None = None) -> Saved:
+    folder = whole_folder(path)
+    if not (folder / "dub_config.json").is_file():
+        raise UserError(
+            f"There is no trained model in {path} (looked in {path.resolve()}). "
+            "Train one with `dubclf repro`, or name another folder with --model."
+        )
+    try:
+        config = read_json(folder / "dub_config.json")
+        check_version(path, config["format_version"], FORMAT_VERSION)
+        if (folder / CHECKSUMS).exists() and (name := first_damaged(folder)):
+            raise damaged(path, f"{name} is not as it was saved; if you changed it on purpose, delete {CHECKSUMS}")
+        classes = read_json(folder / "label_maps.json")
+        columns = [LabelColumn(**column, classes=classes[column["name"]]) for column in config["label_columns"]]
+        training = read_json(folder / "train_config.json")
+        # Format 1 did not say how many rows a calibration had seen.
+        rows = {"rows": training.get("data", {}).get("rows", 0)}
+        calibration = {name: Calibration(**rows | own) for name, own in read_json(folder / "calibration.json").items()}
+        return Saved(
+            folder, config, Schema(text_columns=config["text_columns"], columns=columns), calibration, training, cache
+        )
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise damaged(path, error) from error
+
+
+def parts_of(saved: Saved) -> list[Saved]:
+    """A stack's members. Any other model has none."""
+    return [open_saved(saved.folder / part, saved.cache) for part in saved.config.get("parts", [])]
+
+
+def damaged(folder: Path, cause: object) -> UserError:
+    cause = str(cause).partition("\n")[0]
+    return UserError(f"The model in {folder} could not be loaded ({cause}). Copy the folder whole, or train it again.")
