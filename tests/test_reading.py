@@ -124,6 +124,25 @@ def test_a_file_cut_at_any_byte_of_its_last_row_keeps_the_earlier_rows(rows, tex
             assert "may be cut short" in str(table.warnings[0])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "last_row",
+    [
+        '"Ещё Привет\nПривет",оплата,да,',
+        '"Ещё\nон ""сам""\nи всё",оплата,да,',
+        '"Ещё\nПривет"  ,оплата,да,',
+        '"Ещё\nПривет, как, дела","оплата',
+    ],
+)
+def test_a_cut_last_row_of_several_lines_is_not_taken_for_a_broken_one(last_row, encoding):
+    earlier = as_csv(messages(2))
+    whole = (earlier + last_row).encode(encoding)
+    for cut in range(len(earlier.encode(encoding)) + 1, len(whole)):
+        rows, table = read(whole[:cut])
+        assert rows == messages(2)
+        assert [(fault.line, fault.reason) for fault in table.faults] == [(10, CUT_SHORT)]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1251"])
 def test_letters_and_line_ends_may_straddle_chunks(monkeypatch, encoding):
     monkeypatch.setattr(lines, "CHUNK_BYTES", 257)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, count, islice, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -164,6 +165,9 @@ class _Records:
         first, lines = self.line, list(islice(self._coming(), 11))
         all_fit = len(lines) > 5 and all(len(split_line(line, self.separator)) == self.width for line in lines[1:])
         rows_follow = all_fit or self._has_rows(lines)
+        if not rows_follow and self._is_cut_after_its_line_breaks():
+            self.table.cut_short(first, self._take(len(self.ahead)))
+            return
         if "field limit" in cause and (len(lines[0]) > MAX_CELL_BYTES or not rows_follow):
             raise cell_too_large(self.table.path, first)
         if ("end of data" in cause and not rows_follow) or not lines[0].endswith("\n"):
@@ -175,6 +179,24 @@ class _Records:
             return
         reason = OTHER_SEPARATOR if self._has_other_separator(self._take(1)[0]) else STRAY_QUOTE
         self.table.faults.append(Fault(first, first, reason))
+
+    def _is_cut_after_its_line_breaks(self) -> bool:
+        """Whether the lines ahead are one last record, cut short after its text of several lines was closed.
+
+        The reader refuses such a record if half a letter follows a closing quote, or if a later cell's quote is open.
+        """
+        *whole_lines, last_line = self.ahead
+        if not whole_lines or last_line.endswith("\n"):
+            return False
+        for missing_quote in ("", '"'):
+            lines = [*whole_lines, last_line.removesuffix(CUT_LETTER) + missing_quote]
+            unpadded = [self.padded_quote.sub(r"\1", line) for line in lines]
+            reader = csv.reader(unpadded, delimiter=self.separator, skipinitialspace=True, strict=True)
+            with suppress(csv.Error):
+                cells = next(reader)
+                is_still_in_text = bool(missing_quote) and "\n" in cells[-1]
+                return reader.line_num == len(lines) and not is_still_in_text
+        return False
 
     def _has_other_separator(self, line: str) -> bool:
         """As when Excel has saved the file with semicolons, and the collector goes on with commas."""
