@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import dubclf
+from dubclf.analysis import stacking
 from dubclf.analysis.fit_calibration import coverage_curve, fit_thresholds
 from dubclf.analysis.nesting import find_nesting
 from dubclf.analysis.oof import OutOfFold
@@ -43,6 +44,107 @@ def model_of(rows, seed, skill=1.5):
 
 def labels(classes, seed=0, shares=None):
     return np.random.default_rng(seed).choice(classes, COUNT, p=shares)
+
+
+# What each way of fitting gives at this `stacking.VERSION`, for single-label columns and for multi-label ones.
+FIXED_VERSION = 1
+FIXED = {
+    (fit_stack, None): {
+        "members": ["warped", "plain"],
+        "weights": [0.7644, 0.3215],
+        "temperature": 1.543,
+        "shift": [0.0, 0.9086, 1.7967, 2.5443],
+        "score": 0.7222,
+        "confidence": 0.7287,
+    },
+    (fit_stack, "|"): {
+        "members": ["warped", "plain"],
+        "weights": [0.9839, 0.5098],
+        "temperature": 1.0,
+        "thresholds": [0.372, 0.315, 0.17, 0.127],
+        "biases": [-0.9871, -0.8554, -0.525, -0.4314],
+        "score": 0.6498,
+        "confidence": 0.5531,
+    },
+    (fit_blend, None): {
+        "members": ["plain", "warped"],
+        "weights": [0.3215, 0.7644],
+        "temperature": 1.0001,
+        "score": 0.5466,
+        "confidence": 0.7362,
+    },
+    (fit_blend, "|"): {
+        "members": ["plain", "warped"],
+        "weights": [0.6105, 0.5852],
+        "temperature": 0.9999,
+        "thresholds": [0.464, 0.381, 0.1955, 0.121],
+        "score": 0.627,
+        "confidence": 0.405,
+    },
+    (fit_alone, None): {
+        "members": ["plain"],
+        "weights": [1.0],
+        "temperature": 2.0,
+        "score": 0.478,
+        "confidence": 0.6632,
+    },
+    (fit_alone, "|"): {
+        "members": ["plain"],
+        "weights": [1.0],
+        "temperature": 1.8911,
+        "thresholds": [0.204, 0.282, 0.184, 0.132],
+        "score": 0.5515,
+        "confidence": 0.27,
+    },
+}
+RAISE_THE_VERSION = (
+    "The same scores now give another stack or calibration. If that is meant, raise VERSION in analysis/stacking.py, "
+    "so that stored stacks get new keys, and then renew FIXED and FIXED_VERSION here."
+)
+
+
+def fixed_rows(separator):
+    """`fine` has classes of unequal size, and lies within `coarse`."""
+    fine = labels(4, shares=[0.6, 0.25, 0.1, 0.05])
+    return rows_of(separator, fine=fine, coarse=fine // 2)
+
+
+def fixed_members(rows):
+    """`warped` is sure of itself in a way that no temperature mends."""
+    priors = {name: np.log(target.matrix.mean(axis=0)) for name, target in rows.targets.items()}
+    plain = {name: 2 * (scores + priors[name]) for name, scores in model_of(rows, 2, 0.8).items()}
+    warped = {name: np.exp(0.8 * (scores + priors[name])) for name, scores in model_of(rows, 3, 1.2).items()}
+    return {"noise": model_of(rows, 1, 0.01), "plain": plain, "warped": warped}
+
+
+def numbers_of(fit, separator):
+    rows = fixed_rows(separator)
+    offered = {fit_stack: ["noise", "plain", "warped"], fit_blend: ["plain", "warped"], fit_alone: ["plain"]}[fit]
+    members = {name: scores for name, scores in fixed_members(rows).items() if name in offered}
+    stack = fit(rows.schema, members, rows.targets)
+    nested = OutOfFold.of_stack(rows, members, fit)
+    calibration = stack.calibrations["fine"]
+    numbers = {
+        "members": stack.members,
+        "weights": stack.weights["fine"],
+        "temperature": calibration.temperature,
+        "thresholds": calibration.thresholds,
+        "biases": calibration.biases,
+        "shift": calibration.shift,
+        "score": score(rows.targets, nested.predicted),
+        "confidence": nested.confidences["fine"].mean(),
+    }
+    return {name: value for name, value in numbers.items() if value is not None}
+
+
+@pytest.mark.parametrize(("fit", "separator"), FIXED)
+def test_the_same_scores_give_the_same_stack_until_its_version_is_raised(fit, separator):
+    assert stacking.VERSION == FIXED_VERSION, "Renew FIXED and FIXED_VERSION for the new version."
+    expected = {name: pytest.approx(value, abs=2e-3) for name, value in FIXED[fit, separator].items()}
+    if separator:
+        # F1 is nearly level around its peak, so another machine's rounding may pick a neighbouring threshold.
+        expected["thresholds"] = pytest.approx(FIXED[fit, separator]["thresholds"], abs=0.015)
+    assert numbers_of(fit, separator) == expected, RAISE_THE_VERSION
 
 
 def test_a_member_stays_only_if_it_raises_the_score():

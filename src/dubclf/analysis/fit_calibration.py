@@ -1,133 +1,218 @@
-"""Fitting a calibration to out-of-fold scores."""
+"""Fitting the parts of a calibration to out-of-fold scores: weights, a temperature, thresholds and curves.
+
+A change to the numbers that these give must raise `VERSION` in stacking.py.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dubclf.portable.calibration import Calibration, log_softmax
-from dubclf.portable.schema import Bools, Floats, LabelColumn, Target
+from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn, Target
+
+# The least and the greatest that 1 / temperature may be.
+INVERSE_TEMPERATURE_RANGE = (np.exp(-4), np.exp(4))
 
 # Enough positives to place a class's own threshold; rarer classes share the column's.
 OWN_THRESHOLD_ROWS = 20
 # On a hard task F1 is highest when every row gets every class, which tells the user nothing.
-MOST_GIVEN_PER_TRUE = 1.5
-WEIGHT_RANGE = (np.exp(-4), np.exp(4))
-CURVE_BINS, CURVE_BIN_ROWS = 12, 100
-COVERAGE_POINTS = 100
-# An accuracy seen on fewer rows than this promises nothing.
-LEAST_COVERED_ROWS = 50
+MOST_PREDICTED_PER_TRUE = 1.5
 # Fine, since a weak model's probabilities of a class may all lie within a hundredth.
 THRESHOLD_GRID = np.arange(20, 901) / 1000
 
+MOST_CURVE_BINS = 12
+CURVE_BIN_ROWS = 100
+
+COVERAGE_POINTS = 100
+# An accuracy seen on fewer rows than this promises nothing.
+LEAST_COVERED_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Weights:
+    # One for each model.
+    weights: list[float]
+    # One for each class, if they were asked for.
+    biases: list[float] | None
+
+
+class _Loss(NamedTuple):
+    """Summed over the rows, with its gradient by the logits, rows by classes."""
+
+    total: float
+    gradient: Floats
+
 
 def log_loss(column: LabelColumn, logits: Floats, truth: Bools) -> float:
-    """The mean loss of rows that are all labelled."""
+    """The mean cross-entropy of rows that are all labelled. `logits` and `truth` are rows by classes."""
     if column.multi_label:
         return float(np.logaddexp(0, np.where(truth, -logits, logits)).mean())
     return float(-log_softmax(logits)[truth].mean())
 
 
-def doubted(column: LabelColumn, truth: Bools) -> Floats:
-    """Targets with one doubt in all the rows, which keeps a flawless model's confidence from running to 1."""
-    doubt, others = 1 / (len(truth) + 2), 1 if column.multi_label else truth.shape[1] - 1
-    return np.where(truth, 1 - doubt, doubt / others).astype(np.float32)
+def fit_calibration(column: LabelColumn, logits: Floats, target: Target) -> Calibration:
+    """A single model's calibration of one column: temperature scaling, and thresholds if it is multi-label."""
+    calibration = Calibration.plain(column)
+    if not target.given.any():
+        return calibration
+    logits = logits[target.given]
+    truth = target.matrix[target.given]
+    # To divide by a temperature is to multiply by the weight of a lone model.
+    [weight] = fit_weights(column, logits[None], truth).weights
+    calibration.temperature = round(1 / float(np.clip(weight, *INVERSE_TEMPERATURE_RANGE)), 4)
+    if column.multi_label:
+        calibration.thresholds = fit_thresholds(calibration.probabilities(logits), truth)
+    return calibration
 
 
-def fit_weights(column: LabelColumn, parts: Floats, truth: Bools, biased: bool = False) -> Floats:
-    """The weights of `parts`, each rows by classes, whose sum has the lowest log loss. Then any biases of classes."""
+def fit_weights(column: LabelColumn, scores: Floats, truth: Bools, with_biases: bool = False) -> Weights:
+    """The weights, none below zero, under which the sum of several models' scores has the lowest log loss.
+
+    This is logistic regression with one coefficient for each model, solved by L-BFGS-B. `scores` is models by rows by
+    classes, and `truth` is rows by classes, all labelled. `with_biases` adds an intercept for each class.
+    """
     from scipy.optimize import minimize  # slow to import, and a stage with nothing to fit does not need it
 
-    wanted, count = doubted(column, truth), len(parts)
-    parts = parts.astype(np.float32)
+    model_count, row_count, class_count = scores.shape
+    bias_count = class_count if with_biases else 0
+    targets = _smoothed_targets(column, truth)
+    cross_entropy = _sigmoid_cross_entropy if column.multi_label else _softmax_cross_entropy
+
+    scores = scores.astype(np.float32)
     if not column.multi_label:
-        parts -= parts.mean(axis=2, keepdims=True)
-    # In units of each part's spread, the solver takes half the steps.
-    spreads = np.maximum(np.sqrt(np.einsum("mrc,mrc->m", parts, parts) / truth.size), 1e-3)
-    flat = parts.reshape(count, -1) / spreads[:, None]
+        # Softmax ignores a row's mean, so it must not count towards the spread.
+        scores -= scores.mean(axis=2, keepdims=True)
+    # In units of each model's spread (its root mean square), the solver takes half the steps.
+    spreads = np.maximum(np.sqrt(np.einsum("mrc,mrc->m", scores, scores) / truth.size), 1e-3)
+    features = scores.reshape(model_count, -1) / spreads[:, None]
 
-    def loss(values: Floats) -> tuple[float, Floats]:
-        scores = (values[:count].astype(np.float32) @ flat).reshape(truth.shape)
-        if column.multi_label:
-            scores += values[count:] if biased else 0
-            normalisers = np.logaddexp(0, scores)
-            total, errors = (normalisers - wanted * scores).sum(dtype=np.float64), np.exp(scores - normalisers) - wanted
-        else:
-            scores -= scores.max(axis=1, keepdims=True)
-            total, errors = -np.einsum("rc,rc->r", wanted, scores).sum(dtype=np.float64), np.exp(scores)
-            sums = errors.sum(axis=1, keepdims=True)
-            total, errors = total + np.log(sums).sum(dtype=np.float64), errors / sums - wanted
-        slope = np.concatenate([flat @ errors.ravel(), errors.sum(axis=0) if biased else []])
-        return total / len(truth), slope.astype(np.float64) / len(truth)
+    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        """`parameters` holds the weights, and then any biases."""
+        logits = (parameters[:model_count].astype(np.float32) @ features).reshape(truth.shape)
+        if with_biases:
+            logits += parameters[model_count:]
+        loss = cross_entropy(logits, targets)
+        gradient = features @ loss.gradient.ravel()
+        if with_biases:
+            gradient = np.concatenate([gradient, loss.gradient.sum(axis=0)])
+        return loss.total / row_count, gradient.astype(np.float64) / row_count
 
-    free = truth.shape[1] * biased
-    start = np.concatenate([np.full(count, 1 / count), np.zeros(free)])
-    bounds = [(0, None)] * count + [(None, None)] * free
-    fitted = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "gtol": 1e-4}).x
-    return np.round(np.concatenate([fitted[:count] / spreads, fitted[count:]]), 4)
-
-
-def fit_calibration(column: LabelColumn, logits: Floats, target: Target) -> Calibration:
-    """A single model's: one temperature, and thresholds if the column is multi-label."""
-    fitted = Calibration.plain(column)
-    if target.given.any():
-        logits, truth = logits[target.given], target.matrix[target.given]
-        [weight] = fit_weights(column, logits[None], truth)
-        fitted.temperature = round(1 / float(np.clip(weight, *WEIGHT_RANGE)), 4)
-        if column.multi_label:
-            fitted.thresholds = fit_thresholds(fitted.probabilities(logits), truth)
-    return fitted
+    start = np.concatenate([np.full(model_count, 1 / model_count), np.zeros(bias_count)])
+    bounds = [(0, None)] * model_count + [(None, None)] * bias_count
+    solution = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "gtol": 1e-4}).x
+    weights = np.round(solution[:model_count] / spreads, 4).tolist()
+    biases = np.round(solution[model_count:], 4).tolist()
+    return Weights(weights, biases if with_biases else None)
 
 
-def fit_curve(confidences: Floats, correct: Bools) -> list[tuple[float, float]] | None:
-    """A rising map from confidence to accuracy, or None if the confidences are already true enough."""
-    from scipy.optimize import isotonic_regression
+def _smoothed_targets(column: LabelColumn, truth: Bools) -> Floats:
+    """Platt's target smoothing: a true class's target is (N + 1) / (N + 2), and the wrong answers share the rest.
 
-    bins = np.array_split(
-        np.argsort(confidences, kind="stable"), int(np.clip(len(correct) // CURVE_BIN_ROWS, 1, CURVE_BINS))
-    )
-    stated = np.array([confidences[rows].mean() for rows in bins])
-    reached = isotonic_regression([correct[rows].mean() for rows in bins], weights=list(map(len, bins))).x
-    # A little of the stated value keeps rows in their order where the accuracy is level.
-    points = np.array([(0, 0), *zip(stated, 0.9 * reached + 0.1 * stated, strict=True), (1, 1)]).round(6)
-
-    def loss(sure: Floats) -> float:
-        return float(-np.log(np.where(correct, sure, 1 - sure).clip(1e-3)).sum())
-
-    # By chance alone each point takes about a half off the loss.
-    worth_it = loss(confidences) - loss(np.interp(confidences, *points.T)) > len(bins) + 1
-    return list(map(tuple, points.tolist())) if worth_it else None
+    It keeps a flawless model's confidence from running to 1. Platt counts positives and negatives apart; here N is
+    the number of all rows.
+    """
+    doubt = 1 / (len(truth) + 2)
+    # In a multi-label column each class is a question of its own, with one wrong answer.
+    wrong_answers = 1 if column.multi_label else truth.shape[1] - 1
+    return np.where(truth, 1 - doubt, doubt / wrong_answers).astype(np.float32)
 
 
-def coverage_curve(confidences: Floats, correct: Bools) -> list[tuple[float, float, float]]:
-    ordered = np.sort(confidences)
-    right_from = np.cumsum(correct[np.argsort(confidences)][::-1])[::-1]
-    levels = np.floor(np.quantile(ordered, np.linspace(0, 1, COVERAGE_POINTS, endpoint=False)) * 1e6) / 1e6
-    curve = []
-    for level in np.unique([0.0, *levels[1:]]):
-        start = int(np.searchsorted(ordered, level))
-        kept = len(ordered) - start
-        if kept >= min(LEAST_COVERED_ROWS, len(ordered)):
-            curve.append((float(level), round(float(right_from[start] / kept), 4), round(kept / len(ordered), 4)))
-    return curve
+def _sigmoid_cross_entropy(logits: Floats, targets: Floats) -> _Loss:
+    softplus = np.logaddexp(0, logits)
+    probabilities = np.exp(logits - softplus)
+    return _Loss((softplus - targets * logits).sum(dtype=np.float64), probabilities - targets)
+
+
+def _softmax_cross_entropy(logits: Floats, targets: Floats) -> _Loss:
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    exponentials = np.exp(shifted)
+    normalisers = exponentials.sum(axis=1, keepdims=True)
+    target_logits = np.einsum("rc,rc->r", targets, shifted)
+    total = np.log(normalisers).sum(dtype=np.float64) - target_logits.sum(dtype=np.float64)
+    return _Loss(total, exponentials / normalisers - targets)
 
 
 def fit_thresholds(probabilities: Floats, truth: Bools) -> list[float]:
-    support = truth.sum(axis=0)
-    f1 = np.zeros((len(THRESHOLD_GRID), truth.shape[1]))
-    for index, (values, positive) in enumerate(zip(probabilities.T, truth.T, strict=True)):
-        given, hits = (
-            len(part) - np.searchsorted(np.sort(part), THRESHOLD_GRID) for part in (values, values[positive])
-        )
-        allowed = given <= MOST_GIVEN_PER_TRUE * support[index]
-        f1[:, index] = allowed * 2 * hits / np.maximum(support[index] + given, 1)
-    own, shared = _middle_of_best(f1), _middle_of_best(f1.mean(axis=1, keepdims=True))
-    return np.where(support >= OWN_THRESHOLD_ROWS, own, shared).tolist()
+    """For each class of a multi-label column, the threshold with the best F1. The arguments are rows by classes."""
+    class_count = truth.shape[1]
+    f1 = np.zeros((len(THRESHOLD_GRID), class_count))
+    for index in range(class_count):
+        f1[:, index] = _f1_at_each_threshold(probabilities[:, index], truth[:, index])
+    own_thresholds = [_middle_of_best(class_f1) for class_f1 in f1.T]
+    shared_threshold = _middle_of_best(f1.mean(axis=1))
+    return np.where(truth.sum(axis=0) >= OWN_THRESHOLD_ROWS, own_thresholds, shared_threshold).tolist()
 
 
-def _middle_of_best(f1: Floats) -> Floats:
-    # A class that separates well ties over a range of thresholds, and its edges are the riskiest. Of several such
-    # ranges the widest is taken, as the thresholds between two may be poor.
-    middles = []
-    for values in f1.T:
-        best = np.flatnonzero(values == values.max())
-        widest = max(np.split(best, np.flatnonzero(np.diff(best) > 1) + 1), key=len)
-        middles.append(np.median(THRESHOLD_GRID[widest]))
-    return np.array(middles)
+def _f1_at_each_threshold(probabilities: Floats, positive: Bools) -> Floats:
+    """One class's F1 along `THRESHOLD_GRID`, and 0 wherever the class would be given to too many rows."""
+    support = positive.sum()
+    predicted = _count_at_or_above_thresholds(probabilities)
+    hits = _count_at_or_above_thresholds(probabilities[positive])
+    f1 = 2 * hits / np.maximum(support + predicted, 1)
+    return np.where(predicted <= MOST_PREDICTED_PER_TRUE * support, f1, 0)
+
+
+def _count_at_or_above_thresholds(probabilities: Floats) -> Ints:
+    return len(probabilities) - np.searchsorted(np.sort(probabilities), THRESHOLD_GRID)
+
+
+def _middle_of_best(f1: Floats) -> float:
+    """The threshold in the middle of the widest stretch of `THRESHOLD_GRID` where `f1` is at its highest."""
+    # A class that separates well ties over a stretch of thresholds, and its edges are the riskiest. The middle of all
+    # the ties will not do, as the thresholds between two stretches may be poor.
+    best = np.flatnonzero(f1 == f1.max())
+    stretches = np.split(best, np.flatnonzero(np.diff(best) > 1) + 1)
+    return float(np.median(THRESHOLD_GRID[max(stretches, key=len)]))
+
+
+def fit_curve(confidences: Floats, correct: Bools) -> list[tuple[float, float]] | None:
+    """The points of a rising map from confidence to accuracy, or None if the confidences are already true enough.
+
+    This is isotonic regression on bins of equally many rows. Both arguments have an entry for each row.
+    """
+    from scipy.optimize import isotonic_regression
+
+    bin_count = int(np.clip(len(correct) // CURVE_BIN_ROWS, 1, MOST_CURVE_BINS))
+    bins = np.array_split(np.argsort(confidences, kind="stable"), bin_count)
+    bin_confidences = np.array([confidences[rows].mean() for rows in bins])
+    bin_accuracies = [correct[rows].mean() for rows in bins]
+    rising_accuracies = isotonic_regression(bin_accuracies, weights=[len(rows) for rows in bins]).x
+    # A little of the confidence keeps rows in their order where the accuracy is level.
+    heights = 0.9 * rising_accuracies + 0.1 * bin_confidences
+    points = np.array([(0, 0), *zip(bin_confidences, heights, strict=True), (1, 1)]).round(6)
+
+    mapped = np.interp(confidences, points[:, 0], points[:, 1])
+    gain = _summed_log_loss(confidences, correct) - _summed_log_loss(mapped, correct)
+    # By chance alone each bin takes about a half off the loss. As in Akaike's criterion, each must earn twice that.
+    if gain > bin_count + 1:
+        return [(confidence, accuracy) for confidence, accuracy in points.tolist()]
+    return None
+
+
+def _summed_log_loss(confidences: Floats, correct: Bools) -> float:
+    likelihoods = np.where(correct, confidences, 1 - confidences)
+    return float(-np.log(likelihoods.clip(1e-3)).sum())
+
+
+def coverage_curve(confidences: Floats, correct: Bools) -> list[tuple[float, float, float]]:
+    """What keeping only the confident answers gives, at 0 and at each percentile of `confidences`.
+
+    Each point is a confidence, the accuracy of the rows at or above it, and their share of all rows, which is the form
+    that `Calibration.coverage` stores. Both arguments have an entry for each row.
+    """
+    order = np.argsort(confidences)
+    ascending = confidences[order]
+    # Entry i counts the correct rows from place i of `ascending` to its end.
+    correct_from = np.cumsum(correct[order][::-1])[::-1]
+    percentiles = np.quantile(ascending, np.linspace(0, 1, COVERAGE_POINTS, endpoint=False))
+    # Rounded down, so that a level still keeps the row that it was taken from.
+    levels = np.floor(percentiles * 1e6) / 1e6
+    curve = []
+    for level in np.unique([0.0, *levels[1:]]):
+        first_kept = int(np.searchsorted(ascending, level))
+        kept = len(ascending) - first_kept
+        if kept >= min(LEAST_COVERED_ROWS, len(ascending)):
+            accuracy = float(correct_from[first_kept] / kept)
+            curve.append((float(level), round(accuracy, 4), round(kept / len(ascending), 4)))
+    return curve

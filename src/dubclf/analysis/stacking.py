@@ -1,19 +1,38 @@
-"""A stack: a weighted sum of models' raw scores, with all else that is fitted to their out-of-fold predictions."""
+"""Stacking: several models answer as one, through a weighted sum of their raw scores.
+
+The models are the stack's members. They are not trained here. All that is fitted here is fitted to their out-of-fold
+scores, which for each row come from a fit that never saw that row. There are three ways to make a `Stack`:
+
+- `fit_stack` chooses the members, by greedy forward selection.
+- `fit_blend` makes a blend: a stack whose members are given.
+- `fit_alone` makes a stack of one given member, which is how a single model is calibrated.
+
+Each takes the same arguments. `schema` lists the label columns. A column is single-label (one class a row) or
+multi-label (any number). `members[model][column]` is a matrix of raw scores, rows by classes. `truth[column].matrix`
+holds the true classes in the same shape, and `truth[column].given` marks the rows that have a label in that column.
+
+"The score" is macro-F1, averaged over the label columns. It is measured here on the very rows that the stack is fitted
+to, so it is optimistic and serves only to choose. `OutOfFold.of_stack` gives the answers that are reported: it calls
+one of the three functions once for each fold, on the other folds' rows (nested cross-validation).
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dubclf.analysis.fit_calibration import fit_calibration, fit_curve, fit_thresholds, fit_weights
+from dubclf.analysis.fit_calibration import Weights, fit_calibration, fit_curve, fit_thresholds, fit_weights
 from dubclf.analysis.nesting import find_nesting
 from dubclf.analysis.score import score
-from dubclf.portable.calibration import Calibration, Calibrations, calibrate, with_parents
-from dubclf.portable.schema import Floats, Schema, Scores, Target, Targets
+from dubclf.portable.calibration import Calibrated, Calibration, Calibrations, calibrate, with_parents
+from dubclf.portable.schema import Answers, Floats, Ints, LabelColumn, Schema, Scores, Target, Targets
 
-# What a member, or a shift, must add to the score.
+# Part of a stack's key. Raise it whenever the same members' scores come to give another stack or calibration.
+VERSION = 1
+
+# What one more member, or a shift towards rare classes, must add to the score to be kept.
 LEAST_GAIN = 0.002
-# Powers of the class sizes that the probabilities may be divided by.
-SHIFTS = (0.25, 0.5, 0.75, 1.0)
+# The strengths of that shift that are tried. At 1, a class ten times as rare has its probability multiplied by ten.
+SHIFT_STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 
 # Each model's raw scores, by its name.
 Members = dict[str, Scores]
@@ -21,103 +40,207 @@ Members = dict[str, Scores]
 
 @dataclass(frozen=True)
 class Stack:
+    """How to sum the members' raw scores, and how to turn that sum into answers."""
+
     members: list[str]
-    # For each label column, what each member's raw scores are multiplied by.
+    # For each label column, what each member's raw scores are multiplied by, in the order of `members`.
     weights: dict[str, list[float]]
+    # For each label column, the way from the sum to probabilities, labels and confidences. `calibrate` follows it.
     calibrations: Calibrations
 
     def scores(self, members: Members) -> Scores:
+        """The weighted sum of the members' raw scores: for each label column, rows by classes."""
         return {
-            column: np.tensordot(weights, [members[name][column] for name in self.members], 1)
+            column: np.tensordot(weights, [members[name][column] for name in self.members], axes=1)
             for column, weights in self.weights.items()
         }
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    """A stack that the selection tries, with its predictions and its score on the rows that it was fitted to."""
+
+    stack: Stack
+    predictions: Calibrated
+    score: float
+
+
 def fit_alone(schema: Schema, members: Members, truth: Targets) -> Stack:
-    """What a single model gets: its own scores, under a temperature and thresholds."""
+    """The stack of one model: a weight of 1, temperature scaling, and thresholds in multi-label columns."""
     [scores] = members.values()
-    fitted = {
-        column.name: fit_calibration(column, scores[column.name], truth[column.name]) for column in schema.columns
-    }
-    return Stack(list(members), {name: [1.0] for name in fitted}, fitted)
+    weights = {column.name: [1.0] for column in schema.columns}
+    return Stack(list(members), weights, _temperatures_and_thresholds(schema, scores, truth))
 
 
 def fit_blend(schema: Schema, members: Members, truth: Targets) -> Stack:
-    """All these members, and then what a single model gets."""
-    blend = _weigh(schema, members, truth, biased=False)
-    return replace(blend, calibrations=fit_alone(schema, {"": blend.scores(members)}, truth).calibrations)
+    """The stack whose members are given: all of `members`, with no selection.
+
+    Their weighted sum is calibrated as a single model's scores are, with none of the refinements of `fit_stack`.
+    """
+    weights = {}
+    for column in schema.columns:
+        weights[column.name] = _weigh_members(column, members, truth[column.name], with_biases=False).weights
+    blend = Stack(list(members), weights, calibrations={})
+    return replace(blend, calibrations=_temperatures_and_thresholds(schema, blend.scores(members), truth))
 
 
 def fit_stack(schema: Schema, members: Members, truth: Targets) -> Stack:
-    """Members join one at a time, the most useful first, for as long as one raises the score."""
-    nesting, chosen, best = find_nesting(schema, truth), list[str](), None
-    while others := [name for name in members if name not in chosen]:
+    """The stack of those `members` that are worth having, chosen by greedy forward selection.
+
+    It starts from the member that scores best alone. Each round tries every remaining member beside the chosen ones,
+    fitting the whole stack afresh, and takes the best trial if that adds `LEAST_GAIN`. If not, the selection ends.
+    A member that has joined never leaves, and all label columns have the same members.
+    """
+    nesting = find_nesting(schema, truth)
+
+    def best_addition(chosen: list[str]) -> _Candidate:
         trials = []
-        for other in others:
-            stack = _weigh(schema, {name: members[name] for name in [*chosen, other]}, truth, biased=True)
-            stack.calibrations.update({name: found.model_copy() for name, found in nesting.items()})
-            scores = stack.scores(members)
-            joint = with_parents(stack.calibrations, scores)
-            for column in schema.columns:
-                # A child and its parent say much the same, so their product is too sure.
-                if any(found.child == column.name for found in nesting.values()):
-                    stack.calibrations[column.name] = fit_calibration(column, joint[column.name], truth[column.name])
-            trials.append((_fit_decisions(stack.calibrations, scores, truth), stack))
-        trial = max(trials, key=lambda trial: trial[0])
-        if best and trial[0] < best[0] + LEAST_GAIN:
+        for newcomer in members:
+            if newcomer not in chosen:
+                trial_members = {name: members[name] for name in [*chosen, newcomer]}
+                trials.append(_fit_candidate(schema, trial_members, truth, nesting))
+        return max(trials, key=lambda trial: trial.score)
+
+    best = best_addition(chosen=[])
+    while len(best.stack.members) < len(members):
+        candidate = best_addition(chosen=best.stack.members)
+        if candidate.score < best.score + LEAST_GAIN:
             break
-        best, chosen = trial, trial[1].members
-    assert best is not None
-    said = calibrate(best[1].calibrations, best[1].scores(members))
-    for name, target in truth.items():
-        if target.given.any():
-            right = target.right(said.answers[name])
-            best[1].calibrations[name].curve = fit_curve(said.confidences[name][target.given], right[target.given])
-    return best[1]
+        best = candidate
+
+    # A confidence curve changes no label, and so no score: only the winner needs one.
+    calibrations = _with_confidence_curves(best.stack.calibrations, best.predictions, truth)
+    return replace(best.stack, calibrations=calibrations)
 
 
-def _weigh(schema: Schema, members: Members, truth: Targets, biased: bool) -> Stack:
-    stack = Stack(list(members), {}, {})
+def _fit_candidate(schema: Schema, members: Members, truth: Targets, nesting: Calibrations) -> _Candidate:
+    """The stack of exactly these members, scored. Its probabilities are fitted by log loss, and then its labels by F1.
+
+    `nesting` has a calibration for each parent column: a coarse column, such as a scenario, whose class follows from
+    that of a finer child column, such as an intent.
+    """
+    weights = {}
+    calibrations = {}
     for column in schema.columns:
-        target, calibration = truth[column.name], Calibration.plain(column)
-        parts = np.stack([member[column.name][target.given] for member in members.values()])
-        fitted = [1 / len(members)] * len(members)
-        if target.given.any():
-            fitted = fit_weights(
-                column, parts, target.matrix[target.given], biased=biased and column.multi_label
-            ).tolist()
-        stack.weights[column.name], calibration.biases = fitted[: len(members)], fitted[len(members) :] or None
-        stack.calibrations[column.name] = calibration
-    return stack
+        fitted = _weigh_members(column, members, truth[column.name], with_biases=column.multi_label)
+        weights[column.name] = fitted.weights
+        # The temperature stays at 1, since weights that need not sum to 1 have already set the scale.
+        calibrations[column.name] = Calibration.plain(column).model_copy(update={"biases": fitted.biases})
+    stack = Stack(list(members), weights, calibrations)
+    scores = stack.scores(members)
+
+    calibrations = _with_nesting(schema, calibrations, nesting, scores, truth)
+    calibrations = _with_decision_rules(calibrations, scores, truth)
+    predictions = calibrate(calibrations, scores)
+    return _Candidate(replace(stack, calibrations=calibrations), predictions, score(truth, predictions.answers))
 
 
-def _rarity(target: Target) -> Floats:
-    """The log of how many times smaller than the largest each class is. One with no rows gets no help."""
-    sizes = target.matrix.sum(axis=0)
-    return np.log(sizes.max() / np.where(sizes, sizes, sizes.max()))
+def _weigh_members(column: LabelColumn, members: Members, target: Target, with_biases: bool) -> Weights:
+    """The members' weights, none below zero, that give one column the lowest log loss. Equal if it has no labels."""
+    if not target.given.any():
+        return Weights([1 / len(members)] * len(members), biases=None)
+    labelled_scores = np.stack([scores[column.name][target.given] for scores in members.values()])
+    return fit_weights(column, labelled_scores, target.matrix[target.given], with_biases)
 
 
-def _fit_decisions(calibrations: Calibrations, scores: Scores, truth: Targets) -> float:
-    """Set the thresholds and the shifts by class size, and return the score that they reach."""
-    probabilities, answers, _ = calibrate(calibrations, scores)
+def _temperatures_and_thresholds(schema: Schema, scores: Scores, truth: Targets) -> Calibrations:
+    return {column.name: fit_calibration(column, scores[column.name], truth[column.name]) for column in schema.columns}
+
+
+def _with_nesting(
+    schema: Schema, calibrations: Calibrations, nesting: Calibrations, scores: Scores, truth: Targets
+) -> Calibrations:
+    """The calibrations, with each parent column answered from its child, so that the two always agree.
+
+    The parent's own scores still count: each child class's probability is multiplied by that of its parent class. The
+    two say much the same, so their product is overconfident, and the child gets a temperature to undo that.
+    """
+    nested = calibrations | nesting
+    joint_scores = with_parents(nested, scores)
+    children = {parent.child for parent in nesting.values()}
+    for column in schema.columns:
+        if column.name in children:
+            nested[column.name] = fit_calibration(column, joint_scores[column.name], truth[column.name])
+    return nested
+
+
+def _with_decision_rules(calibrations: Calibrations, scores: Scores, truth: Targets) -> Calibrations:
+    """The calibrations, with the rules that pick labels from probabilities tuned for F1. No probability changes.
+
+    A multi-label column gets a threshold for each class, and a single-label one may get a shift towards rare classes.
+    A parent column needs no rule, since it follows its child.
+    """
+    probabilities = calibrate(calibrations, scores).probabilities
+    tuned = dict(calibrations)
     for name, calibration in calibrations.items():
         target = truth[name]
-        if calibration.child or not target.given.any():
+        is_parent = calibration.child is not None
+        is_multi_label = calibration.thresholds is not None
+        if is_parent or not target.given.any():
             continue
-        if calibration.thresholds is not None:
-            calibration.thresholds = fit_thresholds(probabilities[name][target.given], target.matrix[target.given])
-            answers[name] = calibration.decide(probabilities[name])
-            continue
-        parents = {other: found.parents for other, found in calibrations.items() if found.child == name}
-        trials = []
-        for power in (0, *SHIFTS):
-            shift = np.round(power * _rarity(target), 4).tolist() if power else None
-            labels = (probabilities[name] * np.exp(shift or 0)).argmax(axis=1)
-            family = {name: labels} | {other: np.take(found, labels) for other, found in parents.items()}
-            said = {other: found[:, None] == np.arange(scores[other].shape[1]) for other, found in family.items()}
-            trials.append(
-                (score({other: truth[other] for other in said}, said) - LEAST_GAIN * bool(power), shift, said)
-            )
-        _, calibration.shift, said = max(trials, key=lambda trial: trial[0])
-        answers |= said
-    return score(truth, answers)
+        if is_multi_label:
+            thresholds = fit_thresholds(probabilities[name][target.given], target.matrix[target.given])
+            tuned[name] = calibration.model_copy(update={"thresholds": thresholds})
+        else:
+            shift = _fit_shift(name, probabilities[name], calibrations, truth)
+            tuned[name] = calibration.model_copy(update={"shift": shift})
+    return tuned
+
+
+def _fit_shift(column: str, probabilities: Floats, calibrations: Calibrations, truth: Targets) -> list[float] | None:
+    """What to add to each class's log-probability before the highest is picked, or None if no shift is worth it.
+
+    This is post-hoc logit adjustment. Macro-F1 counts a rare class as much as a common one, so favouring rare classes
+    can raise it. A shift is judged on this column and on its parents, whose labels move with this column's.
+    """
+
+    def score_with(shift: list[float] | None) -> float:
+        labels = (probabilities * np.exp(shift or 0)).argmax(axis=1)
+        answers = _answers_with_parents(column, labels, calibrations, truth)
+        return score({name: truth[name] for name in answers}, answers)
+
+    rarity = _log_rarity(truth[column])
+    best_shift = None
+    best_score = score_with(None)
+    for strength in SHIFT_STRENGTHS:
+        shift = np.round(strength * rarity, 4).tolist()
+        penalised_score = score_with(shift) - LEAST_GAIN
+        if penalised_score > best_score:
+            best_shift = shift
+            best_score = penalised_score
+    return best_shift
+
+
+def _log_rarity(target: Target) -> Floats:
+    """For each class, log(rows of the largest class / its own rows). A class with no rows gets 0, and so no help."""
+    sizes = target.matrix.sum(axis=0)
+    largest = sizes.max()
+    return np.log(largest / np.where(sizes > 0, sizes, largest))
+
+
+def _answers_with_parents(column: str, labels: Ints, calibrations: Calibrations, truth: Targets) -> Answers:
+    """One-hot answers, rows by classes, for a column and its parents. `labels` is each row's class in that column."""
+    labels_by_column = {column: labels}
+    for name, calibration in calibrations.items():
+        if calibration.child == column:
+            # `parents` holds the parent class of each child class.
+            labels_by_column[name] = np.take(calibration.parents, labels)
+    answers = {}
+    for name, column_labels in labels_by_column.items():
+        class_count = truth[name].matrix.shape[1]
+        answers[name] = column_labels[:, None] == np.arange(class_count)
+    return answers
+
+
+def _with_confidence_curves(calibrations: Calibrations, predictions: Calibrated, truth: Targets) -> Calibrations:
+    """The calibrations, with a rising map from an answer's probability to how often such answers are right.
+
+    The map is fitted by isotonic regression. A column whose probabilities are already true enough gets none.
+    """
+    with_curves = dict(calibrations)
+    for name, target in truth.items():
+        if target.given.any():
+            correct = target.right(predictions.answers[name])
+            curve = fit_curve(predictions.confidences[name][target.given], correct[target.given])
+            with_curves[name] = calibrations[name].model_copy(update={"curve": curve})
+    return with_curves
