@@ -1,0 +1,65 @@
+"""What dubclf 0.2 stored, in format 2, opens whole and is carried on."""
+
+import json
+import shutil
+
+import pytest
+
+import dubclf
+from support import ROOT, Project, as_csv, fitted, messages
+
+STORED = ROOT / "tests/stored/format_2"
+EXPECTED = json.loads((STORED / "expected.json").read_bytes())
+
+
+def assert_predicts(folder, expected):
+    for row, expected_row in zip(dubclf.load(folder).predict_proba(EXPECTED["texts"]), expected, strict=True):
+        for column in ("topic", "urgency"):
+            assert row[column] == pytest.approx(expected_row[column], abs=1e-4)
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    """It has corrections, test rows and three kept models. Its last batch is bad, and was rolled back from."""
+    shutil.copytree(STORED / "project", tmp_path / "old")
+    monkeypatch.chdir(tmp_path / "old")
+    return Project(tmp_path / "old")
+
+
+def test_a_stack_of_all_three_kinds_predicts_the_same():
+    assert_predicts(STORED / "stack", EXPECTED["stack"])
+
+
+def test_a_rerun_trains_nothing_and_keeps_the_rollback_the_alarm_and_the_hand_work(old):
+    hand_work = old.snapshot("data/checked")
+    assert old.run("history").out.splitlines()[:4] == EXPECTED["history"]
+    assert fitted(old.run("train").err) == []
+    assert old.run("history").out.splitlines()[:4] == EXPECTED["history"]
+    assert_predicts("models/best", EXPECTED["project"])
+    final, before = old.json("reports/final_best.json"), EXPECTED["final_best"]
+    for key in ("held_back", "bad_batch", "rows"):
+        assert final[key] == before[key]
+    assert final["score"] == pytest.approx(before["score"])
+    assert final["test"]["rows"] == before["test"]["rows"]
+    assert final["in_use"].keys() == before["in_use"].keys()
+    assert "On the 159 rows that it shares with the previous one" in old.text("reports/summary.md")
+    assert old.snapshot("data/checked").items() >= hand_work.items()
+
+
+def test_the_kept_models_keep_their_numbers(old):
+    old.run("train")
+    old.run("promote")
+    assert old.run("history").out.splitlines()[3].endswith("<- in use")
+    old.run("rollback", 2)
+    assert old.json("models/best/train_config.json")["data"]["rows"] == 139
+    old.run("rollback", 3)
+    assert_predicts("models/best", EXPECTED["project"])
+
+
+def test_a_new_snapshot_trains_in_the_old_folds_and_gets_the_next_number(old):
+    folds = set(old.text("data/folds.csv").splitlines())
+    new_rows = as_csv(messages(10, 100)).partition("\n")[2]
+    old.write_bytes((old.text("data/labels.csv") + new_rows).encode()).set(best__guard=False).run("train")
+    assert set(old.text("data/folds.csv").splitlines()) > folds
+    assert old.json("reports/final_best.json")["bad_batch"] == EXPECTED["final_best"]["bad_batch"]
+    assert [line.split()[0] for line in old.run("history").out.splitlines()[1:]] == ["3", "4", "5"]
