@@ -1,9 +1,12 @@
 """Exports give the trained model's answers without dubclf."""
 
+import ast
+import importlib.util
 import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -11,10 +14,10 @@ import pytest
 from transformers import pipeline
 
 import dubclf
+from dubclf import portable
 from dubclf.analysis import stacking
 from dubclf.classifiers.encoder import to_transformers
 from dubclf.serving import export as command
-from dubclf.serving.bundle import classifier_source
 from support import messages
 
 TEXTS = [row[0] for row in messages(3, first=70)] + ["очень " * 300]
@@ -87,9 +90,45 @@ def test_a_stack_of_every_kind_runs_from_its_own_classifier_py_with_no_dubclf(pr
         assert "only the encoder small" in project.run("export", "--format", "hf", "--output", "stock").err
 
 
-def test_classifier_py_defines_every_name_that_it_uses(tmp_path):
-    (tmp_path / "classifier.py").write_text(classifier_source(), encoding="utf-8")
-    subprocess.run([sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F", tmp_path], check=True)
+def test_the_package_that_an_export_holds_imports_only_its_requirements():
+    imported = set()
+    for path in Path(portable.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.level != 1:
+                imported.add(node.module)
+    libraries = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
+    assert libraries == {"numpy", "onnxruntime", "pydantic", "tokenizers"}
+
+
+def import_classifier(folder):
+    spec = importlib.util.spec_from_file_location("classifier", f"{folder}/classifier.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def test_two_exports_in_one_process_each_run_their_own_code(trained):
+    for folder in ("old", "new"):
+        trained.run("export", "--format", "onnx", "--output", folder, "--model", "models/tfidf")
+    changed = trained / "new/dubclf_portable/answering.py"
+    changed.write_bytes(changed.read_bytes().replace(b"This model takes", b"A later release takes"))
+    for folder, words in [("old", "This model takes"), ("new", "A later release takes")]:
+        classifier = import_classifier(folder)
+        assert classifier.load(folder).predict(TEXTS) == dubclf.load("models/tfidf").predict(TEXTS)
+        with pytest.raises(classifier.UserError, match=words):
+            classifier.load(folder).predict([5])
+    # Running it has left Python's cache files there, which are no reason to refuse the folder.
+    trained.run("export", "--format", "onnx", "--output", "new", "--model", "models/tfidf")
+    assert b"A later release" not in changed.read_bytes()
+
+
+def test_a_classifier_py_that_is_copied_alone_says_what_it_lacks(tmp_path):
+    command.write_runtime(tmp_path)
+    (tmp_path / "dubclf_portable").rename(tmp_path / "elsewhere")
+    with pytest.raises(ImportError, match="Copy the export whole"):
+        import_classifier(tmp_path)
 
 
 def test_int8_keeps_the_labels_in_less_room(trained):

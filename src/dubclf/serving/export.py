@@ -1,10 +1,12 @@
 """`dubclf export`. An export is written only if it agrees with the trained model on real rows."""
 
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from dubclf import portable
 from dubclf.classifiers.card import onnx_card
 from dubclf.classifiers.folder import describe_model
 from dubclf.classifiers.kinds import KINDS
@@ -16,7 +18,6 @@ from dubclf.portable.saved import Saved, Scorer, open_saved, parts_of
 from dubclf.portable.schema import Scores
 from dubclf.portable.text import Text
 from dubclf.release.current import find_record
-from dubclf.serving.bundle import classifier_source, requirements
 from dubclf.serving.texts import open_texts
 from dubclf.support.checksums import copy_files
 from dubclf.support.console import note
@@ -54,8 +55,7 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
         else:
             _write_onnx(saved, draft, int8=export_format == "onnx-int8")
             write_text(draft / "README.md", onnx_card(saved))
-            write_text(draft / "classifier.py", classifier_source())
-            write_text(draft / "requirements.txt", requirements())
+            write_runtime(draft)
             exported = load_model(open_saved(draft), "cpu")
         note(f"Checking the export of {saved.training['name']} on {len(texts):,} rows.")
         gap, agreement = _compare(saved, load_model(saved, "cpu").scores(texts), exported, texts)
@@ -68,6 +68,16 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
         write_json(draft / RECORD, {"format": export_format, "checked": checked, "files": [*files_in(draft), RECORD]})
     note(f"Alone and in padded batches, {found}.")
     print(output)
+
+
+def write_runtime(folder: Path) -> None:
+    """Give an ONNX export what runs it without dubclf: classifier.py, the package `portable` and requirements.txt."""
+    files = {f"dubclf_portable/{path.name}": path for path in Path(portable.__file__).parent.glob("*.py")}
+    files["classifier.py"] = Path(__file__).parent / "for_export/classifier.py"
+    copy_files(files, folder)
+    # The two that run the model are pinned to the versions that the export was checked with.
+    pinned = [f"{name}=={version(name)}" for name in ("onnxruntime", "tokenizers")]
+    write_text(folder / "requirements.txt", "\n".join([*pinned, "numpy>=2,<3", "pydantic>=2.9,<3", ""]))
 
 
 def _kind(saved: Saved) -> type[Kind]:
