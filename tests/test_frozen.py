@@ -190,14 +190,15 @@ def test_a_tokenizer_that_needs_sentencepiece_names_the_command(project, tmp_pat
     assert "pip install sentencepiece" in project.with_encoder(folder).refuse("train")
 
 
-def test_a_refresh_imports_no_transformers_and_a_correction_no_torch(frozen):
+def test_only_a_new_text_needs_torch_and_transformers(frozen):
     script = (
-        "import sys, dubclf.cli\ntry: dubclf.cli.main(['train'])\nfinally: print('loaded:', [*sys.modules.keys() & {}])"
+        "import sys, dubclf.cli\n"
+        "try: dubclf.cli.main(['train'])\n"
+        "finally: print('loaded:', sorted(sys.modules.keys() & {'torch', 'transformers'}))"
     )
-    script = script.format(["torch", "transformers"])
     (frozen / "data/checked").mkdir()
     (frozen / "data/checked/test.csv").write_text(as_csv(messages(5, 300)), encoding="utf-8")
-    assert "loaded: ['torch']" in python(
+    assert "loaded: ['torch', 'transformers']" in python(
         frozen.set(run=["tfidf", "frozen"], best={"stack": True, "guard": True}), "-c", script
     )
     (frozen / "data/checked/corrections.csv").write_text(

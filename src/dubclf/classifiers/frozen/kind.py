@@ -66,7 +66,7 @@ class Frozen(FromCheckpoint):
         from dubclf.classifiers.frozen.layers import LayerMeans
 
         model = cls.load(saved, "cpu")
-        layers = LayerMeans(model.features.checkpoint, model.features.settings, "cpu", in_model=False, stock=True)
+        layers = LayerMeans(model.features.checkpoint, model.features.settings, "cpu", in_model=False)
         model.head.save_head(folder)
         config = write_graph(layers, layers.tokenizer, layers.pad_id, ["features"], folder, int8, apart=True)
         return config | {"format_version": 2, "kind": "onnx-frozen", "token_types": False}

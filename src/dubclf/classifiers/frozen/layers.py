@@ -1,7 +1,8 @@
-"""A text's features: its mean state after each quarter of the encoder's layers. They are in fp32 on any device."""
+"""Running the frozen encoder. This is the only module of the kind that imports torch and transformers."""
 
 import copy
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,63 +11,77 @@ import torch
 from torch import Tensor, nn
 
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
+from dubclf.classifiers.encoder import pretrained
 from dubclf.classifiers.encoder.device import NO_CARD, cap_to_free_memory, card_memory, pick_device, upload
 from dubclf.classifiers.encoder.packed import can_pack, packed_means
-from dubclf.classifiers.frozen.bare import bare_bert
 from dubclf.portable.schema import Floats
 from dubclf.portable.tokens import TextTokenizer, Tokens
 
 
 class LayerMeans(nn.Module):
-    def __init__(
-        self, checkpoint: Checkpoint, settings: CheckpointSettings, device: str, in_model: bool, stock: bool = False
-    ) -> None:
-        """Weights `in_model` are copied: were they mapped from their file, Windows could not replace the folder."""
-        super().__init__()
-        self.device, tokenizer = pick_device(device), _own_tokenizer(checkpoint, settings)
-        is_bare = tokenizer and self.device.type == "cpu" and not stock
-        self.encoder: Any = bare_bert(checkpoint.folder, settings.layers, in_model) if is_bare else None
-        if tokenizer is None or self.encoder is None:
-            from dubclf.classifiers.encoder.pretrained import open_pretrained
+    """A text's features: the mean of its tokens' states after each quarter of the encoder's layers, side by side.
 
-            # Not through the cache of checkpoints, as this encoder goes to the card.
-            pretrained = open_pretrained.__wrapped__(checkpoint, settings)
-            self.encoder = copy.deepcopy(pretrained.encoder) if in_model else pretrained.encoder
-            tokenizer = tokenizer or pretrained.tokenizer
-        self.tokenizer, self.pad_id = tokenizer, getattr(self.encoder.config, "pad_token_id", 0) or 0
+    They are in fp32 on any device. `in_model` says that the checkpoint lies in a saved model's folder.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, settings: CheckpointSettings, device: str, in_model: bool) -> None:
+        super().__init__()
+        self.device = pick_device(device)
+        self.encoder = pretrained.open_encoder(checkpoint, settings)
+        if in_model:
+            # Loaded weights stay mapped from their file, and then Windows could not replace the model's folder.
+            self.encoder = copy.deepcopy(self.encoder)
+        self.tokenizer = _open_tokenizer(checkpoint, settings, self.encoder.config)
+        self.pad_id: int = getattr(self.encoder.config, "pad_token_id", 0) or 0
+        pretrained.check_vocabulary(self.tokenizer, self.encoder, settings)
+        # Only as a trial run: a mean over the tokens serves an encoder that does not look ahead too.
+        pretrained.looks_ahead(self.encoder, settings)
         with card_memory(f"while loading {settings.checkpoint}", NO_CARD):
             if self.device.type == "cuda" and not in_model:
                 cap_to_free_memory(self.device)
             self.to(self.device).eval()
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """The stock forward pass, which serves any encoder on any device."""
-        states = self.encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=True)
-        weights = attention_mask.unsqueeze(-1).float()
-        means = [(state * weights).sum(dim=1) / weights.sum(dim=1) for state in _quarters(states.hidden_states[1:])]
-        return torch.cat(means, dim=1)
-
     @torch.no_grad()
     def of(self, texts: list[str]) -> Floats:
-        def compute(tokens: Tokens) -> list[Floats]:
-            if self.device.type == "cpu" and can_pack(self.encoder):
-                return [torch.cat(_quarters(packed_means(self.encoder, tokens)), dim=1).numpy()]
-            return [self(*upload(np.stack(tokens.padded(self.pad_id)[:2]), self.device)).cpu().numpy()]
-
+        """The features of the texts, in their order: (texts, features)."""
+        tokens = self.tokenizer([(text,) for text in texts])
         with card_memory("while computing features", NO_CARD):
-            return self.tokenizer([(text,) for text in texts]).in_batches(compute)[0]
+            [features] = tokens.in_batches(lambda batch: [self._batch_features(batch).cpu().numpy()])
+        return features
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """The features of a padded batch by the stock forward pass, which serves any encoder on any device."""
+        output = self.encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=True)
+        layer_states = output.hidden_states[1:]  # the first is the embeddings'
+        is_token = attention_mask.unsqueeze(-1).float()
+        means = [(states * is_token).sum(dim=1) / is_token.sum(dim=1) for states in _after_each_quarter(layer_states)]
+        return torch.cat(means, dim=1)
 
     def describe_device(self) -> str:
-        return f"{torch.cuda.get_device_name(self.device) if self.device.type == 'cuda' else 'CPU'}, fp32"
+        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "CPU"
+        return f"{name}, fp32"
+
+    def _batch_features(self, tokens: Tokens) -> Tensor:
+        if self.device.type == "cpu" and can_pack(self.encoder):
+            return torch.cat(_after_each_quarter(packed_means(self.encoder, tokens)), dim=1)
+        input_ids, attention_mask, _ = tokens.padded(self.pad_id)
+        inputs = upload(np.stack([input_ids, attention_mask]), self.device)
+        return self(*inputs)
 
 
-def _own_tokenizer(checkpoint: Checkpoint, settings: CheckpointSettings) -> TextTokenizer | None:
-    """The checkpoint's tokenizer.json as it stands, if it has one and the entry does not change its casing."""
-    if (settings.lowercase, settings.strip_accents) == (None, None):
+def _open_tokenizer(checkpoint: Checkpoint, settings: CheckpointSettings, encoder_config: Any) -> TextTokenizer:
+    """The checkpoint's tokenizer.json as it stands, unless it has none or the settings change its casing.
+
+    Reading that file is much quicker than having transformers build the tokenizer.
+    """
+    if settings.lowercase is None and settings.strip_accents is None:
         with suppress(OSError, ValueError):
             return TextTokenizer.load(checkpoint.folder, settings.model_dump() | {"token_types": False})
-    return None
+    stock_tokenizer = pretrained.open_stock_tokenizer(checkpoint, settings)
+    return pretrained.as_text_tokenizer(stock_tokenizer, encoder_config, settings)
 
 
-def _quarters(by_layer: list[Tensor]) -> list[Tensor]:
-    return [by_layer[at - 1] for at in sorted({math.ceil(len(by_layer) * part / 4) for part in (1, 2, 3, 4)})]
+def _after_each_quarter(by_layer: Sequence[Tensor]) -> list[Tensor]:
+    """Of 12 layers, the items of layers 3, 6, 9 and 12. Of four or fewer, all of them."""
+    layer_numbers = {math.ceil(len(by_layer) * quarter / 4) for quarter in (1, 2, 3, 4)}
+    return [by_layer[number - 1] for number in sorted(layer_numbers)]
