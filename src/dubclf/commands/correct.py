@@ -1,25 +1,55 @@
-"""`dubclf correct`. Everything is checked before anything is recorded."""
+"""`dubclf correct`: record what a person has decided about labels, for the next run to obey.
+
+The labels file belongs to the collector, the program that writes it, and is never edited here: its next copy would
+erase the edit. Decisions are kept in data/checked instead. This command trains nothing.
+
+A *verdict* (a `Correction`) is one decision. It names its rows by their text, apart from case, punctuation and
+spacing, and never by their line, so it still holds when the file has changed. There are three:
+
+    fix     give the text this label in this column
+    keep    the label is right, so stop listing it as a suspect
+    drop    empty the label in this column or, with no column, leave the whole row out
+
+A `keep` or a `drop` that names a label applies only while the row still has that label.
+
+The command takes exactly one of:
+
+    FILE                a table with the columns text, column, verdict and label, usually a sheet from `dubclf review`.
+                        A row whose `purpose` is `test` is no verdict but a *test row*: a text that the person has
+                        labelled, on which models are scored and never trained.
+    --drop-lines A-B    `drop` the labelled rows on these lines of the labels file
+    --keep-lines A-B    `keep` them, which also takes back an earlier --drop-lines
+
+It works in two steps, under the project's lock. First it checks all that was given and works out the `Changes`, writing
+nothing: one bad row refuses the whole table, and lines are refused unless the file is still the one that the last
+report read. Then it writes, in this order, and each only if it changes:
+
+    1. data/checked/corrections.csv, the verdicts
+    2. data/checked/test.csv, the test rows
+    3. dvc.yaml, if an earlier release wrote it
+
+Saving a table leaves copies of its old and new content in data/checked/backups.
+"""
 
 import json
 import re
-from collections.abc import Container, Iterator
-from dataclasses import replace
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from dubclf.dataset.cells import list_items
 from dubclf.dataset.checked import CORRECTIONS, find_test_file, save_table, whole_rows
 from dubclf.dataset.corrections import (
     Correction,
     check_verdict,
-    merged,
+    merge_corrections,
     read_corrections,
     read_verdicts,
     save_corrections,
 )
-from dubclf.dataset.labels import Cell, ClassReader
+from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.settings import DataSettings, data_settings
-from dubclf.dataset.snapshot import Entry, Snapshot, read_snapshot
+from dubclf.dataset.snapshot import Entry, read_snapshot
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
 from dubclf.portable.text import text_key
@@ -33,162 +63,305 @@ from dubclf.support.language import speaking, tr
 from dubclf.support.layout import CHECKED, DEFAULT_LAYOUT
 from dubclf.support.lock import project_lock
 
-# The column that marks the rows of a sample.
-PURPOSE, TEST = "purpose", "test"
+# `dubclf review --sample` marks each row of its sheet with this value in this column.
+PURPOSE_COLUMN = "purpose"
+TEST_PURPOSE = "test"
+TEST_FILE = CHECKED / "test.csv"
+LINE_RANGE = re.compile(r"(?P<first>\d+)(?:[-–](?P<last>\d+))?")
 FAULTS_SHOWN = 20
+
+# Rows in the form of the labels file, each as its cells by column name.
 TestTable = list[dict[str, str]]
+# For each label column by name, what knows its classes and how the labels file spells them.
+Readers = dict[str, ClassReader]
 
 
-class Changes(NamedTuple):
-    """Each table as it should become, or None if it already has all that was given."""
+@dataclass(frozen=True)
+class Changes:
+    """Each table in full as it should become, or None if it already has all that was given."""
 
-    corrections: list[Correction] | None
-    test: TestTable | None = None
+    corrections: list[Correction] | None = None
+    test_table: TestTable | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.corrections or self.test_table)
 
 
 def correct(file: Path | None, drop_lines: str | None, keep_lines: str | None) -> None:
-    if sum(given is not None for given in (file, drop_lines, keep_lines)) != 1:
+    """Check and record the verdicts in `file`, or those on a range of lines such as "3743-4116"."""
+    if sum(argument is not None for argument in (file, drop_lines, keep_lines)) != 1:
         raise UserError("Give one of: a table of verdicts, --drop-lines A-B, or --keep-lines A-B.")
     settings = data_settings(checked_params())
     with project_lock():
         if file:
-            changes = changes_in(file, settings)
+            changes = changes_from_table(file, settings)
+        elif drop_lines:
+            changes = _changes_from_dropping(drop_lines, settings)
         else:
-            changes = _on_lines(drop_lines or keep_lines or "", bool(drop_lines), settings)
-        if changes.corrections:
-            save_corrections(changes.corrections, settings)
-            note(f"{CORRECTIONS} now has {count(len(changes.corrections), 'correction')}.")
-        if changes.test:
-            save_table(CHECKED / "test.csv", settings.text, changes.test, find_test_file())
-            note(f"{CHECKED / 'test.csv'} now has {count(len(changes.test), 'test row')}.")
-        # An older project's stages do not watch data/checked.
-        if Path("dvc.yaml").exists() and update_pipeline(Path()):
-            note("dvc.yaml is now up to date with this release of dubclf.")
-    note("The next run will obey them." if any(changes) else "There was no new verdict to record.")
+            changes = _changes_from_keeping(keep_lines or "", settings)
+        _write(changes, settings)
+    note("There was no new verdict to record." if changes.is_empty else "The next run will obey them.")
 
 
-def changes_in(file: Path, settings: DataSettings) -> Changes:
-    if not (found := read_verdicts(file, settings)):
-        return Changes(None)
-    snapshot = _collectors_rows(settings, found)
-    readers, entries = (
-        {reader.column: reader for reader in snapshot.classes},
-        {entry.key: entry for entry in snapshot.entries},
-    )
-    verdicts, tested, faults = [], [], []
-    for row in found:
+def _write(changes: Changes, settings: DataSettings) -> None:
+    if changes.corrections:
+        save_corrections(changes.corrections, settings)
+        note(f"{CORRECTIONS} now has {count(len(changes.corrections), 'correction')}.")
+    if changes.test_table:
+        # Test rows that were in another format, such as test.xlsx, are now in test.csv, and that file is removed.
+        save_table(TEST_FILE, settings.text, changes.test_table, replaces=find_test_file())
+        note(f"{TEST_FILE} now has {count(len(changes.test_table), 'test row')}.")
+    # An older project's stages do not watch data/checked, so DVC would not rerun them for these changes.
+    if Path("dvc.yaml").exists() and update_pipeline(Path()):
+        note("dvc.yaml is now up to date with this release of dubclf.")
+
+
+# Verdicts from a table
+
+
+def changes_from_table(file: Path, settings: DataSettings) -> Changes:
+    """What recording this table would change. Nothing is written.
+
+    Rows with neither a verdict nor a label are skipped. If any other row is faulty, the table is refused, and the
+    error lists the faulty rows so that they can be mended in one go. A text that the labels file lacks is no fault:
+    its verdict is recorded with a warning, and applies if the text appears later.
+    """
+    filled_rows = read_verdicts(file, settings)
+    if not filled_rows:
+        return Changes()
+    # The labels file as the collector wrote it, with no correction applied. Naming the table's texts brings in their
+    # rows even if they have no label yet.
+    snapshot = read_snapshot(read_content(Path(settings.path)), settings, corrected={row.key for row in filled_rows})
+    readers = {reader.column: reader for reader in snapshot.classes}
+    entry_by_text = {entry.key: entry for entry in snapshot.entries}
+
+    verdicts = []
+    test_rows = []
+    faults = []
+    for row in filled_rows:
         try:
-            if row.cells.get(PURPOSE) != TEST:
-                verdicts.append(_about_given(_checked(row, readers)))
-            elif (row := _test_row(row, readers, entries.get(row.key))).verdict != "drop":
-                tested.append(row)
+            if row.cells.get(PURPOSE_COLUMN) == TEST_PURPOSE:
+                test_row = _as_test_row(row, readers, entry_by_text.get(row.key))
+                # In a sample, `drop` only means that the text is not to become a test row.
+                if test_row.verdict != "drop":
+                    test_rows.append(test_row)
+            else:
+                verdicts.append(_as_verdict(row, readers))
         except UserError as fault:
             faults.append(str(fault))
     if faults:
         heading = f"Nothing was recorded, for {count(len(faults), 'row')} to mend:"
         raise UserError("\n  ".join([heading, *faults[:FAULTS_SHOWN]]))
-    if strangers := [row.place for row in verdicts if row.key not in entries]:
-        warn(f"No row of {settings.path} has the text of {listing(strangers, 3)}. Such verdicts wait for one.")
-    return Changes(_merged(verdicts, settings), _test_table(tested, settings))
+
+    unmatched = [verdict.place for verdict in verdicts if verdict.key not in entry_by_text]
+    if unmatched:
+        warn(f"No row of {settings.path} has the text of {listing(unmatched, 3)}. Such verdicts wait for one.")
+    return Changes(_corrections_with(verdicts, settings), _test_table_with(test_rows, settings))
 
 
-def _checked(row: Correction, readers: dict[str, ClassReader], needs_column: bool = False) -> Correction:
-    """With its label spelt as the labels file has it."""
+def _as_verdict(row: Correction, readers: Readers) -> Correction:
+    """The row as it is to be recorded, without the sheet's other columns.
+
+    A `keep` or a `drop` is about the label that the sheet showed under `given`, and is recorded with that label. One
+    that names another label is refused, since the person probably meant `fix`.
+    """
+    row = _validated(row, readers, needs_column=False)
+    given_label = _given_label(row)
+    if row.verdict != "fix" and given_label and row.label not in ("", given_label):
+        raise row.refusal(f"`{row.verdict}` is about the given label, {given_label!r}. For {row.label!r}, say `fix`.")
+    return replace(row, label=row.label or given_label, cells={})
+
+
+def _given_label(row: Correction) -> str:
+    """The label that the sheet, English or Russian, showed in this row. Empty if it showed none."""
+    if not row.column:
+        return ""
+    with speaking("ru"):
+        russian_name = tr("given")
+    return row.cells.get("given", row.cells.get(russian_name, ""))
+
+
+def _as_test_row(row: Correction, readers: Readers, collectors_row: Entry | None) -> Correction:
+    """The row with the label that the test table is to hold: the person's, or failing that the collector's.
+
+    A label with no verdict is enough here, and counts as a `fix`. So only a `keep` can take the collector's label.
+    """
+    row = replace(row, verdict=row.verdict or "fix")
+    row = _validated(row, readers, needs_column=True)
+    if collectors_row and not row.label:
+        return replace(row, label=_labels_of(collectors_row, list(readers.values()))[row.column])
+    return row
+
+
+def _validated(row: Correction, readers: Readers, needs_column: bool) -> Correction:
+    """The row with its label spelt as the labels file spells it. A `UserError` names the row and its fault."""
+    # Refuses a missing or unknown verdict, an empty text, and a `fix` that lacks its label or its column.
     check_verdict(row)
     if (row.column or needs_column) and row.column not in readers:
-        raise row.refused(f"the column should be one of {listing(readers)}; found {row.column!r}.")
-    if row.column and row.label:
-        return replace(row, label=_spelled(readers[row.column], row.label_in(readers[row.column])))
-    return row
+        raise row.refusal(f"the column should be one of {listing(readers)}; found {row.column!r}.")
+    if not (row.column and row.label):
+        return row
+    reader = readers[row.column]
+    # Refuses a class that the labels file does not have, so that a typing slip cannot start a new one.
+    class_keys = row.known_classes(reader)
+    return replace(row, label=reader.spell(class_keys))
 
 
-def _about_given(row: Correction) -> Correction:
-    """A `keep` or `drop` from a sheet is tied to the label that the sheet showed."""
-    with speaking("ru"):
-        given = row.cells.get("given", row.cells.get(tr("given"), "")) if row.column else ""
-    if row.verdict != "fix" and given and row.label not in ("", given):
-        raise row.refused(f"`{row.verdict}` is about the given label, {given!r}. For {row.label!r}, say `fix`.")
-    return replace(row, label=row.label or given, cells={})
+# Verdicts from a range of lines
 
 
-def _test_row(row: Correction, readers: dict[str, ClassReader], entry: Entry | None) -> Correction:
-    row = _checked(replace(row, verdict=row.verdict or "fix"), readers, needs_column=True)
-    if entry and not row.label:
-        return replace(row, label=_spelled(readers[row.column], entry.cells[list(readers).index(row.column)]))
-    return row
+@dataclass(frozen=True)
+class _Selection:
+    """The labelled rows of the labels file, as the collector wrote them, split by a range of lines."""
+
+    inside: list[Entry]
+    outside: list[Entry]
+    readers: list[ClassReader]
 
 
-def _collectors_rows(settings: DataSettings, corrections: list[Correction]) -> Snapshot:
-    return read_snapshot(read_content(Path(settings.path)), settings, {found.key for found in corrections})
+def _changes_from_dropping(lines: str, settings: DataSettings) -> Changes:
+    """A whole-row `drop` for each row on these lines, but for those whose text and labels also stand elsewhere."""
+    selection = _select_lines(lines, settings)
+    # A verdict cannot tell two rows with the same text and labels apart, and the one outside the range must stay.
+    spared = {(entry.key, entry.cells) for entry in selection.outside}
+    dropped = [entry for entry in selection.inside if (entry.key, entry.cells) not in spared]
+    note(f"Dropping {count(len(dropped), 'row')}, up to line {selection.inside[-1].line}.")
+    drops = [_drop_verdict(entry, selection.readers) for entry in dropped]
+    return Changes(_corrections_with(drops, settings))
 
 
-def _spelled(reader: ClassReader, cell: Cell) -> str:
-    return (reader.separator or "").join(map(reader.name, cell))
+def _changes_from_keeping(lines: str, settings: DataSettings) -> Changes:
+    """A `keep` for each label on these lines, in place of any `drop` that --drop-lines recorded for their rows."""
+    selection = _select_lines(lines, settings)
+    note(f"Accepting {count(len(selection.inside), 'row')}, up to line {selection.inside[-1].line}.")
+    keeps = []
+    for entry in selection.inside:
+        for column, label in _labels_of(entry, selection.readers).items():
+            if label:
+                keeps.append(Correction(text=entry.text, column=column, verdict="keep", label=label))
+    drops = {_drop_verdict(entry, selection.readers) for entry in selection.inside}
+    return Changes(_corrections_with(keeps, settings, withdrawn=drops))
 
 
-def _merged(
-    new: list[Correction], settings: DataSettings, undone: Container[Correction] = ()
-) -> list[Correction] | None:
-    recorded = read_corrections(settings)
-    found = merged([old for old in recorded if old not in undone], new)
-    standing = set(found)
-    if undone_fixes := [old.place for old in (*recorded, *new) if old.verdict == "fix" and old not in standing]:
-        warn(f"Later verdicts on the same text and column replace these fixes: {listing(undone_fixes, 5)}.")
-    return None if standing == set(recorded) else found
+def _select_lines(lines: str, settings: DataSettings) -> _Selection:
+    """The rows inside and outside a range such as "3743-4116". At least one is inside."""
+    line_range = _parse_range(lines)
+    snapshot = read_snapshot(read_content(Path(settings.path)), settings)
+    _check_unchanged_since_report(settings)
+    inside = [entry for entry in snapshot.entries if entry.line in line_range]
+    outside = [entry for entry in snapshot.entries if entry.line not in line_range]
+    if not inside:
+        raise UserError(f"No labelled row of {settings.path} is on lines {lines}.")
+    return _Selection(inside, outside, snapshot.classes)
 
 
-def _on_lines(lines: str, drop: bool, settings: DataSettings) -> Changes:
-    if not (span := re.fullmatch(r"(\d+)(?:[-–](\d+))?", lines.strip())) or int(span[1]) > int(span[2] or span[1]):
-        raise UserError(f"Give the first line and the last, as in 3743-4116; found {lines!r}.")
+def _parse_range(lines: str) -> range:
+    """The lines that "A-B" names, with both ends, or the one line "A"."""
+    match = LINE_RANGE.fullmatch(lines.strip())
+    if match:
+        first = int(match["first"])
+        last = int(match["last"] or first)
+        if first <= last:
+            return range(first, last + 1)
+    raise UserError(f"Give the first line and the last, as in 3743-4116; found {lines!r}.")
+
+
+def _check_unchanged_since_report(settings: DataSettings) -> None:
+    """The person took the line numbers from the report. In a file that has changed since, they may be other rows'."""
     report = DEFAULT_LAYOUT.reports / "final_best.json"
-    snapshot = _collectors_rows(settings, [])
     if not report.exists():
         raise UserError(f"There is no report yet whose lines these could be. {RUN_AGAIN}")
     if read_json(report).get("file_digest") != file_digest(Path(settings.path)):
         raise UserError(f"{settings.path} has changed since the report, so its lines may be others now. {RUN_AGAIN}")
-    wanted = range(int(span[1]), int(span[2] or span[1]) + 1)
-    if not (inside := [entry for entry in snapshot.entries if entry.line in wanted]):
-        raise UserError(f"No labelled row of {settings.path} is on lines {lines}.")
-    # A verdict cannot tell two rows with the same text and labels apart, and the one outside must stay.
-    outside = {(entry.key, entry.cells) for entry in snapshot.entries if drop and entry.line not in wanted}
-    chosen = [entry for entry in inside if (entry.key, entry.cells) not in outside]
-    note(f"{'Dropping' if drop else 'Accepting'} {count(len(chosen), 'row')}, up to line {inside[-1].line}.")
-    # To accept rows takes back an earlier drop of them.
-    undone = set() if drop else {found for entry in chosen for found in _verdicts_on(entry, True, snapshot.classes)}
-    return Changes(
-        _merged([found for entry in chosen for found in _verdicts_on(entry, drop, snapshot.classes)], settings, undone)
-    )
 
 
-def _verdicts_on(entry: Entry, drop: bool, readers: list[ClassReader]) -> Iterator[Correction]:
-    labels = {reader.column: _spelled(reader, cell) for reader, cell in zip(readers, entry.cells, strict=True)}
-    if not drop:
-        yield from (Correction(entry.text, column, "keep", label) for column, label in labels.items() if label)
-    elif len(labels) == 1:
-        yield Correction(entry.text, "", "drop", labels[readers[0].column])
-    else:
-        yield Correction(entry.text, "", "drop", json.dumps(labels, ensure_ascii=False))
+def _drop_verdict(entry: Entry, readers: list[ClassReader]) -> Correction:
+    """A `drop` of the whole row. It names the row's labels, so it spares the same text with other labels."""
+    labels = _labels_of(entry, readers)
+    label = labels[readers[0].column] if len(readers) == 1 else json.dumps(labels, ensure_ascii=False)
+    return Correction(text=entry.text, column="", verdict="drop", label=label)
 
 
-def _test_table(labelled: list[Correction], settings: DataSettings) -> TestTable | None:
-    """The test rows that there are and these, in the form of the labels file."""
-    path, names = find_test_file(), {name_key(name): name for name in settings.columns}
-    table = [
-        {names.get(name_key(name), name): _as_csv_cell(cell) for name, cell in cells.items()}
-        for _, cells in (whole_rows(path, settings.text) if path and labelled else ())
-    ]
-    by_key, changed = {text_key(tuple(row[name] for name in settings.text)): row for row in table}, False
-    for found in labelled:
-        if found.key not in by_key:
-            group = {settings.group: found.cells.get("group", "")} if settings.group else {}
-            table.append(by_key.setdefault(found.key, group | dict(zip(settings.text, found.text, strict=True))))
-        cells = {found.column: found.label}
-        if flags := settings.flags.get(found.column):
-            cells = {name: str(int(name in found.label.split(settings.separator(found.column)))) for name in flags}
-        changed |= not cells.items() <= by_key[found.key].items()
-        by_key[found.key].update(cells)
+def _labels_of(entry: Entry, readers: list[ClassReader]) -> dict[str, str]:
+    """The row's label in each column, as the labels file spells it. Empty where it has none."""
+    return {reader.column: reader.spell(cell) for reader, cell in zip(readers, entry.cells, strict=True)}
+
+
+# The tables as they should become
+
+
+def _corrections_with(
+    verdicts: list[Correction], settings: DataSettings, withdrawn: Container[Correction] = ()
+) -> list[Correction] | None:
+    """The recorded corrections, less the `withdrawn`, with these verdicts added. None if that changes nothing.
+
+    A new verdict replaces an earlier one that it contradicts on the same text and column. A `fix` that is lost in
+    this way held a label that someone typed, so a warning names it.
+    """
+    recorded = read_corrections(settings)
+    remaining = [correction for correction in recorded if correction not in withdrawn]
+    merged = merge_corrections(remaining, verdicts)
+    standing = set(merged)
+    fixes = [correction for correction in [*recorded, *verdicts] if correction.verdict == "fix"]
+    lost_fixes = [fix.place for fix in fixes if fix not in standing]
+    if lost_fixes:
+        warn(f"Later verdicts on the same text and column replace these fixes: {listing(lost_fixes, 5)}.")
+    return None if standing == set(recorded) else merged
+
+
+def _test_table_with(test_rows: list[Correction], settings: DataSettings) -> TestTable | None:
+    """The recorded test rows with these labels put in. None if that changes nothing.
+
+    Each of `test_rows` holds one column's label, while the table has one row for a text with all its labels. So a
+    text that is already there has that label overwritten, and a new text gets a new row.
+    """
+    path = find_test_file()  # refuses if data/checked has several
+    if not test_rows:
+        return None
+    table = _read_test_table(path, settings) if path else []
+    row_by_text = {text_key(tuple(row[name] for name in settings.text)): row for row in table}
+    changed = False
+    for test_row in test_rows:
+        if test_row.key not in row_by_text:
+            row_by_text[test_row.key] = _text_and_group_cells(test_row, settings)
+            table.append(row_by_text[test_row.key])
+        row = row_by_text[test_row.key]
+        for column, cell in _label_cells(test_row, settings).items():
+            if row.get(column) != cell:
+                row[column] = cell
+                changed = True
     return table if changed else None
 
 
+def _read_test_table(path: Path, settings: DataSettings) -> TestTable:
+    """The recorded test rows, from any format, as CSV cells under the column names that params.yaml uses."""
+    names = {name_key(name): name for name in settings.columns}
+    return [
+        {names.get(name_key(name), name): _as_csv_cell(cell) for name, cell in row.cells.items()}
+        for row in whole_rows(path, settings.text)
+    ]
+
+
 def _as_csv_cell(cell: str) -> str:
-    return json.dumps(list_items(cell), ensure_ascii=False) if LIST_SEPARATOR in cell else cell
+    """A cell that JSON or Parquet held as a list becomes a JSON array. Any other stays as it is."""
+    if LIST_SEPARATOR in cell:
+        return json.dumps(list_items(cell), ensure_ascii=False)
+    return cell
+
+
+def _text_and_group_cells(test_row: Correction, settings: DataSettings) -> dict[str, str]:
+    cells = {}
+    if settings.group:
+        cells[settings.group] = test_row.cells.get("group", "")
+    cells.update(zip(settings.text, test_row.text, strict=True))
+    return cells
+
+
+def _label_cells(test_row: Correction, settings: DataSettings) -> dict[str, str]:
+    """The row's label as the labels file holds it: in one cell, or under `data.flags` as a 0 or 1 for each class."""
+    flag_columns = settings.flags.get(test_row.column)
+    if not flag_columns:
+        return {test_row.column: test_row.label}
+    classes = test_row.label.split(settings.separator(test_row.column))
+    return {name: "1" if name in classes else "0" for name in flag_columns}

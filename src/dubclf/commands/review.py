@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dubclf.analysis.similar import SimilarTexts
-from dubclf.commands.correct import PURPOSE, TEST, changes_in
+from dubclf.commands.correct import PURPOSE_COLUMN, TEST_PURPOSE, changes_from_table
 from dubclf.dataset.corrections import VERDICTS, read_corrections
 from dubclf.dataset.rows import TEXT_FIELDS, Rows, read_rows
 from dubclf.dataset.settings import DataSettings, data_settings
@@ -40,7 +40,7 @@ def _review(settings: DataSettings, wanted: int, sample: int | None, output: Pat
     rows = read_rows(DEFAULT_LAYOUT.processed)
     if output.exists():
         try:
-            pending = any(changes_in(output, settings))
+            pending = not changes_from_table(output, settings).is_empty
         except UserError as error:
             raise UserError(
                 f"{output} is left as it is. Mend or delete it, or choose another --output. {error}"
@@ -114,7 +114,7 @@ def _sample(rows: Rows, wanted: int) -> Sheet:
         )
     return [
         dict(zip(TEXT_FIELDS, rows.texts[row], strict=False))
-        | {"column": column.name, "label": "", "verdict": "", PURPOSE: TEST}
+        | {"column": column.name, "label": "", "verdict": "", PURPOSE_COLUMN: TEST_PURPOSE}
         | {"group": "" if rows.groups[row].startswith(TEXT_GROUP_PREFIX) else rows.groups[row]}
         for row in chosen
         for column in rows.schema.columns

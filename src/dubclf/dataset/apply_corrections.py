@@ -40,7 +40,7 @@ def _correct(snapshot: Snapshot, by_key: dict[str, list[Entry]], corrections: li
     # A dropped row is named by the collector's labels, so those verdicts come before any fix.
     for correction in sorted(corrections, key=lambda found: (found.verdict, found.column) != ("drop", "")):
         matches = [
-            (entry, at) for entry in by_key[correction.key] for at in correction.columns_in(entry.cells, readers)
+            (entry, at) for entry in by_key[correction.key] for at in correction.matching_columns(entry.cells, readers)
         ]
         snapshot.checked.corrections += 1
         snapshot.checked.unmatched += not matches
@@ -53,7 +53,7 @@ def _correct(snapshot: Snapshot, by_key: dict[str, list[Entry]], corrections: li
                 continue
             entry.checked |= {column}
             if correction.verdict == "fix":
-                label = correction.label_in(readers[column])
+                label = correction.known_classes(readers[column])
                 snapshot.checked.fixed_labels += label != entry.cells[column]
                 entry.relabel(column, label)
     snapshot.set_apart(dropped, DROPPED)

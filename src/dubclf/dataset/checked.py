@@ -1,11 +1,11 @@
 """data/checked, the tables that a person has checked. No change to one is made without a backup."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from dubclf.reading.files import open_table
-from dubclf.reading.table import CUT_SHORT
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_bytes, write_text
 from dubclf.support.layout import CHECKED
@@ -17,39 +17,66 @@ BACKUPS = CHECKED / "backups"
 GITIGNORE = "*\n!.gitignore\n"
 
 
+@dataclass(frozen=True)
+class NamedRow:
+    """A row with its cells by column name."""
+
+    line: int
+    cells: dict[str, str]
+
+
 def provide_folder(project: Path = Path()) -> None:
-    if not (project / CHECKED / ".gitignore").exists():
-        write_text(project / CHECKED / ".gitignore", GITIGNORE)
+    """Make the project's data/checked, with a .gitignore that keeps its tables out of git."""
+    gitignore = project / CHECKED / ".gitignore"
+    if not gitignore.exists():
+        write_text(gitignore, GITIGNORE)
 
 
 def find_test_file() -> Path | None:
-    found = sorted(CHECKED.glob("test.*"))
-    if len(found) > 1:
-        raise UserError(f"There should be one table of test rows, and there are several: {listing(found)}. Keep one.")
-    return next(iter(found), None)
+    """The table of test rows, in whatever format, or None. Several are refused."""
+    paths = sorted(CHECKED.glob("test.*"))
+    if len(paths) > 1:
+        raise UserError(f"There should be one table of test rows, and there are several: {listing(paths)}. Keep one.")
+    return paths[0] if paths else None
 
 
-def whole_rows(path: Path, wanted: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row by its columns' names. A person's work may lose no row, so a broken one is refused."""
-    with open_table(path, wanted) as table:
+def whole_rows(path: Path, required: Sequence[str]) -> Iterator[NamedRow]:
+    """Every row of a person's table. Their work may lose no row, so a broken one is refused once the rest are read.
+
+    The `required` columns are named as given here, however the file spells them.
+    """
+    with open_table(path, required) as table:
         names = list(table.header)
-        for name, position in zip(wanted, table.positions(wanted), strict=True):
+        for name, position in zip(required, table.positions(required), strict=True):
             names[position] = name
-        for line, cells in table.rows:
-            yield line, dict(zip(names, map(as_typed, cells), strict=True))
-    for fault in (fault for fault in table.faults if fault.is_broken or fault.reason == CUT_SHORT):
-        raise UserError(f"{path}, {fault.place}: {fault.reason}. Mend that row and run again.")
+        for row in table.rows:
+            yield NamedRow(row.line, dict(zip(names, map(as_typed, row.cells), strict=True)))
+    for fault in table.faults:
+        if fault.loses_a_row:
+            raise UserError(f"{path}, {fault.place}: {fault.reason}. Mend that row and run again.")
 
 
 def save_table(path: Path, header: list[str], rows: list[dict[str, str]], replaces: Path | None = None) -> None:
-    """Columns that a person has added are kept."""
-    header = list(dict.fromkeys([*header, *(name for row in rows for name in row)]))
-    content, old = csv_bytes([header, *([row.get(name, "") for name in header] for row in rows)]), replaces or path
+    """Write the rows as CSV, after backing up both the old content and the new.
+
+    Columns that a person has added follow those of `header`. If the table was in another file until now, `replaces`
+    names it, and it is removed.
+    """
+    columns = list(dict.fromkeys([*header, *(name for row in rows for name in row)]))
+    body = [[row.get(name, "") for name in columns] for row in rows]
+    content = csv_bytes([columns, *body])
+    old_path = replaces or path
     provide_folder()
-    for source, saved in [*([(old, old.read_bytes())] if old.exists() else []), (path, content)]:
-        name = f"{digest(saved.hex())[:8]}{source.suffix}"
-        if not any(BACKUPS.glob(f"{source.stem}-*-{name}")):
-            write_bytes(BACKUPS / f"{source.stem}-{datetime.now():%Y%m%d-%H%M%S}-{name}", saved)
+    if old_path.exists():
+        _back_up(old_path, old_path.read_bytes())
+    _back_up(path, content)
     write_bytes(path, content)
-    if old != path:
-        old.unlink()
+    if old_path != path:
+        old_path.unlink()
+
+
+def _back_up(path: Path, content: bytes) -> None:
+    """Keep a dated copy, unless one with this content is there already."""
+    ending = f"{digest(content.hex())[:8]}{path.suffix}"
+    if not any(BACKUPS.glob(f"{path.stem}-*-{ending}")):
+        write_bytes(BACKUPS / f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}-{ending}", content)

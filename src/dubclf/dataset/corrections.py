@@ -1,7 +1,7 @@
 """Verdicts on labels. They name a row by its text and never by its line, so they outlast any snapshot."""
 
 import json
-from contextlib import suppress
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,124 +15,166 @@ from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, listing, shorten
 
 COLUMNS = ["text", "column", "verdict", "label"]
+# Each verdict with its Russian.
 VERDICTS = {"fix": "исправить", "keep": "оставить", "drop": "удалить"}
-VERDICT_OF = {word: verdict for verdict, russian in VERDICTS.items() for word in (verdict, russian)}
+VERDICT_BY_WORD = {word: verdict for verdict, russian in VERDICTS.items() for word in (verdict, russian)}
+# Between the halves of a pair that stands in one cell.
+PAIR_SEPARATOR = " || "
 
 
 @dataclass(frozen=True)
 class Correction:
+    """One verdict on the rows that have this text."""
+
     text: Text
     # Empty for the whole row, whose labels `label` may then hold as a JSON object.
     column: str
     verdict: str
+    # For a `fix`, the right label. For a `keep` or a `drop`, the label that the row must have, or empty for any.
     label: str
+    # The file and row that it was read from, for messages.
     place: str = field(default="", compare=False)
     # The row as it was read, with any other columns.
     cells: dict[str, str] = field(default_factory=dict, compare=False)
 
     @cached_property
     def key(self) -> str:
+        """What it shares with the rows that it is about."""
         return text_key(self.text)
 
-    def refused(self, cause: str) -> UserError:
-        return UserError(f"{self.place} ({shorten(' || '.join(self.text), 40)!r}): {cause}")
+    @property
+    def drops_whole_row(self) -> bool:
+        return self.verdict == "drop" and not self.column
 
-    def label_in(self, reader: ClassReader) -> Cell:
-        """Its label as class keys, all of which the labels file must have."""
-        found = reader.read(self.label, 0)
-        if unknown := [spelling for key, spelling in found.items() if key and not reader.spellings.get(key)]:
-            classes = listing(sorted(map(reader.name, filter(reader.spellings.get, reader.spellings))), 30)
-            joining = f" Join several with {reader.separator}" if reader.separator else ""
-            raise self.refused(
-                f"{reader.column!r} has no class {listing(map(repr, unknown))}. It has: {classes}.{joining}"
+    def refusal(self, cause: str) -> UserError:
+        """An error to raise, which names this verdict's row and text."""
+        return UserError(f"{self.place} ({shorten(PAIR_SEPARATOR.join(self.text), 40)!r}): {cause}")
+
+    def known_classes(self, reader: ClassReader) -> Cell:
+        """Its label as class keys. A class that the labels file lacks is refused."""
+        spellings = reader.read(self.label, line=0)
+        unknown = [spelling for key, spelling in spellings.items() if key and not reader.spellings.get(key)]
+        if unknown:
+            classes = sorted(reader.name(key) for key, counts in reader.spellings.items() if counts)
+            advice = f" Join several with {reader.separator}" if reader.separator else ""
+            raise self.refusal(
+                f"{reader.column!r} has no class {listing(map(repr, unknown))}. It has: {listing(classes, 30)}.{advice}"
             )
-        return tuple(sorted(found))
+        return tuple(sorted(spellings))
 
-    def columns_in(self, cells: tuple[Cell, ...], readers: list[ClassReader]) -> list[int]:
-        """The columns that it applies to, in a row with its text and these labels."""
-        chosen = [at for at, reader in enumerate(readers) if self.column in ("", reader.column)]
+    def matching_columns(self, cells: tuple[Cell, ...], readers: list[ClassReader]) -> list[int]:
+        """The positions of the label columns that it applies to, in a row with its text and these labels."""
+        columns = [column for column, reader in enumerate(readers) if self.column in ("", reader.column)]
         if self.verdict == "fix" or not self.label:
-            return chosen
+            return columns
 
-        def has(at: int, label: str) -> bool:
-            return cells[at] == tuple(sorted(readers[at].read(label, 0)))
+        def has_label(column: int, label: str) -> bool:
+            return cells[column] == tuple(sorted(readers[column].read(label, line=0)))
 
-        with suppress(ValueError):
-            if not self.column and isinstance(named := json.loads(self.label), dict):
-                known = [at for at in chosen if readers[at].column in named]
-                return chosen if known and all(has(at, str(named[readers[at].column])) for at in known) else []
-        matching = [at for at in chosen if has(at, self.label)]
-        return chosen if matching and self.verdict == "drop" else matching
+        labels = self._labels_by_column()
+        if labels is not None:
+            named = [column for column in columns if readers[column].column in labels]
+            all_agree = all(has_label(column, str(labels[readers[column].column])) for column in named)
+            return columns if named and all_agree else []
+        matching = [column for column in columns if has_label(column, self.label)]
+        # A `drop` of the whole row needs its label in only one of the columns.
+        return columns if matching and self.verdict == "drop" else matching
+
+    def _labels_by_column(self) -> dict[str, object] | None:
+        """The JSON object that a verdict on a whole row may have for its label."""
+        if self.column:
+            return None
+        try:
+            labels = json.loads(self.label)
+        except ValueError:
+            return None
+        return labels if isinstance(labels, dict) else None
 
     def replaces(self, earlier: "Correction") -> bool:
-        """Of an earlier one on the same text and column."""
-        same_label = class_key(self.label) == class_key(earlier.label)
+        """Whether it takes the place of an earlier verdict on the same text and column."""
         if self.verdict == "fix":
             return True
-        # To keep or drop the label that a fix gave is no reason to undo the fix.
-        return not same_label if earlier.verdict == "fix" else same_label or not (self.label and earlier.label)
+        same_label = class_key(self.label) == class_key(earlier.label)
+        if earlier.verdict == "fix":
+            # To keep or drop the label that a fix gave is no reason to undo the fix.
+            return not same_label
+        # Verdicts on two different labels are about different rows, and both stand.
+        return same_label or not self.label or not earlier.label
 
 
 def read_verdicts(path: Path, settings: DataSettings) -> list[Correction]:
-    """The rows of a table that have a verdict or a label."""
-    found, names = [], {name_key(name): name for name in settings.labels}
-    for line, cells in whole_rows(path, COLUMNS):
+    """The rows of a table that have a verdict or a label. They are not yet checked."""
+    label_columns = {name_key(name): name for name in settings.labels}
+    verdicts = []
+    for row in whole_rows(path, COLUMNS):
+        cells = row.cells
         if not (cells["verdict"] or cells["label"]):
             continue
-        text: Text = (cells["text"],)
-        if len(settings.text) == 2:
-            second = next(
-                (cells[name] for name in (TEXT_FIELDS[1], "text_2", "text2", settings.text[1]) if name in cells), None
-            )
-            text = cells["text"].partition(" || ")[::2] if second is None else (cells["text"], second)
-        verdict = VERDICT_OF.get(cells["verdict"].casefold(), cells["verdict"])
-        column = names.get(name_key(cells["column"]), cells["column"])
-        if not column and verdict != "drop" and len(names) == 1:
+        verdict = VERDICT_BY_WORD.get(cells["verdict"].casefold(), cells["verdict"])
+        column = label_columns.get(name_key(cells["column"]), cells["column"])
+        # The only label column need not be named, but a `drop` with no column means the whole row.
+        if not column and verdict != "drop" and len(label_columns) == 1:
             column = settings.labels[0]
-        found.append(Correction(text, column, verdict, cells["label"], f"{path}, row {line}", cells))
-    return found
+        place = f"{path}, row {row.line}"
+        verdicts.append(Correction(_text_in(cells, settings), column, verdict, cells["label"], place, cells))
+    return verdicts
+
+
+def _text_in(cells: dict[str, str], settings: DataSettings) -> Text:
+    """The row's text. A pair's second half has a column of its own, or follows the first in its cell."""
+    if len(settings.text) == 1:
+        return (cells["text"],)
+    for name in (TEXT_FIELDS[1], "text_2", "text2", settings.text[1]):
+        if name in cells:
+            return cells["text"], cells[name]
+    first, _, second = cells["text"].partition(PAIR_SEPARATOR)
+    return first, second
 
 
 def check_verdict(correction: Correction) -> None:
+    """Refuse a missing or unknown verdict, an empty text, and a `fix` that lacks its label or its column."""
     if correction.verdict not in VERDICTS:
-        found = repr(correction.verdict) if correction.verdict else "a label and no verdict"
-        raise correction.refused(
-            f"the verdict should be one of {listing(VERDICTS)} ({listing(VERDICTS.values())}); found {found}."
+        written = repr(correction.verdict) if correction.verdict else "a label and no verdict"
+        raise correction.refusal(
+            f"the verdict should be one of {listing(VERDICTS)} ({listing(VERDICTS.values())}); found {written}."
         )
     if not any(correction.text):
-        raise correction.refused("the text is empty.")
-    if correction.verdict == "fix" and not (correction.label and correction.column):
-        raise correction.refused(
-            f"a `fix` needs {'the right class under `label`' if correction.column else 'its column'}."
-        )
+        raise correction.refusal("the text is empty.")
+    if correction.verdict == "fix" and not correction.column:
+        raise correction.refusal("a `fix` needs its column.")
+    if correction.verdict == "fix" and not correction.label:
+        raise correction.refusal("a `fix` needs the right class under `label`.")
 
 
 def read_corrections(settings: DataSettings) -> list[Correction]:
+    """The recorded verdicts. A person may have edited them, so each is checked."""
     corrections = read_verdicts(CORRECTIONS, settings) if CORRECTIONS.exists() else []
     for correction in corrections:
         check_verdict(correction)
     return corrections
 
 
-def merged(recorded: list[Correction], new: list[Correction]) -> list[Correction]:
-    """A later verdict on a label takes the place of an earlier one."""
-    by_cell: dict[tuple[str, str], list[Correction]] = {}
+def merge_corrections(recorded: list[Correction], new: list[Correction]) -> list[Correction]:
+    """Both lists as one, without the verdicts that a new one replaces."""
+    by_cell: dict[tuple[str, str], list[Correction]] = defaultdict(list)
     for correction in recorded:
-        by_cell.setdefault((correction.key, correction.column), []).append(correction)
+        by_cell[correction.key, correction.column].append(correction)
     for correction in new:
-        earlier = by_cell.setdefault((correction.key, correction.column), [])
-        if correction not in earlier:
-            earlier[:] = [*(old for old in earlier if not correction.replaces(old)), correction]
-    return [correction for same in by_cell.values() for correction in same]
+        cell = (correction.key, correction.column)
+        if correction not in by_cell[cell]:
+            standing = [earlier for earlier in by_cell[cell] if not correction.replaces(earlier)]
+            by_cell[cell] = [*standing, correction]
+    return [correction for corrections in by_cell.values() for correction in corrections]
 
 
 def save_corrections(corrections: list[Correction], settings: DataSettings) -> None:
-    texts = TEXT_FIELDS[: len(settings.text)]
-    rows = [
-        found.cells
-        | dict(zip([*texts, *COLUMNS[1:]], [*found.text, found.column, found.verdict, found.label], strict=True))
-        for found in corrections
-    ]
-    # Rows with no verdict yet are someone's notes.
-    waiting = [row for _, row in whole_rows(CORRECTIONS, COLUMNS) if not row["verdict"]] if CORRECTIONS.exists() else []
-    save_table(CORRECTIONS, [*texts, *COLUMNS[1:]], rows + waiting)
+    """Write these as the recorded verdicts, keeping the columns and the notes that a person has added."""
+    header = [*TEXT_FIELDS[: len(settings.text)], *COLUMNS[1:]]
+    rows = []
+    for correction in corrections:
+        values = [*correction.text, correction.column, correction.verdict, correction.label]
+        rows.append(correction.cells | dict(zip(header, values, strict=True)))
+    if CORRECTIONS.exists():
+        # Rows with no verdict yet are someone's notes.
+        rows += [row.cells for row in whole_rows(CORRECTIONS, COLUMNS) if not row.cells["verdict"]]
+    save_table(CORRECTIONS, header, rows)

@@ -75,6 +75,10 @@ class ClassReader:
         # Ties go to the last in alphabetical order, which is the lower-case one, whatever the order of the rows.
         return renamed[0] if renamed else max(counts, key=lambda spelling: (counts[spelling], spelling))
 
+    def spell(self, cell: Cell) -> str:
+        """The cell as the labels file would have it."""
+        return (self.separator or "").join(map(self.name, cell))
+
     def merges(self, keys: Iterable[str]) -> dict[str, list[str]]:
         others = {self.name(key): sorted(set(self.spellings[key]) - {self.name(key)}) for key in keys}
         return {name: spellings for name, spellings in sorted(others.items()) if spellings}

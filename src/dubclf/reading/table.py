@@ -47,6 +47,10 @@ class Fault(NamedTuple):
         return self.reason not in (CUT_SHORT, REPEATED_HEADER, ABOVE_HEADER, FENCE)
 
     @property
+    def loses_a_row(self) -> bool:
+        return self.is_broken or self.reason == CUT_SHORT
+
+    @property
     def place(self) -> str:
         return f"line {self.line}" if self.line == self.last_line else f"lines {self.line}-{self.last_line}"
 
