@@ -34,8 +34,7 @@ def run_on(header: list[str], rows: Table) -> tuple[bool, bool]:
     Path("data/labels.csv").write_bytes(as_csv([header, *rows]))
     run = Run(checked_params())
     for stage in (stage for stage in STAGES if stage.package != "report"):
-        for model in [[name] for name in run.trained] if stage.models else [[]]:
-            stage.work(run, *model)
+        stage.work_through(run)
     results = Results(run.rows, run.layout)
     return bool(bad_batches(results, batch_numbers(results))), bool(results.ranking.held_back)
 

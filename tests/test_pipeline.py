@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.repro import start_git
-from dubclf.pipeline.stages import STAGES
+from dubclf.pipeline.stages import PREPARE, STAGES
 from support import HEADER, ROOT, Project, fitted, messages, python
 
 ONE_MODEL = {"cv@tfidf", "final@tfidf", "best", "evaluate@tfidf", "report"}
@@ -211,7 +211,7 @@ def test_each_stage_depends_on_all_the_code_that_it_imports():
     graph = grimp.build_graph("dubclf", cache_dir=None, exclude_type_checking_imports=True)
     written = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
     for stage in STAGES:
-        module = "dubclf." + ("dataset.prepare" if stage is STAGES[0] else stage.function.partition(":")[0])
+        module = "dubclf." + ("dataset.prepare" if stage is PREPARE else stage.function.partition(":")[0])
         needed = {f"src/dubclf/{name.split('.')[1]}" for name in {module, *graph.find_upstream_modules(module)}}
         assert needed <= set(written[stage.name].get("do", written[stage.name])["deps"]), stage.name
 

@@ -1,7 +1,9 @@
 """`dubclf history`, `rollback` and `promote`."""
 
+from dataclasses import replace
+
 from dubclf.fits.run import Run
-from dubclf.pipeline.stages import STAGES, checked_params
+from dubclf.pipeline.stages import REPORT, checked_params
 from dubclf.release.best import run_best
 from dubclf.release.current import Ranking
 from dubclf.release.in_use import Declined, read_in_use, read_release
@@ -74,6 +76,6 @@ def _keep_the_one_in_use() -> str | None:
 def _choose_again(run: Run, ranking: Ranking | None, promote: bool) -> None:
     """Among the models of the latest run, and only if those would still give its choice."""
     names = [*ranking.ranked, *(entry.name for entry in ranking.unranked)] if ranking else []
-    run.compared = [name for name in names if name in run.entries]
+    run = replace(run, carried_over=[name for name in names if name in run.entries])
     run_best(run, promote, only=ranking.key if ranking else "")
-    STAGES[-1].work(run)
+    REPORT.work(run)

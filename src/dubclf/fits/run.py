@@ -1,41 +1,79 @@
 """One run of the pipeline: its settings, where it writes, and the models that it trains."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from dubclf.classifiers.checkpoints import UnavailableError
 from dubclf.classifiers.kinds import model_entries, run_list
+from dubclf.classifiers.protocol import Kind
 from dubclf.dataset.rows import Rows, read_rows
 from dubclf.dataset.settings import cv_settings
 from dubclf.fits.fitter import Fitter
 from dubclf.fits.job import Plan
 from dubclf.fits.records import Provenance, Quick
-from dubclf.fits.settings import runtime_settings
+from dubclf.fits.settings import RuntimeSettings, runtime_settings
 from dubclf.support.errors import UserError
-from dubclf.support.layout import DEFAULT_LAYOUT
+from dubclf.support.layout import DEFAULT_LAYOUT, Layout
 from dubclf.support.params import Params
 
 
+@dataclass(frozen=True)
 class Run:
-    def __init__(self, params: Params, quick: Quick | None = None) -> None:
-        self.params, self.quick, self.layout = params, quick, DEFAULT_LAYOUT
-        self.entries, self.fitter = model_entries(params), Fitter(runtime_settings(params))
-        self.listed = self.trained = self.compared = run_list(params)
+    """What a stage is asked to do. It does not change once it is made."""
+
+    params: Params
+    # The flags that make it a quick run, if it is one.
+    quick: Quick | None = None
+    layout: Layout = DEFAULT_LAYOUT
+    # The models to train, if not all of the `run` list.
+    named: Sequence[str] = ()
+    # Models that earlier runs trained by name, and that this one compares with the rest.
+    carried_over: Sequence[str] = ()
+
+    @cached_property
+    def entries(self) -> dict[str, Kind]:
+        return model_entries(self.params)
+
+    @cached_property
+    def listed(self) -> list[str]:
+        """The `run` list of params.yaml."""
+        return run_list(self.params)
+
+    @property
+    def trained(self) -> list[str]:
+        return list(self.named) or self.listed
+
+    @property
+    def compared(self) -> list[str]:
+        return list(dict.fromkeys([*self.listed, *self.named, *self.carried_over]))
+
+    @cached_property
+    def runtime(self) -> RuntimeSettings:
+        return runtime_settings(self.params)
+
+    @cached_property
+    def fitter(self) -> Fitter:
+        return Fitter(self.runtime)
 
     @cached_property
     def rows(self) -> Rows:
+        """The prepared rows. They are read when first asked for, which is after `prepare_data` has written them."""
         return read_rows(self.layout.processed)
 
     def provenance(self, name: str, checkpoint_identity: str | None) -> Provenance:
         """What this entry would be made from now."""
-        entry, rows = self.entries[name], self.rows
-        stops_early = entry.for_rows(len(rows)).stops_early
-        stopping = {"stop_fraction": cv_settings(self.params).stop_fraction} if stops_early else {}
+        entry = self.entries[name]
+        rows = self.rows
+        settings = entry.model_dump()
+        if entry.for_rows(len(rows)).stops_early:
+            settings["stop_fraction"] = cv_settings(self.params).stop_fraction
         return Provenance(
             name=name,
             dataset=rows.manifest.dataset,
             rows_digest=rows.manifest.digest,
             row_count=len(rows),
-            settings=entry.model_dump() | stopping,
+            settings=settings,
             checkpoint_identity=checkpoint_identity,
             kind_version=entry.VERSION,
             quick=self.quick,
@@ -43,6 +81,7 @@ class Run:
         )
 
     def plan(self, name: str) -> Plan:
+        """What all fits of this model share. Its checkpoint is downloaded if need be."""
         entry = self.entries[name].for_rows(len(self.rows))
         if entry.SLOW:
             self.check_checkpoints(name)

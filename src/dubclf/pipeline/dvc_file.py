@@ -29,18 +29,18 @@ stages: {}
 
 def update_pipeline(folder: Path) -> bool:
     """Write dvc.yaml, or bring dubclf's stages in it up to date. Return whether it changed."""
-    path, is_checkout, yaml = folder / "dvc.yaml", (folder / "src/dubclf").is_dir(), YAML()
     provide_folder(folder)
-    # DVC cannot watch a section that params.yaml lacks.
-    absent = set(SECTIONS) - parse_params((folder / PARAMS_FILE).read_text(encoding="utf-8-sig")).keys()
+    is_checkout = (folder / "src/dubclf").is_dir()
     if not is_checkout:
-        # Two installs from git can differ under one version number.
-        sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
-        code = digest(sorted(source.read_text(encoding="utf-8") for source in sources))
-        write_text(folder / VERSION_FILE, f"{__version__} {code}\n")
+        _write_version_file(folder)
+    params = parse_params((folder / PARAMS_FILE).read_text(encoding="utf-8-sig"))
+    absent_sections = set(SECTIONS) - params.keys()
+    ours = {stage.name: _definition(stage, is_checkout, absent_sections) for stage in STAGES}
+
+    path = folder / "dvc.yaml"
+    yaml = YAML()
     try:
         pipeline = yaml.load(path.read_bytes() if path.exists() else HEADING)
-        ours = {stage.name: _definition(stage, is_checkout, absent) for stage in STAGES}
         changed = {name: stage for name, stage in ours.items() if pipeline["stages"].get(name) != stage}
     except (YAMLError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is damaged. Mend it, or delete it to have it written anew.\n{error}") from error
@@ -54,22 +54,45 @@ def update_pipeline(folder: Path) -> bool:
     return bool(changed)
 
 
-def _definition(stage: Stage, is_checkout: bool, absent: set[str]) -> dict[str, Any]:
-    sources = [f"src/dubclf/{package}" for package in PACKAGES[: PACKAGES.index(stage.package) + 1]]
-    command = "prepare" if stage is STAGES[0] else f"stage {stage.name}" + f" {MODEL}" * bool(stage.models)
+def _write_version_file(folder: Path) -> None:
+    # Two installs from git can differ under one version number.
+    sources = Path(__file__).parent.parent.rglob("*.py")
+    code = digest(sorted(source.read_text(encoding="utf-8") for source in sources))
+    write_text(folder / VERSION_FILE, f"{__version__} {code}\n")
+
+
+def _definition(stage: Stage, is_checkout: bool, absent_sections: set[str]) -> dict[str, Any]:
+    """The stage as dvc.yaml has it."""
+    if is_checkout:
+        program = "src"
+        code = [f"src/dubclf/{package}" for package in PACKAGES[: PACKAGES.index(stage.package) + 1]]
+    else:
+        program = "dubclf"
+        code = [VERSION_FILE]
+    command = ["python", "-m", program, stage.command or f"stage {stage.name}"]
+    if stage.models:
+        command.append(MODEL)
+    variables: list[dict[str, Any]] = []
+    if stage.optional_section:
+        variables.append({stage.optional_section: {}})
+        command.append("${" + stage.optional_section + "}")
     parts = {
-        "vars": [{stage.optional: {}}] if stage.optional else [],
-        "cmd": f"python -m {'src' if is_checkout else 'dubclf'} {command}"
-        + f" ${{{stage.optional}}}" * bool(stage.optional),
-        "deps": [*stage.deps, *(sources if is_checkout else [VERSION_FILE])],
-        "params": [key for key in stage.params if key not in absent],
-        **{role: list(map(_output, getattr(stage, role))) for role in ("outs", "metrics", "plots")},
+        "vars": variables,
+        "cmd": " ".join(command),
+        "deps": [*stage.deps, *code],
+        # DVC cannot watch a section that params.yaml lacks.
+        "params": [key for key in stage.params if key not in absent_sections],
+        "outs": [_output(path) for path in stage.outs],
+        "metrics": [_output(path) for path in stage.metrics],
+        "plots": [_output(path) for path in stage.plots],
     }
     definition = {name: part for name, part in parts.items() if part}
     return {"foreach": "${run}", "do": definition} if stage.models else definition
 
 
 def _output(path: str) -> dict[str, Any]:
-    options = CommentedMap({"persist": True} | ({"cache": False} if path.startswith(IN_GIT) else {}))
+    options = CommentedMap(persist=True)
+    if path.startswith(IN_GIT):
+        options["cache"] = False
     options.fa.set_flow_style()
     return {path: options}

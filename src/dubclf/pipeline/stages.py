@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 
 from dubclf.classifiers.kinds import check_names, run_list
+from dubclf.classifiers.protocol import ignore
 from dubclf.dataset.checked import provide_folder
 from dubclf.dataset.fold_record import save_deal
 from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish
 from dubclf.dataset.settings import cv_settings, data_settings
 from dubclf.fits.run import Run
 from dubclf.fits.settings import runtime_settings
-from dubclf.release.current import best_settings, finished, ranked
+from dubclf.release.current import best_settings, ranked
 from dubclf.release.guard import comparable, shrinkage
 from dubclf.release.in_use import read_release
-from dubclf.support.console import note, warn
+from dubclf.support.console import warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import speaking
-from dubclf.support.layout import DEFAULT_LAYOUT, QUICK_LAYOUT
+from dubclf.support.layout import DEFAULT_LAYOUT, Layout
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params, read_params, report_language
 
@@ -35,27 +36,49 @@ class Stage:
     deps: Sequence[str]
     params: Sequence[str] = ()
     # A section that params.yaml may lack. DVC fails on such a one in `params`, so it goes into the command instead.
-    optional: str | None = None
+    optional_section: str | None = None
     outs: Sequence[str] = ()
     metrics: Sequence[str] = ()
     plots: Sequence[str] = ()
     # If it runs once for each model: those that `train` gives it.
     models: Callable[[Run], list[str]] | None = None
+    # The dubclf command that runs it, if it has one of its own.
+    command: str | None = None
+    # Whether it writes in `report.language`. The other stages write in English.
+    translated: bool = False
+    # What to do once its outputs are written.
+    afterwards: Callable[[Layout], None] = ignore
 
     def work(self, run: Run, *model: str) -> None:
-        with speaking(report_language(run.params) if self.optional == "report" else "en"):
+        """Run it once, on the model if it takes one."""
+        with speaking(report_language(run.params) if self.translated else "en"):
             resolve_name(f"dubclf.{self.function}")(run, *model)
-            if self is STAGES[-1]:
-                notice_late_rows(run.layout)
+            self.afterwards(run.layout)
+
+    def work_through(self, run: Run) -> None:
+        """Run it for each of its models, or once if it takes none."""
+        if self.models is None:
+            self.work(run)
+            return
+        for name in self.models(run):
+            self.work(run, name)
 
 
-STAGES = (
-    Stage(
-        "prepare_data", "pipeline.stages:run_prepare", "dataset",
-        deps=["${data.path}", "data/checked"],
-        params=["data", "cv.folds", "cv.stratify"],
-        outs=["data/processed", "data/folds.csv", "data/folds.json", "reports/data"],
-    ),
+PREPARE = Stage(
+    "prepare_data", "pipeline.stages:run_prepare", "dataset", command="prepare",
+    deps=["${data.path}", "data/checked"],
+    params=["data", "cv.folds", "cv.stratify"],
+    outs=["data/processed", "data/folds.csv", "data/folds.json", "reports/data"],
+)  # fmt: skip
+REPORT = Stage(
+    "report", "report.summary:run_report", "report", translated=True, afterwards=notice_late_rows,
+    deps=["data/processed", "reports/data", "reports/fits", "reports/ranking", "reports/history"],
+    optional_section="report",
+    outs=["reports/summary.md", "reports/summary.html", "reports/figures",
+          "reports/suspect_labels.csv", "reports/suspect_labels.xlsx"],
+    metrics=["reports/final_best.json"],
+)  # fmt: skip
+AFTER_PREPARE = (
     Stage(
         "cv", "fits.training:run_cv", "fits", models=lambda run: run.trained,
         deps=["data/processed"],
@@ -80,15 +103,9 @@ STAGES = (
         metrics=[f"reports/final_{MODEL}.json"],
         plots=[f"reports/history_{MODEL}.png", f"reports/confusion_{MODEL}.png"],
     ),
-    Stage(
-        "report", "report.summary:run_report", "report",
-        deps=["data/processed", "reports/data", "reports/fits", "reports/ranking", "reports/history"],
-        optional="report",
-        outs=["reports/summary.md", "reports/summary.html", "reports/figures",
-              "reports/suspect_labels.csv", "reports/suspect_labels.xlsx"],
-        metrics=["reports/final_best.json"],
-    ),
+    REPORT,
 )  # fmt: skip
+STAGES = (PREPARE, *AFTER_PREPARE)
 
 
 def run_prepare(run: Run) -> None:
@@ -96,10 +113,6 @@ def run_prepare(run: Run) -> None:
     prepared = prepare_latest(run.params)
     if not run.quick:
         save_deal(prepared.deal)
-    elif any(source.dataset == prepared.rows.manifest.dataset and not source.quick for source in finished(run)):
-        run.layout = QUICK_LAYOUT
-        places = f"{QUICK_LAYOUT.models} and {QUICK_LAYOUT.reports}"
-        note(f"This is a quick run. A full run's results stay, and these go to {places}.")
     publish(prepared, run.layout)
     in_use = read_release(DEFAULT_LAYOUT.best)
     if in_use and comparable(in_use, prepared.rows) and (shrunk := shrinkage(in_use, prepared.test.rows_in_file)):
@@ -115,9 +128,11 @@ def checked_params() -> Params:
 
 
 def run_stage(name: str, *model: str) -> None:
-    stage = next((stage for stage in STAGES if (stage.name, bool(stage.models)) == (name, bool(model))), None)
+    """Run one stage as DVC does, on a model if the stage takes one."""
+    by_usage = {f"{stage.name} MODEL" if stage.models else stage.name: stage for stage in STAGES}
+    stage = by_usage.get(f"{name} MODEL" if model else name)
     if stage is None:
-        raise UserError(f"The stages are: {listing(stage.name + ' MODEL' * bool(stage.models) for stage in STAGES)}.")
+        raise UserError(f"The stages are: {listing(by_usage)}.")
     run = Run(checked_params())
     check_names(list(model), run.entries)
     with project_lock():

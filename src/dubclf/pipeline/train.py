@@ -2,43 +2,72 @@
 
 from pathlib import Path
 
-from dubclf.classifiers.kinds import check_names
+from dubclf.classifiers.kinds import check_names, model_entries, run_list
+from dubclf.dataset.prepare import prepare_latest
 from dubclf.fits.hardware import act_on, machine_findings
 from dubclf.fits.records import Quick
 from dubclf.fits.run import Run
-from dubclf.pipeline.stages import STAGES, checked_params
+from dubclf.pipeline.stages import AFTER_PREPARE, PREPARE, checked_params
 from dubclf.release.current import best_settings, finished
+from dubclf.support.console import note
+from dubclf.support.layout import DEFAULT_LAYOUT, QUICK_LAYOUT, Layout
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params
 
 
 def train(models: list[str], epochs: int | None = None, folds: int | None = None, engine: str | None = None) -> Path:
     """Train the named models, or all of `run`, and return the path of the summary."""
-    params = checked_params()
-    _override(params, "runtime", engine=engine)
-    _override(params, "cv", folds=folds)
-    for name in params["models"] if epochs else ():
-        _override(params["models"], name, epochs=epochs, min_steps=0)
-    run = Run(params, Quick(epochs=epochs, folds=folds) if epochs or folds else None)
-    check_names(models, run.entries)
-    run.trained = list(dict.fromkeys(models)) or run.listed
-    if models and best_settings(params).stack:
-        # They take seconds, and without them a new snapshot would have no stack.
-        cheap = [name for name in run.listed if not run.entries[name].SLOW]
-        run.trained = list(dict.fromkeys([*cheap, *models]))
+    params = _with_flags(checked_params(), epochs, folds, engine)
+    check_names(models, model_entries(params))
+    quick = Quick(epochs=epochs, folds=folds) if epochs or folds else None
     with project_lock():
-        STAGES[0].work(run)
+        layout = _layout_of_a_quick_run(params) if quick else DEFAULT_LAYOUT
         # A model that was trained by name stays in the comparison. One that was taken off `run` does not.
-        by_name = [source.name for source in finished(run) if not source.in_run]
-        run.compared = list(dict.fromkeys([*run.listed, *run.trained, *by_name]))
-        run.check_checkpoints()
-        if (runtime := run.fitter.runtime).device.startswith("cuda") and runtime.engine == "local":
-            act_on([finding for finding in machine_findings(runtime.device) if finding.level == "error"])
-        for stage in STAGES[1:]:
-            for model in [[name] for name in stage.models(run)] if stage.models else [[]]:
-                stage.work(run, *model)
-    return run.layout.summary
+        carried_over = [source.name for source in finished(model_entries(params), layout) if not source.in_run]
+        run = Run(params, quick, layout, _with_cheap_models(models, params), carried_over)
+        PREPARE.work(run)
+        _check_before_training(run)
+        for stage in AFTER_PREPARE:
+            stage.work_through(run)
+    return layout.summary
 
 
-def _override(params: Params, section: str, **values: object) -> None:
-    params[section] = (params.get(section) or {}) | {key: value for key, value in values.items() if value is not None}
+def _with_flags(params: Params, epochs: int | None, folds: int | None, engine: str | None) -> Params:
+    changed = dict(params)
+    if engine is not None:
+        changed["runtime"] = (params.get("runtime") or {}) | {"engine": engine}
+    if folds:
+        changed["cv"] = (params.get("cv") or {}) | {"folds": folds}
+    if epochs:
+        shorter = {"epochs": epochs, "min_steps": 0}
+        changed["models"] = {name: entry | shorter for name, entry in params["models"].items()}
+    return changed
+
+
+def _layout_of_a_quick_run(params: Params) -> Layout:
+    """The usual places, unless they hold a full run's results on this data set."""
+    full_runs = [source for source in finished(model_entries(params), DEFAULT_LAYOUT) if not source.quick]
+    if not full_runs:
+        return DEFAULT_LAYOUT
+    dataset = prepare_latest(params).rows.manifest.dataset
+    if all(source.dataset != dataset for source in full_runs):
+        return DEFAULT_LAYOUT
+    places = f"{QUICK_LAYOUT.models} and {QUICK_LAYOUT.reports}"
+    note(f"This is a quick run. A full run's results stay, and these go to {places}.")
+    return QUICK_LAYOUT
+
+
+def _with_cheap_models(models: list[str], params: Params) -> list[str]:
+    """The named models, after the cheap ones of `run` if there is to be a stack: it needs them on each snapshot."""
+    cheap = []
+    if models and best_settings(params).stack:
+        entries = model_entries(params)
+        cheap = [name for name in run_list(params) if not entries[name].SLOW]
+    return list(dict.fromkeys([*cheap, *models]))
+
+
+def _check_before_training(run: Run) -> None:
+    """A missing checkpoint or card should not come to light after the first models have trained."""
+    run.check_checkpoints()
+    if run.runtime.engine == "local" and run.runtime.device.startswith("cuda"):
+        act_on([finding for finding in machine_findings(run.runtime.device) if finding.level == "error"])

@@ -78,7 +78,7 @@ def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse
     rival = old if old and not (is_in_use or promote or run.quick) and comparable(old.release, rows) else None
 
     def trial(folder: Path) -> Trial | None:
-        return Trial(folder, test, rows, run.fitter.runtime.device, STATE_FOLDER) if test.texts else None
+        return Trial(folder, test, rows, run.runtime.device, STATE_FOLDER) if test.texts else None
 
     if old:
         keep(old)  # it may have come from a clone, or from an earlier release

@@ -1,5 +1,6 @@
 """Which models have current results, and how those rank."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from pydantic import BaseModel
@@ -84,8 +85,10 @@ def find_record(name: str, layout: Layout) -> ModelRecord | None:
     return record
 
 
-def finished(run: Run) -> list[Provenance]:
-    return [record.cv.source for name in run.entries if (record := find_record(name, run.layout))]
+def finished(names: Iterable[str], layout: Layout) -> list[Provenance]:
+    """What each of these models was last made from, current or not. One that has never finished is left out."""
+    records = [find_record(name, layout) for name in names]
+    return [record.cv.source for record in records if record]
 
 
 def ranked(run: Run) -> list[str]:
