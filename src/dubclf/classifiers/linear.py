@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from dubclf.classifiers.protocol import FitLog, Kind, Problem, Task, class_weights
-from dubclf.portable.ngrams import NGRAMS, LinearModel, View
+from dubclf.portable.ngrams import LinearModel
 from dubclf.portable.saved import Saved
 from dubclf.portable.schema import Floats, LabelColumn, Target
 from dubclf.support.language import tr
@@ -16,24 +16,31 @@ from dubclf.support.language import tr
 class Linear(Kind):
     VERSION = 2
     kind: str = "linear"
+    # The SVM's C: the larger it is, the closer the fit to the training rows.
     c: float = Field(default=1.0, gt=0)
 
     def fit(self, task: Task) -> tuple[LinearModel, FitLog]:
-        from dubclf.classifiers.svm import fit_svms, side_by_side
+        from dubclf.classifiers.svm import fit_svms
+        from dubclf.classifiers.tfidf import fit_tfidf
 
-        texts, targets = task.train.texts, [task.train.targets[column.name] for column in task.schema.columns]
-        halves = [part for part in range(len(task.schema.text_columns)) if any(text[part] for text in texts)]
-        views, blocks = zip(*(View.learn(part, analyzer, texts) for part in halves for analyzer in NGRAMS), strict=True)
-        features = side_by_side(blocks, [(len(texts), len(view.terms)) for view in views])
-        costs = np.hstack(list(map(self._costs, task.schema.columns, targets)))
-        weights = fit_svms(features, np.hstack([target.matrix for target in targets]), costs, self.c, self.seed)
-        return LinearModel(list(views), weights, task.schema), FitLog()
+        tfidf = fit_tfidf(task.train.texts)
+        # Each class gets an SVM of its own, so the classes of all label columns are fitted side by side.
+        targets = task.train.targets
+        positive = np.hstack([targets[column.name].matrix for column in task.schema.columns])
+        costs = np.hstack([self._costs(column, targets[column.name]) for column in task.schema.columns])
+        weights = fit_svms(tfidf.features, positive, costs, self.c, self.seed)
+        return LinearModel(tfidf.views, weights, task.schema), FitLog()
 
     def _costs(self, column: LabelColumn, target: Target) -> Floats:
-        """Of an error, rows by classes. An empty cell costs nothing."""
+        """The weight of each row in the loss of each class: (rows, classes). A row with an empty cell has none."""
         by_class = class_weights(target, column.multi_label, self.class_weights)
-        by_row = np.broadcast_to(by_class[target.matrix.argmax(axis=1), None], target.matrix.shape)
-        return (np.where(target.matrix, by_class, 1) if column.multi_label else by_row) * target.given[:, None]
+        if column.multi_label:
+            costs = np.where(target.matrix, by_class, 1)
+        else:
+            # A row has its own class's weight, also where it is another class's negative.
+            by_row = by_class[target.matrix.argmax(axis=1)]
+            costs = np.broadcast_to(by_row[:, None], target.matrix.shape)
+        return costs * target.given[:, None]
 
     @classmethod
     def load(cls, saved: Saved, device: str) -> LinearModel:
@@ -48,4 +55,6 @@ class Linear(Kind):
         return tr("n-grams and a linear SVM")
 
     def advise(self, problem: Problem) -> str:
-        return tr("Raise its `c` from {:g} towards 1.", self.c) if self.c < 0.3 else super().advise(problem)
+        if self.c < 0.3:
+            return tr("Raise its `c` from {:g} towards 1.", self.c)
+        return super().advise(problem)

@@ -1,14 +1,11 @@
 """A linear SVM with the squared hinge loss for each class against the rest, which serves both kinds of column."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import blas, cho_factor, cho_solve
 
-from dubclf.portable.ngrams import Sparse
 from dubclf.portable.schema import Bools, Floats
 
 # The margin of a class that the training rows lack. The SVM's own negatives sit near -1.
@@ -18,11 +15,6 @@ SHARED_ROWS, SHARED_C = 6000, 3
 # ADMM's penalty and over-relaxation. They decide only how fast it converges.
 PENALTY, RELAXATION = 0.12, 1.8
 TOLERANCE, MOST_STEPS = 0.01, 200
-
-
-def side_by_side(blocks: Sequence[Sparse], shapes: list[tuple[int, int]]) -> Any:
-    parts = [sparse.coo_matrix((values, cells), shape) for (*cells, values), shape in zip(blocks, shapes, strict=True)]
-    return sparse.hstack(parts, format="csr", dtype=np.float32) * np.float32(len(parts) ** -0.5)
 
 
 def fit_svms(features: Any, positive: Bools, costs: Floats, c: float, seed: int) -> Floats:
