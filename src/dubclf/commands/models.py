@@ -6,8 +6,9 @@ from dubclf.fits.run import Run
 from dubclf.pipeline.stages import REPORT, checked_params
 from dubclf.release.best import run_best
 from dubclf.release.current import Ranking
-from dubclf.release.in_use import Declined, read_in_use, read_release
+from dubclf.release.in_use import read_in_use, read_release
 from dubclf.release.kept import keep, kept_models, restore
+from dubclf.release.records import Declined
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.layout import DEFAULT_LAYOUT

@@ -13,9 +13,10 @@ from dubclf.release.choice import Choice, choose, final_scores, write_choice
 from dubclf.release.current import Joined, Ranking, Unranked, best_settings, shelve_others, standing
 from dubclf.release.guard import clearly_worse, comparable, shrinkage
 from dubclf.release.history import record_run
-from dubclf.release.in_use import Declined, InUse, Release, read_in_use
+from dubclf.release.in_use import InUse, read_in_use
 from dubclf.release.kept import keep
 from dubclf.release.predictions import Predictions
+from dubclf.release.records import Declined, Release
 from dubclf.release.testing import Trial
 from dubclf.support.console import note
 from dubclf.support.errors import RUN_AGAIN, UserError

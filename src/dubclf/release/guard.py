@@ -5,7 +5,8 @@ import numpy as np
 from dubclf.analysis.intervals import Estimate, Resampling
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Answers, Bools, Targets, take
-from dubclf.release.in_use import InUse, Release
+from dubclf.release.in_use import InUse
+from dubclf.release.records import Release
 from dubclf.release.testing import Trial
 from dubclf.support.messages import Message, message
 

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from dubclf.dataset.rows import Rows
 from dubclf.release.choice import Choice
-from dubclf.release.predictions import Answered, Predictions
+from dubclf.release.predictions import Predictions
+from dubclf.release.records import Answered
 from dubclf.support.files import digest, write_json
 from dubclf.support.messages import verbatim
 from dubclf.support.records import Record, read_record

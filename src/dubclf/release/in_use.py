@@ -4,39 +4,19 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from dubclf.analysis.scorecard import Scorecard
 from dubclf.portable.saved import open_saved
 from dubclf.release.history import past_best, read_history
-from dubclf.release.predictions import Answered, Predictions
+from dubclf.release.predictions import Predictions
+from dubclf.release.records import Answered, Release
 from dubclf.support.checksums import CHECKSUMS
 from dubclf.support.console import warn
 from dubclf.support.errors import NewerFormatError, UserError
 from dubclf.support.files import whole_folder, write_json
 from dubclf.support.layout import Layout
-from dubclf.support.messages import Message
-from dubclf.support.records import Record, read_record
+from dubclf.support.records import read_record
 
 RELEASE = "release.json"
 PREDICTIONS = "predictions.parquet"
-
-
-class Declined(BaseModel):
-    key: str
-    reason: Message
-    by_rollback: bool = False
-
-
-class Release(Record):
-    about: Answered
-    # Of the models that it is made from.
-    key: str
-    rows_in_file: int
-    scores: Scorecard
-    # On the test rows of its day.
-    test_score: float | None = None
-    declined: Declined | None = None
 
 
 @dataclass

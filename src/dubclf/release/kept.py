@@ -3,7 +3,8 @@
 import shutil
 from pathlib import Path
 
-from dubclf.release.in_use import RELEASE, InUse, Release
+from dubclf.release.in_use import RELEASE, InUse
+from dubclf.release.records import Release
 from dubclf.support.checksums import copy_files, file_digest
 from dubclf.support.errors import UserError
 from dubclf.support.files import files_in, new_file, new_folder, write_json

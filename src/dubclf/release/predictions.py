@@ -3,31 +3,15 @@
 import datetime
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import AliasChoices, BaseModel, Field
 
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Answers, Bools, Ints
 from dubclf.release.choice import Contender
-from dubclf.support.messages import Message
+from dubclf.release.records import Answered
 from dubclf.support.tables import read_table, write_table
-
-
-class Answered(BaseModel):
-    """Who answered, and on which snapshot."""
-
-    name: str
-    # The name as it is shown. dubclf 0.2 stored only the English.
-    title: Message = Field(validation_alias=AliasChoices("title", "name"))
-    # One for each member of a stack.
-    settings: list[dict[str, Any]] = []
-    dataset: str
-    digest: str
-    date: datetime.date
-    rows: int
 
 
 @dataclass(frozen=True)

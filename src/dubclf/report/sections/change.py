@@ -7,7 +7,8 @@ from dubclf.analysis.score import class_metrics
 from dubclf.dataset.account import rows_in_words
 from dubclf.portable.schema import Answers, Bools, Targets, take
 from dubclf.release.history import BEFORE, PastRun, read_history
-from dubclf.release.predictions import Answered, Predictions
+from dubclf.release.predictions import Predictions
+from dubclf.release.records import Answered
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, headers, paragraph, say
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Result, Results

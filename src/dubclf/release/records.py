@@ -1,0 +1,53 @@
+"""How a model is described, in its own folder and in the ledger."""
+
+import datetime
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, Field
+
+from dubclf.analysis.scorecard import Scorecard
+from dubclf.support.messages import Message
+from dubclf.support.records import Record
+
+
+class Answered(BaseModel):
+    """Which model answered, and on which snapshot."""
+
+    name: str
+    # The name as it is shown. dubclf 0.2 stored only the English.
+    title: Message = Field(validation_alias=AliasChoices("title", "name"))
+    # One for each member of a stack.
+    settings: list[dict[str, Any]] = []
+    dataset: str
+    digest: str
+    date: datetime.date
+    rows: int
+
+
+class Declined(BaseModel):
+    key: str
+    reason: Message
+    by_rollback: bool = False
+
+
+class Release(Record):
+    """A model that is in models/best, or could be."""
+
+    about: Answered
+    # Two models with one key are the same model.
+    key: str
+    # The labelled rows of its labels file, with those that did not train.
+    rows_in_file: int
+    # Out of fold.
+    scores: Scorecard
+    # On the test rows of its day.
+    test_score: float | None = None
+    declined: Declined | None = None
+
+    @property
+    def is_quick(self) -> bool:
+        return self.scores["quick"]
+
+    @property
+    def columns(self) -> set[str]:
+        return set(self.scores["labels"])
