@@ -13,7 +13,7 @@ from dubclf.dataset.settings import cv_settings, data_settings
 from dubclf.fits.run import Run
 from dubclf.fits.settings import runtime_settings
 from dubclf.release.current import best_settings, ranked
-from dubclf.release.guard import comparable, shrinkage
+from dubclf.release.decision import is_comparable, shrinkage
 from dubclf.release.in_use import read_release
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError, listing
@@ -115,8 +115,10 @@ def run_prepare(run: Run) -> None:
         save_deal(prepared.deal)
     publish(prepared, run.layout)
     in_use = read_release(DEFAULT_LAYOUT.best)
-    if in_use and comparable(in_use, prepared.rows) and (shrunk := shrinkage(in_use, prepared.test.rows_in_file)):
-        warn(f"{shrunk} Ctrl-C stops this run.")
+    if in_use and is_comparable(in_use, prepared.rows.manifest.dataset, set(prepared.rows.targets)):
+        warning = shrinkage(in_use, prepared.test.rows_in_file)
+        if warning:
+            warn(f"{warning} Ctrl-C stops this run.")
 
 
 def checked_params() -> Params:

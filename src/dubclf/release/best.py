@@ -11,7 +11,8 @@ from dubclf.fits.records import ModelRecord
 from dubclf.fits.run import Run
 from dubclf.release.choice import Choice, choose, final_scores, write_choice
 from dubclf.release.current import Joined, Ranking, Unranked, best_settings, shelve_others, standing
-from dubclf.release.guard import clearly_worse, comparable, shrinkage
+from dubclf.release.decision import ROLLED_BACK, Evidence, Refusal, decide, is_comparable
+from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
 from dubclf.release.history import record_run
 from dubclf.release.in_use import InUse, read_in_use
 from dubclf.release.kept import keep
@@ -76,7 +77,13 @@ def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse
     release = Release(
         about=predictions.about, key=choice.key, rows_in_file=test.rows_in_file, scores=ranking.scores or {}
     )
-    rival = old if old and not (is_in_use or promote or run.quick) and comparable(old.release, rows) else None
+    rival = (
+        old
+        if old
+        and not (is_in_use or promote or run.quick)
+        and is_comparable(old.release, rows.manifest.dataset, release.columns)
+        else None
+    )
 
     def trial(folder: Path) -> Trial | None:
         return Trial(folder, test, rows, run.runtime.device, STATE_FOLDER) if test.texts else None
@@ -91,8 +98,7 @@ def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse
         old_trial = (
             trial(rival.folder) if rival and (rival.release.declined or best_settings(run.params).guard) else None
         )
-        trials = (new_trial, old_trial) if new_trial and old_trial else None
-        if rival and (declined := _declined(run, choice, rival, test.rows_in_file, trials)):
+        if rival and (declined := _declined(run, choice, release, rival, new_trial, old_trial)):
             shutil.rmtree(draft)
             now, rival.release.declined, ranking.held_back = rival, declined, declined.reason
         replace(now, folder=draft if draft.exists() else now.folder).save()
@@ -107,12 +113,16 @@ def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse
 
 
 def _declined(
-    run: Run, choice: Choice, old: InUse, rows_in_file: int, trials: tuple[Trial, Trial] | None
+    run: Run, choice: Choice, candidate: Release, old: InUse, new_trial: Trial | None, old_trial: Trial | None
 ) -> Declined | None:
-    before, guarded = old.release.declined, best_settings(run.params).guard
-    if before and before.key == choice.key and (guarded or before.by_rollback):
-        return before
-    if not guarded:
+    before = old.release.declined
+    evidence = Evidence(
+        best_settings(run.params).guard,
+        Refusal(key=before.key, reasons=[ROLLED_BACK if before.by_rollback else before.reason]) if before else None,
+        compare_on_test_rows(new_trial, old_trial),
+        compare_on_shared_rows(choice.winner.oof.predicted, old, old_trial, run.rows),
+    )
+    decision = decide(candidate, old.release, evidence)
+    if decision.action == "install":
         return None
-    reason = shrinkage(old.release, rows_in_file) or clearly_worse(choice.winner.oof.predicted, old, run.rows, trials)
-    return Declined(key=choice.key, reason=reason) if reason else None
+    return Declined(key=choice.key, reason=decision.reasons[0], by_rollback=ROLLED_BACK in decision.reasons)

@@ -15,7 +15,19 @@ from dubclf.support.tables import read_table, write_table
 
 
 @dataclass(frozen=True)
+class EarlierAnswers:
+    """In the order of today's rows. The answers and folds mean something only for the shared ones."""
+
+    shared: Bools
+    # For each label column, rows by today's classes.
+    answers: Answers
+    folds: Ints
+
+
+@dataclass(frozen=True)
 class Predictions:
+    """The table has each row's `id`, `key` and `fold`, and its answer in `pred.<column>` for each label column."""
+
     about: Answered
     table: pa.Table
 
@@ -35,15 +47,21 @@ class Predictions:
     def write(self, path: Path) -> None:
         write_table(path, self.table.replace_schema_metadata({"about": self.about.model_dump_json()}))
 
-    def for_rows(self, rows: Rows, relabelled_too: bool) -> tuple[Bools, Answers, Ints]:
-        """Which of these rows it answered, and for those its answers in today's classes and its folds."""
-        fields = ["key", "id"] if relabelled_too else ["id"]
-        position = {value: at for field in fields for at, value in enumerate(self.table[field].to_pylist())}
-        at = np.array(
-            [position.get(row_id, position.get(key, -1)) for row_id, key in zip(rows.ids, rows.keys, strict=True)]
-        )
+    def for_rows(self, rows: Rows, relabelled_too: bool) -> EarlierAnswers:
+        """Its answers for today's rows. One whose label has changed since is shared only if `relabelled_too`."""
         if any(f"pred.{name}" not in self.table.column_names for name in rows.targets):
-            return np.zeros(len(rows), dtype=bool), {}, rows.folds
-        table = self.table.take(np.maximum(at, 0))
-        answers = {of.name: of.encode_loosely(table[f"pred.{of.name}"].to_pylist()) for of in rows.schema.columns}
-        return at >= 0, answers, table["fold"].to_numpy()
+            return EarlierAnswers(np.zeros(len(rows), dtype=bool), {}, rows.folds)
+        by_id = self._positions("id")
+        by_key = self._positions("key") if relabelled_too else {}
+        positions = np.array(
+            [by_id.get(row_id, by_key.get(key, -1)) for row_id, key in zip(rows.ids, rows.keys, strict=True)]
+        )
+        table = self.table.take(np.maximum(positions, 0))
+        answers = {
+            column.name: column.encode_loosely(table[f"pred.{column.name}"].to_pylist())
+            for column in rows.schema.columns
+        }
+        return EarlierAnswers(positions >= 0, answers, table["fold"].to_numpy())
+
+    def _positions(self, field: str) -> dict[str, int]:
+        return {value: position for position, value in enumerate(self.table[field].to_pylist())}

@@ -12,42 +12,56 @@ from dubclf.dataset.rows import Rows
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_marks
 from dubclf.portable.calibration import calibrate
-from dubclf.portable.schema import Bools
+from dubclf.portable.schema import Answers, Bools, Schema
 from dubclf.portable.text import text_key
 from dubclf.support.files import digest
 
+# Outside a project, where there is no `data.twin_similarity`.
+TWIN_SIMILARITY = 0.9
+
 
 class Trial:
-    """`rows` are the project's. A model keeps only hashes, so its twins are found through the texts at hand."""
+    """The model in `folder`, tried on the labelled rows `test`. `rows` are the project's, if there is one."""
 
     def __init__(self, folder: Path, test: ScoredRows, rows: Rows | None, device: str, cache: Path | None) -> None:
         saved, model = open_model(folder, device, cache)
-        said = calibrate(saved.calibration, model.scores(test.texts))
-        self.test, self.training, self.confidences = test, saved.training, said.confidences
+        calibrated = calibrate(saved.calibration, model.scores(test.texts))
+        self.test = test
+        self.training = saved.training
+        # The model's label columns, widened by the classes that only the test rows have.
         self.schema, self.truth = test.under(saved.schema)
-        self.labels = {column.name: column.decode(said.answers[column.name]) for column in saved.schema.columns}
-
+        self.labels = {column.name: column.decode(calibrated.answers[column.name]) for column in saved.schema.columns}
+        self.confidences = calibrated.confidences
         self.truncated_rows = model.count_truncated(test.texts)
+        # The test rows that it has trained on, themselves or through a twin. None if that cannot be known.
+        self.seen = _seen_in_training(folder, saved.training["data"]["digest"], test, rows)
 
-        trained = trained_keys(folder)
-        if trained is None and rows and rows.manifest.digest == saved.training["data"]["digest"]:
-            trained = set(rows.keys)
-        # None if that cannot be known.
-        self.seen: Bools | None = None
-        if trained is not None:
-            keys = [*map(text_key, [*test.texts, *test.twins]), *(rows.text_keys if rows else [])]
-            marks = np.array([digest(key) in trained for key in keys], dtype=np.int64)
-            self.seen = twin_marks(keys, marks, rows.manifest.twin_similarity if rows else 0.9)[: len(test.texts)] > 0
+    def answers_under(self, schema: Schema) -> Answers:
+        """For each label column of `schema`, test rows by its classes."""
+        return {column.name: column.encode_loosely(self.labels[column.name]) for column in schema.columns}
 
     def scorecard(self) -> Scorecard:
-        predicted = {column.name: column.encode(self.labels[column.name]) for column in self.schema.columns}
-        found = scorecard(
-            self.schema, self.truth, self.test.resampled_by, OutOfFold({}, {}, predicted, self.confidences)
-        )
-        return found | {
+        predictions = OutOfFold({}, {}, self.answers_under(self.schema), self.confidences)
+        return scorecard(self.schema, self.truth, self.test.resampled_by, predictions) | {
             "trained_rows": None if self.seen is None else int(self.seen.sum()),
             "checkpoint": self.training.get("settings", {}).get("checkpoint"),
             "truncated_rows": self.truncated_rows,
             "folds": self.training["metrics"]["folds"],
             "quick": bool(self.training["quick"]),
         }
+
+
+def _seen_in_training(folder: Path, trained_digest: str, test: ScoredRows, rows: Rows | None) -> Bools | None:
+    """A model keeps only hashes of its texts, so their twins are found through the texts at hand."""
+    trained = trained_keys(folder)
+    if trained is None and rows and rows.manifest.digest == trained_digest:
+        trained = set(rows.keys)
+    if trained is None:
+        return None
+    keys = [text_key(text) for text in [*test.texts, *test.twins]]
+    similarity = TWIN_SIMILARITY
+    if rows:
+        keys += rows.text_keys
+        similarity = rows.manifest.twin_similarity
+    is_trained = np.array([digest(key) in trained for key in keys], dtype=np.int64)
+    return twin_marks(keys, is_trained, similarity)[: len(test.texts)] > 0

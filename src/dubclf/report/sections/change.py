@@ -42,7 +42,8 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
 
 def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Block]]:
     rows, result, before = results.rows, results.best, predictions.about
-    shared, old, folds = predictions.for_rows(rows, relabelled_too=False)
+    matched = predictions.for_rows(rows, relabelled_too=False)
+    shared, old, folds = matched.shared, matched.answers, matched.folds
     if not shared.any():
         return say("The previous snapshot has no rows with the same columns and labels to compare with."), []
     truth, new, old = take(rows.targets, shared), take(result.oof.predicted, shared), take(old, shared)

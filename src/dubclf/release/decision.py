@@ -1,0 +1,104 @@
+"""Whether a new model goes into models/best. Nothing here reads or writes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from dubclf.release.records import Release
+from dubclf.support.messages import Message, message
+
+MOST_ROWS_LOST = 0.2
+LEAST_TEST_ROWS = 100
+LEAST_SHARED_ROWS = 30
+# A loss must be clear of its interval, and larger than this.
+LEAST_LOSS = 0.01
+
+ROLLED_BACK = message("rolled_back")
+
+
+class Refusal(BaseModel):
+    """The model with this key was kept out of models/best, by the guard or by a rollback."""
+
+    key: str
+    reasons: list[Message]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How far the candidate scores below the model in use, on rows that neither had seen when it answered them."""
+
+    rows: int
+    loss: float
+    # Half the width of the loss's 95% interval.
+    margin: float
+    # The part of the loss that is expected, because rows have left training to become test rows.
+    excused: float = 0.0
+
+    @property
+    def is_clear_loss(self) -> bool:
+        return self.loss > LEAST_LOSS and self.loss - self.margin > self.excused
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that a decision rests on, besides the two models' own descriptions."""
+
+    guard_is_on: bool
+    # What was last refused in favour of the model in use.
+    refusal: Refusal | None = None
+    on_test_rows: Comparison | None = None
+    # On the out-of-fold answers for the rows that both models have.
+    on_shared_rows: Comparison | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Literal["install", "hold"]
+    # Why the candidate is held, the weightiest reason first.
+    reasons: tuple[Message, ...] = ()
+
+
+INSTALL = Decision("install")
+
+
+def decide(candidate: Release, in_use: Release | None, evidence: Evidence) -> Decision:
+    """Install the candidate, unless the user has rolled back from it or the guard has a reason to hold it."""
+    if in_use is None or candidate.is_quick or candidate.key == in_use.key:
+        return INSTALL
+
+    # A refusal stands until the rows or settings give another candidate. A rollback's stands with no guard too.
+    refusal = evidence.refusal
+    if refusal and refusal.key == candidate.key and (evidence.guard_is_on or ROLLED_BACK in refusal.reasons):
+        return Decision("hold", tuple(refusal.reasons))
+
+    if not evidence.guard_is_on or not is_comparable(in_use, candidate.about.dataset, candidate.columns):
+        return INSTALL
+    checks = [shrinkage(in_use, candidate.rows_in_file), _clear_loss(evidence)]
+    reasons = tuple(reason for reason in checks if reason)
+    return Decision("hold", reasons) if reasons else INSTALL
+
+
+def is_comparable(in_use: Release, dataset: str, columns: set[str]) -> bool:
+    """Whether the model in use is a yardstick for a new one: a full run's, on this data set and these label columns."""
+    return not in_use.is_quick and in_use.about.dataset == dataset and in_use.columns == columns
+
+
+def shrinkage(in_use: Release, rows_in_file: int) -> Message | None:
+    """The reason to hold, if the labels file has lost too many rows since the model in use was trained."""
+    if rows_in_file >= (1 - MOST_ROWS_LOST) * in_use.rows_in_file:
+        return None
+    return message("file_shrank", rows=rows_in_file, rows_before=in_use.rows_in_file)
+
+
+def _clear_loss(evidence: Evidence) -> Message | None:
+    """The reason to hold, if the candidate is clearly worse. Enough test rows decide that alone."""
+    tested = evidence.on_test_rows
+    if tested and tested.rows >= LEAST_TEST_ROWS:
+        if tested.is_clear_loss:
+            return message("worse_on_test_rows", rows=tested.rows, loss=tested.loss, margin=tested.margin)
+        return None
+    shared = evidence.on_shared_rows
+    if shared and shared.rows >= LEAST_SHARED_ROWS and shared.is_clear_loss:
+        return message("worse_on_shared_rows", rows=shared.rows, loss=shared.loss, margin=shared.margin)
+    return None
