@@ -2,7 +2,6 @@
 
 import ast
 import importlib.util
-import json
 import re
 import subprocess
 import sys
@@ -11,83 +10,67 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from transformers import pipeline
 
 import dubclf
 from dubclf import portable
 from dubclf.analysis import stacking
 from dubclf.classifiers.encoder import to_transformers
 from dubclf.serving import export as command
-from support import messages
+from exports import assert_same_probabilities, run_stock_pipeline, run_without_dubclf
+from support import Project, messages
 
 TEXTS = [row[0] for row in messages(3, first=70)] + ["очень " * 300]
 
 
 def test_stock_pipeline_gives_the_same_labels_and_probabilities(trained):
     trained.run("export", "--format", "hf", "--output", "out")
-    ours = dubclf.load().predict_proba(TEXTS)
-    for column in ("topic", "urgency"):
-        stock = pipeline("text-classification", model=f"out/{column}", truncation=True, top_k=None)(TEXTS)
-        for found, expected in zip(stock, ours, strict=True):
-            assert {item["label"]: item["score"] for item in found} == pytest.approx(expected[column], abs=1e-4)
+    assert_same_probabilities(run_stock_pipeline("out", TEXTS), dubclf.load().predict_proba(TEXTS))
     assert '"cross_validated"' in trained.text("out/topic/README.md")
 
 
-def test_onnx_runs_without_torch_and_its_graph_gives_probabilities(trained):
-    trained.set(models__small__pooling="mean", models__small__prefix="да ", data__multi_label={"urgency": "|"}).fit(
-        "small"
-    )
-    assert "Use --format onnx" in trained.refuse(
-        "export", "--format", "hf", "--output", "out", "--model", "models/small"
-    )
-    trained.run("export", "--format", "onnx", "--output", "out", "--model", "models/small")
-    ours = dubclf.load("models/small")
-    assert dubclf.load("out").predict(TEXTS) == ours.predict(TEXTS)
-    script = "import sys, dubclf; dubclf.load('out').predict(['x']); sys.exit('torch' in sys.modules)"
-    assert subprocess.call([sys.executable, "-c", script]) == 0
-    session = onnxruntime.InferenceSession("out/model.onnx")
-    ids, mask, types = ours.model.tokenizer([(text,) for text in TEXTS]).padded(0)
-    [found] = session.run(["probabilities_0"], {"input_ids": ids, "attention_mask": mask, "token_type_ids": types})
-    assert found == pytest.approx(
-        np.array([list(row["topic"].values()) for row in ours.predict_proba(TEXTS)]), abs=1e-4
-    )
-
-
-ALONE = """
-import importlib.util, json, sys
-sys.modules.update(dict.fromkeys(["dubclf", "torch", "transformers", "dvc", "scipy", "sklearn", "pandas", "rich"]))
-spec = importlib.util.spec_from_file_location("classifier", "out/classifier.py")
-spec.loader.exec_module(classifier := importlib.util.module_from_spec(spec))
-model, texts = classifier.load("out"), json.load(sys.stdin)
-print(json.dumps([model.predict(texts, min_accuracy=0.6), model.predict_proba(texts)]))
-"""
-
-
-@pytest.mark.parametrize("halves", [1, 2])
-def test_a_stack_of_every_kind_runs_from_its_own_classifier_py_with_no_dubclf(project, bert, monkeypatch, halves):
-    monkeypatch.setattr(stacking, "LEAST_GAIN", -1 if halves == 1 else 0.002)
-    rows = [[text, "да", topic, f"{topic} {urgency}", group] for text, topic, urgency, group in messages(noise=0.2)]
-    project.write(rows, ["text", "reply", "topic", "urgency", "dialog"]).with_encoder(bert, epochs=2)
+@pytest.fixture(scope="module")
+def stacked(tmp_path_factory, bert):
+    """A project whose best model is a stack of every kind, with its ONNX export in `out`."""
+    rows = [[text, topic, f"{topic} {urgency}", group] for text, topic, urgency, group in messages(noise=0.2)]
+    project = Project(tmp_path_factory.mktemp("stacked")).write(rows).with_encoder(bert, epochs=2)
     project.set(
-        models__frozen={"kind": "frozen", "checkpoint": str(bert)},
-        best__stack=True,
-        data__text=["text", "reply"][:halves],
+        run=["tfidf", "frozen", "small"], models__frozen={"kind": "frozen", "checkpoint": str(bert)}, best__stack=True
     )
-    project.set(run=["tfidf", "frozen", "small"] if halves == 1 else ["frozen"]).run("train")
-    for _ in range(1 + (halves == 2)):
-        project.run("export", "--format", "onnx", "--output", "out")
-        texts = [text if halves == 1 else [text, "да"] for text in [*TEXTS, "Ещё 😀"]]
-        labels, shares = json.loads(
-            subprocess.check_output([sys.executable, "-c", ALONE], input=json.dumps(texts).encode())
-        )
-    assert (
-        labels == dubclf.load().predict(texts, min_accuracy=0.6) == dubclf.load("out").predict(texts, min_accuracy=0.6)
-    )
-    assert shares[0]["topic"] == pytest.approx(dubclf.load().predict_proba(texts)[0]["topic"], abs=1e-4)
-    assert "an export already" in project.refuse("export", "--format", "onnx", "--output", "again", "--model", "out")
-    if halves == 1:
-        assert sorted(project.json("out/dub_config.json")["parts"]) == ["frozen", "small", "tfidf"]
-        assert "only the encoder small" in project.run("export", "--format", "hf", "--output", "stock").err
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(stacking, "LEAST_GAIN", -1)
+        for model in project.params["run"]:
+            project.fit(model)
+        project.run("stage", "best")
+    project.run("export", "--format", "onnx", "--output", "out")
+    return project
+
+
+def test_a_stack_of_every_kind_runs_from_its_own_classifier_py_with_no_dubclf(stacked):
+    assert sorted(stacked.json("out/dub_config.json")["parts"]) == ["frozen", "small", "tfidf"]
+    texts, ours = [*TEXTS, "Ещё 😀"], dubclf.load(stacked / "models/best")
+    labels, probabilities = run_without_dubclf(str(stacked / "out"), texts, min_accuracy=0.6)
+    assert labels == ours.predict(texts, min_accuracy=0.6)
+    assert labels == dubclf.load(stacked / "out").predict(texts, min_accuracy=0.6)
+    assert_same_probabilities(probabilities, ours.predict_proba(texts))
+
+
+def test_dubclf_runs_an_export_without_torch(stacked):
+    script = "import sys, dubclf; dubclf.load('out').predict(['x']); sys.exit('torch' in sys.modules)"
+    assert subprocess.call([sys.executable, "-c", script], cwd=stacked.root) == 0
+
+
+def test_an_encoders_graph_gives_probabilities(stacked):
+    ours = dubclf.load(stacked / "models/small")
+    session = onnxruntime.InferenceSession(stacked / "out/small/model.onnx")
+    ids, mask, types = ours.model.tokenizer([(text,) for text in TEXTS]).padded(0)
+    [topics] = session.run(["probabilities_0"], {"input_ids": ids, "attention_mask": mask, "token_type_ids": types})
+    expected = np.array([list(row["topic"].values()) for row in ours.predict_proba(TEXTS)])
+    assert topics == pytest.approx(expected, abs=1e-4)
+
+
+def test_of_a_stack_stock_transformers_gets_the_encoder_and_an_export_is_not_exported(stacked):
+    assert "only the encoder small" in stacked.run("export", "--format", "hf", "--output", "stock").err
+    assert "an export already" in stacked.refuse("export", "--format", "onnx", "--output", "again", "--model", "out")
 
 
 def test_the_package_that_an_export_holds_imports_only_its_requirements():
@@ -153,3 +136,8 @@ def test_what_cannot_be_exported_is_refused(trained):
     )
     assert "not an earlier export" in trained.refuse("export", "--format", "hf", "--output", "data")
     assert "one of hf, onnx, onnx-int8" in trained.refuse("export", "--format", "gguf", "--output", "out")
+    trained.set(models__small__pooling="mean", models__small__epochs=1).fit("small")
+    assert re.search(
+        "pools by the mean.*Use --format onnx",
+        trained.refuse("export", "--format", "hf", "--output", "out", "--model", "models/small"),
+    )

@@ -1,5 +1,6 @@
-"""The contract that every kind of model keeps. A new kind needs a line in ENTRIES and one in FIXED."""
+"""The contract that every kind of model keeps. A new kind needs a line in ENTRIES, FIXED and EXPORTS."""
 
+import re
 from typing import get_args
 
 import numpy as np
@@ -12,7 +13,8 @@ from dubclf.classifiers.protocol import Examples, Problem, Task
 from dubclf.portable.saved import open_saved
 from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.support.checksums import copy_files
-from support import ENCODER, TOPICS, URGENCIES, fitted, messages
+from exports import assert_same_probabilities, run_stock_pipeline, run_without_dubclf
+from support import ENCODER, HEADER, TOPICS, URGENCIES, fitted, messages
 from toy_kind import Toy
 
 ENTRIES = {
@@ -28,6 +30,8 @@ FIXED = {
     "frozen": (1, [-0.073, -2.676, -1.251]),
     "toy": (1, [-0.233, -0.367, -0.3]),
 }
+# The formats that each kind is exported in. It must refuse the others.
+EXPORTS = {"linear": {"onnx"}, "encoder": {"onnx", "hf"}, "frozen": {"onnx"}, "toy": set()}
 ODD_TEXTS = ["а", "Новый ЁЖИК 😀", "очень " * 600, "?", "курьер срочно"]
 
 
@@ -36,9 +40,13 @@ def with_toy(monkeypatch):
     monkeypatch.setitem(KINDS, "toy", Toy)
 
 
+def entry_of(kind, bert):
+    return model_entries({"models": {"it": {"kind": kind, **ENTRIES[kind](bert)}}})["it"]
+
+
 @pytest.fixture(params=ENTRIES)
 def entry(request, bert, with_toy):
-    return model_entries({"models": {"it": {"kind": request.param, **ENTRIES[request.param](bert)}}})["it"]
+    return entry_of(request.param, bert)
 
 
 def task(groups=30, first=0, halves=1):
@@ -55,7 +63,7 @@ def task(groups=30, first=0, halves=1):
 
 
 def test_every_kind_is_held_to_the_contract():
-    assert KINDS.keys() == ENTRIES.keys() == FIXED.keys()
+    assert KINDS.keys() == ENTRIES.keys() == FIXED.keys() == EXPORTS.keys()
 
 
 @pytest.mark.parametrize("halves", [1, 2])
@@ -86,8 +94,42 @@ def test_its_results_are_those_of_its_version(entry):
     assert (entry.VERSION, first.tolist()) == (version, pytest.approx(scores, abs=2e-3))
 
 
-def test_it_describes_itself_and_advises_only_on_settings_that_it_has(entry):
-    assert entry.describe()
+def test_its_description_fits_a_cell_and_tells_it_from_other_models(entry, bert):
+    description = entry.describe()
+    assert re.fullmatch(r"[^|\n]+", description)
+    assert description not in [entry_of(kind, bert).describe() for kind in ENTRIES if kind != entry.kind]
+    if entry.ENCODER_USE != "none":
+        assert entry.checkpoint in description
+        assert "7 layers" in entry.model_copy(update={"layers": 7}).describe()
+
+
+@pytest.mark.parametrize("export_format", ["onnx", "hf"])
+def test_its_export_gives_the_same_predictions_or_is_refused_by_name(entry, bert, project, export_format):
+    # ONNX takes any settings, and stock transformers only the plain ones.
+    changes = {"prefix": "да "} if export_format == "onnx" else {"pooling": "cls"}
+    settings = {"kind": entry.kind, **ENTRIES[entry.kind](bert)}
+    settings |= {key: value for key, value in changes.items() if hasattr(entry, key)}
+    project.write([["да", *row] for row in messages(12)], ["reply", *HEADER])
+    project.set(run=["it"], models__it=settings, cv__folds=2)
+    project.set(data__text=["reply", "text"], data__multi_label={"urgency": "|"}).fit("it")
+    export = ("export", "--model", "models/it", "--format", export_format, "--output", "out")
+    if export_format not in EXPORTS[entry.kind]:
+        assert f"is a {entry.kind} model, which has no such form" in project.refuse(*export)
+        assert not (project / "out").exists()
+        return
+
+    project.run(*export)
+    texts = [("да", text) for text in ODD_TEXTS]
+    trained = dubclf.load("models/it")
+    if export_format == "onnx":
+        labels, probabilities = run_without_dubclf("out", texts)
+        assert labels == trained.predict(texts) == dubclf.load("out").predict(texts)
+    else:
+        probabilities = run_stock_pipeline("out", [{"text": first, "text_pair": second} for first, second in texts])
+    assert_same_probabilities(probabilities, trained.predict_proba(texts))
+
+
+def test_it_advises_only_on_settings_that_it_has(entry):
     assert entry.memory_bytes() > 0
     for problem in get_args(Problem):
         named = {word.partition(":")[0] for word in entry.advise(problem).split("`")[1::2]}
