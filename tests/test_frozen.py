@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,14 @@ import transformers
 import dubclf
 from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
 from dubclf.classifiers.frozen import cache, features, layers, ridge
+from dubclf.classifiers.frozen.kind import Frozen
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.support import checksums
+from dubclf.support.errors import UserError
 from simulated_card import SimulatedCard
 from support import as_csv, given, make_bert, messages, python
+from test_kinds import task as contract_task
 
 CACHE = ".dubclf/features.sqlite"
 
@@ -57,11 +61,102 @@ def test_the_cache_keeps_what_a_stopped_run_had_and_outlives_damage(frozen, enco
     assert "features are computed again" in frozen.write(messages(41)).fit("frozen")
 
 
+def scores_with_cache(bert, folder):
+    model, _ = Frozen(checkpoint=str(bert)).fit(replace(contract_task(), cache=folder))
+    return model.scores(contract_task().train.texts)["topic"]
+
+
+def stored_vectors(path):
+    with closing(sqlite3.connect(path)) as database:
+        return [vector for (vector,) in database.execute("SELECT vector FROM vectors")]
+
+
+def alter(path, statements):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(statements)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda vector: vector[:3] + bytes([vector[3] ^ 0x40]) + vector[4:], lambda vector: b"\xff" * 8 + vector[8:]],
+    ids=["one bit", "NaN"],
+)
+def test_damaged_vectors_are_computed_again_and_the_scores_stay(bert, tmp_path, encoded, capsys, damage):
+    clean, path = scores_with_cache(bert, tmp_path), tmp_path / "features.sqlite"
+    content = path.read_bytes()
+    for vector in stored_vectors(path)[:5]:
+        content = content.replace(vector, damage(vector))
+    path.write_bytes(content)
+    encoded.clear()
+    for _ in range(2):  # the second time, the cache is sound again
+        assert scores_with_cache(bert, tmp_path) == pytest.approx(clean, abs=1e-4)
+        assert len(encoded) == 5
+    assert "".join(capsys.readouterr()).count("damaged for 5 of the texts") == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "truncated = 1",
+        "seconds = 0",
+        "device = CAST(x'ff' AS TEXT)",
+        "vector = NULL",
+        "vector = substr(vector, 5)",
+        "(truncated, seconds, device, vector, checksum) = "
+        "(SELECT truncated, seconds, device, vector, checksum FROM vectors WHERE rowid = 2)",
+    ],
+)
+def test_the_checksum_covers_the_whole_row(bert, tmp_path, encoded, change):
+    scores_with_cache(bert, tmp_path)
+    alter(tmp_path / "features.sqlite", f"UPDATE vectors SET {change} WHERE rowid = 1")
+    first_text = encoded[0]
+    encoded.clear()
+    scores_with_cache(bert, tmp_path)
+    assert encoded == [first_text]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[: len(content) // 2],
+        lambda content: content.replace(b"checksum)", b"checksun)"),
+        lambda content: content.replace(b"CREATE TABLE", b"CREATE \xffABLE"),
+    ],
+    ids=["cut short", "a column's name", "not UTF-8"],
+)
+def test_a_file_that_sqlite_cannot_read_is_begun_anew(bert, tmp_path, capsys, damage):
+    clean, path = scores_with_cache(bert, tmp_path), tmp_path / "features.sqlite"
+    vectors = stored_vectors(path)
+    path.write_bytes(damage(path.read_bytes()))
+    assert scores_with_cache(bert, tmp_path) == pytest.approx(clean, abs=1e-4)
+    assert "is damaged" in "".join(capsys.readouterr())
+    assert stored_vectors(path) == vectors
+
+
+def test_a_cache_that_is_only_out_of_reach_is_not_deleted(bert, tmp_path):
+    (tmp_path / "features.sqlite").mkdir()
+    with pytest.raises(UserError, match="cannot be used"):
+        scores_with_cache(bert, tmp_path)
+
+
+def test_a_cache_without_checksums_is_not_trusted(bert, tmp_path, encoded):
+    clean, text_count = scores_with_cache(bert, tmp_path), len(encoded)
+    as_0_2_left_it_and_damaged = """
+        CREATE TABLE features (key TEXT UNIQUE, truncated, seconds, device, vector BLOB);
+        INSERT INTO features SELECT key, truncated, seconds, device, zeroblob(length(vector)) FROM vectors;
+        DROP TABLE vectors;
+    """
+    alter(tmp_path / "features.sqlite", as_0_2_left_it_and_damaged)
+    for _ in range(2):
+        assert scores_with_cache(bert, tmp_path) == pytest.approx(clean, abs=1e-4)
+        assert len(encoded) == 2 * text_count
+
+
 def test_the_cache_keeps_to_its_size(frozen, monkeypatch):
     monkeypatch.setattr(cache, "LIMIT_BYTES", 100 * 64 * 4)
     frozen.fit("frozen")
     with closing(sqlite3.connect(CACHE)) as database:
-        assert database.execute("SELECT count(*) FROM features").fetchone() == (100,)
+        assert database.execute("SELECT count(*) FROM vectors").fetchone() == (100,)
 
 
 def test_the_model_needs_neither_checkpoint_nor_cache_and_unchanged_weights_are_not_copied(frozen, bert, monkeypatch):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
-from dubclf.classifiers.frozen.cache import Computed, through_cache
+from dubclf.classifiers.frozen.cache import EncodedText, through_cache
 from dubclf.classifiers.protocol import ignore
 from dubclf.portable.schema import Floats
 from dubclf.support.console import duration, note
@@ -34,7 +34,7 @@ class Features:
     cache: Path | None
     in_model: bool = False
     on_torch: Callable[[], None] = ignore
-    _known: dict[str, Computed] = field(default_factory=dict)
+    _known: dict[str, EncodedText] = field(default_factory=dict)
 
     @cached_property
     def layers(self) -> "LayerMeans":
@@ -49,7 +49,7 @@ class Features:
         found = self.computed(texts)
         return np.stack([np.frombuffer(found[text].vector, dtype=np.float32) for text in texts])
 
-    def computed(self, texts: list[str]) -> dict[str, Computed]:
+    def computed(self, texts: list[str]) -> dict[str, EncodedText]:
         missing = [text for text in dict.fromkeys(texts) if text not in self._known]
         if self.cache is None:
             return {text: found for chunk in self._compute(missing) for text, found in chunk.items()}
@@ -59,7 +59,7 @@ class Features:
             self._known |= through_cache(self.cache / "features.sqlite", source, missing, self._compute)
         return {text: self._known[text] for text in texts}
 
-    def _compute(self, texts: list[str]) -> Iterator[dict[str, Computed]]:
+    def _compute(self, texts: list[str]) -> Iterator[dict[str, EncodedText]]:
         layers = self.layers
         told = time.perf_counter()
         for start in range(0, len(texts), CHUNK_TEXTS):
@@ -68,7 +68,9 @@ class Features:
             if not np.isfinite(vectors).all():
                 raise UserError(f"{self.settings.checkpoint} gives NaN or infinite features. Its weights are damaged.")
             truncated, device = layers.tokenizer.truncated([(text,) for text in chunk]), layers.describe_device()
-            yield {text: Computed(truncated[at], pace, device, vectors[at].tobytes()) for at, text in enumerate(chunk)}
+            yield {
+                text: EncodedText(truncated[at], pace, device, vectors[at].tobytes()) for at, text in enumerate(chunk)
+            }
             if (left := len(texts) - start - len(chunk)) and time.perf_counter() - told > PROGRESS_SECONDS:
                 note(f"{left:,} texts are left to encode, in about {duration(left * pace)}. Each is encoded once.")
                 told = time.perf_counter()
