@@ -48,8 +48,9 @@ from dubclf.dataset.corrections import (
     save_corrections,
 )
 from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.labels_file import read_snapshot
 from dubclf.dataset.settings import DataSettings, data_settings
-from dubclf.dataset.snapshot import Entry, read_snapshot
+from dubclf.dataset.snapshot import Entry
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
 from dubclf.portable.text import text_key
@@ -133,7 +134,7 @@ def changes_from_table(file: Path, settings: DataSettings) -> Changes:
     # The labels file as the collector wrote it, with no correction applied. Naming the table's texts brings in their
     # rows even if they have no label yet.
     snapshot = read_snapshot(read_content(Path(settings.path)), settings, corrected={row.key for row in filled_rows})
-    readers = {reader.column: reader for reader in snapshot.classes}
+    readers = {reader.column: reader for reader in snapshot.readers}
     entry_by_text = {entry.key: entry for entry in snapshot.entries}
 
     verdicts = []
@@ -253,7 +254,7 @@ def _select_lines(lines: str, settings: DataSettings) -> _Selection:
     outside = [entry for entry in snapshot.entries if entry.line not in line_range]
     if not inside:
         raise UserError(f"No labelled row of {settings.path} is on lines {lines}.")
-    return _Selection(inside, outside, snapshot.classes)
+    return _Selection(inside, outside, snapshot.readers)
 
 
 def _parse_range(lines: str) -> range:

@@ -33,7 +33,7 @@ def draw_up(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) 
     left_out = [int((rows.folds != fold).sum() - training[fold].sum()) for fold in folds]
     columns = [
         _column_account(column, reader, snapshot, rows, training)
-        for column, reader in zip(rows.schema.columns, snapshot.classes, strict=True)
+        for column, reader in zip(rows.schema.columns, snapshot.readers, strict=True)
     ]
     warnings = [*snapshot.warnings, *_junk_warning(columns, settings)]
     if (share := max(left_out[fold] / (rows.folds != fold).sum() for fold in folds)) > HEAVY_TWIN_SHARE:
@@ -107,7 +107,7 @@ def _column_account(
         name=column.name,
         empty_cells=cells.null_count,
         class_rows=sizes,
-        merged=reader.merges(key for key in reader.spellings if reader.name(key) in sizes),
+        merged=reader.other_spellings(key for key in reader.spellings if reader.name(key) in sizes),
         set_aside=snapshot.rare_classes[column.name],
         untrainable=sorted(untrainable),
         too_rare_to_score=sorted(name for name, size in sizes.items() if size < ROWS_TO_SCORE and name not in junk),

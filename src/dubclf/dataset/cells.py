@@ -11,28 +11,34 @@ from dubclf.reading.table import LIST_SEPARATOR
 QUOTED = re.compile(r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' """, re.VERBOSE)
 # Python's and JSON's lists, tuples and sets, NumPy's arrays, and Label Studio's choices.
 LIST = re.compile(
-    r"""(?:array\(|\{\s*["']choices["']\s*:\s*)? \[(?P<items>.*)\] (?:(?:,\s*dtype=.*)?\)|\s*\})?
-    | [({] (?P<others>\s*(?:["'].*)?) [)}]""",
+    r"""(?:array\(|\{\s*["']choices["']\s*:\s*)? \[(?P<in_brackets>.*)\] (?:(?:,\s*dtype=.*)?\)|\s*\})?
+    | [({] (?P<in_others>\s*(?:["'].*)?) [)}]""",
     re.VERBOSE | re.DOTALL,
 )
 BETWEEN_ITEMS = re.compile(r"(?:np\.str_\(|[\s,)])*")
+NUMBERS_AND_SPACES = re.compile(r"[\d\s]+")
+# What a column of 0 and 1 may hold, in lower case, and whether that means yes.
 FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "да", "истина", "+", "x", "х"), True)
 FLAGS |= dict.fromkeys(("0", "0.0", "0,0", "false", "no", "нет", "ложь", "-", ""), False)
 
 
 def list_items(cell: str) -> list[str] | None:
-    """None unless the cell is written as a list."""
+    """The items of a cell that is written as a list, such as `['a', 'b']` or `[1 2]`. None for any other cell."""
     if LIST_SEPARATOR in cell:
-        return list(filter(None, cell.split(LIST_SEPARATOR)))
-    if not (found := LIST.fullmatch(cell)):
+        return [item for item in cell.split(LIST_SEPARATOR) if item]
+    match = LIST.fullmatch(cell)
+    if not match:
         return None
-    inside = found["items"] or found["others"] or ""
+    inside = match["in_brackets"] or match["in_others"] or ""
     if BETWEEN_ITEMS.fullmatch(QUOTED.sub("", inside)):
         return [clean(_unquoted(item)) for item in QUOTED.findall(inside)]
-    if found["items"] is None or "[" in inside:
+    # Items without quotes make a list only in one pair of square brackets.
+    if match["in_brackets"] is None or "[" in inside:
         return None
     # NumPy puts only spaces between numbers.
-    return inside.split() if re.fullmatch(r"[\d\s]+", inside) else [item.strip() for item in inside.split(",")]
+    if NUMBERS_AND_SPACES.fullmatch(inside):
+        return inside.split()
+    return [item.strip() for item in inside.split(",")]
 
 
 def likely_separator(cells: list[str]) -> str | None:

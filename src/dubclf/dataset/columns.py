@@ -1,12 +1,13 @@
 """From a table's rows to the texts, label cells and group that params.yaml names."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from dubclf.dataset.cells import FLAGS
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text, text_key
-from dubclf.reading.table import LIST_SEPARATOR, Fault, Table
+from dubclf.reading.table import LIST_SEPARATOR, Row, Table
 from dubclf.support.errors import shorten
 from dubclf.support.files import digest
 from dubclf.support.messages import Message, message
@@ -14,72 +15,121 @@ from dubclf.support.messages import Message, message
 # A column that is nearly always filled has stopped when it is empty in this many rows on end.
 GAP_ROWS = 5
 USUALLY_FILLED = 0.95
+# The cell that says "none of these".
+EMPTY_LIST = LIST_SEPARATOR
 
 
-class Picked(NamedTuple):
+class PickedRow(NamedTuple):
     line: int
     text: Text
+    # One cell for each of `data.labels`, as written. Columns of flags are joined into one cell, a list.
     labels: tuple[str, ...]
+    # Empty if the row has none.
     group: str
 
 
-def pick_columns(table: Table, settings: DataSettings) -> Iterator[Picked]:
-    at = dict(zip(settings.columns, table.positions(settings.columns), strict=True))
-    gaps = _Gaps(table, [at[name] for name in at if name not in settings.empty_is_none])
-    for line, cells in table.rows:
-        gaps.see(line, cells)
-        labels = []
-        for label in settings.labels:
-            if flags := settings.flags.get(label):
-                values = {name: cells[at[name]].casefold() for name in flags}
-                if odd := next((name for name in flags if values[name] not in FLAGS), None):
-                    table.faults.append(
-                        Fault(line, line, message("not_a_flag", column=odd, value=shorten(values[odd], 20)))
-                    )
-                    break
-                raised = [name for name in flags if FLAGS[values[name]]]
-                cell = LIST_SEPARATOR.join([*raised, ""]) or LIST_SEPARATOR * any(values.values())
-            else:
-                cell = cells[at[label]]
-            labels.append(cell or LIST_SEPARATOR * (label in settings.empty_is_none))
-        else:
-            group = cells[at[settings.group]].strip() if settings.group else ""
-            if group and settings.group in settings.text:
-                group = "half:" + digest(text_key((group,)))  # the names of groups go into git
-            yield Picked(line, tuple(cells[at[name]].strip() for name in settings.text), tuple(labels), group)
+def pick_columns(table: Table, settings: DataSettings) -> Iterator[PickedRow]:
+    """The table's rows, cut down to the columns in use. As with `table.rows`, faults and warnings go to the table."""
+    position = dict(zip(settings.columns, table.positions(settings.columns), strict=True))
+    gaps = _GapWatcher(table, [position[name] for name in position if name not in settings.empty_is_none])
+    for row in table.rows:
+        gaps.see(row)
+        flag_fault = _flag_fault(row, position, settings) if settings.flags else None
+        if flag_fault:
+            table.add_fault(row.line, flag_fault)
+            continue
+        text = tuple([row.cells[position[name]].strip() for name in settings.text])
+        labels = tuple([_label_cell(label, row, position, settings) for label in settings.labels])
+        group = row.cells[position[settings.group]].strip() if settings.group else ""
+        if group and settings.group in settings.text:
+            group = "half:" + digest(text_key((group,)))  # the names of groups go into git, and texts must not
+        yield PickedRow(row.line, text, labels, group)
     table.warnings += gaps.warnings()
 
 
-class _Gaps:
+def _flag_fault(row: Row, position: dict[str, int], settings: DataSettings) -> Message | None:
+    """What to say of the row's first flag that means neither yes nor no, if it has one."""
+    for label in settings.labels:
+        for name in settings.flags.get(label, ()):
+            value = row.cells[position[name]].casefold()
+            if value not in FLAGS:
+                return message("not_a_flag", column=name, value=shorten(value, 20))
+    return None
+
+
+def _label_cell(label: str, row: Row, position: dict[str, int], settings: DataSettings) -> str:
+    if label in settings.flags:
+        cell = _joined_flags({name: row.cells[position[name]].casefold() for name in settings.flags[label]})
+    else:
+        cell = row.cells[position[label]]
+    if not cell and label in settings.empty_is_none:
+        return EMPTY_LIST
+    return cell
+
+
+def _joined_flags(values: dict[str, str]) -> str:
+    """The names of the raised flags as a list. With none raised it is an empty list, and with none filled, no label."""
+    raised = [name for name, value in values.items() if FLAGS[value]]
+    if raised:
+        # The last separator makes even one name a list.
+        return LIST_SEPARATOR.join(raised) + LIST_SEPARATOR
+    return EMPTY_LIST if any(values.values()) else ""
+
+
+@dataclass(slots=True)
+class _Gap:
+    """Rows on end in which one column is empty. Rows are numbered from 1, apart from their lines in the file."""
+
+    first_row: int
+    last_row: int
+    first_line: int
+    last_line: int
+    first_cells: list[str]
+
+    @property
+    def rows(self) -> int:
+        return self.last_row - self.first_row + 1
+
+
+class _GapWatcher:
     """Notices a column that stops being filled, as when a collector renames a key, and what came in its place."""
 
-    def __init__(self, table: Table, watched: list[int]) -> None:
-        self.table, self.rows = table, 0
-        # For each column, its stretches of empty cells: the last row, rows, first and last line, and a row's cells.
-        self.stretches: dict[int, list[tuple[int, int, int, int, list[str]]]] = {at: [] for at in watched}
-        self.usual: list[str] = []
+    def __init__(self, table: Table, watched_columns: list[int]) -> None:
+        self.table = table
+        self.rows_seen = 0
+        self.first_cells: list[str] = []
+        self.gaps_by_column: dict[int, list[_Gap]] = {column: [] for column in watched_columns}
 
-    def see(self, line: int, cells: list[str]) -> None:
-        self.rows += 1
-        self.usual = self.usual or cells
-        for at, stretches in self.stretches.items():
-            if cells[at]:
+    def see(self, row: Row) -> None:
+        self.rows_seen += 1
+        if self.rows_seen == 1:
+            self.first_cells = row.cells
+        for column, gaps in self.gaps_by_column.items():
+            if row.cells[column]:
                 continue
-            if stretches and stretches[-1][0] == self.rows - 1:
-                _, rows, first, _, sample = stretches.pop()
-                stretches.append((self.rows, rows + 1, first, line, sample))
+            if gaps and gaps[-1].last_row == self.rows_seen - 1:
+                gaps[-1].last_row = self.rows_seen
+                gaps[-1].last_line = row.line
             else:
-                stretches.append((self.rows, 1, line, line, cells))
+                gaps.append(_Gap(self.rows_seen, self.rows_seen, row.line, row.line, row.cells))
 
     def warnings(self) -> Iterator[Message]:
+        """One for each column that has a long gap and is otherwise nearly always filled."""
+        for column, gaps in self.gaps_by_column.items():
+            if not gaps:
+                continue
+            longest = max(gaps, key=lambda gap: gap.rows)
+            empty_elsewhere = sum(gap.rows for gap in gaps) - longest.rows
+            is_usually_filled = empty_elsewhere <= (1 - USUALLY_FILLED) * (self.rows_seen - longest.rows)
+            # A gap at the very top is a column that was added later.
+            if longest.rows >= GAP_ROWS and longest.first_row > 1 and is_usually_filled:
+                yield self._warning(column, longest)
+
+    def _warning(self, column: int, gap: _Gap) -> Message:
         header = self.table.header
-        for at, stretches in self.stretches.items():
-            end, rows, first, last, sample = max(stretches, key=lambda found: found[1], default=(0, 0, 0, 0, []))
-            elsewhere = sum(found[1] for found in stretches) - rows
-            if rows >= GAP_ROWS and end > rows and elsewhere <= (1 - USUALLY_FILLED) * (self.rows - rows):
-                new = [name for name, was, now in zip(header, self.usual, sample, strict=True) if now and not was]
-                gap = f"{self.table.path}: {header[at]!r}"
-                if new:
-                    yield message("column_renamed", place=gap, first=first, last=last, columns=list(map(repr, new)))
-                else:
-                    yield message("column_emptied", place=gap, first=first, last=last)
+        place = f"{self.table.path}: {header[column]!r}"
+        changes = zip(header, self.first_cells, gap.first_cells, strict=True)
+        new_names = [repr(name) for name, before, after in changes if after and not before]
+        if new_names:
+            return message("column_renamed", place=place, first=gap.first_line, last=gap.last_line, columns=new_names)
+        return message("column_emptied", place=place, first=gap.first_line, last=gap.last_line)

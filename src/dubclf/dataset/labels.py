@@ -1,10 +1,15 @@
-"""From the cells of a label column to its classes."""
+"""From the cells of a label column to its classes.
+
+A class is known by its *key*, which all its spellings share. Its *name* is the spelling that the user sees.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import Self
 
 from dubclf.dataset.cells import likely_separator, list_items
-from dubclf.dataset.slips import meant_classes, undressed
+from dubclf.dataset.settings import DataSettings
+from dubclf.dataset.slips import meant_classes, without_decoration
 from dubclf.portable.text import class_key, clean
 from dubclf.reading.table import LIST_SEPARATOR
 from dubclf.support.errors import UserError, listing
@@ -16,50 +21,65 @@ MAX_CLASSES = 10_000
 # The keys of the classes in one cell, sorted. Empty if the cell is.
 Cell = tuple[str, ...]
 # The answer "none of these". No class has an empty key.
-NONE: Cell = ("",)
+NONE_KEY = ""
+NONE: Cell = (NONE_KEY,)
 
 
 def looks_like_free_text(classes: int, rows: int) -> bool:
+    """Whether a column has too many different values for its rows to be a label."""
     return rows >= 20 and classes > 0.7 * rows
 
 
 class ClassReader:
-    """Reads one column's cells as class keys, and settles each class's spelling once all rows are in."""
+    """Reads one column's cells as class keys, and settles each class's name once all rows are in."""
 
     def __init__(self, column: str, separator: str | None, aliases: dict[str, str]) -> None:
-        self.column, self.separator = column, separator
+        self.column = column
+        # None unless the column is multi-label.
+        self.separator = separator
+        # The new name for each key that `data.aliases` renames. An empty one means no label.
         self.aliases = {class_key(clean(old)): clean(new) for old, new in aliases.items()}
+        # For each class key, how many rows spell it each way.
         self.spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        # For the key of each class in disguise, the key that was meant. `unmask` fills it.
         self.meant: dict[str, str] = {}
 
+    @classmethod
+    def for_column(cls, column: str, settings: DataSettings) -> Self:
+        return cls(column, settings.separator(column), settings.aliases.get(column, {}))
+
     def read(self, cell: str, line: int) -> dict[str, str]:
-        """Each class key in the cell, with the spelling that it has there."""
+        """Each class key in the cell, with the spelling that it has there. `line` is for the error message."""
         if self.separator is None:
-            parts = [cell.strip()]
-            if LIST_SEPARATOR in parts[0]:
+            if LIST_SEPARATOR in cell.strip():
                 raise UserError(
                     f"Line {line}: {self.column!r} holds a list of labels. "
                     f'If it is multi-label, add `multi_label: {{{self.column}: "|"}}` under `data` in params.yaml.'
                 )
-        elif (items := list_items(cell)) == []:
-            return {NONE[0]: ""}
+            parts = [cell]
         else:
+            items = list_items(cell)
+            if items == []:
+                return {NONE_KEY: ""}
             parts = items or cell.split(self.separator)
-        found = {self.key(label): label for part in parts if (label := part.strip())}
-        found.pop("", None)
-        return found
+        spellings = {self.key(label): label for label in map(str.strip, parts) if label}
+        # An alias may have turned a label into nothing.
+        spellings.pop("", None)
+        return spellings
 
-    def unmask(self) -> dict[str, str]:
-        """Merge each class in disguise into the one that was meant, and return which went where."""
-        self.meant = meant_classes({key: counts.total() for key, counts in self.spellings.items()})
-        for key, plain in self.meant.items():
-            # They are listed as merged, but do not vote on the spelling.
-            self.spellings[plain].update(dict.fromkeys(self.spellings.pop(key), 0))
-        return self.meant
+    def key(self, label: str) -> str:
+        """The key of the class that the label stands for, after aliases and unmasking."""
+        key = class_key(label)
+        if self.aliases:
+            alias = self.aliases.get(key, self.aliases.get(without_decoration(key)))
+            if alias is not None:
+                key = class_key(alias)
+        return self.meant.get(key, key)
 
-    def tally(self, found: dict[str, str]) -> None:
-        for key, spelling in found.items():
-            if key:
+    def tally(self, spellings: dict[str, str]) -> None:
+        """Count one row's spellings, as `read` gave them, towards the names of its classes."""
+        for key, spelling in spellings.items():
+            if key != NONE_KEY:
                 self.spellings[key][spelling] += 1
         if len(self.spellings) > MAX_CLASSES:
             raise UserError(
@@ -67,43 +87,52 @@ class ClassReader:
                 "It looks like an id or free text. Check `data.labels` in params.yaml."
             )
 
-    def name(self, key: str) -> str:
-        if not key:
-            return "[]"
-        renamed = sorted(new for new in self.aliases.values() if new and class_key(new) == key)
-        counts = self.spellings[key]
-        # Ties go to the last in alphabetical order, which is the lower-case one, whatever the order of the rows.
-        return renamed[0] if renamed else max(counts, key=lambda spelling: (counts[spelling], spelling))
-
-    def spell(self, cell: Cell) -> str:
-        """The cell as the labels file would have it."""
-        return (self.separator or "").join(map(self.name, cell))
-
-    def merges(self, keys: Iterable[str]) -> dict[str, list[str]]:
-        others = {self.name(key): sorted(set(self.spellings[key]) - {self.name(key)}) for key in keys}
-        return {name: spellings for name, spellings in sorted(others.items()) if spellings}
-
     def check(self, cells: list[str]) -> list[Message]:
         """Refuse a column that cannot be a label, and return warnings. `cells` are its filled cells as written."""
         separator = None if self.separator else likely_separator(cells)
-        advice = f'add `multi_label: {{{self.column}: "{separator}"}}` under `data` in params.yaml'
         if looks_like_free_text(len(self.spellings), len(cells)):
+            advice = "Check `data.labels` in params.yaml."
+            if separator:
+                setting = f'`multi_label: {{{self.column}: "{separator}"}}`'
+                advice = f"If it is multi-label, add {setting} under `data` in params.yaml."
             raise UserError(
                 f"The label column {self.column!r} looks like an id or free text: {len(self.spellings):,} different "
-                f"values in {len(cells):,} rows, such as {listing(map(repr, cells[:3]))}. "
-                + (f"If it is multi-label, {advice}." if separator else "Check `data.labels` in params.yaml.")
+                f"values in {len(cells):,} rows, such as {listing(map(repr, cells[:3]))}. {advice}"
             )
         warnings = []
         if separator:
             setting = f"`multi_label: {as_yaml({self.column: separator})}`"
             warnings.append(message("seems_multi_label", column=self.column, setting=setting))
-        seen = {class_key(spelling) for counts in self.spellings.values() for spelling in counts}
-        if unused := sorted(old for old, new in self.aliases.items() if new and old not in seen):
-            warnings.append(message("unused_aliases", column=self.column, classes=unused))
+        written_keys = {class_key(spelling) for counts in self.spellings.values() for spelling in counts}
+        unused_aliases = sorted(old for old, new in self.aliases.items() if new and old not in written_keys)
+        if unused_aliases:
+            warnings.append(message("unused_aliases", column=self.column, classes=unused_aliases))
         return warnings
 
-    def key(self, label: str) -> str:
-        key = class_key(label)
-        alias = self.aliases.get(key, self.aliases.get(undressed(key))) if self.aliases else None
-        key = key if alias is None else class_key(alias)
-        return self.meant.get(key, key)
+    def unmask(self) -> dict[str, str]:
+        """Merge each class in disguise into the one that was meant, and return which key went to which."""
+        self.meant = meant_classes({key: counts.total() for key, counts in self.spellings.items()})
+        for disguised, plain in self.meant.items():
+            # They are listed as merged, but do not vote on the spelling.
+            self.spellings[plain].update(dict.fromkeys(self.spellings.pop(disguised), 0))
+        return self.meant
+
+    def name(self, key: str) -> str:
+        """The name that an alias gives the class, or else its commonest spelling."""
+        if key == NONE_KEY:
+            return "[]"
+        alias_names = [new for new in self.aliases.values() if new and class_key(new) == key]
+        counts = self.spellings[key]
+        if alias_names:
+            return min(alias_names)
+        # Ties go to the last in alphabetical order, which is the lower-case one, whatever the order of the rows.
+        return max(counts, key=lambda spelling: (counts[spelling], spelling))
+
+    def spell(self, cell: Cell) -> str:
+        """The cell as the labels file would have it."""
+        return (self.separator or "").join(map(self.name, cell))
+
+    def other_spellings(self, keys: Iterable[str]) -> dict[str, list[str]]:
+        """Those of these classes that the file also spells otherwise, each by its name with the other spellings."""
+        others = {self.name(key): sorted(set(self.spellings[key]) - {self.name(key)}) for key in keys}
+        return {name: spellings for name, spellings in sorted(others.items()) if spellings}

@@ -138,7 +138,7 @@ def _label_columns(
     snapshot: Snapshot, entries: list[Entry], settings: DataSettings
 ) -> tuple[list[LabelColumn], dict[str, pa.Array]]:
     columns, arrays = [], {}
-    for index, reader in enumerate(snapshot.classes):
+    for index, reader in enumerate(snapshot.readers):
         cells = [entry.cells[index] for entry in entries]
         names = {key: reader.name(key) for key in set().union(*cells) if key}
         if len(names) < 2:

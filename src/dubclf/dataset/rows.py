@@ -27,6 +27,12 @@ class Manifest(Record):
 
 @dataclass(frozen=True)
 class Rows:
+    """The rows in the order of their ids. Each list and array here has one item for each row.
+
+    The table's columns are `id`, `key`, the `TEXT_FIELDS`, `group`, `fold`, a `label.NAME` for each label column, and
+    `twin_folds`, which has a bit for each other fold that holds a twin of the row.
+    """
+
     manifest: Manifest
     table: pa.Table
 
@@ -39,6 +45,7 @@ class Rows:
 
     @cached_property
     def ids(self) -> list[str]:
+        """A digest of each row's text, group and labels."""
         return self.table["id"].to_pylist()
 
     @cached_property
@@ -48,12 +55,15 @@ class Rows:
 
     @cached_property
     def text_keys(self) -> list[str]:
+        """Each text in the form in which texts are compared."""
         return list(map(text_key, self.texts))
 
     @cached_property
     def keys(self) -> list[str]:
-        """Unlike a row's id, its key does not change with its labels."""
-        return self.table["key"].to_pylist() if "key" in self.table.column_names else list(map(digest, self.text_keys))
+        """A digest of each row's text. Unlike the row's id, it does not change with the labels."""
+        if "key" in self.table.column_names:
+            return self.table["key"].to_pylist()
+        return list(map(digest, self.text_keys))
 
     @cached_property
     def groups(self) -> list[str]:
@@ -65,11 +75,12 @@ class Rows:
 
     @cached_property
     def targets(self) -> Targets:
+        """For each label column, a matrix of rows by classes and a mask of the rows that have a label."""
         columns = self.schema.columns
         return {column.name: column.target(self.table[f"label.{column.name}"].to_pylist()) for column in columns}
 
     def trains(self, fold: int) -> Bools:
-        """The rows that the fit scored on `fold` may learn from: neither its own nor their twins."""
+        """A mask of the rows that the fit scored on `fold` may learn from: neither its own nor their twins."""
         twin_in_fold = (self.table["twin_folds"].to_numpy() >> fold) & 1 == 1
         return (self.folds != fold) & ~twin_in_fold
 

@@ -1,3 +1,5 @@
+"""The sections `data` and `cv` of params.yaml."""
+
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -11,9 +13,13 @@ class DataSettings(Settings):
     text: list[str] = Field(min_length=1, max_length=2)
     labels: list[str] = Field(min_length=1)
     group: str | None = None
+    # Each multi-label column, with the sign that joins its classes.
     multi_label: dict[str, str] = {}
+    # Each label that the file holds as one column of 0 and 1 for each class, with those columns.
     flags: dict[str, list[str]] = {}
+    # The multi-label columns in which an empty cell is the answer "none of these".
     empty_is_none: list[str] = []
+    # For each label column, a new name for each old one. An empty name means no label.
     aliases: dict[str, dict[str, str]] = {}
     min_class_rows: int = Field(default=1, ge=1)
     on_conflict: Literal["all", "last", "none"] = "all"
@@ -22,7 +28,9 @@ class DataSettings(Settings):
     @field_validator("text", "labels", "empty_is_none", mode="before")
     @classmethod
     def _one_or_several(cls, value: object) -> object:
-        return value if isinstance(value, list) else [] if value is None else [value]
+        if value is None:
+            return []
+        return value if isinstance(value, list) else [value]
 
     @field_validator("multi_label", "flags", "aliases", mode="before")
     @classmethod
@@ -46,13 +54,20 @@ class DataSettings(Settings):
         return self
 
     def separator(self, label: str) -> str | None:
-        return self.multi_label.get(label, "|" if label in self.flags else None)
+        """What joins the classes in a cell of this label column. None unless it is multi-label."""
+        if label in self.multi_label:
+            return self.multi_label[label]
+        return "|" if label in self.flags else None
 
     @property
     def columns(self) -> list[str]:
-        """Those that the file must have. The group may be one of the texts."""
-        labels = [column for label in self.labels for column in self.flags.get(label, [label])]
-        return [*self.text, *labels, *([self.group] if self.group and self.group not in self.text else [])]
+        """The columns that the file must have, the texts first. The group may be one of the texts."""
+        columns = list(self.text)
+        for label in self.labels:
+            columns += self.flags.get(label, [label])
+        if self.group and self.group not in self.text:
+            columns.append(self.group)
+        return columns
 
 
 def data_settings(params: Params) -> DataSettings:

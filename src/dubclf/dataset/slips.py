@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 QUOTES = re.compile(r"""["'`«»“”„‘’*]""")
 WRAPPING = re.compile(r"^[\[(_]+(.*?)[\])_]+$|[;,:!.]+$")
+WORD = re.compile(r"\w+")
+# Latin letters, and the Cyrillic ones that they pass for in one case or the other.
 LOOK_ALIKES = str.maketrans("abcehkmoptxyë", "авсенкмортхуе")
 MIXED_WORD = re.compile("[a-zë][а-я]|[а-я][a-zë]")
 NOT_AN_ANSWER = re.compile(
@@ -15,38 +17,63 @@ NOT_AN_ANSWER = re.compile(
 )
 # Unreadable bytes, and UTF-8 read as cp1251 or Latin-1.
 GARBLED = re.compile(r"\ufffd|\?{3}|(?:[РС][^\sА-яA-Za-z\d]){2}|(?:[ÐÑ].){3}|[à-ÿ]{4}")
+# What sets an explanation off from the class that it follows.
 EXPLAINING = re.compile(r"[:(—–,]| - |\. ")
 # An explanation is a class this many times rarer than the one that it names.
 RARER = 3
+# Only this many of the commonest classes are looked for in another's name.
+MOST_COMPARED = 200
 
 
-def undressed(key: str) -> str:
+def without_decoration(key: str) -> str:
     """Without quotes, asterisks and stray signs. In a short label, such as `A*` or `5'`, they may be the point."""
-    bare = " ".join(WRAPPING.sub(lambda found: found[1] or "", QUOTES.sub("", key)).split())
-    is_wrapped = len(key) > 2 and QUOTES.match(key[0]) and QUOTES.match(key[-1])
-    return bare if len(bare) >= 3 or (bare and is_wrapped) else key
+    unquoted = QUOTES.sub("", key)
+    unwrapped = WRAPPING.sub(lambda match: match[1] or "", unquoted)
+    bare = " ".join(unwrapped.split())
+    is_in_quotes = len(key) > 2 and QUOTES.match(key[0]) and QUOTES.match(key[-1])
+    if len(bare) >= 3 or (bare and is_in_quotes):
+        return bare
+    return key
 
 
 def meant_classes(sizes: Mapping[str, int]) -> dict[str, str]:
-    """Each class key that is another one in disguise, with that one."""
-    first: dict[str, str] = {}
-    plainest = sorted(sizes, key=lambda key: (undressed(key) != key, bool(MIXED_WORD.search(key)), -sizes[key], key))
-    meant = {key: first.setdefault(undressed(key).translate(LOOK_ALIKES), key) for key in plainest}
-    return {key: plain for key, plain in meant.items() if plain != key}
+    """Each class key that is another one in disguise, with that one. `sizes` has each key's number of rows.
+
+    Keys are one class if they differ only in decoration, or in Latin letters that look like Cyrillic ones. The one
+    that was meant is the plainest of them, and then the commonest.
+    """
+
+    def plainest_first(key: str) -> tuple[bool, bool, int, str]:
+        return without_decoration(key) != key, bool(MIXED_WORD.search(key)), -sizes[key], key
+
+    plainest_by_look: dict[str, str] = {}
+    meant = {}
+    for key in sorted(sizes, key=plainest_first):
+        look = without_decoration(key).translate(LOOK_ALIKES)
+        plainest = plainest_by_look.setdefault(look, key)
+        if plainest != key:
+            meant[key] = plainest
+    return meant
 
 
 def junk_classes(sizes: Mapping[str, int]) -> dict[str, str]:
-    """Each class that looks like no class, with the one that it names or else an empty string."""
-    words = {name: " ".join(["", *re.findall(r"\w+", name.casefold()), ""]) for name in sizes}
-    commonest, junk = sorted(sizes, key=lambda name: -sizes[name])[:200], {}
-    usual_words = max((words[name].count(" ") for name in commonest[:5]), default=0)
+    """Each class that looks like no class, with the one that it names or else an empty string.
+
+    Such a class is an error message, a refusal, garbled bytes, a rare and far wordier label than the usual ones, or a
+    commoner class with an explanation. `sizes` has each class's number of rows.
+    """
+    # Each word has a space on both sides, so that one name is found in another only by whole words.
+    spaced = {name: " ".join(["", *WORD.findall(name.casefold()), ""]) for name in sizes}
+    commonest = sorted(sizes, key=lambda name: -sizes[name])[:MOST_COMPARED]
+    usual_words = max((len(spaced[name].split()) for name in commonest[:5]), default=0)
+    junk = {}
     for name, size in sizes.items():
-        is_junk = bool(NOT_AN_ANSWER.search(name.casefold()) or GARBLED.search(name))
-        is_wordy = size <= 2 and words[name].count(" ") > 2 * usual_words + 2
-        if not (is_junk or is_wordy or EXPLAINING.search(name)):
+        is_no_answer = bool(NOT_AN_ANSWER.search(name.casefold()) or GARBLED.search(name))
+        is_wordy = size <= 2 and len(spaced[name].split()) > 2 * usual_words + 3
+        if not (is_no_answer or is_wordy or EXPLAINING.search(name)):
             continue
-        least = size + 1 if is_junk else RARER * size
-        named = [other for other in commonest if sizes[other] >= least and words[other] in words[name]]
-        if is_junk or is_wordy or named:
+        least_size = size + 1 if is_no_answer else RARER * size
+        named = [other for other in commonest if sizes[other] >= least_size and spaced[other] in spaced[name]]
+        if is_no_answer or is_wordy or named:
             junk[name] = named[0] if len(named) == 1 else ""
     return junk

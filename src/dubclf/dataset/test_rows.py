@@ -1,21 +1,31 @@
 """Labelled rows that are only scored: the user's own test rows, or a file given to `evaluate`."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from dubclf.dataset.columns import pick_columns
-from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.labels import NONE_KEY, ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import meant_classes
 from dubclf.portable.schema import Label, LabelColumn, Schema, Targets
 from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.files import open_table
-from dubclf.reading.table import CUT_SHORT, name_key
+from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, listing
 from dubclf.support.records import Record
 from dubclf.support.spreadsheet import as_typed
 
 
+class Truth(NamedTuple):
+    """Right answers, and the classes that the columns of their matrices stand for."""
+
+    schema: Schema
+    targets: Targets
+
+
 class ScoredRows(Record):
+    """`texts`, `groups` and each list in `labels` have one item for each row."""
+
     texts: list[Text] = []
     # Empty where the file names none.
     groups: list[str] = []
@@ -27,44 +37,78 @@ class ScoredRows(Record):
 
     @property
     def resampled_by(self) -> list[str]:
+        """Each row's cluster for a bootstrap: its group, or failing that its text."""
         return [group or text_key(text) for group, text in zip(self.groups, self.texts, strict=True)]
 
-    def under(self, schema: Schema) -> tuple[Schema, Targets]:
-        """In a model's classes. Those that it lacks are added, and count as its errors."""
-        columns, targets = [], {}
-        for column in (column for column in schema.columns if column.name in self.labels):
-            cells = [[cell] if isinstance(cell, str) else cell for cell in self.labels[column.name]]
-            theirs = {class_key(name): name for cell in cells for name in cell or []}
-            ours = {class_key(name): name for name in column.classes}
-            meant = meant_classes(dict.fromkeys(theirs, 0) | dict.fromkeys(ours, 1))
-            names = {key: ours.get(key) or ours.get(meant.get(key, key), name) for key, name in theirs.items()}
+    def under(self, schema: Schema) -> Truth:
+        """These rows' labels in a model's classes, for the columns that both have.
+
+        Classes that the model lacks are added after its own, and count as its errors.
+        """
+        columns = []
+        targets = {}
+        for column in schema.columns:
+            if column.name not in self.labels:
+                continue
+            cells = [[label] if isinstance(label, str) else label for label in self.labels[column.name]]
+            names = _names_in_model(cells, column.classes)
             classes = list(dict.fromkeys([*column.classes, *names.values()]))
-            columns.append(wider := LabelColumn(name=column.name, classes=classes, separator=column.separator))
-            targets[column.name] = wider.target([cell and [names[class_key(name)] for name in cell] for cell in cells])
-        return Schema(text_columns=schema.text_columns, columns=columns), targets
+            widened = LabelColumn(name=column.name, classes=classes, separator=column.separator)
+            renamed = [None if cell is None else [names[class_key(name)] for name in cell] for cell in cells]
+            columns.append(widened)
+            targets[column.name] = widened.target(renamed)
+        return Truth(Schema(text_columns=schema.text_columns, columns=columns), targets)
+
+
+def _names_in_model(cells: list[list[str] | None], model_classes: list[str]) -> dict[str, str]:
+    """For the key of each class in the cells, the model's name for it, or the cells' own if the model has none."""
+    cell_names = {class_key(name): name for cell in cells for name in cell or []}
+    model_names = {class_key(name): name for name in model_classes}
+    # The model's classes count as the commoner, so that a class in disguise is taken for one of them.
+    meant = meant_classes(dict.fromkeys(cell_names, 0) | dict.fromkeys(model_names, 1))
+    names = {}
+    for key, name in cell_names.items():
+        model_key = key if key in model_names else meant.get(key, key)
+        names[key] = model_names.get(model_key, name)
+    return names
 
 
 def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
-    """The file may lack the group, and all label columns but one."""
+    """The rows of a file that have a text and a label. A file with a broken row is refused.
+
+    It is read as the labels file is, but may lack the group, and all label columns but one.
+    """
     with open_table(path, settings.text) as table:
-        present = set(map(name_key, table.header))
-        flags = {name: parts for name, parts in settings.flags.items() if present >= set(map(name_key, parts))}
-        labels = [name for name in settings.labels if name in flags or name_key(name) in present] or settings.labels
-        group = settings.group if name_key(settings.group or "") in present else None
-        readers = [ClassReader(name, settings.separator(name), settings.aliases.get(name, {})) for name in labels]
-        found = ScoredRows(labels={name: [] for name in labels})
-        for row in pick_columns(table, settings.model_copy(update={"labels": labels, "flags": flags, "group": group})):
+        settings = _for_columns_in(table.header, settings)
+        readers = [ClassReader.for_column(name, settings) for name in settings.labels]
+        scored = ScoredRows(labels={name: [] for name in settings.labels})
+        for row in pick_columns(table, settings):
             cells = [reader.read(as_typed(cell), row.line) for reader, cell in zip(readers, row.labels, strict=True)]
             if not (any(row.text) and any(cells)):
                 continue
-            found.texts.append(tuple(map(as_typed, row.text)))
-            found.groups.append(as_typed(row.group))
-            for reader, cell in zip(readers, cells, strict=True):
-                reader.tally(cell)
-                names = [reader.name(key) for key in cell if key]
-                found.labels[reader.column].append((names if reader.separator else names[0]) if cell else None)
-    if broken := [
-        f"{fault.place}: {fault.reason}" for fault in table.faults if fault.is_broken or fault.reason == CUT_SHORT
-    ]:
+            scored.texts.append(tuple(map(as_typed, row.text)))
+            scored.groups.append(as_typed(row.group))
+            for reader, spellings in zip(readers, cells, strict=True):
+                reader.tally(spellings)
+                scored.labels[reader.column].append(_as_label(list(spellings), reader))
+    broken = [f"{fault.place}: {fault.reason}" for fault in table.faults if fault.loses_a_row]
+    if broken:
         raise UserError(f"{path} has broken rows, and a score of the others could mislead. {listing(broken, 3)}.")
-    return found
+    return scored
+
+
+def _for_columns_in(header: list[str], settings: DataSettings) -> DataSettings:
+    """The settings without the group and the labels that this header lacks."""
+    present = set(map(name_key, header))
+    flags = {label: columns for label, columns in settings.flags.items() if present >= set(map(name_key, columns))}
+    labels = [label for label in settings.labels if label in flags or name_key(label) in present]
+    group = settings.group if name_key(settings.group or "") in present else None
+    # With no label column at all, every one stays, and so the error names them.
+    return settings.model_copy(update={"labels": labels or settings.labels, "flags": flags, "group": group})
+
+
+def _as_label(class_keys: list[str], reader: ClassReader) -> Label:
+    if not class_keys:
+        return None
+    names = [reader.name(key) for key in class_keys if key != NONE_KEY]
+    return names if reader.separator else names[0]

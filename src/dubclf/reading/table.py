@@ -51,6 +51,10 @@ class Fault(NamedTuple):
         return self.is_broken or self.reason == CUT_SHORT
 
     @property
+    def lines(self) -> range:
+        return range(self.line, self.last_line + 1)
+
+    @property
     def place(self) -> str:
         return f"line {self.line}" if self.line == self.last_line else f"lines {self.line}-{self.last_line}"
 
@@ -77,6 +81,9 @@ class Table:
         if self.text_name in keys and len(keys) == 2 and keys & LABEL_NAMES - names:
             return True  # a file of two columns, whose label column is renamed
         return len(keys & names) > 1 and (self.text_name in keys if self.text_name else names <= keys)
+
+    def add_fault(self, line: int, reason: Message, line_count: int = 1) -> None:
+        self.faults.append(Fault(line, line + line_count - 1, reason))
 
     def cut_short(self, line: int, lines: list[str]) -> None:
         letters, (times, least) = sum(map(len, lines)), LONGEST_CUT_ROW
