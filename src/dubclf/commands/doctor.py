@@ -8,7 +8,7 @@ import psutil
 
 from dubclf.classifiers.checkpoints import UnavailableError
 from dubclf.classifiers.kinds import model_entries, run_list
-from dubclf.dataset.account import untrainable_warnings
+from dubclf.dataset.account import all_warnings
 from dubclf.dataset.prepare import prepare_latest
 from dubclf.fits.hardware import GIB, Finding, disk_finding, machine_findings
 from dubclf.fits.run import ways_out
@@ -81,5 +81,5 @@ def _labels(params: Params) -> Iterator[Finding]:
         yield Finding("error", "labels", str(error))
         return
     yield Finding("ok", "labels", f"{account.path}: {account.rows_used:,} of {account.rows_read:,} rows can be used")
-    for warning in [*map(str, account.cautions), *untrainable_warnings(account)]:
+    for warning in all_warnings(account):
         yield Finding("warning", "labels", warning)

@@ -1,6 +1,6 @@
 """The account of the data: what became of every row of the labels file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from pydantic import AliasChoices, BaseModel, Field, computed_field
 
@@ -28,6 +28,8 @@ class SetAside(BaseModel):
 
 
 class Conflict(BaseModel):
+    """One text that has several labels in one column."""
+
     text: str
     column: str
     lines_by_label: dict[str, list[int]]
@@ -49,6 +51,7 @@ class ColumnAccount(BaseModel):
 
     @property
     def unlearnable(self) -> list[str]:
+        """The untrainable classes that are real ones."""
         return [name for name in self.untrainable if name not in self.junk]
 
 
@@ -57,11 +60,13 @@ class Checked(BaseModel):
 
     corrections: int = 0
     fixed_labels: int = 0
+    # Corrections that apply to no row of this snapshot.
     unmatched: int = 0
     test_rows: int = 0
     # For each label column, of the test rows that the labels file has too: those it agrees on, and all of them.
     agreement: dict[str, tuple[int, int]] = {}
     test_groups: int = 0
+    # Groups that have both test rows and rows that train.
     test_groups_that_train: int = 0
 
 
@@ -96,51 +101,73 @@ class Account(Record):
 
 
 def told(account: Account) -> list[str]:
-    """For the terminal and for the summary."""
+    """The account as lines of text in the current language, for the terminal and for the summary."""
     lines = [tr("{}: {} read, {:,} used.", account.path, rows_in_words(account.rows_read), account.rows_used)]
     for aside in account.set_aside:
         lines.append(tr("{:,} set aside, {}: line {}", len(aside.lines), aside.cause, listing(aside.lines)))
     for column in account.columns:
-        sizes, classes = column.class_rows.values(), plural(len(column.class_rows), "{:,} class", "{:,} classes")
-        empty = plural(column.empty_cells, "{:,} empty cell", "{:,} empty cells")
-        lines.append(tr("{}: {} of {:,} to {:,} rows, and {}", column.name, classes, min(sizes), max(sizes), empty))
-        remarks: dict[str, Collection[str]] = {
-            tr("merged"): [f"{shorten(' / '.join(others), 40)} -> {name}" for name, others in column.merged.items()],
-            tr("set aside as rare"): column.set_aside,
-            tr("too rare to score well (under {} rows)", ROWS_TO_SCORE): column.too_rare_to_score,
-        }
-        lines += [f"{column.name}, {remark}: {listing(names)}" for remark, names in remarks.items() if names]
-    groups, folds = plural(account.groups, "{:,} group", "{:,} groups"), listing(account.fold_rows, 10)
-    lines.append(
-        tr("{} of {:,} to {:,} rows, in folds of {} rows", groups, account.smallest_group, account.largest_group, folds)
-    )
-    if 0 < account.rows_without_group < account.rows_used:
-        lines.append(tr("{} with no group, grouped by text", rows_in_words(account.rows_without_group)))
-    lost = tr("; a fold's training leaves out up to {:,}", max(account.twins_left_out)) if account.twin_rows else ""
-    lines.append(tr("{} with a twin in another fold", rows_in_words(account.twin_rows)) + lost)
-    if (checked := account.checked).corrections:
-        corrections = plural(checked.corrections, "{:,} correction", "{:,} corrections")
-        fixed = plural(checked.fixed_labels, "{:,} label fixed", "{:,} labels fixed")
-        lines.append(tr("{}, with {}; matching no row now: {:,}", corrections, fixed, checked.unmatched))
-    if checked.test_rows:
-        lines.append(
-            plural(checked.test_rows, "{:,} test row, which trains nothing", "{:,} test rows, which train nothing")
-        )
+        lines += _column_lines(column)
+    lines += _fold_lines(account)
+    lines += _checked_lines(account.checked)
     if account.conflicts:
         conflicts = plural(len(account.conflicts), "{:,} conflict", "{:,} conflicts")
         lines.append(tr("{}, one text with several labels (keeping {})", conflicts, account.on_conflict))
     return lines
 
 
+def _column_lines(column: ColumnAccount) -> Iterator[str]:
+    sizes = column.class_rows.values()
+    classes = plural(len(sizes), "{:,} class", "{:,} classes")
+    empty_cells = plural(column.empty_cells, "{:,} empty cell", "{:,} empty cells")
+    yield tr("{}: {} of {:,} to {:,} rows, and {}", column.name, classes, min(sizes), max(sizes), empty_cells)
+    classes_by_remark: dict[str, Collection[str]] = {
+        tr("merged"): [f"{shorten(' / '.join(others), 40)} -> {name}" for name, others in column.merged.items()],
+        tr("set aside as rare"): column.set_aside,
+        tr("too rare to score well (under {} rows)", ROWS_TO_SCORE): column.too_rare_to_score,
+    }
+    for remark, names in classes_by_remark.items():
+        if names:
+            yield f"{column.name}, {remark}: {listing(names)}"
+
+
+def _fold_lines(account: Account) -> Iterator[str]:
+    groups = plural(account.groups, "{:,} group", "{:,} groups")
+    folds = listing(account.fold_rows, 10)
+    yield tr(
+        "{} of {:,} to {:,} rows, in folds of {} rows", groups, account.smallest_group, account.largest_group, folds
+    )
+    if 0 < account.rows_without_group < account.rows_used:
+        yield tr("{} with no group, grouped by text", rows_in_words(account.rows_without_group))
+    twins = tr("{} with a twin in another fold", rows_in_words(account.twin_rows))
+    if account.twin_rows:
+        twins += tr("; a fold's training leaves out up to {:,}", max(account.twins_left_out))
+    yield twins
+
+
+def _checked_lines(checked: Checked) -> Iterator[str]:
+    if checked.corrections:
+        corrections = plural(checked.corrections, "{:,} correction", "{:,} corrections")
+        fixed = plural(checked.fixed_labels, "{:,} label fixed", "{:,} labels fixed")
+        yield tr("{}, with {}; matching no row now: {:,}", corrections, fixed, checked.unmatched)
+    if checked.test_rows:
+        yield plural(checked.test_rows, "{:,} test row, which trains nothing", "{:,} test rows, which train nothing")
+
+
 def rows_in_words(rows: int) -> str:
+    """Such as "1 row" or "1,200 rows", in the current language."""
     return plural(rows, "{:,} row", "{:,} rows")
 
 
-def untrainable_warnings(account: Account) -> list[str]:
-    """The summary has a check of its own for these."""
-    return [
-        f"In {column.name!r}, some fold has no training rows for: {listing(column.unlearnable)}. Those rows are still "
-        "scored, as errors. Label such classes in more groups, or set `data.min_class_rows`."
-        for column in account.columns
-        if column.unlearnable
-    ]
+def all_warnings(account: Account) -> list[str]:
+    """The account's cautions, and a warning for each column with classes that some fold cannot learn.
+
+    The account does not store the latter, since the summary has a check of its own for them.
+    """
+    warnings = [str(caution) for caution in account.cautions]
+    for column in account.columns:
+        if column.unlearnable:
+            warnings.append(
+                f"In {column.name!r}, some fold has no training rows for: {listing(column.unlearnable)}. Those rows "
+                "are still scored, as errors. Label such classes in more groups, or set `data.min_class_rows`."
+            )
+    return warnings

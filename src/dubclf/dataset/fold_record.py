@@ -31,126 +31,184 @@ NEEDS_APOSTROPHE = ("=", "+", "-", "@", "'")
 
 
 class Terms(BaseModel):
+    """The settings that a deal holds for. A change to any of them calls for a new one."""
+
     folds: int
     stratify: bool
     group: str | None
 
 
 class DealRecord(Record):
+    """data/folds.json."""
+
     dataset: str
     terms: Terms
-    # The smallest hashes of the texts: a sample by which the data set is known again, without any of its text.
+    # The smallest hashes of the texts, a bottom-k sketch, by which the data set is known again without any of its text.
     sketch: list[str]
     # By which a cut folds.csv is noticed.
     group_count: int = 0
 
 
 class FoldRecord(Record):
+    """Both files together: what was dealt for, and each group's fold."""
+
     record: DealRecord
     groups: dict[str, int]
 
-    def is_about(self, hashes: set[str], groups: Sequence[str]) -> bool:
+    def is_about(self, text_hashes: set[str], groups: Sequence[str]) -> bool:
         """Whether a file with these texts and groups is a snapshot of the same data set."""
         sketch = self.record.sketch
-        # Up to its last hash a full sketch lacks nothing, so only there can the two be compared.
-        sampled = {value for value in hashes if len(sketch) < SKETCH_SIZE or value <= sketch[-1]}
+        sampled = text_hashes
+        if len(sketch) >= SKETCH_SIZE:
+            # Up to its last hash a full sketch lacks nothing, so only there can the two be compared.
+            sampled = {text_hash for text_hash in text_hashes if text_hash <= sketch[-1]}
         if not sampled:
-            return 2 * len(self.groups.keys() & set(groups)) > len(set(groups))
+            # The file is too small to be told by its texts, so most of its groups must be known.
+            names = set(groups)
+            return len(names & self.groups.keys()) > len(names) / 2
         return len(sampled.intersection(sketch)) >= SAME_DATASET_SHARE * min(len(sampled), len(sketch))
 
 
 @dataclass(frozen=True)
 class Deal:
-    """`groups` has this snapshot's folds, and `kept` what is to be remembered."""
-
+    # Each group's fold in this snapshot.
     groups: dict[str, int]
-    kept: FoldRecord
+    # What the two files are to hold.
+    remembered: FoldRecord
+    # What the user should hear, if the folds do not simply go on from the last ones.
     notice: str | None
-    put_by: FoldRecord | None
+    # What the two files held, if that was for another data set or other terms and is to be put by.
+    displaced: FoldRecord | None
+
+
+@dataclass(frozen=True)
+class _StartingPoint:
+    """The folds to build on. The other fields are as in `Deal`."""
+
+    base: FoldRecord
+    notice: str | None = None
+    displaced: FoldRecord | None = None
 
 
 def deal_folds(keys: Sequence[str], groups: Sequence[str], strata: Sequence[str], terms: Terms) -> Deal:
-    """Work out this snapshot's folds. Nothing is written until `save_deal`."""
+    """This snapshot's folds, from each row's text key, group and stratum. Nothing is written until `save_deal`."""
     if len(set(groups)) < terms.folds:
         raise UserError(
             f"The rows fall into {count(len(set(groups)), 'group')}, fewer than the {terms.folds} folds. "
             "Lower `cv.folds`, add rows, or set `data.group` to another column or null in params.yaml."
         )
-    hashes = set(map(digest, keys))
-    start, notice, put_by = _starting_point(hashes, groups, terms)
-    known = start.groups
+    text_hashes = set(map(digest, keys))
+    start = _starting_point(text_hashes, groups, terms)
+    known = start.base.groups
     if any(not 0 <= fold < terms.folds for fold in known.values()):
         raise UserError(f"{FOLDS_FILE} has folds outside 0 to {terms.folds - 1}. {HOW_TO_DEAL_ANEW}")
-    dealt = remembered = deal_new_groups(known, groups, terms.folds)
+
+    notice = start.notice
     if known.keys().isdisjoint(groups):
-        notice = "None of the known groups is left, so the folds are dealt anew." if known else notice
-        dealt = remembered = known | deal_afresh(groups, strata if terms.stratify else None, terms.folds)
-    elif 0 in fold_sizes(dealt, groups, terms.folds):
-        # The file may be only half copied, and its groups must find their folds when they come back.
-        notice = "A fold has lost all its rows, so this snapshot alone gets other folds. The recorded ones are kept."
-        dealt, remembered = deal_new_groups({}, groups, terms.folds), known
-    sketch = heapq.nsmallest(SKETCH_SIZE, hashes.union(start.record.sketch))
-    record = DealRecord(dataset=start.record.dataset, terms=terms, sketch=sketch, group_count=len(remembered))
-    return Deal(dealt, FoldRecord(record=record, groups=remembered), notice, put_by)
+        if known:
+            notice = "None of the known groups is left, so the folds are dealt anew."
+        dealt = known | deal_afresh(groups, strata if terms.stratify else None, terms.folds)
+        to_remember = dealt
+    else:
+        dealt = deal_new_groups(known, groups, terms.folds)
+        to_remember = dealt
+        if 0 in fold_sizes(dealt, groups, terms.folds):
+            # The file may be only half copied, and its groups must find their folds when they come back.
+            notice = (
+                "A fold has lost all its rows, so this snapshot alone gets other folds. The recorded ones are kept."
+            )
+            dealt = deal_new_groups({}, groups, terms.folds)
+            to_remember = known
+
+    sketch = heapq.nsmallest(SKETCH_SIZE, text_hashes.union(start.base.record.sketch))
+    record = DealRecord(dataset=start.base.record.dataset, terms=terms, sketch=sketch, group_count=len(to_remember))
+    return Deal(dealt, FoldRecord(record=record, groups=to_remember), notice, start.displaced)
 
 
-def _starting_point(
-    hashes: set[str], groups: Sequence[str], terms: Terms
-) -> tuple[FoldRecord, str | None, FoldRecord | None]:
-    """The record to build on, what the user should hear of that, and the record that it displaces."""
-    new = DealRecord(dataset=digest(heapq.nsmallest(SKETCH_SIZE, hashes)), terms=terms, sketch=[])
-    described = read_record(DealRecord, DEAL_FILE, if_damaged=RESTORE)
-    recorded = _read_folds(described.group_count if described else 0) if FOLDS_FILE.is_file() else {}
-    if described is None:
+def _starting_point(text_hashes: set[str], groups: Sequence[str], terms: Terms) -> _StartingPoint:
+    """The recorded folds if they fit these rows and terms, or else earlier ones that do, or else none."""
+    new_dataset = DealRecord(dataset=digest(heapq.nsmallest(SKETCH_SIZE, text_hashes)), terms=terms, sketch=[])
+    last_record = read_record(DealRecord, DEAL_FILE, if_damaged=RESTORE)
+    last_folds = _read_folds(expected_groups=last_record.group_count if last_record else 0)
+    if last_record is None:
         notice = f"{DEAL_FILE} is missing. The folds are kept, but earlier scores count as another data set's."
-        return FoldRecord(record=new, groups=recorded), notice if recorded else None, None
-    last = FoldRecord(record=described, groups=recorded)
-    same_dataset = last.is_about(hashes, groups)
-    if same_dataset and described.terms == terms:
-        return last, None if recorded else f"{FOLDS_FILE} is missing, so the folds are dealt anew.", None
-    for path in sorted(EARLIER_DEALS.glob("*.json")) if recorded else ():
+        return _StartingPoint(FoldRecord(record=new_dataset, groups=last_folds), notice if last_folds else None)
+
+    last = FoldRecord(record=last_record, groups=last_folds)
+    is_same_dataset = last.is_about(text_hashes, groups)
+    if is_same_dataset and last_record.terms == terms:
+        notice = f"{FOLDS_FILE} is missing, so the folds are dealt anew."
+        return _StartingPoint(last, None if last_folds else notice)
+
+    # Whoever has deleted folds.csv wants a new deal, and not an earlier one.
+    earlier = _earlier_deal(text_hashes, groups, terms) if last_folds else None
+    if earlier:
+        notice = "These rows and settings were used before, so their folds are taken up again."
+        return _StartingPoint(earlier, notice, displaced=last)
+
+    cause = "`cv.folds`, `cv.stratify` or `data.group` changed" if is_same_dataset else "This is a new data set"
+    return _StartingPoint(
+        FoldRecord(record=last_record if is_same_dataset else new_dataset, groups={}),
+        notice=f"{cause}, so the folds are dealt anew and earlier scores are not comparable.",
+        displaced=last if last_folds else None,
+    )
+
+
+def _earlier_deal(text_hashes: set[str], groups: Sequence[str], terms: Terms) -> FoldRecord | None:
+    for path in sorted(EARLIER_DEALS.glob("*.json")):
         earlier = read_record(FoldRecord, path, if_damaged="Delete it to do without the earlier folds that it held.")
-        if earlier and earlier.record.terms == terms and earlier.is_about(hashes, groups):
-            return earlier, "These rows and settings were used before, so their folds are taken up again.", last
-    changed = "`cv.folds`, `cv.stratify` or `data.group` changed" if same_dataset else "This is a new data set"
-    notice = f"{changed}, so the folds are dealt anew and earlier scores are not comparable."
-    return FoldRecord(record=described if same_dataset else new, groups={}), notice, last if recorded else None
+        if earlier and earlier.record.terms == terms and earlier.is_about(text_hashes, groups):
+            return earlier
+    return None
 
 
 def save_deal(deal: Deal) -> None:
-    """In an order that leaves the two files in agreement, wherever a run dies."""
+    """Print the deal's notice and record it, in an order that leaves the two files in agreement wherever a run dies."""
     if deal.notice:
         note(deal.notice, style="bold")
-    if deal.put_by:
-        name = digest(deal.put_by.record.dataset, deal.put_by.record.terms.model_dump())
-        write_json(EARLIER_DEALS / f"{name}.json", deal.put_by)
+    if deal.displaced:
+        name = digest(deal.displaced.record.dataset, deal.displaced.record.terms.model_dump())
+        write_json(EARLIER_DEALS / f"{name}.json", deal.displaced)
         FOLDS_FILE.unlink()
+    # New folds must never stand beside an old folds.json. Folds that only grow go first, since it counts their groups.
     if not FOLDS_FILE.exists():
-        write_json(DEAL_FILE, deal.kept.record)
+        write_json(DEAL_FILE, deal.remembered.record)
+    _write_folds(deal.remembered.groups)
+    write_json(DEAL_FILE, deal.remembered.record)
+
+
+def _write_folds(fold_by_group: dict[str, int]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["group", "fold"])
-    for group, fold in sorted(deal.kept.groups.items()):
+    for group, fold in sorted(fold_by_group.items()):
         writer.writerow([f"'{group}" if group.startswith(NEEDS_APOSTROPHE) else group, fold])
     write_text(FOLDS_FILE, text.getvalue())
-    write_json(DEAL_FILE, deal.kept.record)
 
 
-def _read_folds(expected: int) -> dict[str, int]:
-    """Not with the reader of users' files, which forgives faults and takes odd group names for some."""
-    content, recorded = FOLDS_FILE.read_bytes(), dict[str, int]()
+def _read_folds(expected_groups: int) -> dict[str, int]:
+    """Each group's recorded fold, or nothing if there is no file. A damaged one is refused.
+
+    The reader of users' files will not do here: it forgives faults, and takes odd group names for some.
+    """
+    if not FOLDS_FILE.is_file():
+        return {}
+    content = FOLDS_FILE.read_bytes()
+    # Excel may have saved it, in its own encoding and with its own separator.
     text = content.decode(encoding_of(FOLDS_FILE, content), "replace").removeprefix("\ufeff")
-    lines = csv.reader(
-        io.StringIO(text, newline=None), delimiter=";" if text.startswith("group;") else ",", strict=True
-    )
+    separator = ";" if text.startswith("group;") else ","
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=True)
+    fold_by_group: dict[str, int] = {}
     try:
-        if next(lines, None) != ["group", "fold"]:
-            raise ValueError
-        for group, fold in filter(None, lines):
-            if recorded.setdefault(group.removeprefix("'"), int(fold)) != int(fold):
-                raise ValueError
+        if next(reader, None) != ["group", "fold"]:
+            raise ValueError("another header")
+        for group, fold in filter(None, reader):
+            if fold_by_group.setdefault(group.removeprefix("'"), int(fold)) != int(fold):
+                raise ValueError("a group in two folds")
     except (csv.Error, ValueError) as error:
-        raise UserError(f"{FOLDS_FILE} is damaged at line {max(lines.line_num, 1)}. {RESTORE}") from error
-    if len(recorded) < expected:
-        raise UserError(f"{FOLDS_FILE} is damaged: it has {len(recorded):,} of {expected:,} groups. {RESTORE}")
-    return recorded
+        raise UserError(f"{FOLDS_FILE} is damaged at line {max(reader.line_num, 1)}. {RESTORE}") from error
+    if len(fold_by_group) < expected_groups:
+        raise UserError(
+            f"{FOLDS_FILE} is damaged: it has {len(fold_by_group):,} of {expected_groups:,} groups. {RESTORE}"
+        )
+    return fold_by_group

@@ -1,4 +1,4 @@
-"""The prepare_data stage."""
+"""The prepare_data stage: from the labels file to rows in folds, and the account of what became of each line."""
 
 import hashlib
 from dataclasses import dataclass
@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dubclf.dataset.account import Account, told, untrainable_warnings
-from dubclf.dataset.accounting import draw_up
+from dubclf.dataset.account import Account, Checked, all_warnings, told
+from dubclf.dataset.accounting import draw_up_account
 from dubclf.dataset.apply_corrections import take_snapshot
 from dubclf.dataset.checked import BACKUPS
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds
-from dubclf.dataset.labels import NONE
+from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
-from dubclf.dataset.snapshot import Entry, Snapshot
+from dubclf.dataset.snapshot import Entry
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_marks
-from dubclf.portable.schema import LabelColumn, Schema
+from dubclf.portable.schema import Ints, LabelColumn, Schema
 from dubclf.reading.files import read_content
 from dubclf.support.checksums import file_digest
 from dubclf.support.console import note, warn
@@ -31,11 +31,14 @@ from dubclf.support.records import read_record
 from dubclf.support.tables import write_table
 
 READ_ATTEMPTS = 5
+# An empty file beside the account, there only while the labels file has rows that the account lacks.
 OUTGROWN = "outgrown"
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """All that the stage will write."""
+
     rows: Rows
     deal: Deal
     account: Account
@@ -45,86 +48,143 @@ class Prepared:
 
 
 def prepare_latest(params: Params) -> Prepared:
-    """Of the labels file as it is when the work ends, should a collector append to it meanwhile."""
+    """The labels file, prepared. If a collector appends to it meanwhile, the work is done again."""
     settings = data_settings(params)
-    content = read_content(Path(settings.path))
+    path = Path(settings.path)
+    content = read_content(path)
     for _ in range(READ_ATTEMPTS):
         prepared = prepare(content, settings, cv_settings(params))
-        previous, content = content, read_content(Path(settings.path))
-        if content == previous:
+        latest_content = read_content(path)
+        if latest_content == content:
             break
         note(f"{settings.path} changed while it was being read. Reading it again.")
+        content = latest_content
     return prepared
 
 
 def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
+    """The rows, folds and account for these bytes of the labels file. Nothing is written."""
     snapshot, test = take_snapshot(content, settings)
     # In the order of their ids, the rows do not depend on the order of the file.
     by_id = {entry.id: entry for entry in snapshot.entries}
     ids = sorted(by_id)
     entries = [by_id[row_id] for row_id in ids]
-    keys, groups = [entry.key for entry in entries], [entry.group for entry in entries]
-    columns, labels = _label_columns(snapshot, entries, settings)
-    strata = [entry.cells[0][0] if entry.cells[0] else "" for entry in entries]
+    columns = [
+        _label_column(reader, _cells_in(entries, index), settings) for index, reader in enumerate(snapshot.readers)
+    ]
+    schema = Schema(text_columns=settings.text, columns=columns)
+
+    keys = [entry.key for entry in entries]
+    groups = [entry.group for entry in entries]
+    # A row's stratum is its first class in the first label column.
+    strata = [cell[0] if cell else "" for cell in _cells_in(entries, 0)]
     deal = deal_folds(keys, groups, strata, Terms(folds=cv.folds, stratify=cv.stratify, group=settings.group))
     folds = np.array([deal.groups[group] for group in groups], dtype=np.int64)
-    twin_folds = twin_marks(keys, 1 << folds, settings.twin_similarity) & ~(1 << folds)
+    own_fold_bit = 1 << folds
+    twin_folds = twin_marks(keys, own_fold_bit, settings.twin_similarity) & ~own_fold_bit
 
-    texts = {TEXT_FIELDS[part]: [entry.text[part] for entry in entries] for part in range(len(settings.text))}
-    table = pa.table(
-        {
-            "id": ids,
-            "key": list(map(digest, keys)),
-            **texts,
-            "group": groups,
-            "fold": folds,
-            **labels,
-            "twin_folds": twin_folds,
-        }
-    )
-    schema = Schema(text_columns=settings.text, columns=columns)
-    content_hash = hashlib.sha256("".join(ids).encode("ascii") + folds.tobytes() + twin_folds.tobytes()).hexdigest()
-    # `allows_none` follows from the ids, and would give a snapshot another digest than dubclf 0.1 did.
-    named = schema.model_dump(exclude={"columns": {"__all__": {"allows_none"}}})
+    arrays: dict[str, object] = {"id": ids, "key": list(map(digest, keys))}
+    for half in range(len(settings.text)):
+        arrays[TEXT_FIELDS[half]] = [entry.text[half] for entry in entries]
+    arrays["group"] = groups
+    arrays["fold"] = folds
+    for index, reader in enumerate(snapshot.readers):
+        arrays[f"label.{reader.column}"] = _label_array(reader, _cells_in(entries, index))
+    arrays["twin_folds"] = twin_folds
     manifest = Manifest(
-        dataset=deal.kept.record.dataset,
-        digest=digest(content_hash, named),
+        dataset=deal.remembered.record.dataset,
+        digest=_rows_digest(ids, folds, twin_folds, schema),
         folds=cv.folds,
         labels=schema,
         twin_similarity=settings.twin_similarity,
     )
-    rows = Rows(manifest, table)
-    account = draw_up(snapshot, rows, deal, settings)
+    rows = Rows(manifest, pa.table(arrays))
+
+    account = draw_up_account(snapshot, rows, deal, settings)
     account.file_digest = hashlib.sha256(content).hexdigest()
-    checked = {f"checked.{name}": [at in entry.checked for entry in entries] for at, name in enumerate(settings.labels)}
-    return Prepared(
-        rows, deal, account, pa.table({"id": ids, "line": [entry.line for entry in entries], **checked}), test
-    )
+    return Prepared(rows, deal, account, _lines_table(ids, entries, settings), test)
+
+
+def _cells_in(entries: list[Entry], column: int) -> list[Cell]:
+    return [entry.cells[column] for entry in entries]
+
+
+def _class_names(reader: ClassReader, cells: list[Cell]) -> dict[str, str]:
+    """The name of each class key in these cells."""
+    return {key: reader.name(key) for key in set().union(*cells) if key != NONE_KEY}
+
+
+def _label_column(reader: ClassReader, cells: list[Cell], settings: DataSettings) -> LabelColumn:
+    classes = sorted(_class_names(reader, cells).values())
+    if len(classes) < 2:
+        classes_in_words = f"only {listing(map(repr, classes))}" if classes else "none"
+        raise UserError(
+            f"The label column {reader.column!r} of {settings.path} needs at least two classes, and has "
+            f"{classes_in_words}. Add rows of another class, or take the column out of `data.labels`."
+        )
+    return LabelColumn(name=reader.column, classes=classes, separator=reader.separator, allows_none=NONE in cells)
+
+
+def _label_array(reader: ClassReader, cells: list[Cell]) -> pa.Array:
+    """Each row's class name, or in a multi-label column its sorted names. Null where the row has no label."""
+    names = _class_names(reader, cells)
+    if reader.separator:
+        return pa.array([sorted(names[key] for key in cell if key != NONE_KEY) if cell else None for cell in cells])
+    return pa.array([names[cell[0]] if cell else None for cell in cells])
+
+
+def _rows_digest(ids: list[str], folds: Ints, twin_folds: Ints, schema: Schema) -> str:
+    """A digest of all that a fit can see of the rows. An id stands for a row's text, group and labels."""
+    content_hash = hashlib.sha256("".join(ids).encode("ascii") + folds.tobytes() + twin_folds.tobytes()).hexdigest()
+    # `allows_none` follows from the ids, and would give a snapshot another digest than dubclf 0.1 did.
+    return digest(content_hash, schema.model_dump(exclude={"columns": {"__all__": {"allows_none"}}}))
+
+
+def _lines_table(ids: list[str], entries: list[Entry], settings: DataSettings) -> pa.Table:
+    arrays: dict[str, object] = {"id": ids, "line": [entry.line for entry in entries]}
+    for column, name in enumerate(settings.labels):
+        arrays[f"checked.{name}"] = [column in entry.checked for entry in entries]
+    return pa.table(arrays)
 
 
 def publish(prepared: Prepared, layout: Layout) -> None:
+    """Write the rows, their lines, the test rows and the account, and print the account. `save_deal` writes folds."""
     write_rows(layout.processed, prepared.rows)
-    before, now = read_record(Account, layout.account), prepared.account.checked
-    for what in ("corrections", "test_rows") if before else ():
-        if getattr(before and before.checked, what) and not getattr(now, what):
-            warn(
-                f"The last run had {what.replace('_', ' ')} and this one has none. Git does not carry {CHECKED} to a "
-                f"clone or a queued experiment. If they were deleted, {BACKUPS} may have them."
-            )
+    last_account = read_record(Account, layout.account)
+    if last_account:
+        _warn_of_lost_tables(last_account.checked, prepared.account.checked)
     write_table(layout.lines, prepared.lines)
     write_json(layout.test, prepared.test)
     write_json(layout.account, prepared.account)
     layout.account.with_name(OUTGROWN).unlink(missing_ok=True)
     note("\n  ".join([*told(prepared.account), f"The full account is in {layout.account}"]))
-    for warning in [*map(str, prepared.account.cautions), *untrainable_warnings(prepared.account)]:
+    for warning in all_warnings(prepared.account):
         warn(warning)
 
 
+def _warn_of_lost_tables(before: Checked, now: Checked) -> None:
+    lost = []
+    if before.corrections and not now.corrections:
+        lost.append("corrections")
+    if before.test_rows and not now.test_rows:
+        lost.append("test rows")
+    for table in lost:
+        warn(
+            f"The last run had {table} and this one has none. Git does not carry {CHECKED} to a "
+            f"clone or a queued experiment. If they were deleted, {BACKUPS} may have them."
+        )
+
+
 def notice_late_rows(layout: Layout) -> None:
-    """DVC hashes the labels file after the stage, and so can take rows that came just then for prepared ones."""
+    """Warn if the labels file has changed since it was prepared, and see that the next run prepares it again.
+
+    DVC hashes the file after the stage, and so can take rows that came just then for prepared ones.
+    """
     account = read_record(Account, layout.account)
-    path = Path(account.path if account else "")
-    if account and account.file_digest and path.is_file() and file_digest(path) != account.file_digest:
+    if account is None or not account.file_digest:
+        return
+    path = Path(account.path)
+    if path.is_file() and file_digest(path) != account.file_digest:
         # A changed output makes DVC run the stage again.
         layout.account.with_name(OUTGROWN).touch()
         template = (
@@ -132,29 +192,3 @@ def notice_late_rows(layout: Layout) -> None:
             "takes them up."
         )
         warn(tr(template, path, account.rows_read))
-
-
-def _label_columns(
-    snapshot: Snapshot, entries: list[Entry], settings: DataSettings
-) -> tuple[list[LabelColumn], dict[str, pa.Array]]:
-    columns, arrays = [], {}
-    for index, reader in enumerate(snapshot.readers):
-        cells = [entry.cells[index] for entry in entries]
-        names = {key: reader.name(key) for key in set().union(*cells) if key}
-        if len(names) < 2:
-            found = f"only {listing(map(repr, names.values()))}" if names else "none"
-            raise UserError(
-                f"The label column {reader.column!r} of {settings.path} needs at least two classes, and has {found}. "
-                "Add rows of another class, or take the column out of `data.labels`."
-            )
-        columns.append(
-            LabelColumn(
-                name=reader.column,
-                classes=sorted(names.values()),
-                separator=reader.separator,
-                allows_none=NONE in cells,
-            )
-        )
-        named = [sorted(names[key] for key in cell if key) if cell else None for cell in cells]
-        arrays[f"label.{reader.column}"] = pa.array(named if reader.separator else [cell and cell[0] for cell in named])
-    return columns, arrays

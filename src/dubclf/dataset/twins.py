@@ -2,8 +2,8 @@
 Two pairs of texts are twins only if both halves are.
 
 Matches are never listed, since thousands of rows may be one text. Each row carries marks, such as the bit of its
-fold, and learns the marks of its twins. MinHash over letter trigrams proposes a bounded number of candidates for
-each text, and their edit distance decides.
+fold, and learns the marks of its twins. MinHash over letter trigrams, with banding (locality-sensitive hashing),
+proposes a bounded number of candidates for each text. Their edit distance, by optimal string alignment, decides.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,35 +25,56 @@ CHUNK_LETTERS = 100_000
 
 
 def twin_marks(keys: Sequence[str], marks: Ints, similarity: float) -> Ints:
-    """For each row, the union of the marks of all its twins, itself among them. `keys` come from `text_key`."""
-    distinct = sorted(set(keys))
-    position = {key: index for index, key in enumerate(distinct)}
+    """For each row, the bitwise OR of the marks of all its twins, itself among them.
+
+    `keys` come from `text_key`, and `marks` has one integer a row. Twins may differ in a share of 1 - `similarity` of
+    their letters. A twin's twin passes on no marks.
+    """
+    texts = sorted(set(keys))
+    position = {key: index for index, key in enumerate(texts)}
     text_of_row = np.array([position[key] for key in keys], dtype=np.int64)
-    own = np.zeros(len(distinct), dtype=np.int64)
-    np.bitwise_or.at(own, text_of_row, marks)
-    learned = own.copy()
-    if similarity < 1 and len(distinct) > 1:
-        halves = np.array([[half[:COMPARED_LETTERS] for half in key.partition("\t")[::2]] for key in distinct], object)
-        halves = halves.T if any(halves[:, 1]) else halves.T[:1]
-        lengths = np.array([list(map(len, half)) for half in halves])
-        for first, second in _candidates([key[:COMPARED_LETTERS] for key in distinct]):
-            # The edit distance is the costly part. It is skipped where it cannot pass, or would add no mark.
-            twins = ((own[first] & ~learned[second]) | (own[second] & ~learned[first])) != 0
-            allowed = np.floor((1 - similarity) * np.maximum(lengths[:, first], lengths[:, second]) + 1e-9)
-            twins &= allowed.any(axis=0) & (np.abs(lengths[:, first] - lengths[:, second]) <= allowed).all(axis=0)
-            for half, slips in zip(halves, allowed, strict=True):
-                if twins.any():
-                    twins[twins] = cpdist(half[first[twins]], half[second[twins]], scorer=OSA.distance) <= slips[twins]
-            np.bitwise_or.at(learned, first[twins], own[second[twins]])
-            np.bitwise_or.at(learned, second[twins], own[first[twins]])
-    return learned[text_of_row]
+    text_marks = np.zeros(len(texts), dtype=np.int64)
+    np.bitwise_or.at(text_marks, text_of_row, marks)
+    if similarity < 1 and len(texts) > 1:
+        text_marks = _with_marks_of_near_texts(texts, text_marks, similarity)
+    return text_marks[text_of_row]
+
+
+def _with_marks_of_near_texts(texts: list[str], marks: Ints, similarity: float) -> Ints:
+    halves = _halves(texts)
+    lengths = np.array([list(map(len, half)) for half in halves])
+    learned = marks.copy()
+    for first, second in _candidates([text[:COMPARED_LETTERS] for text in texts]):
+        # The edit distance is the costly part. It is skipped where it would add no mark, or cannot pass.
+        adds_marks = ((marks[first] & ~learned[second]) | (marks[second] & ~learned[first])) != 0
+        # These are halves by pairs. The 1e-9 keeps (1 - 0.9) * 10 from being rounded down to 0.
+        allowed_edits = np.floor((1 - similarity) * np.maximum(lengths[:, first], lengths[:, second]) + 1e-9)
+        length_gaps = np.abs(lengths[:, first] - lengths[:, second])
+        are_twins = adds_marks & allowed_edits.any(axis=0) & (length_gaps <= allowed_edits).all(axis=0)
+        for half, allowed in zip(halves, allowed_edits, strict=True):
+            if are_twins.any():
+                distances = cpdist(half[first[are_twins]], half[second[are_twins]], scorer=OSA.distance)
+                are_twins[are_twins] = distances <= allowed[are_twins]
+        np.bitwise_or.at(learned, first[are_twins], marks[second[are_twins]])
+        np.bitwise_or.at(learned, second[are_twins], marks[first[are_twins]])
+    return learned
+
+
+def _halves(keys: list[str]) -> NDArray[np.object_]:
+    """The compared letters of the keys, as halves by texts: one row for single texts, and two for pairs."""
+    first_halves = [key.partition("\t")[0][:COMPARED_LETTERS] for key in keys]
+    second_halves = [key.partition("\t")[2][:COMPARED_LETTERS] for key in keys]
+    if any(second_halves):
+        return np.array([first_halves, second_halves], dtype=object)
+    return np.array([first_halves], dtype=object)
 
 
 def _candidates(texts: list[str]) -> Iterator[tuple[Ints, Ints]]:
-    """Pairs of positions, as two arrays. In each band, texts whose hashes all agree share a bucket."""
-    minima = _min_hashes(texts)
+    """Batches of pairs that may be twins, each as the positions of its first texts and those of its second."""
+    signatures = _min_hashes(texts)
     for band in range(BANDS):
-        hashes = minima[band * HASHES_PER_BAND :]
+        # Texts that agree in all the band's hashes share a bucket.
+        hashes = signatures[band * HASHES_PER_BAND :]
         bucket = _mix(_mix(_mix(hashes[0]) ^ hashes[1]) ^ hashes[2])
         # Within a bucket, further hashes put the texts that are most alike side by side. Every third band is
         # shuffled instead, so that among thousands of twins a text does not keep meeting the same few.
@@ -61,13 +82,16 @@ def _candidates(texts: list[str]) -> Iterator[tuple[Ints, Ints]]:
         likeness = () if band % 3 == 2 else (hashes[HASHES_PER_BAND + 1], hashes[HASHES_PER_BAND])
         order = np.lexsort((shuffled, *likeness, bucket))
         for gap in range(1, NEIGHBOURS + 1):
-            together = bucket[order[gap:]] == bucket[order[:-gap]]
-            yield order[:-gap][together], order[gap:][together]
+            first = order[:-gap]
+            second = order[gap:]
+            in_one_bucket = bucket[first] == bucket[second]
+            yield first[in_one_bucket], second[in_one_bucket]
 
 
 def _min_hashes(texts: list[str]) -> NDArray[np.uint32]:
-    """For each hash function, its least value over each text's trigrams. Like texts tend to share it."""
-    # Fixed constants, so that the same rows have the same twins on every machine.
+    """MinHash signatures, as hash functions by texts: each function's least value over the text's trigrams."""
+    # Fixed constants, so that the same rows have the same twins on every machine. Two more than the bands
+    # need are for ordering the last band's buckets.
     multipliers = (_mix(np.arange(1, BANDS * HASHES_PER_BAND + 3, dtype=np.uint64)) | np.uint64(1)).astype(np.uint32)
     minima = np.empty((len(multipliers), len(texts)), dtype=np.uint32)
     per_chunk = max(1, CHUNK_LETTERS * len(texts) // sum(len(text) + 4 for text in texts))
