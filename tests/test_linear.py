@@ -59,6 +59,6 @@ def test_a_full_vocabulary_keeps_the_commonest_terms_and_then_the_first(monkeypa
 def test_all_classes_at_once_give_what_liblinear_gives(monkeypatch, settings):
     texts, entry = task(10, 500).train.texts, Linear(**settings)
     shared = entry.fit(task())[0].scores(texts)
-    monkeypatch.setattr(svm, "SHARED_ROWS", 0)
+    monkeypatch.setattr(svm, "ADMM_MAX_ROWS", 0)
     for name, expected in entry.fit(task())[0].scores(texts).items():
         assert np.abs(shared[name] - expected).max() < 0.02
