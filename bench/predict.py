@@ -38,7 +38,8 @@ COLD_STARTS = {
 def stack_of_all(folder: Path) -> None:
     run = Run(checked_params())
     records = [found.cv for name in run.listed if (found := find_record(name, DEFAULT_LAYOUT))]
-    with mock.patch.object(stacking, "LEAST_GAIN", -1):
+    # Under another version, so that the store keeps it apart from the real stack.
+    with mock.patch.multiple(stacking, LEAST_GAIN=-1, VERSION=-1):
         choice = choose(records, run)
     folder.mkdir()
     write_choice(replace(choice, winner=choice.joined), run, folder)

@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 import dubclf
+from dubclf.analysis import stacking
 from dubclf.classifiers import linear, loading
-from dubclf.fits import job
+from dubclf.fits import job, stack
 from dubclf.support.errors import UserError
 from support import fitted, make_bert, messages
 
@@ -44,6 +45,27 @@ def test_a_model_from_the_store_names_the_versions_that_made_it(project, monkeyp
         project.fit("tfidf")
     assert fitted(project.fit("tfidf")) == []
     assert project.json("models/tfidf/train_config.json")["versions"]["numpy"] == "0.0"
+
+
+def test_a_stack_is_fitted_once_for_its_members_scores_and_its_version(project, monkeypatch):
+    fits = []
+    monkeypatch.setitem(stack.FITS, "stack", lambda *arguments: fits.append(1) or stacking.fit_stack(*arguments))
+
+    def times_fitted():
+        fits.clear()
+        project.fit("tfidf")
+        project.run("stage", "best")
+        return len(fits)
+
+    project.set(best__stack=True)
+    assert times_fitted() == 4  # on all rows, and once for each fold
+    ranking = project.snapshot("reports/ranking")
+    assert times_fitted() == 0
+    assert project.snapshot("reports/ranking") == ranking
+    monkeypatch.setattr(stacking, "VERSION", 99)
+    assert times_fitted() == 4
+    project.set(models__tfidf__c=2)
+    assert times_fitted() == 4
 
 
 def test_a_truncated_model_never_replaces_a_good_one(trained):

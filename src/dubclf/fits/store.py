@@ -1,4 +1,4 @@
-"""Finished fits, each in a folder named by its job's key."""
+"""Finished fits, each in a folder named by its key."""
 
 import os
 import shutil

@@ -45,7 +45,7 @@ def run_best(run: Run, promote: bool = False, only: str | None = None) -> None:
         key=choice.key,
         settings=best_settings(run.params),
         untried=_untried(run, choice),
-        scores=final_scores([cv for cv in records if cv.source in choice.winner.parts], rows, choice.winner.oof),
+        scores=final_scores(choice.winner.members, rows, choice.winner.oof),
     )
     if not run.quick:
         record_run(layout.history, rows, choice, in_use.predictions if in_use else None)
@@ -63,7 +63,7 @@ def run_best(run: Run, promote: bool = False, only: str | None = None) -> None:
 
 
 def _untried(run: Run, choice: Choice) -> str | None:
-    uses = {model.parts[0].entry.ENCODER_USE for model in choice.models}
+    uses = {model.sources[0].entry.ENCODER_USE for model in choice.models}
     lacking = next((use for use in ("frozen", "fine-tuned") if use not in uses), None)
     ranked = {model.name for model in choice.models}
     unranked = [name for name in [*run.listed, *run.entries] if name not in ranked]

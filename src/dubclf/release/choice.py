@@ -6,13 +6,14 @@ from pathlib import Path
 from dubclf.analysis.oof import OutOfFold, read_oof
 from dubclf.analysis.score import column_metrics, score
 from dubclf.analysis.scorecard import Scorecard, scorecard
-from dubclf.analysis.stacking import Stack, fit_blend, fit_stack
+from dubclf.analysis.stacking import Stack
 from dubclf.classifiers.folder import describe_model, save_calibration, save_trained_keys
 from dubclf.classifiers.loading import STACK, whole_model
 from dubclf.dataset.rows import Rows
 from dubclf.fits.records import CvRecord, Provenance
 from dubclf.fits.run import Run
-from dubclf.release.current import best_settings
+from dubclf.fits.stack import fitted_stack
+from dubclf.release.current import BestSettings, best_settings
 from dubclf.support.checksums import copy_files, seal
 from dubclf.support.files import digest, read_json, write_json
 from dubclf.support.messages import Message, message, verbatim
@@ -22,8 +23,10 @@ BLEND_FOLDERS = ("encoder", "linear")
 
 @dataclass(frozen=True)
 class Contender:
+    """A single model, or a stack of several."""
+
     title: Message
-    parts: list[Provenance]
+    members: list[CvRecord]
     oof: OutOfFold
     score: float
     stack: Stack | None = None
@@ -32,10 +35,14 @@ class Contender:
     def name(self) -> str:
         return self.title.english
 
+    @property
+    def sources(self) -> list[Provenance]:
+        return [member.source for member in self.members]
+
 
 @dataclass(frozen=True)
 class Choice:
-    # The best score first.
+    # The single models, the best score first.
     models: list[Contender]
     # The stack, or without `best.stack` the blend, whether or not it wins.
     joined: Contender | None
@@ -44,26 +51,29 @@ class Choice:
     winner: Contender
 
     @property
+    def contenders(self) -> list[Contender]:
+        return [*self.models, self.joined] if self.joined else self.models
+
+    @property
     def key(self) -> str:
-        sources = [*self.winner.parts, *(self.root.parts if self.root else [])]
+        sources = [*self.winner.sources, *(self.root.sources if self.root else [])]
         return digest(self.winner.name, [source.key for source in sources])
 
 
 def choose(records: list[CvRecord], run: Run) -> Choice:
-    wanted = best_settings(run.params)
-    models = [
-        Contender(verbatim(cv.source.name), [cv.source], read_oof(run.layout.oof(cv.source.name), run.rows), cv.score)
-        for cv in sorted(records, key=lambda cv: (-cv.score, cv.source.name))
-    ]
-    fine_tuned = [model for model in models if model.parts[0].entry.ENCODER_USE == "fine-tuned"]
-    baselines = [model for model in models if model.parts[0].is_baseline]
-    root = (models if wanted.baseline else fine_tuned or models)[0]
-    joined = None
-    if wanted.stack or (fine_tuned and baselines):
-        joined = _join(models if wanted.stack else [fine_tuned[0], baselines[0]], run, wanted.stack)
-    if joined and (wanted.stack or wanted.blend) and joined.score > root.score:
-        return Choice(models, joined, root if wanted.stack else None, joined)
-    return Choice(models, joined, root, root)
+    """The best of these models that the `best` settings allow, or their stack or blend if that scores higher."""
+    settings = best_settings(run.params)
+    models = _single_models(records, run)
+    joined = _join(models, settings, run)
+    single = models[0]
+    if not settings.baseline:
+        single = _best_fine_tuned(models) or single
+    if joined and joined.score > single.score:
+        if settings.stack:
+            return Choice(models, joined, root=single, winner=joined)
+        if settings.blend:
+            return Choice(models, joined, root=None, winner=joined)
+    return Choice(models, joined, root=single, winner=single)
 
 
 def joint_title(members: list[str], is_stack: bool) -> Message:
@@ -72,41 +82,80 @@ def joint_title(members: list[str], is_stack: bool) -> Message:
     return message("stack", members=names) if is_stack else verbatim(names)
 
 
-def _join(models: list[Contender], run: Run, is_stack: bool) -> Contender:
-    rows, fit = run.rows, fit_stack if is_stack else fit_blend
-    members, sources = (
-        {model.name: model.oof.logits for model in models},
-        {model.name: model.parts[0] for model in models},
+def _single_models(records: list[CvRecord], run: Run) -> list[Contender]:
+    models = []
+    for record in sorted(records, key=lambda record: (-record.score, record.source.name)):
+        name = record.source.name
+        models.append(Contender(verbatim(name), [record], read_oof(run.layout.oof(name), run.rows), record.score))
+    return models
+
+
+def _best_fine_tuned(models: list[Contender]) -> Contender | None:
+    return next((model for model in models if model.sources[0].entry.ENCODER_USE == "fine-tuned"), None)
+
+
+def _join(models: list[Contender], settings: BestSettings, run: Run) -> Contender | None:
+    """The stack of all models. Without `best.stack`, the blend of the best fine-tuned model and the best baseline."""
+    if settings.stack:
+        fitted = fitted_stack("stack", [model.name for model in models], run)
+    else:
+        fine_tuned = _best_fine_tuned(models)
+        baseline = next((model for model in models if model.sources[0].is_baseline), None)
+        if fine_tuned is None or baseline is None:
+            return None
+        fitted = fitted_stack("blend", [fine_tuned.name, baseline.name], run)
+    records = {model.name: model.members[0] for model in models}
+    return Contender(
+        title=joint_title(fitted.stack.members, settings.stack),
+        members=[records[name] for name in fitted.stack.members],
+        oof=fitted.oof,
+        score=score(run.rows.targets, fitted.oof.predicted),
+        stack=fitted.stack,
     )
-    stack, oof = fit(rows.schema, members, rows.targets), OutOfFold.of_stack(rows, members, fit)
-    title = joint_title(stack.members, is_stack)
-    return Contender(title, [sources[part] for part in stack.members], oof, score(rows.targets, oof.predicted), stack)
 
 
 def write_choice(choice: Choice, run: Run, folder: Path) -> None:
-    """Into a folder that is about to replace models/best."""
-    winner, root, rows, layout = choice.winner, choice.root, run.rows, run.layout
+    """Write the winner's files into a folder that is about to replace models/best.
+
+    A single model lies at the top. A stack lies in `stack/`, under its root. A blend lies at the top, over its two
+    members.
+    """
+
+    def copy_model(name: str, place: Path) -> None:
+        copy_files(whole_model(run.layout.model(name)), folder / place, replaced=run.layout.best / place)
+
+    root = choice.root
+    stack = choice.winner.stack
     if root:
-        copy_files(whole_model(layout.model(root.name)), folder, layout.best)
-    if stack := winner.stack:
-        inside = STACK if root else ""
-        places = [".." if name == root.name else name for name in stack.members] if root else BLEND_FOLDERS
-        for name, place in zip(stack.members, places, strict=True):
-            if place != "..":
-                copy_files(whole_model(layout.model(name)), folder / inside / place, layout.best / inside / place)
-        (folder / inside).mkdir(exist_ok=True)
-        config = {"kind": "blend", "parts": places, "weights": stack.weights} | ({"format_version": 2} if root else {})
-        describe_model(folder / inside, rows.schema, config)
-        save_calibration(folder / inside, winner.oof.with_coverage(rows, stack.calibrations))
-        labels = column_metrics(rows.targets, winner.oof.predicted)
-        metrics = {"cv_score": winner.score, "labels": labels, "folds": rows.manifest.folds}
-        first = read_json(layout.model(stack.members[0]) / "train_config.json")
-        own = {"name": winner.name, "parts": stack.members, "metrics": metrics}
-        write_json(
-            folder / inside / "train_config.json", own | {key: first[key] for key in ("quick", "data", "versions")}
-        )
-    save_trained_keys(folder, rows.keys)
+        copy_model(root.name, Path())
+    if stack and root:
+        places = [".." if name == root.name else name for name in stack.members]
+        for name in stack.members:
+            if name != root.name:
+                copy_model(name, Path(STACK, name))
+        _describe_stack(choice.winner, stack, {"parts": places, "format_version": 2}, run, folder / STACK)
+    elif stack:
+        for name, place in zip(stack.members, BLEND_FOLDERS, strict=True):
+            copy_model(name, Path(place))
+        _describe_stack(choice.winner, stack, {"parts": BLEND_FOLDERS}, run, folder)
+    save_trained_keys(folder, run.rows.keys)
     seal(folder)
+
+
+def _describe_stack(winner: Contender, stack: Stack, config: dict[str, object], run: Run, folder: Path) -> None:
+    rows = run.rows
+    folder.mkdir(exist_ok=True)
+    describe_model(folder, rows.schema, {"kind": "blend"} | config | {"weights": stack.weights})
+    save_calibration(folder, winner.oof.with_coverage(rows, stack.calibrations))
+    labels = column_metrics(rows.targets, winner.oof.predicted)
+    first_member = read_json(run.layout.model(stack.members[0]) / "train_config.json")
+    train_config = {
+        "name": winner.name,
+        "parts": stack.members,
+        "metrics": {"cv_score": winner.score, "labels": labels, "folds": rows.manifest.folds},
+        **{key: first_member[key] for key in ("quick", "data", "versions")},
+    }
+    write_json(folder / "train_config.json", train_config)
 
 
 def final_scores(parts: list[CvRecord], rows: Rows, oof: OutOfFold) -> Scorecard:

@@ -65,7 +65,7 @@ def record_run(folder: Path, rows: Rows, choice: Choice, in_use: Predictions | N
 
     runs = {(past.dataset, past.digest): past for past in history}
     same = runs.pop(identity, None)
-    models = {of.name: PastModel(score=of.score, settings=[part.settings for part in of.parts]) for of in results}
+    models = {of.name: PastModel(score=of.score, settings=[part.settings for part in of.sources]) for of in results}
     day = same.date if same else date.today()
     now = PastRun(
         dataset=identity[0], digest=identity[1], date=day, rows=len(rows), best=choice.winner.name, models=models

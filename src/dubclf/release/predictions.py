@@ -34,7 +34,7 @@ class Predictions:
     @classmethod
     def of(cls, model: Contender, rows: Rows, date: datetime.date) -> "Predictions":
         snapshot = rows.manifest.model_dump(include={"dataset", "digest"})
-        settings = [part.settings for part in model.parts]
+        settings = [part.settings for part in model.sources]
         said = {f"pred.{of.name}": pa.array(of.decode(model.oof.predicted[of.name])) for of in rows.schema.columns}
         about = Answered(name=model.name, title=model.title, settings=settings, date=date, rows=len(rows), **snapshot)
         return cls(about, pa.table({"id": rows.ids, "key": rows.keys, "fold": rows.folds, **said}))
