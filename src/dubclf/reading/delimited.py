@@ -1,4 +1,10 @@
-"""CSV and its kin, as programs append to them and as Excel saves them."""
+"""CSV and its kin, as programs append to them and as Excel saves them.
+
+A *record* is what CSV makes of one line, or of several if a quoted text has line breaks. One stray quote would make a
+plain CSV reader take many rows for one text. So each record is parsed strictly and on its own, and a faulty one costs
+its own lines and never those after it. To tell a text of several lines from rows that a quote has swallowed, the
+reader remembers the short values that each column has had, such as its labels.
+"""
 
 import csv
 import re
@@ -10,27 +16,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubclf.portable.text import clean
+from dubclf.reading.header import HEADER_SEARCH_ROWS, find_header, start_table, under_header
 from dubclf.reading.lines import CUT_LETTER
-from dubclf.reading.table import (
-    CUT_SHORT,
-    HEADER_SEARCH_ROWS,
-    MAX_CELL_BYTES,
-    OTHER_SEPARATOR,
-    Fault,
-    Row,
-    Table,
-    cell_too_large,
-    find_header,
-    start_table,
-    trimmed,
-    under_header,
-)
+from dubclf.reading.table import CUT_SHORT, MAX_CELL_BYTES, OTHER_SEPARATOR, Row, Table, cell_too_large, trimmed
 from dubclf.support.errors import shorten
 from dubclf.support.messages import Message, message
 
 # A file of one column has no separator, and its commas belong to the text. Zero bytes are refused earlier.
 NO_SEPARATOR = "\0"
 SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
+# Excel's first line, such as `sep=;`.
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 STRAY_QUOTE = message("stray_quote")
 UNCLOSED_QUOTE = message("unclosed_quote")
@@ -39,197 +34,289 @@ SWALLOWED_ROWS = message("swallowed_rows")
 LOOKAHEAD_ROWS = 500
 LONGEST_KNOWN_VALUE = 80
 MOST_KNOWN_VALUES = 20_000
+# After a line that does not parse, this many are looked at. If they all have the header's width, and are at least
+# that many, they are rows.
+LINES_AFTER_FAULT = 10
+FEWEST_ROWS_AFTER_FAULT = 5
 
 
-class _Record(NamedTuple):
-    first: int
-    lines: list[str]
-    cells: list[str]
-    # Of the last header above it.
-    width: int
+class CsvLayout(NamedTuple):
+    separator: str
+    # Which of the first lines is the header, from 0.
+    header_index: int
 
 
-def read_delimited(path: Path, lines: Iterator[str], wanted: Sequence[str]) -> Table:
+def read_delimited(path: Path, lines: Iterator[str], required: Sequence[str]) -> Table:
     top = list(islice(lines, HEADER_SEARCH_ROWS))
-    separator, header_index = find_layout(top, wanted)
-    table = start_table(path, [split_line(line, separator) for line in top], header_index, wanted)
-    rows = _Records(table, chain(top[header_index + 1 :], lines), header_index + 2, separator).rows()
-    table.rows = under_header(table, rows, wanted, exact_width=True)
+    layout = find_layout(top, required)
+    table = start_table(path, [split_line(line, layout.separator) for line in top], layout.header_index, required)
+    lines_above = layout.header_index + 1
+    body = _LineQueue(chain(top[lines_above:], lines), first_number=lines_above + 1)
+    records = _RecordReader(table, body, layout.separator).sound_records()
+    table.rows = under_header(table, records, required, exact_width=True)
     return table
 
 
-def find_layout(top: list[str], wanted: Sequence[str]) -> tuple[str, int]:
-    """The separator, and which of the first lines is the header."""
+def find_layout(top: list[str], required: Sequence[str]) -> CsvLayout:
+    """The separator that the file states, or else the one under which its first lines look most like a table."""
+    separators: Sequence[str] = SEPARATORS
     stated = SEPARATOR_LINE.fullmatch(top[0]) if top else None
-    lines = ["", *top[1:]] if stated else top
-    readings = {
-        separator: find_header([split_line(line, separator) for line in lines], wanted)
-        for separator in ((stated[1],) if stated else SEPARATORS)
+    if stated:
+        separators = [stated[1]]
+        top = ["", *top[1:]]
+    guesses = {
+        separator: find_header([split_line(line, separator) for line in top], required) for separator in separators
     }
-    separator = max(readings, key=lambda separator: readings[separator][1])
-    return separator, readings[separator][0]
+    best = max(guesses, key=lambda separator: guesses[separator].rank)
+    return CsvLayout(best, guesses[best].row_index)
 
 
 def split_line(line: str, separator: str) -> list[str]:
     """One line's cells, forgiving its quotes."""
-    cells = next(csv.reader([line[:100_000].rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
-    return [clean(cell) for cell in cells]
+    # A longer line could pass the csv module's own limit for a cell.
+    reader = csv.reader([line[:100_000].rstrip("\n")], delimiter=separator, skipinitialspace=True)
+    return [clean(cell) for cell in next(reader, [])]
 
 
-class _Records:
-    """The records under a header. A faulty one costs its own lines and never those after it."""
+class _LineQueue:
+    """A stream of lines in which one can look ahead any distance."""
 
-    def __init__(self, table: Table, lines: Iterator[str], first_line: int, separator: str) -> None:
-        self.table, self.separator, self.width = table, separator, table.first_width or 0
-        self.unread, self.line = lines, first_line
-        # Lines that have been read and not yet made into a record, from `self.line` on.
+    def __init__(self, lines: Iterator[str], first_number: int) -> None:
+        self.unread = lines
+        # The lines that have been looked at and not yet taken.
         self.ahead: deque[str] = deque()
-        self.known_values: dict[int, set[str]] = defaultdict(set)
-        self.padded_quote = re.compile(rf'(?<!")((?:"")*") +(?={re.escape(separator)}|$)')
+        # The number in the file of the next line to be taken.
+        self.number = first_number
 
-    def rows(self) -> Iterator[Row]:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES + 1))
-        records = self._parse()
-        waiting = deque(islice(records, LOOKAHEAD_ROWS))
-        while waiting:
-            waiting.extend(islice(records, 1))
-            record = waiting.popleft()
-            if (reason := self._fault(record)) == CUT_SHORT:
-                self.table.cut_short(record.first, record.lines)
-            elif reason:
-                self.table.faults.append(Fault(record.first, record.first + len(record.lines) - 1, reason))
-            else:
-                yield Row(record.first, record.cells)
-
-    def _fault(self, record: _Record) -> Message | None:
-        if len(record.lines) > 1 and self._has_rows(record.lines):
-            return SWALLOWED_ROWS
-        if len(record.cells) < record.width and self._has_other_separator(record.lines[0]):
-            return OTHER_SEPARATOR
-        if record.lines[-1].endswith("\n") or not any(record.cells):
-            return None
-        if record.lines[-1].endswith(CUT_LETTER) or len(record.cells) < record.width:
-            return CUT_SHORT
-        last_value = record.cells[record.width - 1]
-        if record.width > 1 and last_value not in self.known_values[record.width - 1]:
-            self.table.warnings.append(
-                message("last_row_may_be_cut", path=str(self.table.path), line=record.first, value=shorten(last_value))
-            )
-        return None
-
-    def _parse(self) -> Iterator[_Record]:
-        while self._peek(0):
-            try:
-                line_count, cells = self._next_record()
-            except csv.Error as error:
-                self._skip_fault(str(error))
-                continue
-            record = _Record(self.line, self._take(line_count), cells, self.width)
-            if len(cells) != self.width and self.table.is_header(cells):
-                self.width = len(trimmed(cells))
-            if record.lines[-1].endswith("\n"):
-                self.table.longest_row = max(self.table.longest_row, sum(map(len, record.lines)))
-                for column, cell in enumerate(cells if line_count == 1 and len(cells) >= self.width else ()):
-                    if len(cell) <= LONGEST_KNOWN_VALUE and len(self.known_values[column]) < MOST_KNOWN_VALUES:
-                        self.known_values[column].add(cell)
-            yield record
-
-    def _next_record(self) -> tuple[int, list[str]]:
-        try:
-            try:
-                line_count, cells = self._one_record(self._coming())
-            except csv.Error:
-                # People pad cells, and a strict reader takes a space after a closing quote for a fault.
-                line_count, cells = self._one_record(self.padded_quote.sub(r"\1", line) for line in self._coming())
-            if line_count == 1 or not all(map(self._is_bare_row, islice(self.ahead, line_count))):
-                return line_count, cells
-        except csv.Error:
-            # Without a line end it may as well be a quoted text that is cut short.
-            if not self._is_bare_row(self.ahead[0]) or not (self.ahead[0].endswith("\n") or self._ends_as_rows_do()):
-                raise
-        return 1, [clean(cell) for cell in self.ahead[0].split("\t")]
-
-    def _is_bare_row(self, line: str) -> bool:
-        """Many TSV files quote nothing, so a quote there may be just the first sign of a text."""
-        return self.separator == "\t" and line.count("\t") == self.width - 1 and not line.endswith(CUT_LETTER)
-
-    def _ends_as_rows_do(self) -> bool:
-        return clean(self.ahead[0].rpartition("\t")[2]) in self.known_values[self.width - 1]
-
-    def _one_record(self, lines: Iterable[str]) -> tuple[int, list[str]]:
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        cells = [clean(cell) for cell in next(reader)]
-        return reader.line_num, cells
-
-    def _skip_fault(self, cause: str) -> None:
-        first, lines = self.line, list(islice(self._coming(), 11))
-        all_fit = len(lines) > 5 and all(len(split_line(line, self.separator)) == self.width for line in lines[1:])
-        rows_follow = all_fit or self._has_rows(lines)
-        if not rows_follow and self._is_cut_after_its_line_breaks():
-            self.table.cut_short(first, self._take(len(self.ahead)))
-            return
-        if "field limit" in cause and (len(lines[0]) > MAX_CELL_BYTES or not rows_follow):
-            raise cell_too_large(self.table.path, first)
-        if ("end of data" in cause and not rows_follow) or not lines[0].endswith("\n"):
-            rest = self._take(len(self.ahead))
-            if any(line.count(self.separator) >= self.width - 1 for line in rest[1:]):
-                self.table.faults.append(Fault(first, self.line - 1, UNCLOSED_QUOTE))
-            else:
-                self.table.cut_short(first, rest)
-            return
-        reason = OTHER_SEPARATOR if self._has_other_separator(self._take(1)[0]) else STRAY_QUOTE
-        self.table.faults.append(Fault(first, first, reason))
-
-    def _is_cut_after_its_line_breaks(self) -> bool:
-        """Whether the lines ahead are one last record, cut short after its text of several lines was closed.
-
-        The reader refuses such a record if half a letter follows a closing quote, or if a later cell's quote is open.
-        """
-        *whole_lines, last_line = self.ahead
-        if not whole_lines or last_line.endswith("\n"):
-            return False
-        for missing_quote in ("", '"'):
-            lines = [*whole_lines, last_line.removesuffix(CUT_LETTER) + missing_quote]
-            unpadded = [self.padded_quote.sub(r"\1", line) for line in lines]
-            reader = csv.reader(unpadded, delimiter=self.separator, skipinitialspace=True, strict=True)
-            with suppress(csv.Error):
-                cells = next(reader)
-                is_still_in_text = bool(missing_quote) and "\n" in cells[-1]
-                return reader.line_num == len(lines) and not is_still_in_text
-        return False
-
-    def _has_other_separator(self, line: str) -> bool:
-        """As when Excel has saved the file with semicolons, and the collector goes on with commas."""
-        if self.width == 1 or line.count(self.separator) >= self.width - 1 or not line.endswith("\n"):
-            return False
-        readings = (split_line(line, separator) for separator in SEPARATORS)
-        return any(
-            len(cells) == self.width and any(cell and cell in self.known_values[at] for at, cell in enumerate(cells))
-            for cells in readings
-        )
-
-    def _has_rows(self, lines: list[str]) -> bool:
-        """Whether a line break among these lines falls where one row would end and another begin."""
-        for line, next_line in pairwise(lines if self.width > 1 else []):
-            before, after = line.split(self.separator), next_line.split(self.separator)
-            if min(len(before), len(after)) < self.width:
-                continue
-            # The text may hold separators, so the columns after it are counted from the end.
-            values = [(0, after[0]), *zip(range(1, self.width), before[1 - self.width :], strict=True)]
-            if '"' not in next_line:  # otherwise it may be the text's own last line, with the row's own labels
-                values += zip(range(1, self.width), after[1 - self.width :], strict=True)
-            if any(clean(value) and clean(value) in self.known_values[column] for column, value in values):
-                return True
-        return False
-
-    def _peek(self, offset: int) -> str:
+    def peek(self, offset: int = 0) -> str:
+        """A line of those ahead, or the first after them. Empty past the end of the file."""
         if offset == len(self.ahead):
             self.ahead.extend(islice(self.unread, 1))
         return self.ahead[offset] if offset < len(self.ahead) else ""
 
-    def _coming(self) -> Iterator[str]:
-        return takewhile(bool, map(self._peek, count()))
+    def upcoming(self) -> Iterator[str]:
+        """The lines from here on, read as they are asked for, and not taken."""
+        return takewhile(bool, map(self.peek, count()))
 
-    def _take(self, line_count: int) -> list[str]:
-        self.line += line_count
+    def take(self, line_count: int) -> list[str]:
+        self.number += line_count
         return [self.ahead.popleft() for _ in range(line_count)]
+
+
+class _Parsed(NamedTuple):
+    # As written, not yet cleaned.
+    cells: list[str]
+    line_count: int
+
+
+class _Record(NamedTuple):
+    first_line: int
+    lines: list[str]
+    cells: list[str]
+    # Of the last header above it.
+    header_width: int
+
+    @property
+    def is_finished(self) -> bool:
+        """Only the last record of a file can lack its line end."""
+        return self.lines[-1].endswith("\n")
+
+
+class _RecordReader:
+    """Reads the records under a header, and enters the faulty ones in the table's faults."""
+
+    def __init__(self, table: Table, lines: _LineQueue, separator: str) -> None:
+        self.table = table
+        self.lines = lines
+        self.separator = separator
+        # Of the last header that has been parsed.
+        self.width = table.first_width or 0
+        # For each column's position, the short values that it has had in sound rows.
+        self.known_values: dict[int, set[str]] = defaultdict(set)
+        # A closing quote, after any doubled ones, with spaces between it and the end of its cell.
+        self.padded_quote = re.compile(rf'(?<!")((?:"")*") +(?={re.escape(separator)}|$)')
+
+    def sound_records(self) -> Iterator[Row]:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES + 1))
+        records = self._parsed_records()
+        # Parsing runs ahead of judging, so that the values of later rows are known too.
+        waiting = deque(islice(records, LOOKAHEAD_ROWS))
+        while waiting:
+            waiting.extend(islice(records, 1))
+            record = waiting.popleft()
+            fault = self._fault_in(record)
+            if fault is None:
+                if not record.is_finished:
+                    self._warn_if_last_cell_may_be_cut(record)
+                yield Row(record.first_line, record.cells)
+            elif fault == CUT_SHORT:
+                self.table.add_cut_row(record.first_line, record.lines)
+            else:
+                self.table.add_fault(record.first_line, fault, len(record.lines))
+
+    # Parsing
+
+    def _parsed_records(self) -> Iterator[_Record]:
+        while self.lines.peek():
+            try:
+                parsed = self._parse_next()
+            except csv.Error as error:
+                self._skip_unparsable(str(error))
+                continue
+            first_line = self.lines.number
+            cells = [clean(cell) for cell in parsed.cells]
+            record = _Record(first_line, self.lines.take(parsed.line_count), cells, self.width)
+            if len(cells) != self.width and self.table.is_header(cells):
+                self.width = len(trimmed(cells))
+            if record.is_finished:
+                self._remember(record)
+            yield record
+
+    def _remember(self, record: _Record) -> None:
+        self.table.longest_row = max(self.table.longest_row, sum(map(len, record.lines)))
+        if len(record.lines) == 1 and len(record.cells) >= self.width:
+            for column, cell in enumerate(record.cells):
+                if len(cell) <= LONGEST_KNOWN_VALUE and len(self.known_values[column]) < MOST_KNOWN_VALUES:
+                    self.known_values[column].add(cell)
+
+    def _parse_next(self) -> _Parsed:
+        """The record that starts at the next line, which is not taken. A `csv.Error` if there is none."""
+        line = self.lines.peek()
+        try:
+            parsed = self._parse_allowing_padding()
+        except csv.Error:
+            # Without a line end it may as well be a quoted text that is cut short, unless it ends as rows do.
+            if self._is_unquoted_tsv_row(line) and (line.endswith("\n") or self._ends_in_known_value(line)):
+                return _Parsed(line.split("\t"), line_count=1)
+            raise
+        if parsed.line_count > 1 and all(map(self._is_unquoted_tsv_row, islice(self.lines.ahead, parsed.line_count))):
+            return _Parsed(line.split("\t"), line_count=1)
+        return parsed
+
+    def _parse_allowing_padding(self) -> _Parsed:
+        """People pad cells, and a strict reader takes a space after a closing quote for a fault."""
+        try:
+            return self._parse_strictly(self.lines.upcoming())
+        except csv.Error:
+            return self._parse_strictly(map(self._without_padding, self.lines.upcoming()))
+
+    def _parse_strictly(self, lines: Iterable[str]) -> _Parsed:
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        cells = next(reader)
+        return _Parsed(cells, reader.line_num)
+
+    def _without_padding(self, line: str) -> str:
+        return self.padded_quote.sub(r"\1", line)
+
+    def _is_unquoted_tsv_row(self, line: str) -> bool:
+        """Many TSV files quote nothing, so a quote there may be just the first sign of a text."""
+        return self.separator == "\t" and line.count("\t") == self.width - 1 and not line.endswith(CUT_LETTER)
+
+    def _ends_in_known_value(self, line: str) -> bool:
+        return clean(line.split(self.separator)[-1]) in self.known_values[self.width - 1]
+
+    # Lines that do not parse
+
+    def _skip_unparsable(self, csv_error: str) -> None:
+        """Take the next line as a fault, or all the rest if the file ends inside the record that starts there."""
+        first_line = self.lines.number
+        lines = list(islice(self.lines.upcoming(), 1 + LINES_AFTER_FAULT))
+        rows_follow = self._all_have_row_width(lines[1:]) or self._has_row_boundary(lines)
+        if not rows_follow and self._is_cut_after_its_line_breaks():
+            self.table.add_cut_row(first_line, self.lines.take(len(self.lines.ahead)))
+            return
+        # The csv module tells its errors apart only by their words.
+        if "field limit" in csv_error and (len(lines[0]) > MAX_CELL_BYTES or not rows_follow):
+            raise cell_too_large(self.table.path, first_line)
+        ends_inside_quotes = "end of data" in csv_error and not rows_follow
+        if ends_inside_quotes or not lines[0].endswith("\n"):
+            rest = self.lines.take(len(self.lines.ahead))
+            if any(map(self._has_enough_separators, rest[1:])):
+                self.table.add_fault(first_line, UNCLOSED_QUOTE, len(rest))
+            else:
+                self.table.add_cut_row(first_line, rest)
+            return
+        self.lines.take(1)
+        self.table.add_fault(first_line, OTHER_SEPARATOR if self._has_other_separator(lines[0]) else STRAY_QUOTE)
+
+    def _all_have_row_width(self, lines: list[str]) -> bool:
+        if len(lines) < FEWEST_ROWS_AFTER_FAULT:
+            return False
+        return all(len(split_line(line, self.separator)) == self.width for line in lines)
+
+    def _is_cut_after_its_line_breaks(self) -> bool:
+        """Whether the lines ahead are one last record, cut short after its text of several lines was closed.
+
+        Such a record does not parse if half a letter follows a closing quote, or if a later cell's quote is open.
+        """
+        *whole_lines, last_line = self.lines.ahead
+        if not whole_lines or last_line.endswith("\n"):
+            return False
+        for missing_quote in ("", '"'):
+            lines = [*whole_lines, last_line.removesuffix(CUT_LETTER) + missing_quote]
+            with suppress(csv.Error):
+                parsed = self._parse_strictly(map(self._without_padding, lines))
+                is_still_in_text = bool(missing_quote) and "\n" in parsed.cells[-1]
+                return parsed.line_count == len(lines) and not is_still_in_text
+        return False
+
+    # Judging
+
+    def _fault_in(self, record: _Record) -> Message | None:
+        """Why a record that parsed is no row, if it is none. Its width is for `under_header` to judge."""
+        is_narrow = len(record.cells) < record.header_width
+        if len(record.lines) > 1 and self._has_row_boundary(record.lines):
+            return SWALLOWED_ROWS
+        if is_narrow and self._has_other_separator(record.lines[0]):
+            return OTHER_SEPARATOR
+        if not record.is_finished and any(record.cells) and (is_narrow or record.lines[-1].endswith(CUT_LETTER)):
+            return CUT_SHORT
+        return None
+
+    def _warn_if_last_cell_may_be_cut(self, record: _Record) -> None:
+        """A last row with all its cells but no line end is used. A last value that no other row has may be half one."""
+        if record.header_width <= 1 or not any(record.cells):
+            return
+        column = record.header_width - 1
+        value = record.cells[column]
+        if value not in self.known_values[column]:
+            path = str(self.table.path)
+            warning = message("last_row_may_be_cut", path=path, line=record.first_line, value=shorten(value))
+            self.table.warnings.append(warning)
+
+    def _has_enough_separators(self, line: str) -> bool:
+        return line.count(self.separator) >= self.width - 1
+
+    def _has_other_separator(self, line: str) -> bool:
+        """As when Excel has saved the file with semicolons, and the collector goes on with commas."""
+        if self._has_enough_separators(line) or not line.endswith("\n"):
+            return False
+        for separator in SEPARATORS:
+            cells = split_line(line, separator)
+            if len(cells) == self.width and self._has_known_value(cells, first_column=0):
+                return True
+        return False
+
+    def _has_row_boundary(self, lines: list[str]) -> bool:
+        """Whether a line break among these lines falls where one row would end and another begin."""
+        if self.width <= 1:
+            return False
+        for line, next_line in pairwise(lines):
+            before = line.split(self.separator)
+            after = next_line.split(self.separator)
+            if min(len(before), len(after)) < self.width:
+                continue
+            if self._ends_as_rows_do(before) or self._has_known_value(after[:1], first_column=0):
+                return True
+            # With a quote it may be the text's own last line, which ends in the row's own labels.
+            if '"' not in next_line and self._ends_as_rows_do(after):
+                return True
+        return False
+
+    def _ends_as_rows_do(self, cells: list[str]) -> bool:
+        # The first cell may be a text that holds separators, so the columns after it are counted from the end.
+        return self._has_known_value(cells[-(self.width - 1) :], first_column=1)
+
+    def _has_known_value(self, cells: list[str], first_column: int) -> bool:
+        values = enumerate(map(clean, cells), start=first_column)
+        return any(value and value in self.known_values[column] for column, value in values)

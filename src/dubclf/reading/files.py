@@ -3,15 +3,16 @@
 import io
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
 from dubclf.portable.text import clean
 from dubclf.reading.delimited import find_layout, read_delimited, split_line
+from dubclf.reading.header import HEADER_SEARCH_ROWS, under_header
 from dubclf.reading.lines import CUT_LETTER, decode_lines
-from dubclf.reading.table import HEADER_SEARCH_ROWS, MAX_FILE_BYTES, Row, Table, name_key, under_header
+from dubclf.reading.table import MAX_FILE_BYTES, Row, Table, name_key
 from dubclf.reading.typed import read_json, read_parquet, read_workbook
 from dubclf.support.errors import UserError
 
@@ -20,22 +21,29 @@ UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".zip", ".gz")
 
 
 def read_content(path: Path) -> bytes:
+    """The file's bytes, for `parse_table`. One that is missing or over the size limit is refused."""
     _check_file(path)
     return path.read_bytes()
 
 
-def parse_table(path: Path, content: bytes, wanted: Sequence[str]) -> Table:
-    """`wanted` names the columns that the caller needs, by which the header is told from titles above it."""
-    return _read(path, io.BytesIO(content), wanted)
+def parse_table(path: Path, content: bytes, required: Sequence[str]) -> Table:
+    """The content as a table, in the format that the path's suffix names.
+
+    `required` names the columns that the caller needs, the text first. The header is told from titles above it by
+    them, but it is for `Table.positions` to refuse a table that lacks one.
+    """
+    return _read(path, io.BytesIO(content), required)
 
 
 @contextmanager
-def open_table(path: Path, wanted: Sequence[str] = ()) -> Iterator[Table]:
-    """The same as a stream, in the same memory whatever the size of the file."""
-    if path != STANDARD_INPUT:
-        _check_file(path)
-    with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as stream:
-        yield _read(path, stream, wanted)
+def open_table(path: Path, required: Sequence[str] = ()) -> Iterator[Table]:
+    """As `parse_table`, but in the same memory whatever the size of the file. The path `-` is standard input."""
+    if path == STANDARD_INPUT:
+        yield _read_text(Path("standard input"), sys.stdin.buffer, required, suffix=".txt")
+        return
+    _check_file(path)
+    with path.open("rb") as stream:
+        yield _read(path, stream, required)
 
 
 def _check_file(path: Path) -> None:
@@ -46,31 +54,41 @@ def _check_file(path: Path) -> None:
         raise UserError(f"{path} is {size / 1024**3:.1f} GB, over the limit of 2 GB. Split it, or take a part.")
 
 
-def _read(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
+def _read(path: Path, stream: BinaryIO, required: Sequence[str]) -> Table:
     suffix = path.suffix.lower()
     if suffix in UNREAD_FORMATS:
         raise UserError(f"{path}: {suffix} files are not read. Save it as .csv, .xlsx, .jsonl or .parquet.")
     if suffix in (".xlsx", ".xlsm"):
-        return read_workbook(path, stream, wanted)
+        return read_workbook(path, stream, required)
     if suffix == ".parquet":
-        return read_parquet(path, stream, wanted)
-    unnamed_format = suffix == ".txt" or path == STANDARD_INPUT
-    path = Path("standard input") if path == STANDARD_INPUT else path
+        return read_parquet(path, stream, required)
+    return _read_text(path, stream, required, suffix)
+
+
+def _read_text(path: Path, stream: BinaryIO, required: Sequence[str], suffix: str) -> Table:
     lines = decode_lines(path, stream)
     top = list(islice(lines, HEADER_SEARCH_ROWS))
     lines = chain(top, lines)
-    if suffix in (".json", ".jsonl", ".ndjson") or (unnamed_format and top and top[0].startswith('{"')):
-        return read_json(path, lines, wanted, one_a_line=suffix != ".json")
-    if unnamed_format and len(wanted) == 1 and not _has_header(top, wanted[0]):
-        table = Table(path, [wanted[0]], keeps_blank_rows=True)
-        rows = (Row(number, [clean(line.rstrip(CUT_LETTER))]) for number, line in enumerate(lines, start=1))
-        table.rows = under_header(table, rows, wanted, exact_width=False)
-        return table
-    return read_delimited(path, lines, wanted)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return read_json(path, lines, required, one_a_line=suffix != ".json")
+    # This suffix names no format, so the first lines must tell.
+    if suffix == ".txt":
+        if top and top[0].startswith('{"'):
+            return read_json(path, lines, required, one_a_line=True)
+        if len(required) == 1 and not _has_header(top, required[0]):
+            return _read_one_text_a_line(path, lines, column=required[0])
+    return read_delimited(path, lines, required)
+
+
+def _read_one_text_a_line(path: Path, lines: Iterator[str], column: str) -> Table:
+    table = Table(path, [column], keeps_blank_rows=True)
+    rows = (Row(number, [clean(line.rstrip(CUT_LETTER))]) for number, line in enumerate(lines, start=1))
+    table.rows = under_header(table, rows, [column], exact_width=False)
+    return table
 
 
 def _has_header(top: list[str], column: str) -> bool:
-    separator, index = find_layout(top, [column])
-    cells = split_line(top[index], separator) if top else []
+    layout = find_layout(top, [column])
+    cells = split_line(top[layout.header_index], layout.separator) if top else []
     # Further down a list of texts, the column's name alone on a line is one more text.
-    return name_key(column) in map(name_key, cells) and (index == 0 or len(cells) > 1)
+    return name_key(column) in map(name_key, cells) and (layout.header_index == 0 or len(cells) > 1)

@@ -7,35 +7,25 @@ import warnings
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 from zipfile import BadZipFile
 
 from dubclf.portable.text import clean
-from dubclf.reading.table import (
-    CODE_FENCE,
-    FENCE,
-    HEADER_SEARCH_ROWS,
-    LIST_SEPARATOR,
-    Fault,
-    Row,
-    Table,
-    empty_file,
-    find_header,
-    name_key,
-    start_table,
-    under_header,
-)
+from dubclf.reading.header import HEADER_SEARCH_ROWS, HeaderGuess, find_header, start_table, under_header
+from dubclf.reading.table import CODE_FENCE, FENCE, LIST_SEPARATOR, Row, Table, empty_file, name_key
 from dubclf.support.errors import UserError
 from dubclf.support.messages import message
 
 KEY_SEARCH_LINES = 1000
 # Numbers stay as they are written, so that 1.10 and 1.1 are two labels.
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
-ARRAY_START, BETWEEN_ITEMS, ARRAY_END = re.compile(r"\s*\[?\s*"), re.compile(r"[\s,]*"), re.compile(r"\]?\s*\Z")
-Values = Iterator[tuple[int, object]]
+ARRAY_START = re.compile(r"\s*\[?\s*")
+BETWEEN_ITEMS = re.compile(r"[\s,]*")
+ARRAY_END = re.compile(r"\]?\s*\Z")
 
 
 def as_text(value: object) -> str:
+    """A value as a cell: empty if it is missing, `1` for 1.0, and a list's items joined by `LIST_SEPARATOR`."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, bool):
@@ -49,7 +39,30 @@ def as_text(value: object) -> str:
     return clean(str(value))
 
 
-def read_workbook(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
+class _Sheet(NamedTuple):
+    title: str
+    header: HeaderGuess
+    top: list[Row]
+    # The rows after `top`, not yet read.
+    rest: Iterator[Row]
+
+
+def read_workbook(path: Path, stream: BinaryIO, required: Sequence[str]) -> Table:
+    """The first sheet that has the required columns, or else the first that has anything."""
+    sheets = list(_filled_sheets(path, stream, required))
+    if not sheets:
+        raise empty_file(path)
+    fitting = [sheet for sheet in sheets if sheet.header.rank.names_required]
+    sheet = (fitting or sheets)[0]
+    header_index = sheet.header.row_index
+    table = start_table(path, [row.cells for row in sheet.top], header_index, required)
+    if len(fitting) > 1:
+        table.warnings.append(message("several_sheets", path=str(path), sheets=len(fitting), sheet=sheet.title))
+    table.rows = under_header(table, chain(sheet.top[header_index + 1 :], sheet.rest), required, exact_width=False)
+    return table
+
+
+def _filled_sheets(path: Path, stream: BinaryIO, required: Sequence[str]) -> Iterator[_Sheet]:
     from openpyxl import load_workbook
     from openpyxl.utils.escape import unescape
 
@@ -58,7 +71,6 @@ def read_workbook(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
             workbook = load_workbook(stream, read_only=True, data_only=True)
     except (BadZipFile, KeyError, ValueError, OSError) as error:
         raise UserError(f"{path} is not a whole .xlsx workbook ({error}). Save it again.") from error
-    sheets = []
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # some programs state a wrong size, and rows past it would be lost
         records = (
@@ -67,84 +79,102 @@ def read_workbook(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
         )
         top = list(islice(records, HEADER_SEARCH_ROWS))
         if any(any(row.cells) for row in top):
-            index, (names_wanted, *_) = find_header([row.cells for row in top], wanted)
-            sheets.append((names_wanted, sheet.title, top, index, records))
-    if not sheets:
-        raise empty_file(path)
-    fitting = [sheet for sheet in sheets if sheet[0]]
-    _, title, top, index, rest = (fitting or sheets)[0]
-    table = start_table(path, [row.cells for row in top], index, wanted)
-    if len(fitting) > 1:
-        table.warnings.append(message("several_sheets", path=str(path), sheets=len(fitting), sheet=title))
-    table.rows = under_header(table, chain(top[index + 1 :], rest), wanted, exact_width=False)
-    return table
+            yield _Sheet(sheet.title, find_header([row.cells for row in top], required), top, rest=records)
 
 
-def read_json(path: Path, lines: Iterator[str], wanted: Sequence[str], one_a_line: bool) -> Table:
+class _JsonValue(NamedTuple):
+    line: int
+    value: object
+
+
+class _JsonRow(NamedTuple):
+    line: int
+    cells: dict[str, str]
+
+
+def read_json(path: Path, lines: Iterator[str], required: Sequence[str], one_a_line: bool) -> Table:
+    """A table with a row for each object, of JSON Lines or of one array, and a column for each key."""
     table = Table(path, [], keeps_blank_rows=True)
-    names: dict[str, str] = {}
     values = _values_by_line(table, lines) if one_a_line else _values_of_array(path, "".join(lines))
-    objects, top = _json_objects(table, values, names), []
+    # The first spelling of each key so far, by its `name_key`.
+    names: dict[str, str] = {}
+
+    def json_rows() -> Iterator[_JsonRow]:
+        for line, value in values:
+            if not isinstance(value, dict):
+                table.add_fault(line, message("not_an_object"))
+                continue
+            cells = {}
+            for key, cell in value.items():
+                name = names.setdefault(name_key(key), clean(key))
+                cells[name] = as_text(cell)
+            yield _JsonRow(line, cells)
+
     # The columns are the keys of the first lines, or of as many as it takes to meet a column that was added later.
-    for item in objects:
-        top.append(item)
-        if len(top) >= KEY_SEARCH_LINES and all(name_key(name) in names for name in wanted):
+    rest = json_rows()
+    top = []
+    for row in rest:
+        top.append(row)
+        if len(top) >= KEY_SEARCH_LINES and all(name_key(name) in names for name in required):
             break
     if not names:
         raise UserError(f"{path} has no rows. It should hold a JSON object for each: one a line, or in an array.")
     table.header = list(names.values())
 
     def records() -> Iterator[Row]:
-        for line, cells in chain(top, objects):
-            yield Row(line, [cells.get(name, "") for name in table.header])
-        if late := list(names.values())[len(table.header) :]:
-            table.warnings.append(message("late_keys", path=str(path), line=top[-1][0], keys=late))
+        for row in chain(top, rest):
+            yield Row(row.line, [row.cells.get(name, "") for name in table.header])
+        late_keys = list(names.values())[len(table.header) :]
+        if late_keys:
+            table.warnings.append(message("late_keys", path=str(path), line=top[-1].line, keys=late_keys))
 
-    table.rows = under_header(table, records(), wanted, exact_width=False)
+    table.rows = under_header(table, records(), required, exact_width=False)
     return table
 
 
-def _json_objects(table: Table, values: Values, names: dict[str, str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's cells. `names` gathers the first spelling of each key."""
-    for line, value in values:
-        if isinstance(value, dict):
-            yield line, {names.setdefault(name_key(name), clean(name)): as_text(cell) for name, cell in value.items()}
-        else:
-            table.faults.append(Fault(line, line, message("not_an_object")))
-
-
-def _values_by_line(table: Table, lines: Iterator[str]) -> Values:
+def _values_by_line(table: Table, lines: Iterator[str]) -> Iterator[_JsonValue]:
+    """The value on each filled line, which is None where that is not JSON."""
     for line, text in enumerate(lines, start=1):
         if CODE_FENCE.fullmatch(text):
-            table.faults.append(Fault(line, line, FENCE))
+            table.add_fault(line, FENCE)
         elif text.strip():
             try:
                 value = DECODER.decode(text)
             except (json.JSONDecodeError, RecursionError):
+                # Objects with no line ends between them are broken, and not one row that is still being written.
                 if not text.endswith("\n") and "}{" not in text:
-                    return table.cut_short(line, [text])
+                    table.add_cut_row(line, [text])
+                    return
                 value = None
             table.longest_row = max(table.longest_row, len(text))
-            yield line, value
-    return None
+            yield _JsonValue(line, value)
 
 
-def _values_of_array(path: Path, text: str) -> Values:
+def _values_of_array(path: Path, text: str) -> Iterator[_JsonValue]:
     """Each item with the line that it starts on. Where items share a line, as in a minified file, they are counted."""
-    opening = ARRAY_START.match(text)
-    start, line, counted, number = opening.end() if opening else 0, 1, 0, 0
+    previous_start = 0
+    start = _skip(ARRAY_START, text, 0)
+    line = 1
+    row_number = 0
     while not ARRAY_END.match(text, start):
-        line, counted = line + text.count("\n", counted, start), start
+        line += text.count("\n", previous_start, start)
         try:
             value, end = DECODER.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
             raise UserError(f"{path} is not whole JSON from line {line} on. Write it again.") from error
-        number = max(line, number + 1)
-        yield number, value
-        start = BETWEEN_ITEMS.match(text, end).end()  # type: ignore[union-attr]  # it matches nothing too
+        row_number = max(line, row_number + 1)
+        yield _JsonValue(row_number, value)
+        previous_start = start
+        start = _skip(BETWEEN_ITEMS, text, end)
 
 
-def read_parquet(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
+def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
+    """The position after whatever the pattern matches at `start`."""
+    match = pattern.match(text, start)
+    return match.end() if match else start
+
+
+def read_parquet(path: Path, stream: BinaryIO, required: Sequence[str]) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -157,5 +187,5 @@ def read_parquet(path: Path, stream: BinaryIO, wanted: Sequence[str]) -> Table:
         zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in file.iter_batches(10_000)
     )
     records = (Row(number, [as_text(value) for value in row]) for number, row in enumerate(values, start=1))
-    table.rows = under_header(table, records, wanted, exact_width=False)
+    table.rows = under_header(table, records, required, exact_width=False)
     return table
