@@ -1,4 +1,4 @@
-"""Every plot, as the bytes of a PNG."""
+"""The plots that matplotlib draws. Each public function returns the bytes of a PNG."""
 
 import io
 import warnings
@@ -9,95 +9,125 @@ from typing import Any, ParamSpec
 import matplotlib as mpl
 import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dubclf.analysis.fit_calibration import coverage_curve
 from dubclf.analysis.reliability import Reliability
+from dubclf.classifiers.protocol import Epoch, FitLog
 from dubclf.fits.records import ModelRecord
 from dubclf.support.console import printable
 from dubclf.support.errors import shorten
-from dubclf.support.language import tr
+from dubclf.support.language import language, tr
 
 Arguments = ParamSpec("Arguments")
-# DejaVu Sans comes with matplotlib and has Cyrillic. Without parse_math, `$…$` in a label would be a formula.
+# These styles and DejaVu Sans, which has Cyrillic, come with matplotlib. Without parse_math, `$…$` in a label would
+# be a formula.
 STYLE: Any = [
     "seaborn-v0_8-whitegrid",
     "seaborn-v0_8-colorblind",
-    {"font.family": "DejaVu Sans", "text.parse_math": False},
+    {"font.family": "DejaVu Sans", "text.parse_math": False, "figure.dpi": 100},
 ]
-COLOURS = [f"C{index}" for index in range(6)]
+STYLE_COLOURS = 6
+MOST_SNAPSHOT_LABELS = 8
+
+# By record and language. `train` asks for the best model's twice: in `evaluate`, and again in `report`.
+_history_plots: dict[tuple[str, str], bytes] = {}
 
 
-def png(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
+def _as_png(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
+    """Makes a function that returns a figure draw it in the report's style, and return the bytes of its PNG."""
+
     @wraps(draw)
     def render(*arguments: Arguments.args, **options: Arguments.kwargs) -> bytes:
+        content = io.BytesIO()
         with mpl.style.context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # an emoji in a label is drawn as a box
-            content = io.BytesIO()
-            draw(*arguments, **options).savefig(content, format="png", dpi=100, pil_kwargs={"compress_level": 3})
+            figure = draw(*arguments, **options)
+            # `savefig` would draw the figure twice, the first time only to lay it out.
+            FigureCanvasAgg(figure).print_png(content, pil_kwargs={"compress_level": 3})
         return content.getvalue()
 
     return render
 
 
-@png
-def history_plot(record: ModelRecord) -> Figure:
-    fits = record.cv.fits
-    has_curves, has_stop = bool(fits[0].epochs), any(fit.stop_rows for fit in fits)
-    panels = 1 + has_curves + 2 * has_stop
-    figure = Figure(figsize=(11 if panels > 1 else 6, 7.5 if has_stop else 4), layout="constrained")
-    figure.suptitle(tr("{}: CV score {:.3f}", record.cv.source.name, record.cv.score))
-    axes = list(figure.subplots(2 if has_stop else 1, min(panels, 2), squeeze=False).flat)
-    colours = [COLOURS[fold % len(COLOURS)] for fold in range(len(fits))]
-    if has_curves:
-        import seaborn as sns  # slow to import, so the plots of a refresh do without it
+def history_plot(record: ModelRecord) -> bytes:
+    """How a model's training went: the score on each fold, and any curves of its loss and of its early stopping."""
+    key = (record.model_dump_json(), language.get())
+    if key not in _history_plots:
+        _history_plots[key] = _draw_history(record)
+    return _history_plots[key]
 
-        curves = {tr("fold {}", fold + 1): dict(fit.loss_curve) for fold, fit in enumerate(fits)}
-        curves[tr("final fit")] = dict(record.final.loss_curve)
-        sns.lineplot(curves, palette=[*colours, "black"], dashes=False, errorbar=None, ax=axes[0])
-        axes[0].set(title=tr("Training loss"), xlabel=tr("epoch"))
-        axes[0].legend(ncols=2, fontsize=8)
-    for axis, measure in zip(axes[1:], ("loss", "score") if has_stop else (), strict=False):
-        for fit, colour in zip(fits, colours, strict=True):
-            if fit.stop_rows and fit.best_epoch:
-                values = [getattr(epoch, f"stop_{measure}") for epoch in fit.epochs]
-                axis.plot(range(1, len(values) + 1), values, color=colour)
-                axis.plot(fit.best_epoch, values[fit.best_epoch - 1], "o", color=colour)
-        axis.set(
-            title=tr(
-                "Early-stopping loss (dot: the epoch kept)"
-                if measure == "loss"
-                else "Early-stopping score (dot: the epoch kept)"
-            ),
-            xlabel=tr("epoch"),
-        )
-        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
-    bars = axes[-1].bar([str(fold + 1) for fold in range(len(fits))], record.cv.fold_scores, color=colours)
-    axes[-1].bar_label(bars, fmt="%.3f", fontsize=9, rotation=0 if len(fits) <= 8 else 90)
-    axes[-1].set(title=tr("Score on each held-out fold"), xlabel=tr("fold"), ylim=(0, 1.08))
-    axes[-1].grid(False, axis="x")
+
+@_as_png
+def _draw_history(record: ModelRecord) -> Figure:
+    fits = record.cv.fits
+    if any(fit.stop_rows for fit in fits):
+        figure = Figure(figsize=(11, 7.5), layout="constrained")
+        training, stop_loss, stop_score, folds = figure.subplots(2, 2).flat
+        _draw_training_loss(training, record)
+        _draw_early_stopping(stop_loss, fits, lambda epoch: epoch.stop_loss)
+        stop_loss.set_title(tr("Early-stopping loss (dot: the epoch kept)"))
+        _draw_early_stopping(stop_score, fits, lambda epoch: epoch.stop_score)
+        stop_score.set_title(tr("Early-stopping score (dot: the epoch kept)"))
+    elif fits[0].epochs:
+        figure = Figure(figsize=(11, 4), layout="constrained")
+        training, folds = figure.subplots(1, 2)
+        _draw_training_loss(training, record)
+    else:
+        figure = Figure(figsize=(6, 4), layout="constrained")
+        folds = figure.subplots()
+    _draw_fold_scores(folds, record.cv.fold_scores)
+    figure.suptitle(tr("{}: CV score {:.3f}", record.cv.source.name, record.cv.score))
     return figure
 
 
-@png
+def _draw_training_loss(axes: Axes, record: ModelRecord) -> None:
+    for fold, fit in enumerate(record.cv.fits):
+        _draw_points(axes, fit.loss_curve, color=_colour(fold), label=tr("fold {}", fold + 1))
+    _draw_points(axes, record.final.loss_curve, color="black", label=tr("final fit"))
+    axes.set(title=tr("Training loss"), xlabel=tr("epoch"))
+    axes.legend(ncols=2, fontsize=8)
+
+
+def _draw_early_stopping(axes: Axes, fits: list[FitLog], measure: Callable[[Epoch], Any]) -> None:
+    for fold, fit in enumerate(fits):
+        if fit.stop_rows and fit.best_epoch:
+            values = [measure(epoch) for epoch in fit.epochs]
+            axes.plot(range(1, len(values) + 1), values, color=_colour(fold))
+            axes.plot(fit.best_epoch, values[fit.best_epoch - 1], "o", color=_colour(fold))
+    axes.set_xlabel(tr("epoch"))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _draw_fold_scores(axes: Axes, scores: list[float]) -> None:
+    folds = range(len(scores))
+    bars = axes.bar([str(fold + 1) for fold in folds], scores, color=[_colour(fold) for fold in folds])
+    axes.bar_label(bars, fmt="%.3f", fontsize=9, rotation=0 if len(scores) <= 8 else 90)
+    axes.set(title=tr("Score on each held-out fold"), xlabel=tr("fold"), ylim=(0, 1.08))
+    axes.grid(False, axis="x")
+
+
+@_as_png
 def reliability_plot(columns: dict[str, Reliability]) -> Figure:
+    """A reliability diagram, and beside it accuracy against coverage, with a line for each label column."""
     figure = Figure(figsize=(11, 4.2), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    left.plot([0, 1], [0, 1], color="0.6", linestyle=":")
+    diagram, coverage = figure.subplots(1, 2)
+    diagram.plot([0, 1], [0, 1], color="0.6", linestyle=":")
     lines = []
-    for index, seen in enumerate(columns.values()):
-        colour = COLOURS[index % len(COLOURS)]
-        stated, reached, rows = zip(*seen.bins(), strict=True)
-        lines += left.plot(stated, reached, color=colour)
-        left.scatter(stated, reached, s=10 + 300 * np.array(rows) / sum(rows), color=colour)
-        _, accuracy, share = zip(*coverage_curve(seen.confidences, seen.correct), strict=True)
-        right.plot(share, accuracy, color=colour)
-    left.set(
+    for index, reliability in enumerate(columns.values()):
+        confidences, accuracies, rows = zip(*reliability.bins(), strict=True)
+        lines += diagram.plot(confidences, accuracies, color=_colour(index))
+        diagram.scatter(confidences, accuracies, s=10 + 300 * np.array(rows) / sum(rows), color=_colour(index))
+        curve = coverage_curve(reliability.confidences, reliability.correct)
+        _draw_points(coverage, [(share, accuracy) for _, accuracy, share in curve], color=_colour(index))
+    diagram.set(
         title=tr("Is it right as often as it says?"), xlabel=tr("confidence (dot size: rows)"), ylabel=tr("accuracy")
     )
-    left.legend(lines, map(short_label, columns))
-    right.set(
+    diagram.legend(lines, map(short_label, columns))
+    coverage.set(
         title=tr("Answering only the surest rows"),
         xlabel=tr("share of rows answered"),
         ylabel=tr("accuracy"),
@@ -106,28 +136,42 @@ def reliability_plot(columns: dict[str, Reliability]) -> Figure:
     return figure
 
 
-@png
+@_as_png
 def trend_plot(labels: Sequence[str], scores: dict[str, list[float]]) -> Figure:
+    """Each model's score by snapshot. `labels` names the snapshots, oldest first; a missing score is NaN."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
-    axis = figure.subplots()
-    axis.legend(axis.plot(np.transpose(list(scores.values())), marker="o"), scores)
-    shown = range(len(labels) - 1, -1, -(len(labels) // 8 + 1))
-    axis.set_xticks(shown, [labels[at] for at in shown])
-    axis.set(title=tr("CV score by snapshot, each on its own rows"), xlim=(-0.3, len(labels) - 0.7))
-    axis.margins(y=0.2)
+    axes = figure.subplots()
+    lines = axes.plot(np.transpose(list(scores.values())), marker="o")
+    axes.legend(lines, scores)
+    # Counted back from the latest, so that it always has its label.
+    step = len(labels) // MOST_SNAPSHOT_LABELS + 1
+    ticks = range(len(labels) - 1, -1, -step)
+    axes.set_xticks(ticks, [labels[tick] for tick in ticks])
+    axes.set(title=tr("CV score by snapshot, each on its own rows"), xlim=(-0.3, len(labels) - 0.7))
+    axes.margins(y=0.2)
     return figure
 
 
-@png
+@_as_png
 def learning_plot(curves: dict[str, list[tuple[int, float]]]) -> Figure:
+    """Each model's learning curve, from points of (training rows, score)."""
     figure = Figure(figsize=(7, 3.4), layout="constrained")
-    axis = figure.subplots()
+    axes = figure.subplots()
     for name, points in curves.items():
-        axis.plot(*zip(*points, strict=True), marker="o", label=name)
-    axis.set(title=tr("Score by the number of training rows"), xlabel=tr("rows"), xlim=0)
-    axis.legend()
+        _draw_points(axes, points, marker="o", label=name)
+    axes.set(title=tr("Score by the number of training rows"), xlabel=tr("rows"), xlim=0)
+    axes.legend()
     return figure
 
 
 def short_label(text: str) -> str:
+    """A user's name for a class or a column, cut to fit in a plot."""
     return shorten(printable(text), 28)
+
+
+def _draw_points(axes: Axes, points: Sequence[tuple[float, float]], **style: Any) -> None:
+    axes.plot([x for x, _ in points], [y for _, y in points], **style)
+
+
+def _colour(index: int) -> str:
+    return f"C{index % STYLE_COLOURS}"
