@@ -21,7 +21,7 @@ def main() -> None:
         for column in rows.schema.columns:
             truth = rows.targets[column.name]
             [kept] = abstaining(column, truth, result.oof, rows.folds, (0.9,))
-            asked = f"{kept[0]:.3f} on {kept[1]:.0%} of rows" if kept else "out of reach"
+            asked = f"{kept.accuracy:.3f} on {kept.share_of_rows:.0%} of rows" if kept else "out of reach"
             error = reliability(column, truth, result.oof).error
             calibration[f"{result.name}, {column.name}"] = f"error {error:.3f}; --min-accuracy 0.9 gives {asked}"
     run = partial(subprocess.run, check=True, capture_output=True)

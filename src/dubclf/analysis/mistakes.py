@@ -1,9 +1,9 @@
 """Where a model fails: by class, by pair of classes and by group."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from dubclf.portable.schema import Answers, Bools, Floats, Ints, Targets
@@ -11,38 +11,69 @@ from dubclf.portable.schema import Answers, Bools, Floats, Ints, Targets
 LEAST_GROUP_ROWS = 5
 
 
+@dataclass(frozen=True)
+class ConfusedPair:
+    """Two classes, by their places in their column, and the rows where one was taken for the other."""
+
+    labelled: int
+    predicted: int
+    # The most confident mistake first.
+    rows: Ints
+
+
+@dataclass(frozen=True)
+class GroupAccuracy:
+    name: str
+    rows: int
+    # The share of its labels, in all columns, that is predicted right.
+    accuracy: float
+
+
 def confusion(truth: Bools, predicted: Bools) -> Ints:
-    """Hits on the diagonal. Off it, the rows where the row's class was missed and the column's wrongly given."""
-    missed, extra = (sparse.csr_array(flags, dtype=np.int64) for flags in (truth & ~predicted, predicted & ~truth))
-    return (missed.T @ extra).toarray() + np.diag((truth & predicted).sum(axis=0))
+    """The confusion matrix, true classes by predicted ones, of two matrices of rows by classes.
+
+    Hits are on the diagonal. Entry (i, j) off it counts the rows where class i was missed and class j wrongly given,
+    which has a meaning in a multi-label column too.
+    """
+    missed = sparse.csr_array(truth & ~predicted, dtype=np.int64)
+    wrongly_given = sparse.csr_array(predicted & ~truth, dtype=np.int64)
+    hits = (truth & predicted).sum(axis=0)
+    return (missed.T @ wrongly_given).toarray() + np.diag(hits)
 
 
-def confused_pairs(truth: Bools, predicted: Bools, probabilities: Floats, limit: int) -> list[tuple[int, int, Ints]]:
-    """The commonest mistakes: the given class, the predicted one, and their rows from the most confident."""
+def confused_pairs(truth: Bools, predicted: Bools, probabilities: Floats, limit: int) -> list[ConfusedPair]:
+    """Up to `limit` kinds of mistake, the commonest first. The arrays are rows by classes."""
     counts = confusion(truth, predicted)
     np.fill_diagonal(counts, 0)
-    givens, saids = np.nonzero(counts)
+    commonest_first = np.argsort(-counts[counts > 0], kind="stable")
     pairs = []
-    for index in np.argsort(-counts[givens, saids], kind="stable")[:limit]:
-        given, said = int(givens[index]), int(saids[index])
-        rows = np.flatnonzero(truth[:, given] & ~predicted[:, given] & predicted[:, said] & ~truth[:, said])
-        pairs.append((given, said, rows[np.argsort(-probabilities[rows, said], kind="stable")]))
+    for true_class, wrong_class in np.argwhere(counts)[commonest_first[:limit]].tolist():
+        missed = truth[:, true_class] & ~predicted[:, true_class]
+        wrongly_given = predicted[:, wrong_class] & ~truth[:, wrong_class]
+        rows = np.flatnonzero(missed & wrongly_given)
+        surest_first = np.argsort(-probabilities[rows, wrong_class], kind="stable")
+        pairs.append(ConfusedPair(true_class, wrong_class, rows[surest_first]))
     return pairs
 
 
-def worst_groups(groups: Sequence[str], truth: Targets, predicted: Answers, limit: int) -> list[tuple[str, int, float]]:
-    """Groups with their rows and the share of their labels that is predicted right, the lowest first."""
-    cells = np.sum([target.given for target in truth.values()], axis=0)
-    right = np.sum([truth[name].right(predicted[name]) for name in truth], axis=0)
-    totals = pd.DataFrame({"group": groups, "rows": 1, "cells": cells, "right": right}).groupby("group").sum()
-    totals["share"] = totals.right / totals.cells
-    worst = totals[(totals.rows >= LEAST_GROUP_ROWS) & (totals.share < 1)].nsmallest(limit, "share")
-    return list(worst[["rows", "share"]].itertuples())
+def worst_groups(groups: Sequence[str], truth: Targets, predicted: Answers, limit: int) -> list[GroupAccuracy]:
+    """Up to `limit` groups that have mistakes and at least `LEAST_GROUP_ROWS` rows, the least accurate first."""
+    names, group_of_row, sizes = np.unique(np.array(groups, dtype=object), return_inverse=True, return_counts=True)
+    labels_by_row = np.sum([target.given for target in truth.values()], axis=0)
+    correct_by_row = np.sum([target.right(predicted[name]) for name, target in truth.items()], axis=0)
+    labels = np.bincount(group_of_row, weights=labels_by_row)
+    correct = np.bincount(group_of_row, weights=correct_by_row)
+    with_mistakes = [
+        GroupAccuracy(names[group], int(sizes[group]), float(correct[group] / labels[group]))
+        for group in np.flatnonzero((sizes >= LEAST_GROUP_ROWS) & (correct < labels))
+    ]
+    return sorted(with_mistakes, key=lambda group: group.accuracy)[:limit]
 
 
 def majority_predictions(truth: Bools, folds: Ints) -> Bools:
-    """For each fold, the commonest class of the others."""
+    """Answers, rows by classes, that give all the rows of each fold the commonest class of the other folds."""
     predicted = np.zeros_like(truth)
     for fold in np.unique(folds):
-        predicted[folds == fold, truth[folds != fold].sum(axis=0).argmax()] = True
+        commonest = truth[folds != fold].sum(axis=0).argmax()
+        predicted[folds == fold, commonest] = True
     return predicted

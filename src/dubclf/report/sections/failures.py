@@ -1,6 +1,6 @@
 """Where does it fail?"""
 
-import pandas as pd
+import numpy as np
 
 from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, confused_pairs, worst_groups
 from dubclf.analysis.score import class_metrics
@@ -13,56 +13,83 @@ from dubclf.support.errors import shorten
 from dubclf.support.language import number, tr
 
 WEAKEST_CLASSES = 8
+# Fewer other classes than this are not worth folding away.
+LEAST_FOLDED_CLASSES = 3
 CONFUSED_PAIRS = 5
 EXAMPLES = 2
+EXAMPLE_LENGTH = 90
 WORST_GROUPS = 5
 
 
 def where_it_fails(results: Results) -> list[Block]:
-    best, rows = results.best, results.rows
+    """The section on the best model's mistakes: by class, by pair of classes and by group, with its plots."""
     blocks: list[Block] = [
         Heading(tr("Where does it fail?")),
-        paragraph("These are the out-of-fold answers of {}.", best.title),
+        paragraph("These are the out-of-fold answers of {}.", results.best.title),
     ]
-    for column in rows.schema.columns:
-        blocks += [Heading(column.name, level=3), *_classes(results, column), *_pairs(results, column)]
+    for column in results.rows.schema.columns:
+        blocks.append(Heading(column.name, level=3))
+        blocks += _class_tables(results, column)
+        blocks += _pairs_table(results, column)
     blocks.append(Heading(tr("Groups, length and training"), level=3))
-    if groups := worst_groups(rows.groups, rows.targets, best.oof.predicted, WORST_GROUPS):
-        cells = [[shorten(name), number(size), f"{share:.0%}"] for name, size, share in groups]
-        blocks.append(
-            Table(headers("Worst groups of {} rows or more | Rows | Labels predicted right", LEAST_GROUP_ROWS), cells)
-        )
-    blocks += [
-        paragraph("Rows truncated for {}: {:,} ({:.1%}).", model.name, cut, cut / len(rows))
-        for model in results.models
-        if (cut := model.truncated_rows)
+    blocks += _groups_table(results)
+    for model in results.models:
+        if model.truncated_rows:
+            share = model.truncated_rows / len(results.rows)
+            blocks.append(paragraph("Rows truncated for {}: {:,} ({:.1%}).", model.name, model.truncated_rows, share))
+    return blocks + _plots(results)
+
+
+def _class_tables(results: Results, column: LabelColumn) -> list[Block]:
+    metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
+    cells = [
+        [
+            column.classes[index],
+            f"{metrics.precision[index]:.2f}",
+            f"{metrics.recall[index]:.2f}",
+            f"{metrics.f1[index]:.2f}",
+            number(metrics.support[index]),
+        ]
+        for index in np.argsort(metrics.f1, kind="stable")
     ]
-    confusion = confusion_plot(best.title, rows.schema, rows.targets, best.oof.predicted)
+    header = headers("Class, weakest first | Precision | Recall | F1 | Support")
+    weakest = cells[:WEAKEST_CLASSES]
+    others = cells[WEAKEST_CLASSES:]
+    if len(others) < LEAST_FOLDED_CLASSES:
+        return [Table(header, cells)]
+    return [Table(header, weakest), Folded(tr("The other classes ({:,})", len(others)), [Table(header, others)])]
+
+
+def _pairs_table(results: Results, column: LabelColumn) -> list[Block]:
+    truth = results.rows.targets[column.name]
+    oof = results.best.oof
+    pairs = confused_pairs(truth.matrix, oof.predicted[column.name], oof.probabilities[column.name], CONFUSED_PAIRS)
+    if not pairs:
+        return []
+    cells = []
+    for pair in pairs:
+        examples = "; ".join(
+            tr("«{}» (line {})", shorten(results.text(row), EXAMPLE_LENGTH), results.lines[row])
+            for row in pair.rows[:EXAMPLES]
+        )
+        cells.append([column.classes[pair.labelled], column.classes[pair.predicted], number(len(pair.rows)), examples])
+    return [Table(headers("Labelled | Most confused with | Rows | Examples"), cells, worded=(0, 1, 3))]
+
+
+def _groups_table(results: Results) -> list[Block]:
+    groups = worst_groups(results.rows.groups, results.rows.targets, results.best.oof.predicted, WORST_GROUPS)
+    if not groups:
+        return []
+    header = headers("Worst groups of {} rows or more | Rows | Labels predicted right", LEAST_GROUP_ROWS)
+    return [Table(header, [[shorten(group.name), number(group.rows), f"{group.accuracy:.0%}"] for group in groups])]
+
+
+def _plots(results: Results) -> list[Block]:
+    best = results.best
+    confusion = confusion_plot(best.title, results.rows.schema, results.rows.targets, best.oof.predicted)
+    history = history_plot(best.parts[0])
     return [
-        *blocks,
         Folded(tr("Confusion matrices"), [Figure("figures/confusion.png", tr("Confusion matrices"), confusion)]),
-        Folded(
-            tr("Training curves"), [Figure("figures/history.png", tr("Training curves"), history_plot(best.parts[0]))]
-        ),
+        Folded(tr("Training curves"), [Figure("figures/history.png", tr("Training curves"), history)]),
         paragraph("Each model's own plots are `confusion_<model>.png` and `history_<model>.png`, beside this file."),
     ]
-
-
-def _classes(results: Results, column: LabelColumn) -> list[Block]:
-    metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
-    frame = pd.DataFrame(vars(metrics), index=column.classes).sort_values("f1", kind="stable")
-    cells = [[name, *(f"{share:.2f}" for share in shares), number(rows)] for name, *shares, rows in frame.itertuples()]
-    header = headers("Class, weakest first | Precision | Recall | F1 | Support")
-    if len(cells) <= WEAKEST_CLASSES + 2:
-        return [Table(header, cells)]
-    weakest, rest = cells[:WEAKEST_CLASSES], cells[WEAKEST_CLASSES:]
-    return [Table(header, weakest), Folded(tr("The other classes ({:,})", len(rest)), [Table(header, rest)])]
-
-
-def _pairs(results: Results, column: LabelColumn) -> list[Block]:
-    truth, oof, cells = results.rows.targets[column.name], results.best.oof, []
-    pairs = confused_pairs(truth.matrix, oof.predicted[column.name], oof.probabilities[column.name], CONFUSED_PAIRS)
-    for given, said, rows in pairs:
-        examples = (tr("«{}» (line {})", shorten(results.text(row), 90), results.lines[row]) for row in rows[:EXAMPLES])
-        cells.append([column.classes[given], column.classes[said], number(len(rows)), "; ".join(examples)])
-    return [Table(headers("Labelled | Most confused with | Rows | Examples"), cells, worded=(0, 1, 3))] if cells else []

@@ -14,27 +14,38 @@ from dubclf.report.results import Results
 from dubclf.support.errors import listing
 from dubclf.support.language import tr
 
+# The least gain in score for which twice the rows are recommended.
 WORTH_LABELLING = 0.01
+CLASSES_SHOWN = 12
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=1)  # two sections ask for them, and each curve's last point takes a calibration
 def learning_curves(results: Results) -> dict[str, list[tuple[int, float]]]:
-    """Of the cheap models, the best first. The last point is the folds' own."""
-    curves, rows = {}, results.rows
+    """Points of (training rows, score) for each model that has a learning curve, the best model first.
+
+    Only cheap models have one. Its smaller sizes were fitted with the first fold, and its last point is the folds' own.
+    """
+    curves = {}
     for model in results.models:
-        if smaller := (fits := model.parts[0].cv.fits)[0].learning_curve:
-            whole = score_on_scored_rows(rows, take(model.oof.logits, scored_rows(rows)))
-            curves[model.name] = [*smaller, (round(np.mean([fit.train_rows for fit in fits])), whole)]
+        fits = model.parts[0].cv.fits
+        smaller_sizes = fits[0].learning_curve
+        if smaller_sizes:
+            full_size = round(np.mean([fit.train_rows for fit in fits]))
+            full_score = score_on_scored_rows(results.rows, take(model.oof.logits, scored_rows(results.rows)))
+            curves[model.name] = [*smaller_sizes, (full_size, full_score)]
     return curves
 
 
 def doubling_gain(results: Results) -> float | None:
+    """What twice the rows would add to the best model's score, as the mean over the curves. None if there is none."""
     gains = [by_doubling(curve, results.best.measures.score.value) for curve in learning_curves(results).values()]
     return float(np.mean(gains)) if gains else None
 
 
 def would_more_rows_help(results: Results) -> list[Block]:
-    heading, gain = Heading(tr("Would more rows help?")), doubling_gain(results)
+    """The section with the learning curves, and the score that twice the rows might give."""
+    heading = Heading(tr("Would more rows help?"))
+    gain = doubling_gain(results)
     if gain is None:
         return [heading, paragraph("A learning curve needs a linear or frozen model, and about 100 rows.")]
     template = (
@@ -42,24 +53,26 @@ def would_more_rows_help(results: Results) -> list[Block]:
         "rough guess from this curve."
     )
     verdict = tr("Yes." if gain >= WORTH_LABELLING else "Hardly.")
-    figure = Figure("figures/learning.png", tr("Learning curve"), learning_plot(learning_curves(results)))
     return [
         heading,
         paragraph(template, verdict, 2 * len(results.rows), results.best.measures.score.value + gain, gain),
-        figure,
+        Figure("figures/learning.png", tr("Learning curve"), learning_plot(learning_curves(results))),
     ]
 
 
 def what_to_label_next(results: Results) -> list[Block]:
-    waiting = sum(len(aside.lines) for aside in results.account.set_aside if aside.cause == NO_LABEL)
-    lines = [say("`dubclf suggest POOL` ranks the texts of another file by uncertainty and variety.")]
-    if waiting:
-        lines = [say("The file has {} with no label, which `dubclf suggest` ranks.", rows_in_words(waiting))]
+    """The section that points to `dubclf suggest`, and names each column's small, weak classes with their rows."""
+    unlabelled = sum(len(aside.lines) for aside in results.account.set_aside if aside.cause == NO_LABEL)
+    if unlabelled:
+        lines = [say("The file has {} with no label, which `dubclf suggest` ranks.", rows_in_words(unlabelled))]
+    else:
+        lines = [say("`dubclf suggest POOL` ranks the texts of another file by uncertainty and variety.")]
     for column, account in zip(results.rows.schema.columns, results.account.columns, strict=True):
-        truth, is_junk = results.rows.targets[column.name], np.isin(column.classes, list(account.junk))
-        _, weak = small_and_weak(truth, results.best.oof.predicted[column.name], is_junk)
-        if names := [f"{column.classes[at]} ({truth.matrix[:, at].sum()})" for at in weak]:
-            lines.append(
-                say("In {}, more rows count most for these small, weak classes: {}.", column.name, listing(names, 12))
-            )
+        truth = results.rows.targets[column.name]
+        is_junk = np.isin(column.classes, list(account.junk))
+        weak = small_and_weak(truth, results.best.oof.predicted[column.name], skipped=is_junk)
+        names = [f"{column.classes[index]} ({truth.matrix[:, index].sum()})" for index in weak.classes]
+        if names:
+            template = "In {}, more rows count most for these small, weak classes: {}."
+            lines.append(say(template, column.name, listing(names, CLASSES_SHOWN)))
     return [Heading(tr("What should be labelled next?")), Bullets(lines)]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dubclf.analysis.suspects import find_suspects
+from dubclf.portable.schema import LabelColumn
 from dubclf.report.document import Block, Heading, Table, headers, paragraph
 from dubclf.report.results import Results
 from dubclf.support.errors import shorten
@@ -14,43 +15,67 @@ from dubclf.support.spreadsheet import csv_bytes, workbook_bytes
 
 MOST_SUSPECTS = 500
 SUSPECTS_SHOWN = 8
+TEXT_LENGTH = 100
 
 
 def suspects(results: Results) -> pd.DataFrame:
-    """With the columns of suspect_labels.csv, and indexed by row."""
-    oof, frames = results.judge.oof, []
-    for column in results.rows.schema.columns:
-        truth, predicted = results.rows.targets[column.name], oof.predicted[column.name]
-        found = find_suspects(column, truth, oof.probabilities[column.name], predicted)
-        unchecked = ~results.checked(column.name)[found.rows]
-        rows, support = found.rows[unchecked][:MOST_SUSPECTS], found.support[unchecked][:MOST_SUSPECTS]
-        given, suggested = (list(map(column.as_cell, column.decode(of[rows]))) for of in (truth.matrix, predicted))
-        words = {"text": list(map(results.text, rows)), "column": column.name, "given": given, "suggested": suggested}
-        numbers = {"confidence": oof.confidences[column.name][rows].round(3), "line": np.take(results.lines, rows)}
-        frames.append(pd.DataFrame({**words, **numbers, "support": support}, index=rows))
-    return pd.concat(frames).sort_values("support", kind="stable").head(MOST_SUSPECTS).drop(columns="support")
+    """The disputed labels that nobody has checked, the likeliest error first.
+
+    The index is the prepared row, which repeats if several of its labels are disputed. The columns are those of
+    suspect_labels.csv: text, column, given, suggested, confidence and line.
+    """
+    by_column = [_suspects_in(results, column) for column in results.rows.schema.columns]
+    ranked = pd.concat(by_column).sort_values("plausibility", kind="stable")
+    return ranked.head(MOST_SUSPECTS).drop(columns="plausibility")
 
 
-def write_suspects(found: pd.DataFrame, layout: Layout) -> None:
-    table = [list(found.columns), *found.itertuples(index=False)]
-    path, content = layout.reports / "suspect_labels.csv", csv_bytes(table)
+def _suspects_in(results: Results, column: LabelColumn) -> pd.DataFrame:
+    oof = results.judge.oof
+    truth = results.rows.targets[column.name]
+    predicted = oof.predicted[column.name]
+    disputed = find_suspects(column, truth, oof.probabilities[column.name], predicted)
+    unchecked = ~results.checked(column.name)[disputed.rows]
+    rows = disputed.rows[unchecked][:MOST_SUSPECTS]
+    fields = {
+        "text": [results.text(row) for row in rows],
+        "column": column.name,
+        "given": [column.as_cell(label) for label in column.decode(truth.matrix[rows])],
+        "suggested": [column.as_cell(label) for label in column.decode(predicted[rows])],
+        "confidence": oof.confidences[column.name][rows].round(3),
+        "line": np.take(results.lines, rows),
+        "plausibility": disputed.plausibility[unchecked][:MOST_SUSPECTS],
+    }
+    return pd.DataFrame(fields, index=rows)
+
+
+def write_suspects(disputed: pd.DataFrame, layout: Layout) -> None:
+    """Write the table from `suspects` as suspect_labels.csv and suspect_labels.xlsx."""
+    table = [list(disputed.columns), *disputed.itertuples(index=False)]
+    csv_path = layout.reports / "suspect_labels.csv"
+    workbook_path = csv_path.with_suffix(".xlsx")
+    content = csv_bytes(table)
     # A workbook's bytes differ every time, and it may be open, so it is written only when its content has changed.
-    if not (path.is_file() and path.read_bytes() == content and path.with_suffix(".xlsx").is_file()):
-        write_bytes(path.with_suffix(".xlsx"), workbook_bytes(table))
-        write_bytes(path, content)
+    if workbook_path.is_file() and csv_path.is_file() and csv_path.read_bytes() == content:
+        return
+    write_bytes(workbook_path, workbook_bytes(table))
+    write_bytes(csv_path, content)
 
 
-def which_labels_are_wrong(results: Results, found: pd.DataFrame) -> list[Block]:
+def which_labels_are_wrong(results: Results, disputed: pd.DataFrame) -> list[Block]:
+    """The section that shows the head of the table from `suspects`."""
     heading = Heading(tr("Which labels are wrong?"))
-    if found.empty:
+    if disputed.empty:
         return [heading, paragraph("The model agrees with every label that has not been checked.")]
     cells = [
-        [str(row.line), shorten(row.text, 100), row.column, row.given, row.suggested, f"{row.confidence:.2f}"]
-        for row in found.head(SUSPECTS_SHOWN).itertuples()
+        [str(row.line), shorten(row.text, TEXT_LENGTH), row.column, row.given, row.suggested, f"{row.confidence:.2f}"]
+        for row in disputed.head(SUSPECTS_SHOWN).itertuples()
     ]
     template = (
         "`suspect_labels.xlsx` lists {}, the likeliest error first. `dubclf review` makes a sheet of them. Work down "
         "from the top until most turn out to be right, and record it with `dubclf correct`."
     )
-    table = Table(headers("Line | Text | Column | Given | Suggested | Confidence"), cells, worded=(1, 2, 3, 4))
-    return [heading, paragraph(template, plural(len(found), "{:,} disputed label", "{:,} disputed labels")), table]
+    return [
+        heading,
+        paragraph(template, plural(len(disputed), "{:,} disputed label", "{:,} disputed labels")),
+        Table(headers("Line | Text | Column | Given | Suggested | Confidence"), cells, worded=(1, 2, 3, 4)),
+    ]

@@ -1,25 +1,27 @@
 """When can a prediction be trusted?"""
 
-from dubclf.analysis.reliability import abstaining, reliability
+from dubclf.analysis.reliability import Answered, abstaining, reliability
 from dubclf.report.document import Block, Figure, Heading, Table, headers, paragraph
 from dubclf.report.plots import reliability_plot
 from dubclf.report.results import Results
 from dubclf.support.language import tr
 
-TARGETS = (0.8, 0.9, 0.95)
+MIN_ACCURACIES = (0.8, 0.9, 0.95)
 
 
 def when_to_trust(results: Results) -> list[Block]:
-    best, rows = results.best, results.rows
-    seen, cells = {}, []
-    for column in rows.schema.columns:
-        truth = rows.targets[column.name]
-        seen[column.name] = reliability(column, truth, best.oof)
-        outcomes = [
-            tr("{:.1%} right on {:.0%} of rows", *outcome) if outcome else tr("out of reach")
-            for outcome in abstaining(column, truth, best.oof, rows.folds, TARGETS)
-        ]
-        cells.append([column.name, f"{seen[column.name].error:.3f}", *outcomes])
+    """The section on the best model's confidences: how true they are, and what `--min-accuracy` makes of them."""
+    best = results.best
+    reliabilities = {}
+    cells = []
+    for column in results.rows.schema.columns:
+        truth = results.rows.targets[column.name]
+        reliabilities[column.name] = reliability(column, truth, best.oof)
+        outcomes = abstaining(column, truth, best.oof, results.rows.folds, MIN_ACCURACIES)
+        cells.append([column.name, f"{reliabilities[column.name].error:.3f}", *map(_in_words, outcomes)])
+    header = headers("Label column | Calibration error")
+    header += [tr("Asking for {:.0%}", accuracy) for accuracy in MIN_ACCURACIES]
+    plot = reliability_plot(reliabilities)
     return [
         Heading(tr("When can a prediction be trusted?")),
         paragraph(
@@ -28,9 +30,12 @@ def when_to_trust(results: Results) -> list[Block]:
             "accuracy. Each figure is measured on folds that the calibration was not fitted on.",
             best.title,
         ),
-        Table(
-            [*headers("Label column | Calibration error"), *(tr("Asking for {:.0%}", target) for target in TARGETS)],
-            cells,
-        ),
-        Figure("figures/reliability.png", tr("Reliability, and accuracy against coverage"), reliability_plot(seen)),
+        Table(header, cells),
+        Figure("figures/reliability.png", tr("Reliability, and accuracy against coverage"), plot),
     ]
+
+
+def _in_words(outcome: Answered | None) -> str:
+    if outcome is None:
+        return tr("out of reach")
+    return tr("{:.1%} right on {:.0%} of rows", outcome.accuracy, outcome.share_of_rows)
