@@ -1,4 +1,4 @@
-"""95% intervals from resampling groups. Rows of one group are alike, so resampling rows would flatter."""
+"""95% intervals by the cluster bootstrap. Rows of one group are alike, so resampling rows would flatter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
-from dubclf.portable.schema import Answers, Bools, Floats, Targets
+from dubclf.portable.schema import Answers, Bools, Floats, Target, Targets
 
 RESAMPLES = 1000
 # More groups than this are pooled at random into this many, which bounds the cost and keeps the spread.
 MOST_GROUPS = 2000
+# With fewer groups than this, the intervals run narrow.
 FEW_GROUPS = 100
 
 
@@ -25,8 +26,10 @@ class Estimate:
 
     @property
     def margin(self) -> float:
+        """Half the width of the 95% interval: Student's t times the bootstrap's standard error."""
         # Centred on the value: with rare classes the resamples' own percentiles sit below it.
-        return min(1.0, float(stdtrit(max(self.groups - 1, 1), 0.975) * np.nanstd(self.resampled)))
+        t = stdtrit(max(self.groups - 1, 1), 0.975)
+        return min(1.0, float(t * np.nanstd(self.resampled)))
 
     @property
     def low(self) -> float:
@@ -41,10 +44,16 @@ class Estimate:
 
     @property
     def signed(self) -> str:
+        """As a difference is written: `+0.012 ± 0.008`."""
         return f"{self.value:+z.3f} ± {self.margin:.3f}"
 
     def verdict(self, above_zero: str, below_zero: str, unclear: str) -> str:
-        return above_zero if self.low > 0 else below_zero if self.high < 0 else unclear
+        """The one of three texts that fits where the whole interval lies."""
+        if self.low > 0:
+            return above_zero
+        if self.high < 0:
+            return below_zero
+        return unclear
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.resampled - other.resampled, self.groups)
@@ -52,46 +61,67 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Measures:
+    """One model's score, and its accuracy and macro-F1 by label column."""
+
     score: Estimate
     accuracy: dict[str, Estimate]
     macro_f1: dict[str, Estimate]
 
     @property
     def mean_accuracy(self) -> Estimate:
-        values, resampled = zip(*((of.value, of.resampled) for of in self.accuracy.values()), strict=True)
-        return Estimate(float(np.mean(values)), np.mean(resampled, axis=0), self.score.groups)
+        """The accuracy, averaged over the label columns."""
+        value = np.mean([estimate.value for estimate in self.accuracy.values()])
+        resampled = np.mean([estimate.resampled for estimate in self.accuracy.values()], axis=0)
+        return Estimate(float(value), resampled, self.score.groups)
 
 
 class Resampling:
+    """Fixed resamples of some rows' groups. All that is measured on one `Resampling` can be compared in pairs."""
+
     def __init__(self, groups: Sequence[str], seed: int = 0) -> None:
+        """`groups` names each row's group."""
         generator = np.random.default_rng(seed)
-        position = {name: index for index, name in enumerate(sorted(set(groups)))}
-        self.count = min(len(position), MOST_GROUPS)
-        pool = (generator.permutation(len(position)) % self.count)[[position[group] for group in groups]]
-        self.membership = sparse.csr_array((np.ones(len(groups)), (pool, np.arange(len(groups)))))
-        draws = generator.multinomial(self.count, np.full(self.count, 1 / self.count), size=RESAMPLES)
-        # How often each group counts. The first row is the data as it is.
-        self.weights = np.vstack([np.ones(self.count), draws])
+        numbers = {name: number for number, name in enumerate(sorted(set(groups)))}
+        # A cluster is what is drawn: one group, or several when there are more than `MOST_GROUPS`.
+        self._cluster_count = min(len(numbers), MOST_GROUPS)
+        cluster_of_group = generator.permutation(len(numbers)) % self._cluster_count
+        cluster_of_row = cluster_of_group[[numbers[group] for group in groups]]
+        # Clusters by rows.
+        self._membership = sparse.csr_array((np.ones(len(groups)), (cluster_of_row, np.arange(len(groups)))))
+        chances = np.full(self._cluster_count, 1 / self._cluster_count)
+        draws = generator.multinomial(self._cluster_count, chances, size=RESAMPLES)
+        # Samples by clusters: how often each counts. The first sample is the data as it is, and the resamples follow.
+        self._times_drawn = np.vstack([np.ones(self._cluster_count), draws])
 
     def measure(self, truth: Targets, predicted: Answers) -> Measures:
-        accuracy, macro_f1 = {}, {}
+        """The measures of these answers, each with its interval. A column in which no row has a class is left out."""
+        labelled = {name: target for name, target in truth.items() if target.matrix.any()}
+        # A resample that has none of a column's labelled rows gives NaN, which `margin` passes over.
         with np.errstate(invalid="ignore"):
-            for name, target in ((name, target) for name, target in truth.items() if target.matrix.any()):
-                scored = target.given[:, None]
-                given, said = target.matrix, predicted[name] & scored
-                support = self._totals(given)
-                f1 = 2 * self._totals(given & said) / np.maximum(support + self._totals(said), 1)
-                macro_f1[name] = f1.sum(axis=1) / (support > 0).sum(axis=1)
-                right = target.right(said)[:, None]
-                accuracy[name] = (self._totals(right) / self._totals(scored))[:, 0]
+            accuracy = {name: self._accuracy(target, predicted[name]) for name, target in labelled.items()}
+            macro_f1 = {name: self._macro_f1(target, predicted[name]) for name, target in labelled.items()}
         return Measures(
             score=self._estimate(np.mean(list(macro_f1.values()), axis=0)),
-            accuracy={name: self._estimate(values) for name, values in accuracy.items()},
-            macro_f1={name: self._estimate(values) for name, values in macro_f1.items()},
+            accuracy={name: self._estimate(by_sample) for name, by_sample in accuracy.items()},
+            macro_f1={name: self._estimate(by_sample) for name, by_sample in macro_f1.items()},
         )
 
-    def _totals(self, flags: Bools) -> Floats:
-        return self.weights @ (self.membership @ sparse.csr_array(flags, dtype=np.float64)).toarray()
+    def _accuracy(self, target: Target, predicted: Bools) -> Floats:
+        correct = self._counts(target.right(predicted)[:, None])
+        labelled = self._counts(target.given[:, None])
+        return (correct / labelled)[:, 0]
 
-    def _estimate(self, values: Floats) -> Estimate:
-        return Estimate(float(values[0]), values[1:], self.count)
+    def _macro_f1(self, target: Target, predicted: Bools) -> Floats:
+        predicted = predicted & target.given[:, None]
+        support = self._counts(target.matrix)
+        hits = self._counts(target.matrix & predicted)
+        f1 = 2 * hits / np.maximum(support + self._counts(predicted), 1)
+        return f1.sum(axis=1) / (support > 0).sum(axis=1)
+
+    def _counts(self, flags: Bools) -> Floats:
+        """From rows by classes to samples by classes: how many of each sample's rows are flagged."""
+        by_cluster = self._membership @ sparse.csr_array(flags, dtype=np.float64)
+        return self._times_drawn @ by_cluster.toarray()
+
+    def _estimate(self, by_sample: Floats) -> Estimate:
+        return Estimate(float(by_sample[0]), by_sample[1:], self._cluster_count)

@@ -1,4 +1,4 @@
-"""Which unlabelled texts are most worth a label."""
+"""Active learning: which unlabelled texts are most worth a label."""
 
 from collections.abc import Sequence
 
@@ -11,21 +11,31 @@ CANDIDATES_PER_PICK = 10
 
 
 def uncertainty(column: LabelColumn, probabilities: Floats) -> Floats:
-    """From 0 to 1: how close the model is to another answer."""
+    """For each row, how close the model is to another answer, from 0 to 1. `probabilities` is rows by classes.
+
+    This is margin sampling: 1 less the lead of the likeliest class over the next. In a multi-label column each class
+    is a choice between yes and no, and the closest of those choices counts.
+    """
     if column.multi_label:
         return 1 - np.abs(2 * probabilities - 1).min(axis=1)
-    second, first = np.sort(probabilities, axis=1)[:, -2:].T
-    return 1 - (first - second)
+    ascending = np.sort(probabilities, axis=1)
+    return 1 - (ascending[:, -1] - ascending[:, -2])
 
 
 def pick(texts: Sequence[str], doubt: Floats, count: int) -> list[int]:
-    """Each pick is the most doubtful text, discounted by its likeness to the closest earlier pick."""
+    """The places of up to `count` texts that are uncertain and unlike each other. `doubt` is each text's uncertainty.
+
+    The choice is greedy: each pick is the most uncertain text, discounted by its cosine with the closest earlier pick.
+    """
     candidates = np.argsort(-doubt, kind="stable")[: CANDIDATES_PER_PICK * count]
     vectors = letter_vectorizer().fit_transform([texts[index] for index in candidates])
-    likeness, picks = np.zeros(len(candidates)), list[int]()
+    closest_cosine = np.zeros(len(candidates))
+    picks: list[int] = []
     for _ in range(min(count, len(candidates))):
-        worth = doubt[candidates] * (1 - likeness)
+        worth = doubt[candidates] * (1 - closest_cosine)
         worth[picks] = -np.inf
-        picks.append(int(worth.argmax()))
-        likeness = np.maximum(likeness, (vectors @ vectors[picks[-1]].T).toarray().ravel())
+        best = int(worth.argmax())
+        picks.append(best)
+        cosines = (vectors @ vectors[best].T).toarray().ravel()
+        closest_cosine = np.maximum(closest_cosine, cosines)
     return candidates[picks].tolist()

@@ -18,14 +18,21 @@ class ClassMetrics:
 
 
 def class_metrics(truth: Target, predicted: Bools) -> ClassMetrics:
+    """Each class's precision, recall, F1 and rows, on the labelled rows. `predicted` is rows by classes."""
     predicted = predicted & truth.given[:, None]
-    hits, support, said = (truth.matrix & predicted).sum(axis=0), truth.matrix.sum(axis=0), predicted.sum(axis=0)
+    hits = (truth.matrix & predicted).sum(axis=0)
+    support = truth.matrix.sum(axis=0)
+    times_predicted = predicted.sum(axis=0)
     return ClassMetrics(
-        hits / np.maximum(said, 1), hits / np.maximum(support, 1), 2 * hits / np.maximum(support + said, 1), support
+        precision=hits / np.maximum(times_predicted, 1),
+        recall=hits / np.maximum(support, 1),
+        f1=2 * hits / np.maximum(support + times_predicted, 1),
+        support=support,
     )
 
 
 def macro_f1(truth: Target, predicted: Bools) -> float:
+    """The mean F1 of the classes that some row truly has."""
     metrics = class_metrics(truth, predicted)
     return float(metrics.f1[metrics.support > 0].mean())
 
@@ -36,6 +43,7 @@ def accuracy(truth: Target, predicted: Bools) -> float:
 
 
 def column_metrics(truth: Targets, predicted: Answers) -> dict[str, dict[str, float]]:
+    """For each label column, its `accuracy` and `macro_f1`."""
     return {
         name: {"accuracy": accuracy(truth[name], predicted[name]), "macro_f1": macro_f1(truth[name], predicted[name])}
         for name in truth
@@ -43,5 +51,6 @@ def column_metrics(truth: Targets, predicted: Answers) -> dict[str, dict[str, fl
 
 
 def score(truth: Targets, predicted: Answers) -> float:
+    """The mean macro-F1 of the label columns in which some row has a class, or 0 if there is none."""
     scores = [macro_f1(target, predicted[name]) for name, target in truth.items() if target.matrix.any()]
-    return float(np.mean(scores or 0))
+    return float(np.mean(scores)) if scores else 0.0

@@ -11,16 +11,21 @@ from dubclf.portable.schema import Schema, Targets
 Scorecard = dict[str, Any]
 
 
-def scorecard(schema: Schema, truth: Targets, groups: Sequence[str], said: OutOfFold) -> Scorecard:
-    measures = Resampling(groups).measure(truth, said.predicted)
-    labels = {
-        column.name: _with_margin("accuracy", measures.accuracy[column.name])
-        | _with_margin("macro_f1", measures.macro_f1[column.name])
-        | {"calibration_error": reliability(column, truth[column.name], said).error}
-        for column in schema.columns
-        if column.name in measures.accuracy
-    }
-    return _with_margin("score", measures.score) | {"labels": labels, "rows": len(groups)}
+def scorecard(schema: Schema, truth: Targets, groups: Sequence[str], oof: OutOfFold) -> Scorecard:
+    """`score`, `rows`, and under `labels` each column's `accuracy`, `macro_f1` and `calibration_error`.
+
+    The score, accuracy and macro-F1 each have half their 95% interval beside them, as in `score_margin`.
+    """
+    measures = Resampling(groups).measure(truth, oof.predicted)
+    labels = {}
+    for column in schema.columns:
+        if column.name in measures.accuracy:
+            labels[column.name] = {
+                **_with_margin("accuracy", measures.accuracy[column.name]),
+                **_with_margin("macro_f1", measures.macro_f1[column.name]),
+                "calibration_error": reliability(column, truth[column.name], oof).error,
+            }
+    return {**_with_margin("score", measures.score), "labels": labels, "rows": len(groups)}
 
 
 def _with_margin(name: str, estimate: Estimate) -> dict[str, float]:
