@@ -2,44 +2,63 @@
 
 import itertools
 import re
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from dubclf.support.language import fill, translated
 
 MARKUP = re.compile(r"(\*\*.+?\*\*|`.+?`)")
+# The opening brace of a place that has no number: `{}` or `{:.2f}`.
+UNNUMBERED_PLACE = re.compile(r"\{(?=[:}])")
+# `lr` or `cv.stratify: true`, in backticks.
 SETTING = re.compile(r"`([a-z_.]+(?::[^`]*)?)`")
+
+Style = Literal["plain", "strong", "code"]
 
 
 class Span(NamedTuple):
+    """A run of text in one style."""
+
     text: str
-    style: Literal["plain", "strong", "code"] = "plain"
+    style: Style = "plain"
 
 
 Line = list[Span]
 
 
 def say(template: str, *values: object) -> Line:
-    """Translated. `**strong**` and `code` count in the template alone, and the values are always text."""
-    places = itertools.count()
-    numbered = re.sub(r"\{(?=[:}])", lambda _: f"{{{next(places)}", translated(template))
+    """The line that a template gives, translated and filled with the values as by `str.format`.
+
+    `**strong**` and `code` count in the template alone: the values are always text.
+    """
+    # The pieces are filled one by one, so each place must know which value is its own.
+    numbers = itertools.count()
+    numbered = UNNUMBERED_PLACE.sub(lambda brace: brace[0] + str(next(numbers)), translated(template))
     spans = []
-    for piece in filter(None, MARKUP.split(numbered)):
-        style: Any = "strong" if piece.startswith("**") else "code" if piece.startswith("`") else "plain"
-        spans.append(Span(fill(piece if style == "plain" else piece.strip("*`"), *values), style))
+    for piece in MARKUP.split(numbered):
+        if piece.startswith("**"):
+            spans.append(Span(fill(piece.strip("*`"), *values), "strong"))
+        elif piece.startswith("`"):
+            spans.append(Span(fill(piece.strip("*`"), *values), "code"))
+        elif piece:
+            spans.append(Span(fill(piece, *values)))
     return spans
 
 
 def with_settings(text: str) -> Line:
-    """Advice that is already translated, with its settings as code."""
-    return [Span(piece, "code" if at % 2 else "plain") for at, piece in enumerate(SETTING.split(text)) if piece]
+    """The line for advice that is already translated and filled, with the settings that it names as code."""
+    # `split` gives the text around the settings and the settings by turns.
+    styles: Iterator[Style] = itertools.cycle(["plain", "code"])
+    return [Span(piece, style) for piece, style in zip(SETTING.split(text), styles, strict=False) if piece]
 
 
 def plain(line: Line) -> str:
+    """The line's text, without its styles."""
     return "".join(span.text for span in line)
 
 
 def headers(template: str, *values: object) -> list[str]:
+    """A table's translated headers, from one template that parts them with ` | `."""
     return [fill(header, *values) for header in translated(template).split(" | ")]
 
 
@@ -65,7 +84,7 @@ class Table(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """`path` is relative to the document."""
+    """A plot. Markdown links to `path`, which is relative to the document, and HTML embeds `png`."""
 
     path: str
     caption: str
@@ -83,4 +102,5 @@ Block = Heading | Paragraph | Bullets | Table | Figure | Folded
 
 
 def paragraph(template: str, *values: object) -> Paragraph:
+    """A paragraph of what `say` gives."""
     return Paragraph(say(template, *values))

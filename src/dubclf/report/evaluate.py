@@ -10,10 +10,11 @@ from dubclf.support.files import write_bytes, write_json
 
 
 def run_evaluate(run: Run, name: str) -> None:
-    rows, layout = run.rows, run.layout
-    record, oof = read_model_record(name, layout), read_oof(layout.oof(name), rows)
-    write_json(layout.reports / f"final_{name}.json", final_scores([record.cv], rows, oof))
-    write_bytes(layout.reports / f"history_{name}.png", history_plot(record))
-    write_bytes(
-        layout.reports / f"confusion_{name}.png", confusion_plot(name, rows.schema, rows.targets, oof.predicted)
-    )
+    """Write the model's final_<name>.json, history_<name>.png and confusion_<name>.png."""
+    rows = run.rows
+    reports = run.layout.reports
+    record = read_model_record(name, run.layout)
+    oof = read_oof(run.layout.oof(name), rows)
+    write_json(reports / f"final_{name}.json", final_scores([record.cv], rows, oof))
+    write_bytes(reports / f"history_{name}.png", history_plot(record))
+    write_bytes(reports / f"confusion_{name}.png", confusion_plot(name, rows.schema, rows.targets, oof.predicted))

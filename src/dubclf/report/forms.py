@@ -3,16 +3,34 @@
 import html
 import re
 from base64 import b64encode
+from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, Span, Table
 from dubclf.support.console import printable
 from dubclf.support.language import language
 
-# Signs that mean something inside a line, underscores unless they are inside a word, and what makes a link.
-SPECIAL = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])(?<!_)_+|_+(?![^\W_]|_)|:(?=//)|(?<=www)\.|@")
-BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?= )|(?<!\d)(?:#|[+-](?!\d)))")
+# What Markdown would read as markup anywhere in a line.
+INLINE_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]|$~]
+    | (?<![^\W_])(?<!_)_+     # underscores that do not follow a letter or a digit,
+    | _+(?![^\W_]|_)          # or that do not come before one: inside a word they are plain
+    | :(?=//) | (?<=www)\. | @  # what makes a link of an address
+    """,
+    re.VERBOSE,
+)
+# What would make a list or a heading of a line that begins with it. The second group is the sign to escape.
+BLOCK_MARKUP = re.compile(
+    r"""
+    ^(\d*)
+    ( (?<=\d)[.)](?=[ ])        # `1. ` or `1) `
+    | (?<!\d)(?:\#|[+-](?!\d))  # a heading's sign or a bullet, but not the sign of a number
+    )
+    """,
+    re.VERBOSE,
+)
 
 
 def to_markdown(blocks: list[Block]) -> str:
@@ -20,18 +38,41 @@ def to_markdown(blocks: list[Block]) -> str:
 
 
 def escape(text: str) -> str:
-    text = html.escape(re.sub(r"\s+", " ", printable(text)), quote=False)
-    return SPECIAL.sub(lambda found: "".join("\\" + sign for sign in found[0]), text)
+    """Markdown that shows the text as it is, on one line."""
+    without_html = html.escape(_one_line(text), quote=False)
+    return INLINE_MARKUP.sub(lambda markup: "".join("\\" + sign for sign in markup[0]), without_html)
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", printable(text))
 
 
 def _span(span: Span) -> str:
+    if span.style == "strong":
+        return f"**{escape(span.text)}**"
+    # A backtick would end the code early, so such a span is shown as plain text.
     if span.style == "code" and "`" not in span.text:
-        return "`" + re.sub(r"\s+", " ", printable(span.text)) + "`"
-    return f"**{escape(span.text)}**" if span.style == "strong" else escape(span.text)
+        return f"`{_one_line(span.text)}`"
+    return escape(span.text)
 
 
 def _line(line: Line) -> str:
-    return BLOCK_START.sub(r"\1\\\2", "".join(map(_span, line)))
+    return BLOCK_MARKUP.sub(r"\1\\\2", "".join(map(_span, line)))
+
+
+def _bullets(bullets: Bullets) -> str:
+    items = []
+    for number, line in enumerate(bullets.lines, start=1):
+        marker = f"{number}." if bullets.numbered else "-"
+        items.append(f"{marker} {_line(line)}")
+    return "\n".join(items)
+
+
+def _table(table: Table) -> str:
+    header = [escape(cell) for cell in table.header]
+    alignments = ["---" if column in table.worded else "---:" for column in range(len(header))]
+    body = [[escape(cell) for cell in row] for row in table.rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, alignments, *body])
 
 
 def _block(block: Block) -> str:
@@ -41,13 +82,9 @@ def _block(block: Block) -> str:
         case Paragraph():
             return _line(block.line)
         case Bullets():
-            return "\n".join(
-                f"{f'{at}.' if block.numbered else '-'} {_line(line)}" for at, line in enumerate(block.lines, 1)
-            )
+            return _bullets(block)
         case Table():
-            rule = ["---" if column in block.worded else "---:" for column in range(len(block.header))]
-            rows = [map(escape, block.header), rule, *(map(escape, row) for row in block.rows)]
-            return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+            return _table(block)
         case Figure():
             return f"![{escape(block.caption)}]({block.path})"
         case Folded():
@@ -56,10 +93,17 @@ def _block(block: Block) -> str:
 
 
 def to_html(title: str, blocks: list[Block]) -> str:
+    """A whole page, which needs no other file."""
+    return _page_template().render(language=language.get(), title=title, blocks=blocks)
+
+
+@cache
+def _page_template() -> Template:
     environment = Environment(
         loader=PackageLoader("dubclf.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
+    # Not `isinstance`: what a macro has rendered is a subclass of str, and would be escaped again as a plain one.
     environment.finalize = lambda value: printable(value) if type(value) is str else value
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["base64"] = lambda content: b64encode(content).decode("ascii")
-    return environment.get_template("page.html.j2").render(language=language.get(), title=title, blocks=blocks)
+    return environment.get_template("page.html.j2")
