@@ -1,11 +1,11 @@
 """Texts as token ids, packed end to end. No torch here: exported models use it too."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -13,16 +13,30 @@ from tokenizers import Tokenizer
 from .schema import Floats, Ints
 from .text import Text
 
-# No text of this many letters a token still fits, so the rest need not be tokenised.
+# Tokens are shorter than this on average, so letters past max_len times as many need not be tokenised.
 LETTERS_PER_TOKEN = 30
-# Tokens in a batch that is only scored, and how many of them may be padding.
-SCORING_TOKENS, MOST_PADDING = 2048, 64
+# A batch that is only scored has at most this many tokens, padding included, and at most this many of padding.
+SCORING_TOKENS = 2048
+MAX_PADDING = 64
+
+
+class PaddedTokens(NamedTuple):
+    """An encoder's inputs, in the order of its arguments. Each is (texts, the longest text's length)."""
+
+    ids: Ints
+    attention_mask: Ints
+    type_ids: Ints
 
 
 @dataclass(frozen=True)
 class Tokens:
+    """The tokens of some texts, one text after another with no padding. Its `len` is the number of texts."""
+
+    # (tokens,)
     ids: Ints
+    # (tokens,) Which half of a pair the token is in, or all 0 for an encoder that is not told.
     type_ids: Ints
+    # (texts,)
     lengths: Ints
 
     def __len__(self) -> int:
@@ -30,39 +44,64 @@ class Tokens:
 
     @cached_property
     def starts(self) -> Ints:
+        """Where each text's first token is: (texts,)."""
         return np.cumsum(self.lengths) - self.lengths
 
     @cached_property
     def positions(self) -> Ints:
+        """Each token's position within its own text: (tokens,)."""
         return np.arange(len(self.ids)) - np.repeat(self.starts, self.lengths)
 
     def take(self, rows: Ints) -> "Tokens":
+        """The tokens of these texts, in this order."""
         lengths = self.lengths[rows]
-        index = np.arange(lengths.sum()) + np.repeat(self.starts[rows] - (np.cumsum(lengths) - lengths), lengths)
-        return Tokens(self.ids[index], self.type_ids[index], lengths)
+        new_starts = np.cumsum(lengths) - lengths
+        # A text's tokens all move by the same distance.
+        sources = np.arange(lengths.sum()) + np.repeat(self.starts[rows] - new_starts, lengths)
+        return Tokens(self.ids[sources], self.type_ids[sources], lengths)
 
-    def padded(self, pad_id: int) -> tuple[Ints, Ints, Ints]:
-        """Ids, attention mask and type ids, each rows by the longest length."""
-        real = np.arange(self.lengths.max()) < self.lengths[:, None]
-        ids, type_ids = np.full(real.shape, pad_id, dtype=np.int64), np.zeros(real.shape, dtype=np.int64)
-        ids[real], type_ids[real] = self.ids, self.type_ids
-        return ids, real.astype(np.int64), type_ids
+    def padded(self, pad_id: int) -> PaddedTokens:
+        """A row for each text, padded on the right."""
+        is_token = np.arange(self.lengths.max()) < self.lengths[:, None]
+        ids = np.full(is_token.shape, pad_id, dtype=np.int64)
+        ids[is_token] = self.ids
+        type_ids = np.zeros(is_token.shape, dtype=np.int64)
+        type_ids[is_token] = self.type_ids
+        return PaddedTokens(ids, is_token.astype(np.int64), type_ids)
 
     def in_batches(self, compute: Callable[["Tokens"], list[Floats]]) -> list[Floats]:
-        """Compute on batches of like length, and return each result's rows in their own order."""
-        order, start, outputs = np.argsort(-self.lengths, kind="stable"), 0, []
-        while start < len(order):
-            longest = int(self.lengths[order[start]])
-            lengths = self.lengths[order[start : start + max(1, SCORING_TOKENS // longest)]]
-            size = int(np.searchsorted(np.cumsum(longest - lengths), MOST_PADDING, side="right"))
-            outputs.append(compute(self.take(order[start : start + size])))
-            start += size
-        return [np.concatenate(parts)[np.argsort(order)] for parts in zip(*outputs, strict=True)]
+        """What `compute` would return for all the texts, though it is given only batches of texts of like length.
+
+        Each array that it returns must have a row for each text of its batch.
+        """
+        longest_first = np.argsort(-self.lengths, kind="stable")
+        results = [compute(self.take(batch)) for batch in self._batches(longest_first)]
+        original_order = np.argsort(longest_first)
+        return [np.concatenate(parts)[original_order] for parts in zip(*results, strict=True)]
+
+    def _batches(self, longest_first: Ints) -> Iterator[Ints]:
+        """These texts' numbers, cut into the longest runs that keep to SCORING_TOKENS and MAX_PADDING."""
+        remaining = longest_first
+        while len(remaining):
+            longest = int(self.lengths[remaining[0]])
+            candidates = remaining[: max(1, SCORING_TOKENS // longest)]
+            padding_so_far = np.cumsum(longest - self.lengths[candidates])
+            batch = candidates[padding_so_far <= MAX_PADDING]
+            yield batch
+            remaining = remaining[len(batch) :]
 
 
 class TextTokenizer:
+    """Turns texts or pairs into `Tokens`, cut to `max_len`. It needs the tokenizers library and not transformers.
+
+    `prefix` goes before each text, or before the first half of a pair. `token_types` says whether the encoder is told
+    which half a token is in.
+    """
+
     def __init__(self, tokenizer_json: str, max_len: int, prefix: str, token_types: bool) -> None:
-        self.max_len, self.prefix, self.token_types = max_len, prefix, token_types
+        self.max_len = max_len
+        self.prefix = prefix
+        self.token_types = token_types
         self.backend = Tokenizer.from_str(tokenizer_json)
         self.backend.no_padding()
         # Always stated: ruBert-base's tokenizer has no maximum of its own.
@@ -70,6 +109,7 @@ class TextTokenizer:
 
     @classmethod
     def load(cls, folder: Path, config: dict[str, Any]) -> "TextTokenizer":
+        """The folder's tokenizer.json, with the other arguments from `config`. A damaged file is a ValueError."""
         tokenizer_json = (folder / "tokenizer.json").read_text(encoding="utf-8")
         try:
             return cls(tokenizer_json, config["max_len"], config["prefix"], config["token_types"])
@@ -81,18 +121,23 @@ class TextTokenizer:
         for encoding in encodings:
             encoding.pad(1)  # without special tokens, an empty text would have none
         ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), dtype=np.int64)
-        type_ids = np.zeros_like(ids)
         if self.token_types:
             type_ids = np.fromiter(chain.from_iterable(encoding.type_ids for encoding in encodings), dtype=np.int64)
-        return Tokens(ids, type_ids, np.array([len(encoding) for encoding in encodings], dtype=np.int64))
+        else:
+            type_ids = np.zeros_like(ids)
+        lengths = np.array([len(encoding) for encoding in encodings], dtype=np.int64)
+        return Tokens(ids, type_ids, lengths)
 
     def truncated(self, texts: Sequence[Text]) -> list[bool]:
+        """For each text, whether it has more tokens than `max_len`."""
         return [bool(encoding.overflowing) for encoding in self._encode(texts)]
 
     def _encode(self, texts: Sequence[Text]) -> list[Any]:
-        letters = LETTERS_PER_TOKEN * self.max_len
-        inputs = [
-            (self.prefix + text[0][:letters], text[1][:letters]) if len(text) == 2 else self.prefix + text[0][:letters]
-            for text in texts
-        ]
-        return self.backend.encode_batch_fast(inputs)
+        return self.backend.encode_batch_fast([self._backend_input(text) for text in texts])
+
+    def _backend_input(self, text: Text) -> str | tuple[str, str]:
+        max_letters = LETTERS_PER_TOKEN * self.max_len
+        first = self.prefix + text[0][:max_letters]
+        if len(text) == 2:
+            return first, text[1][:max_letters]
+        return first

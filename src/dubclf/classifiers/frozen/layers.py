@@ -64,8 +64,8 @@ class LayerMeans(nn.Module):
     def _batch_features(self, tokens: Tokens) -> Tensor:
         if self.device.type == "cpu" and can_pack(self.encoder):
             return torch.cat(_after_each_quarter(packed_means(self.encoder, tokens)), dim=1)
-        input_ids, attention_mask, _ = tokens.padded(self.pad_id)
-        inputs = upload(np.stack([input_ids, attention_mask]), self.device)
+        padded = tokens.padded(self.pad_id)
+        inputs = upload(np.stack([padded.ids, padded.attention_mask]), self.device)
         return self(*inputs)
 
 
