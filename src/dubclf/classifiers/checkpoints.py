@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -18,9 +19,11 @@ from dubclf.support.params import Settings
 
 # In order of preference, with the pieces of a model that is split over several files.
 WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")
-VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
+PLAIN_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
+# The last is SentencePiece's, which needs a library of its own.
+VOCABULARIES = (*PLAIN_VOCABULARIES, "*.model")
 SMALL_FILES = ("config.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
-# These number their positions from after the padding token.
+# These architectures number their positions from after the padding token's id, so they read fewer tokens.
 OFFSET_POSITIONS = re.compile("roberta|camembert|mpnet|longformer|data2vec|xmod")
 
 
@@ -29,48 +32,63 @@ class UnavailableError(UserError):
 
 
 class CheckpointSettings(Settings):
+    # A local folder, or a name on the model hub.
     checkpoint: str = Field(min_length=1)
     revision: str | None = None
+    # Keep only this many of the first layers.
     layers: int | None = Field(default=None, ge=1)
     max_len: int = Field(default=128, ge=8)
     prefix: str = ""
+    # With None, the tokenizer's own choice stands.
     lowercase: bool | None = None
     strip_accents: bool | None = None
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A pretrained encoder's files on this machine."""
+
     folder: Path
     # Changes whenever the files do: the hub's commit, or a digest of a local folder.
     identity: str
 
     @property
     def files(self) -> dict[str, Path]:
+        """By name, those of the folder's files that loading it needs."""
         return _files(self.folder)
 
     @property
     def size(self) -> int:
+        """Of its files, in bytes."""
         return sum(path.stat().st_size for path in self.files.values())
 
 
 def find_checkpoint(settings: CheckpointSettings, download: bool = True) -> Checkpoint:
+    """The checkpoint that the settings name, once it is known to be whole and to suit them."""
     folder = Path(settings.checkpoint).expanduser()
     if folder.is_dir():
-        if lacking := _lacking(folder):
+        lacking = _lacking(folder)
+        if lacking:
             raise UserError(f"The checkpoint folder {folder} lacks {lacking}.")
         identity = digest([(name, file_digest(path)) for name, path in _files(folder).items()])
     else:
         folder = _from_hub(settings.checkpoint, settings.revision, download)
-        identity = folder.name
-    _check_shape(settings, folder)
+        identity = folder.name  # the hub's cache names a folder by its commit
+    config = _read_config(folder)
+    _check_tokenizer_is_readable(settings, folder)
+    _check_layers(settings, config)
+    _check_max_len(settings, config)
     return Checkpoint(folder, identity)
 
 
 def _from_hub(name: str, revision: str | None, download: bool) -> Path:
-    """The cache comes first, so that a rerun needs no network and the weights do not change under the user."""
+    """The checkpoint's folder in the hub's cache.
+
+    What is there comes first, so that a rerun needs no network and the weights do not change under the user.
+    """
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_SYMLINKS_WARNING", "1")
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     try:
         cached = try_to_load_from_cache(name, "config.json", revision=revision)
@@ -80,15 +98,22 @@ def _from_hub(name: str, revision: str | None, download: bool) -> Path:
         return Path(cached).parent
     if not download:
         raise UnavailableError(f"{name} is not on this machine.")
+    return _download(name, revision)
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
     note(f"Downloading {name}.")
-    # The weights come last, so a folder that has them is whole.
+    # The weights come last, so a folder that has them is whole. Only the first format that the hub has is fetched.
     for patterns in ([*SMALL_FILES, *VOCABULARIES], *WEIGHTS):
         try:
             folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
         except Exception as error:  # the hub's client raises many unrelated types, and its HTTP library's too
             cause = shorten(str(error.__cause__ or error).partition("\n")[0], 160)
             raise UnavailableError(f"{name} is not a local folder and could not be downloaded ({cause})") from error
-        if not (lacking := _lacking(folder)):
+        lacking = _lacking(folder)
+        if not lacking:
             return folder
     raise UnavailableError(f"{name} lacks {lacking}.")
 
@@ -103,6 +128,7 @@ def _files(folder: Path) -> dict[str, Path]:
 
 
 def _lacking(folder: Path) -> str:
+    """What the folder lacks to be a checkpoint, in words. For a whole checkpoint it is empty."""
     names = _files(folder)
     needs = {
         "config.json": ("config.json",),
@@ -112,24 +138,42 @@ def _lacking(folder: Path) -> str:
     return " and ".join(what for what, patterns in needs.items() if not _matching(names, *patterns))
 
 
-def _check_shape(settings: CheckpointSettings, folder: Path) -> None:
+def _read_config(folder: Path) -> dict[str, Any]:
     try:
-        config = read_json(folder / "config.json")
+        return read_json(folder / "config.json")
     except ValueError as error:
         raise UserError(f"{folder / 'config.json'} is not JSON. Fetch the checkpoint's files again.") from error
-    if not _matching(_files(folder), *VOCABULARIES[:-1]) and not find_spec("sentencepiece"):
+
+
+def _check_tokenizer_is_readable(settings: CheckpointSettings, folder: Path) -> None:
+    if not _matching(_files(folder), *PLAIN_VOCABULARIES) and not find_spec("sentencepiece"):
         raise UserError(
             f"{settings.checkpoint} has only a SentencePiece tokenizer. To read it, run:\n"
             "  python -m pip install sentencepiece protobuf"
         )
-    layers = config.get("num_hidden_layers", config.get("n_layers", config.get("num_layers")))
+
+
+def _check_layers(settings: CheckpointSettings, config: dict[str, Any]) -> None:
+    layers = _first_present(config, "num_hidden_layers", "n_layers", "num_layers")
     if settings.layers and layers and settings.layers > layers:
         raise UserError(f"params.yaml: `layers` is {settings.layers}, but {settings.checkpoint} has only {layers}.")
-    if positions := config.get("max_position_embeddings", config.get("n_positions")):
-        if OFFSET_POSITIONS.search(config.get("model_type", "")):
-            positions -= (1 if config.get("pad_token_id") is None else config["pad_token_id"]) + 1
-        if settings.max_len > positions:
-            raise UserError(
-                f"params.yaml: `max_len` is {settings.max_len}, but {settings.checkpoint} reads at most "
-                f"{positions} tokens."
-            )
+
+
+def _check_max_len(settings: CheckpointSettings, config: dict[str, Any]) -> None:
+    positions = _first_present(config, "max_position_embeddings", "n_positions")
+    if not positions:
+        return
+    if OFFSET_POSITIONS.search(config.get("model_type", "")):
+        pad_id = config.get("pad_token_id")
+        if pad_id is None:
+            pad_id = 1  # these architectures' default
+        positions -= pad_id + 1
+    if settings.max_len > positions:
+        raise UserError(
+            f"params.yaml: `max_len` is {settings.max_len}, but {settings.checkpoint} reads at most {positions} tokens."
+        )
+
+
+def _first_present(config: dict[str, Any], *names: str) -> int | None:
+    """The value of a setting that architectures call by different names."""
+    return next((config[name] for name in names if name in config), None)
