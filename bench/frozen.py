@@ -28,8 +28,9 @@ def one_fold(rows: Rows, layers: int | None) -> dict[str, float]:
     entry = shipped_entry("frozen", layers=layers)
     entry.try_out()  # so that importing is not timed
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, chdir(scratch):
-        first, cached = (round(timed(lambda: fold_scores(rows, entry, 1)), 1) for _ in range(2))
-    return {"seconds": first, "seconds_cached": cached, "peak_memory_mb": round(peak_memory_mb())}
+        first = timed(lambda: fold_scores(rows, entry, 1))
+        cached = timed(lambda: fold_scores(rows, entry, 1))
+    return {"seconds": round(first, 1), "seconds_cached": round(cached, 1), "peak_memory_mb": round(peak_memory_mb())}
 
 
 def main() -> None:
@@ -38,12 +39,13 @@ def main() -> None:
     arguments = parser.parse_args()
     header = ["text", *arguments.label, arguments.group]
     table = [list(row) for row in zip(*read_columns(arguments.file, *header), strict=True)]
-    small, large = (
-        in_new_process(
-            one_fold, prepared_rows(arguments, as_csv([header, *grown(table, times * len(table))])), arguments.layers
-        )
-        for times in (1, 10)
-    )
+
+    def measure(times: int) -> dict[str, float]:
+        content = as_csv([header, *grown(table, times * len(table))])
+        return in_new_process(one_fold, prepared_rows(arguments, content), arguments.layers)
+
+    small = measure(1)
+    large = measure(10)
     ratios = {name: round(large[name] / small[name], 1) for name in small}
     publish({"as_it_is": small, "ten_times": large, "ratio": ratios}, arguments.json)
 

@@ -83,7 +83,7 @@ def floor(new: Path) -> dict[str, float]:
     params = parse_params((Path(__file__).parent.parent / "params.yaml").read_text(encoding="utf-8"))
     settings = CheckpointSettings(checkpoint=params["models"]["frozen"]["checkpoint"])
     layers = LayerMeans(find_checkpoint(settings), settings, "cpu", in_model=False)
-    found["one forward pass"] = timed(partial(layers.of, read_columns(new, "text")[0]))
+    found["one forward pass"] = timed(partial(layers.encode, read_columns(new, "text")[0]))
     return {name: round(value, 1) for name, value in found.items()}
 
 

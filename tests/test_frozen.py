@@ -35,9 +35,15 @@ def frozen(project, bert):
 @pytest.fixture
 def encoded(monkeypatch):
     """The texts that reach an encoder."""
-    texts, of = [], layers.LayerMeans.of
-    monkeypatch.setattr(layers.LayerMeans, "of", lambda self, some: texts.extend(some) or of(self, some))
-    return texts
+    seen = []
+    encode = layers.LayerMeans.encode
+
+    def record_and_encode(self, texts):
+        seen.extend(texts)
+        return encode(self, texts)
+
+    monkeypatch.setattr(layers.LayerMeans, "encode", record_and_encode)
+    return seen
 
 
 def test_a_texts_features_are_computed_once(frozen, encoded):
@@ -189,11 +195,11 @@ def test_features_are_the_mean_states_after_each_quarter_on_the_cpu_and_the_card
             stock(**tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states for text in texts
         ]
     expected = np.stack([np.hstack([of[layer][0].mean(0) for layer in (2, 3, 5, 6)]) for of in states])
-    assert layers.LayerMeans(find_checkpoint(settings), settings, "cpu", False).of(texts) == pytest.approx(
+    assert layers.LayerMeans(find_checkpoint(settings), settings, "cpu", False).encode(texts) == pytest.approx(
         expected, abs=1e-5
     )
     with SimulatedCard() as card:
-        assert layers.LayerMeans(find_checkpoint(settings), settings, "cuda", False).of(texts) == pytest.approx(
+        assert layers.LayerMeans(find_checkpoint(settings), settings, "cuda", False).encode(texts) == pytest.approx(
             expected, abs=1e-5
         )
         assert card.operations

@@ -22,22 +22,29 @@ if TYPE_CHECKING:
 
 # Raise it when the same text comes to give other features.
 FEATURES_VERSION = 1
+# Texts are encoded and stored this many at a time.
 CHUNK_TEXTS = 512
 PROGRESS_SECONDS = 10
 
 
 @dataclass
 class Features:
+    """Call it with texts to get their features: (texts, features), float32."""
+
     checkpoint: Checkpoint
     settings: CheckpointSettings
     device: str
+    # The folder of features.sqlite. With none, nothing is kept on disk or in memory.
     cache: Path | None
+    # Whether the checkpoint lies in a saved model's folder.
     in_model: bool = False
+    # Called just before torch is imported.
     on_torch: Callable[[], None] = ignore
-    _known: dict[str, EncodedText] = field(default_factory=dict)
+    _in_memory: dict[str, EncodedText] = field(default_factory=dict)
 
     @cached_property
-    def layers(self) -> "LayerMeans":
+    def encoder(self) -> "LayerMeans":
+        """Loaded at its first use, as importing torch and transformers takes seconds."""
         self.on_torch()
         from dubclf.classifiers.frozen.layers import LayerMeans
 
@@ -45,32 +52,42 @@ class Features:
 
     def __call__(self, texts: list[str]) -> Floats:
         if self.cache is None:
-            return self.layers.of(texts)
-        found = self.computed(texts)
-        return np.stack([np.frombuffer(found[text].vector, dtype=np.float32) for text in texts])
+            return self.encoder.encode(texts)
+        encoded = self.encoded(texts)
+        return np.stack([np.frombuffer(encoded[text].vector, dtype=np.float32) for text in texts])
 
-    def computed(self, texts: list[str]) -> dict[str, EncodedText]:
-        missing = [text for text in dict.fromkeys(texts) if text not in self._known]
+    def encoded(self, texts: list[str]) -> dict[str, EncodedText]:
+        """By text, its features and what they took. They come from memory, else the cache, else the encoder."""
+        missing = [text for text in dict.fromkeys(texts) if text not in self._in_memory]
         if self.cache is None:
-            return {text: found for chunk in self._compute(missing) for text, found in chunk.items()}
+            return {text: encoded for chunk in self._encode_in_chunks(missing) for text, encoded in chunk.items()}
         if missing:
+            # The checkpoint counts by its identity, so that a model's copy of it finds the same vectors.
             settings = self.settings.model_dump(exclude={"checkpoint", "revision"})
             source = digest(FEATURES_VERSION, self.checkpoint.identity, settings)
-            self._known |= through_cache(self.cache / "features.sqlite", source, missing, self._compute)
-        return {text: self._known[text] for text in texts}
+            self._in_memory |= through_cache(self.cache / "features.sqlite", source, missing, self._encode_in_chunks)
+        return {text: self._in_memory[text] for text in texts}
 
-    def _compute(self, texts: list[str]) -> Iterator[dict[str, EncodedText]]:
-        layers = self.layers
-        told = time.perf_counter()
+    def _encode_in_chunks(self, texts: list[str]) -> Iterator[dict[str, EncodedText]]:
+        encoder = self.encoder  # its loading must not count in the times below
+        last_note = time.perf_counter()
         for start in range(0, len(texts), CHUNK_TEXTS):
-            chunk, started = texts[start : start + CHUNK_TEXTS], time.perf_counter()
-            vectors, pace = layers.of(chunk), (time.perf_counter() - started) / len(chunk)
+            chunk = texts[start : start + CHUNK_TEXTS]
+            started = time.perf_counter()
+            vectors = encoder.encode(chunk)
+            seconds_per_text = (time.perf_counter() - started) / len(chunk)
             if not np.isfinite(vectors).all():
                 raise UserError(f"{self.settings.checkpoint} gives NaN or infinite features. Its weights are damaged.")
-            truncated, device = layers.tokenizer.truncated([(text,) for text in chunk]), layers.describe_device()
+
+            truncated = encoder.tokenizer.truncated([(text,) for text in chunk])
+            device = encoder.describe_device()
             yield {
-                text: EncodedText(truncated[at], pace, device, vectors[at].tobytes()) for at, text in enumerate(chunk)
+                text: EncodedText(is_truncated, seconds_per_text, device, vector.tobytes())
+                for text, is_truncated, vector in zip(chunk, truncated, vectors, strict=True)
             }
-            if (left := len(texts) - start - len(chunk)) and time.perf_counter() - told > PROGRESS_SECONDS:
-                note(f"{left:,} texts are left to encode, in about {duration(left * pace)}. Each is encoded once.")
-                told = time.perf_counter()
+
+            texts_left = len(texts) - start - len(chunk)
+            if texts_left and time.perf_counter() - last_note > PROGRESS_SECONDS:
+                time_left = duration(texts_left * seconds_per_text)
+                note(f"{texts_left:,} texts are left to encode, in about {time_left}. Each is encoded once.")
+                last_note = time.perf_counter()

@@ -1,4 +1,4 @@
-"""`kind: frozen`, as the rest of dubclf sees it."""
+"""`kind: frozen`, a pretrained encoder that is not trained, with kernel ridge regression on its features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,13 +25,17 @@ class FrozenModel(Model):
         return self.head.scores(joined_features(self.features, texts), self.schema)
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
-        found = self.features.computed([half for text in texts for half in text])
-        return sum(any(found[half].truncated for half in text) for text in texts)
+        encoded = self.features.encoded(_halves(texts))
+        return sum(any(encoded[half].truncated for half in text) for text in texts)
 
     def save(self, folder: Path) -> dict[str, Any]:
+        """Only the head is written here. The encoder's files come by `Frozen.borrowed_files`."""
         self.head.save_head(folder)
-        source = {"encoder": self.features.settings.model_dump(), "identity": self.features.checkpoint.identity}
-        return {"format_version": 2} | source
+        return {
+            "format_version": 2,
+            "encoder": self.features.settings.model_dump(),
+            "identity": self.features.checkpoint.identity,
+        }
 
 
 class Frozen(FromCheckpoint):
@@ -43,25 +47,24 @@ class Frozen(FromCheckpoint):
     def fit(self, task: Task) -> tuple[FrozenModel, FitLog]:
         from dubclf.classifiers.frozen.ridge import fit_head
 
-        features = Features(self.find_checkpoint(), self._encoder, task.device, task.cache, on_torch=task.on_torch)
-        features.computed([half for text in [*task.train.texts, *task.upcoming] for half in text])
-        head = fit_head(joined_features(features, task.train.texts), task, self.class_weights, self.seed)
-        halves = [half for text in task.train.texts for half in text]
-        found = features.computed(halves)
-        log = FitLog(
-            rows_per_second=len(task.train.texts) / sum(found[half].seconds for half in halves),
-            device=" and ".join(sorted({computed.device for computed in found.values()})),
+        features = Features(
+            self.find_checkpoint(), self._encoder_settings, task.device, task.cache, on_torch=task.on_torch
         )
-        return FrozenModel(features, head, task.schema), log
+        # Encoding the other folds' texts now means that only the first fit has to load the encoder.
+        features.encoded(_halves([*task.train.texts, *task.upcoming]))
+        head = fit_head(joined_features(features, task.train.texts), task, self.class_weights, self.seed)
+        return FrozenModel(features, head, task.schema), _encoding_log(features, task.train.texts)
 
     @classmethod
     def load(cls, saved: Saved, device: str) -> FrozenModel:
         checkpoint = Checkpoint(saved.folder / "checkpoint", saved.config["identity"])
-        features = Features(checkpoint, CheckpointSettings(**saved.config["encoder"]), device, saved.cache, True)
+        settings = CheckpointSettings(**saved.config["encoder"])
+        features = Features(checkpoint, settings, device, saved.cache, in_model=True)
         return FrozenModel(features, KernelHead.load_head(saved.folder), saved.schema)
 
     @classmethod
     def export_onnx(cls, saved: Saved, folder: Path, int8: bool) -> dict[str, Any]:
+        """The graph gives only the features. The head stays in numpy."""
         from dubclf.classifiers.encoder.to_onnx import write_graph
         from dubclf.classifiers.frozen.layers import LayerMeans
 
@@ -75,7 +78,8 @@ class Frozen(FromCheckpoint):
         return tr("{}, frozen", super().describe())
 
     def try_out(self) -> None:
-        Features(self.find_checkpoint(), self._encoder, "cpu", None)(["а"])
+        features = Features(self.find_checkpoint(), self._encoder_settings, "cpu", cache=None)
+        features(["а"])
 
     def borrowed_files(self) -> dict[str, Path]:
         return {f"checkpoint/{name}": path for name, path in self.find_checkpoint().files.items()}
@@ -84,5 +88,20 @@ class Frozen(FromCheckpoint):
         return super().memory_bytes() + self.find_checkpoint().size
 
     @property
-    def _encoder(self) -> CheckpointSettings:
+    def _encoder_settings(self) -> CheckpointSettings:
+        """Only the settings that the features depend on, so that a change to the others keeps the cache."""
         return CheckpointSettings(**self.model_dump(include=set(CheckpointSettings.model_fields)))
+
+
+def _halves(texts: Sequence[Text]) -> list[str]:
+    """The strings that the encoder reads: each single text, and each half of a pair."""
+    return [half for text in texts for half in text]
+
+
+def _encoding_log(features: Features, texts: Sequence[Text]) -> FitLog:
+    """The speed and the devices of encoding these texts, whenever that was done."""
+    halves = _halves(texts)
+    encoded = features.encoded(halves)
+    seconds = sum(encoded[half].seconds for half in halves)
+    devices = sorted({encoded[half].device for half in halves})
+    return FitLog(rows_per_second=len(texts) / seconds, device=" and ".join(devices))

@@ -42,7 +42,7 @@ class LayerMeans(nn.Module):
             self.to(self.device).eval()
 
     @torch.no_grad()
-    def of(self, texts: list[str]) -> Floats:
+    def encode(self, texts: list[str]) -> Floats:
         """The features of the texts, in their order: (texts, features)."""
         tokens = self.tokenizer([(text,) for text in texts])
         with card_memory("while computing features", NO_CARD):
