@@ -15,11 +15,13 @@ EXAMPLE = "Деньги списали два раза, а заказ так и 
 
 
 def demo() -> int:
+    """Run the pipeline on the sample, and return its exit status."""
     if not (FOLDER / PARAMS_FILE).exists():
-        init(FOLDER, None, [], [], None, ["tfidf", "frozen"])
+        init(FOLDER, data=None, text=[], labels=[], group=None, models=["tfidf", "frozen"])
     with chdir(FOLDER):
-        if status := repro([]):
-            return status
+        status = repro([])
+    if status:
+        return status
     python = os.path.relpath(sys.executable)
     summary = FOLDER / DEFAULT_LAYOUT.summary
     print(f"\nThe summary is in {summary}, and in {summary.with_suffix('.html')}.")

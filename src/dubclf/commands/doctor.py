@@ -18,18 +18,28 @@ from dubclf.support.console import printable
 from dubclf.support.errors import UserError
 from dubclf.support.params import Params
 
+LEVEL_WIDTH = 8
+
 
 def doctor() -> bool:
     """Print the findings, and return whether training can go ahead."""
     healthy = True
     for finding in findings():
-        text = "\n".join(filter(None, [finding.text, finding.fix and f"Fix: {finding.fix}"]))
-        print(printable(f"{finding.level:<8}{finding.subject}: {text}".replace("\n", "\n" + " " * 8)), flush=True)
-        healthy &= finding.level != "error"
+        _print(finding)
+        if finding.level == "error":
+            healthy = False
     return healthy
 
 
+def _print(finding: Finding) -> None:
+    text = f"{finding.level:<{LEVEL_WIDTH}}{finding.subject}: {finding.text}"
+    if finding.fix:
+        text += f"\nFix: {finding.fix}"
+    print(printable(text.replace("\n", "\n" + " " * LEVEL_WIDTH)), flush=True)
+
+
 def findings() -> Iterator[Finding]:
+    """Each check's result as soon as it is known. If params.yaml is faulty, the checks that need it are left out."""
     yield _python()
     params: Params = {}
     try:
@@ -44,17 +54,26 @@ def findings() -> Iterator[Finding]:
         yield Finding("error", "torch", f"It does not import: {error}", fix)
     if params:
         yield from _labels(params)
-    model_bytes, memory_needs = 0, {}
-    for name in run_list(params) if params else ():
+    yield from _models(params)
+
+
+def _models(params: Params) -> Iterator[Finding]:
+    """Whether each model of `run` has a checkpoint that works, and then whether memory and disk will do for them."""
+    names = run_list(params) if params else []
+    model_bytes = 0
+    memory_needs = {}
+    for name in names:
         entry = model_entries(params)[name]
         try:
-            if checkpoint := entry.find_checkpoint():
+            checkpoint = entry.find_checkpoint()
+            if checkpoint:
                 entry.try_out()
                 yield Finding("ok", name, f"{entry.describe()} is in {checkpoint.folder}")
                 model_bytes += checkpoint.size
             memory_needs[name] = entry.memory_bytes()
         except UserError as error:
-            yield Finding("error", name, str(error), ways_out([name]) if isinstance(error, UnavailableError) else "")
+            fix = ways_out([name]) if isinstance(error, UnavailableError) else ""
+            yield Finding("error", name, str(error), fix)
     yield _memory(memory_needs)
     yield disk_finding(model_bytes)
 
@@ -68,7 +87,8 @@ def _python() -> Finding:
 
 def _memory(needs: dict[str, int]) -> Finding:
     free = psutil.virtual_memory().available
-    if heavy := [name for name, needed in needs.items() if needed > free]:
+    heavy = [name for name, needed in needs.items() if needed > free]
+    if heavy:
         fix = f"Close other programs, or leave {', '.join(heavy)} out of `run`."
         return Finding("warning", "memory", f"Only {free / GIB:.1f} GB is free.", fix)
     return Finding("ok", "memory", f"{free / GIB:.1f} GB free")

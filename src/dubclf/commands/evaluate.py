@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.test_rows import read_scored_rows
 from dubclf.portable.saved import open_saved
+from dubclf.portable.schema import Schema
 from dubclf.release.testing import Trial
 from dubclf.support.console import json_line, printable, warn
 from dubclf.support.errors import UserError, count, listing
@@ -15,33 +17,60 @@ from dubclf.support.params import read_params
 
 
 def evaluate(file: Path, model: Path, as_json: bool) -> None:
-    schema, rows = open_saved(model).schema, None
-    separators = {column.name: column.separator for column in schema.columns if column.separator}
-    settings = DataSettings(text=schema.text_columns, labels=[of.name for of in schema.columns], multi_label=separators)
-    # In the model's project, the file is read as the labels file is: with its aliases, flags and group.
+    """Print the scores of the model in this folder on the file's labelled rows, and warn where they may mislead."""
+    schema = open_saved(model).schema
+    settings = _settings_for(schema)
+    project_rows = None
+    # Outside a project, or before its rows are prepared, the model alone must do.
     with suppress(UserError):
-        own = data_settings(read_params())
-        settings = own if (own.text, own.labels) == (settings.text, settings.labels) else settings
-        rows = read_rows(DEFAULT_LAYOUT.processed)
-    if not (test := read_scored_rows(file, settings)).texts:
+        project_settings = data_settings(read_params())
+        # In the model's project, the file is read as the labels file is: with its aliases, flags and group.
+        if project_settings.text == settings.text and project_settings.labels == settings.labels:
+            settings = project_settings
+        project_rows = read_rows(DEFAULT_LAYOUT.processed)
+    test = read_scored_rows(file, settings)
+    if not test.texts:
         raise UserError(f"{file} has no rows with a text and a label.")
-    trial = Trial(model, test, rows, "auto", None)
-    scores, known = trial.scorecard(), {column.name: column.classes for column in schema.columns}
-    for column in trial.schema.columns:
-        if unknown := column.classes[len(known[column.name]) :]:
-            warn(
-                f"In {column.name!r} the model has no class {listing(map(repr, unknown))}. Those rows count as errors."
-            )
-    seen = scores["trained_rows"]
-    if seen is None:
-        warn("This model does not record its training rows. If it was trained on these, the score is far too high.")
-    elif seen:
-        warn(f"The model was trained on {seen:,} of these rows or on their twins, so the score is too high.")
+    trial = Trial(model, test, project_rows, "auto", None)
+    scores = trial.scorecard()
+    _warn_of_unknown_classes(schema, trial.schema)
+    _warn_of_trained_rows(scores["trained_rows"])
     if as_json:
         print(json_line(scores))
-        return
-    print(f"Score {scores['score']:.3f} ± {scores['score_margin']:.3f} on {count(scores['rows'], 'row')}", end="")
-    print("" if seen is None else f", of which the model was trained on {seen:,}")
-    for name, found in scores["labels"].items():
-        line = "accuracy {accuracy:.3f} ± {accuracy_margin:.3f}, macro-F1 {macro_f1:.3f} ± {macro_f1_margin:.3f}"
-        print(f"  {printable(name)}: {line.format(**found)}")
+    else:
+        _print_scores(scores)
+
+
+def _settings_for(schema: Schema) -> DataSettings:
+    """What the model itself tells about how to read a file."""
+    return DataSettings(
+        text=schema.text_columns,
+        labels=[column.name for column in schema.columns],
+        multi_label={column.name: column.separator for column in schema.columns if column.separator},
+    )
+
+
+def _warn_of_unknown_classes(model_schema: Schema, file_schema: Schema) -> None:
+    model_classes = {column.name: set(column.classes) for column in model_schema.columns}
+    for column in file_schema.columns:
+        unknown = [repr(name) for name in column.classes if name not in model_classes[column.name]]
+        if unknown:
+            warn(f"In {column.name!r} the model has no class {listing(unknown)}. Those rows count as errors.")
+
+
+def _warn_of_trained_rows(trained_rows: int | None) -> None:
+    if trained_rows is None:
+        warn("This model does not record its training rows. If it was trained on these, the score is far too high.")
+    elif trained_rows:
+        warn(f"The model was trained on {trained_rows:,} of these rows or on their twins, so the score is too high.")
+
+
+def _print_scores(scores: dict[str, Any]) -> None:
+    headline = f"Score {scores['score']:.3f} ± {scores['score_margin']:.3f} on {count(scores['rows'], 'row')}"
+    if scores["trained_rows"] is not None:
+        headline += f", of which the model was trained on {scores['trained_rows']:,}"
+    print(headline)
+    for name, metrics in scores["labels"].items():
+        accuracy = f"{metrics['accuracy']:.3f} ± {metrics['accuracy_margin']:.3f}"
+        macro_f1 = f"{metrics['macro_f1']:.3f} ± {metrics['macro_f1_margin']:.3f}"
+        print(f"  {printable(name)}: accuracy {accuracy}, macro-F1 {macro_f1}")

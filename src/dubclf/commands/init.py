@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from dubclf.classifiers.kinds import check_names, model_entries
-from dubclf.dataset.guess import guess_columns
+from dubclf.dataset.guess import Columns, guess_columns
 from dubclf.dataset.settings import DataSettings
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.repro import start_git
@@ -15,6 +15,8 @@ from dubclf.support.files import write_bytes, write_text
 from dubclf.support.params import parse, parse_params
 
 COPIED_FILES = (".dvc/config", ".dvcignore", ".gitattributes", ".gitignore")
+DATA_SECTION = re.compile(r"^data:\n(?:  .*\n)+", re.MULTILINE)
+RUN_LIST = re.compile(r"^run: \[.*?\]", re.MULTILINE)
 
 
 def init(
@@ -26,39 +28,40 @@ def init(
     models: list[str],
     language: str = "en",
 ) -> None:
-    if taken := [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]:
+    """Make a project in `folder` for the labels file `data`, or for the sample. Columns not named are guessed.
+
+    Everything is checked before anything is written.
+    """
+    taken = [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]
+    if taken:
         raise UserError(
             f"{folder} already has {listing(taken)}. Choose another folder, so that nothing is overwritten."
         )
     source = data or template("data/labels.csv")
     # A file that is already in the project stays where its collector writes it.
-    inside = data is not None and data.resolve().is_relative_to(folder.resolve())
-    data_path = Path(f"data/labels{data.suffix.lower() if data else '.csv'}")
-    if inside:
+    is_in_project = data is not None and data.resolve().is_relative_to(folder.resolve())
+    if is_in_project:
         data_path = source.resolve().relative_to(folder.resolve())
-    elif (folder / data_path).exists():
-        raise UserError(f"{folder / data_path} is already there. Pass it as --data, or choose another folder.")
-    no_group = group is not None and group.lower() in ("", "none", "null")
-    with open_table(source, [*text, *labels, *([group] if group and not no_group else [])]) as table:
-        columns = guess_columns(table, text, labels, None if no_group else group, no_group)
-    block = columns.data_block(data_path.as_posix())
-    if language not in ("en", "ru"):
-        raise UserError(f"--language should be en or ru; found {language!r}.")
-    params = _params(block, models).replace("{language: en}  # or ru", f"{{language: {language}}}  # en or ru")
+    else:
+        data_path = Path(f"data/labels{data.suffix.lower() if data else '.csv'}")
+        if (folder / data_path).exists():
+            raise UserError(f"{folder / data_path} is already there. Pass it as --data, or choose another folder.")
+    data_block = _columns_of(source, text, labels, group).data_block(data_path.as_posix())
+    params_text = _params_text(data_block, models, language)
 
-    if not inside:
+    if not is_in_project:
         write_bytes(folder / data_path, source.read_bytes())
     for name in COPIED_FILES:
-        _add_lines(folder / name, template(name).read_text(encoding="utf-8"))
-    _add_lines(folder / ".dvc/.gitignore", "/config.local\n/tmp\n/cache\n")
-    write_text(folder / "params.yaml", params)
+        _create_or_append(folder / name, template(name).read_text(encoding="utf-8"))
+    _create_or_append(folder / ".dvc/.gitignore", "/config.local\n/tmp\n/cache\n")
+    write_text(folder / "params.yaml", params_text)
     update_pipeline(folder)
     start_git(folder)
 
-    print(block, end="")
+    print(data_block, end="")
     if data is None:
         note("The project has the model-written sample. Copy your own file over it when you have one.")
-    elif not inside:
+    elif not is_in_project:
         note(f"{data} was copied. Have the collector write to the copy, or point `data.path` at the original.")
 
 
@@ -68,18 +71,35 @@ def template(name: str) -> Path:
     return packed if packed.is_file() else Path(__file__).parents[3] / name
 
 
-def _params(data_block: str, models: list[str]) -> str:
+def _columns_of(source: Path, text: list[str], labels: list[str], group: str | None) -> Columns:
+    # With no --group one is guessed, and `--group none` asks for none.
+    no_group = group is not None and group.lower() in ("", "none", "null")
+    if no_group:
+        group = None
+    named = [*text, *labels]
+    if group:
+        named.append(group)
+    with open_table(source, named) as table:
+        return guess_columns(table, text, labels, group, no_group)
+
+
+def _params_text(data_block: str, models: list[str], language: str) -> str:
+    """The checkout's params.yaml with these choices. It is edited as text, so that it keeps its comments."""
+    if language not in ("en", "ru"):
+        raise UserError(f"--language should be en or ru; found {language!r}.")
     text = template("params.yaml").read_text(encoding="utf-8")
-    text = re.sub(r"^data:\n(?:  .*\n)+", lambda _: data_block, text, count=1, flags=re.MULTILINE)
+    # A function, so that backslashes in the block are not taken for escapes.
+    text = DATA_SECTION.sub(lambda _: data_block, text, count=1)
     params = parse_params(text)
     parse(DataSettings, params["data"], "data")
     if models:
         check_names(models, model_entries(params))
-        text = re.sub(r"^run: \[.*?\]", f"run: [{', '.join(dict.fromkeys(models))}]", text, count=1, flags=re.MULTILINE)
-    return text
+        text = RUN_LIST.sub(f"run: [{', '.join(dict.fromkeys(models))}]", text, count=1)
+    return text.replace("{language: en}  # or ru", f"{{language: {language}}}  # en or ru")
 
 
-def _add_lines(path: Path, text: str) -> None:
+def _create_or_append(path: Path, text: str) -> None:
+    """The user's own lists of patterns get ours added. Their DVC config is left alone."""
     if not path.exists():
         write_text(path, text)
     elif path.name != "config":

@@ -1,4 +1,7 @@
-"""`dubclf review`: a sheet for a person to fill in."""
+"""`dubclf review`: a sheet for a person to fill in, and then give to `dubclf correct`.
+
+It lists either the labels that are most likely wrong, or a random sample of rows to become test rows.
+"""
 
 import random
 from collections import defaultdict
@@ -12,6 +15,7 @@ from dubclf.dataset.rows import TEXT_FIELDS, Rows, read_rows
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
 from dubclf.pipeline.stages import checked_params
+from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.report.results import Results
 from dubclf.report.sections.labels import suspects
 from dubclf.serving.predict import check_output
@@ -23,99 +27,151 @@ from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import report_language
 from dubclf.support.spreadsheet import DropDown, csv_bytes, workbook_bytes
 
+# Each suspect is shown with this many similar rows that have a label, out of that many of its nearest.
 SIMILAR_ROWS = 2
+NEAREST_SEARCHED = 20
+# A sample is of whole groups, so it may be this many times as large as was asked.
+SAMPLE_OVERSHOOT = 1.25
+
+# One row for each label to check, as its cells by column name. All rows have the same columns.
 Sheet = list[dict[str, object]]
 
 
-def review(wanted: int, sample: int | None, output: Path) -> None:
+def review(suspect_count: int, sample_size: int | None, output: Path) -> None:
+    """Write a sheet of suspects or, if `sample_size` is given, of a sample, in the language of the report."""
     params = checked_params()
+    settings = data_settings(params)
     with speaking(report_language(params)):
-        _review(data_settings(params), wanted, sample, output)
+        if output.suffix.lower() not in (".csv", ".xlsx"):
+            raise UserError("Name the output .xlsx or .csv.")
+        check_output(output, None)
+        rows = read_rows(DEFAULT_LAYOUT.processed)
+        if output.exists():
+            _refuse_to_lose_verdicts(output, settings)
+        if sample_size:
+            sheet = _sample_sheet(rows, sample_size)
+            task = tr("Put the right class under `label`.")
+        else:
+            sheet = _suspects_sheet(rows, settings, suspect_count)
+            task = tr("Under `verdict`, choose fix and put the right class under `label`, or keep, or drop.")
+        if not sheet:
+            note(tr("No label is in doubt, so no sheet was written."))
+            return
+        _write_sheet(output, sheet, rows.schema, task)
+        labels = plural(len(sheet), "{:,} label to check", "{:,} labels to check")
+        note(tr("{0} has {1}. {2} Then run `dubclf correct {0}`.", output, labels, task))
 
 
-def _review(settings: DataSettings, wanted: int, sample: int | None, output: Path) -> None:
-    if output.suffix.lower() not in (".csv", ".xlsx"):
-        raise UserError("Name the output .xlsx or .csv.")
-    check_output(output, None)
-    rows = read_rows(DEFAULT_LAYOUT.processed)
-    if output.exists():
-        try:
-            pending = not changes_from_table(output, settings).is_empty
-        except UserError as error:
-            raise UserError(
-                f"{output} is left as it is. Mend or delete it, or choose another --output. {error}"
-            ) from error
-        if pending:
-            raise UserError(f"{output} has verdicts that are not yet recorded. Run `dubclf correct {output}` first.")
-    sheet = _sample(rows, sample) if sample else _suspects(rows, settings, wanted)
-    if not sheet:
-        note(tr("No label is in doubt, so no sheet was written."))
-        return
+def _refuse_to_lose_verdicts(old_sheet: Path, settings: DataSettings) -> None:
+    try:
+        changes = changes_from_table(old_sheet, settings)
+    except UserError as error:
+        raise UserError(
+            f"{old_sheet} is left as it is. Mend or delete it, or choose another --output. {error}"
+        ) from error
+    if not changes.is_empty:
+        raise UserError(f"{old_sheet} has verdicts that are not yet recorded. Run `dubclf correct {old_sheet}` first.")
+
+
+def _write_sheet(output: Path, sheet: Sheet, schema: Schema, task: str) -> None:
+    table: list[Sequence[object]] = [list(sheet[0]), *(list(row.values()) for row in sheet)]
+    if output.suffix.lower() == ".xlsx":
+        write_bytes(output, workbook_bytes(table, _drop_downs(sheet, schema, task)))
+    else:
+        write_bytes(output, csv_bytes(table))
+
+
+def _drop_downs(sheet: Sheet, schema: Schema, hint: str) -> list[DropDown]:
+    """The verdicts to choose from in every row, and the classes of the row's own label column."""
     header = list(sheet[0])
-    table: list[Sequence[object]] = [header, *(list(line.values()) for line in sheet)]
-    task = tr(
-        "Put the right class under `label`."
-        if sample
-        else "Under `verdict`, choose fix and put the right class under `label`, or keep, or drop."
-    )
+    numbered = dict(enumerate(sheet, start=1))
     verdicts = list(VERDICTS.values() if language.get() == "ru" else VERDICTS)
-    drop_downs = [DropDown(verdicts, header.index("verdict"), list(range(1, len(table))), hint=task)]
-    for column in rows.schema.columns:
-        if own := [at for at, line in enumerate(sheet, start=1) if line["column"] == column.name]:
-            choices = column.classes + ["[]"] * column.allows_none
-            drop_downs.append(DropDown(choices, header.index("label"), own, not column.multi_label, task))
-    write_bytes(output, workbook_bytes(table, drop_downs) if output.suffix.lower() == ".xlsx" else csv_bytes(table))
-    labels = plural(len(sheet), "{:,} label to check", "{:,} labels to check")
-    note(tr("{0} has {1}. {2} Then run `dubclf correct {0}`.", output, labels, task))
+    drop_downs = [DropDown(verdicts, header.index("verdict"), rows=list(numbered), hint=hint)]
+    for column in schema.columns:
+        numbers = [number for number, row in numbered.items() if row["column"] == column.name]
+        if numbers:
+            choices = [*column.classes, "[]"] if column.allows_none else column.classes
+            # Several classes cannot be chosen from a list, so there they may be typed.
+            strict = not column.multi_label
+            drop_downs.append(DropDown(choices, header.index("label"), rows=numbers, strict=strict, hint=hint))
+    return drop_downs
 
 
-def _suspects(rows: Rows, settings: DataSettings, wanted: int) -> Sheet:
-    results, similar = Results(rows, DEFAULT_LAYOUT), SimilarTexts([" ".join(text) for text in rows.texts])
-    # Those that were recorded since the last run are not in its results.
-    settled = {
-        (found.key, found.column) for found in read_corrections(settings) if not found.label or found.verdict == "fix"
-    }
-    named = {(found.key, found.column, found.label) for found in read_corrections(settings)}
-    columns, sheet = {column.name: column for column in rows.schema.columns}, list[dict[str, object]]()
-    for row, _, name, given, suggested, confidence, line in suspects(results).itertuples():
-        key, column, truth = rows.text_keys[row], columns[name], rows.targets[name]
-        if {(key, name), (key, "")} & settled or (key, name, given) in named:
+def _text_cells(rows: Rows, row: int) -> dict[str, object]:
+    return dict(zip(TEXT_FIELDS, rows.texts[row], strict=False))
+
+
+def _suspects_sheet(rows: Rows, settings: DataSettings, suspect_count: int) -> Sheet:
+    """The most doubtful labels that have no verdict yet. A text that stands in several rows is listed once."""
+    results = Results(rows, DEFAULT_LAYOUT)
+    similar_texts = SimilarTexts([" ".join(text) for text in rows.texts])
+    columns = {column.name: column for column in rows.schema.columns}
+    # Verdicts that were recorded since the last run are not in its results.
+    corrections = read_corrections(settings)
+    settled_cells = {(old.key, old.column) for old in corrections if not old.label or old.verdict == "fix"}
+    seen_labels = {(old.key, old.column, old.label) for old in corrections}
+    sheet: Sheet = []
+    for row, suspect in suspects(results).iterrows():
+        key = rows.text_keys[row]
+        name = suspect["column"]
+        if (key, name) in settled_cells or (key, "") in settled_cells or (key, name, suspect["given"]) in seen_labels:
             continue
-        named.add((key, name, given))
-        others = [at for at, _ in similar.nearest(" ".join(rows.texts[row]), 20) if at != row and truth.given[at]]
-        labels = map(column.as_cell, column.decode(truth.matrix[others]))
-        shown = [
-            f"{label}: {shorten(results.text(at), 150)} ({results.lines[at]})"
-            for label, at in zip(labels, others, strict=True)
-        ]
-        sheet.append(
-            dict(zip(TEXT_FIELDS, rows.texts[row], strict=False))
-            | {"column": name, tr("given"): given, tr("suggested"): suggested, "verdict": "", "label": ""}
-            | {tr("similar_{}", at + 1): "".join(shown[at : at + 1]) for at in range(SIMILAR_ROWS)}
-            | {tr("confidence"): confidence, tr("line"): line}
-        )
-        if len(sheet) == wanted:
+        seen_labels.add((key, name, suspect["given"]))
+        cells = _text_cells(rows, row)
+        cells["column"] = name
+        cells[tr("given")] = suspect["given"]
+        cells[tr("suggested")] = suspect["suggested"]
+        cells["verdict"] = ""
+        cells["label"] = ""
+        for number, similar in enumerate(_similar_rows(row, columns[name], similar_texts, results), start=1):
+            cells[tr("similar_{}", number)] = similar
+        cells[tr("confidence")] = suspect["confidence"]
+        cells[tr("line")] = suspect["line"]
+        sheet.append(cells)
+        if len(sheet) == suspect_count:
             break
     return sheet
 
 
-def _sample(rows: Rows, wanted: int) -> Sheet:
-    """Whole groups, so that none of their rows trains. No label is shown, so that none sways the person."""
-    members, chosen = defaultdict(list), list[int]()
+def _similar_rows(row: int, column: LabelColumn, similar_texts: SimilarTexts, results: Results) -> list[str]:
+    """`SIMILAR_ROWS` cells, each as "label: text (line)", or empty where there are too few such rows."""
+    truth = results.rows.targets[column.name]
+    nearest = similar_texts.nearest(" ".join(results.rows.texts[row]), NEAREST_SEARCHED)
+    others = [other for other, _ in nearest if other != row and truth.given[other]][:SIMILAR_ROWS]
+    cells = [
+        f"{column.as_cell(label)}: {shorten(results.text(other), 150)} ({results.lines[other]})"
+        for other, label in zip(others, column.decode(truth.matrix[others]), strict=True)
+    ]
+    return cells + [""] * (SIMILAR_ROWS - len(cells))
+
+
+def _sample_sheet(rows: Rows, sample_size: int) -> Sheet:
+    """No label is shown, so that none sways the person."""
+    sheet = []
+    for row in _sample_groups(rows, sample_size):
+        group = "" if rows.groups[row].startswith(TEXT_GROUP_PREFIX) else rows.groups[row]
+        for column in rows.schema.columns:
+            blanks = {"column": column.name, "label": "", "verdict": "", PURPOSE_COLUMN: TEST_PURPOSE, "group": group}
+            sheet.append(_text_cells(rows, row) | blanks)
+    return sheet
+
+
+def _sample_groups(rows: Rows, sample_size: int) -> list[int]:
+    """The positions of the rows of random whole groups, so that no row of a test row's group trains."""
+    rows_by_group = defaultdict(list)
     for row, group in enumerate(rows.groups):
-        members[group].append(row)
-    for group in random.Random(rows.manifest.digest).sample(sorted(members), len(members)):
-        if len(chosen) < wanted and len(chosen) + len(members[group]) <= 1.25 * wanted:
-            chosen += members[group]
-    chosen = chosen or min(members.values(), key=len)
+        rows_by_group[group].append(row)
+    shuffled_groups = random.Random(rows.manifest.digest).sample(sorted(rows_by_group), len(rows_by_group))
+    chosen: list[int] = []
+    for group in shuffled_groups:
+        if len(chosen) >= sample_size:
+            break
+        if len(chosen) + len(rows_by_group[group]) <= SAMPLE_OVERSHOOT * sample_size:
+            chosen += rows_by_group[group]
+    if not chosen:
+        chosen = min(rows_by_group.values(), key=len)
     if len(chosen) > len(rows) / 2:
         raise UserError(
             f"That would take {len(chosen):,} of the {len(rows):,} rows out of training. Ask for at most half."
         )
-    return [
-        dict(zip(TEXT_FIELDS, rows.texts[row], strict=False))
-        | {"column": column.name, "label": "", "verdict": "", PURPOSE_COLUMN: TEST_PURPOSE}
-        | {"group": "" if rows.groups[row].startswith(TEXT_GROUP_PREFIX) else rows.groups[row]}
-        for row in chosen
-        for column in rows.schema.columns
-    ]
+    return chosen

@@ -1,5 +1,6 @@
 """`dubclf suggest`: what to label next."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,55 +21,67 @@ from dubclf.support.params import read_params
 from dubclf.support.spreadsheet import csv_bytes, csv_text, workbook_bytes
 
 
-def suggest(pool: Path | None, model: Path, wanted: int, text_columns: list[str], output: Path | None) -> None:
+def suggest(pool: Path | None, model: Path, pick_count: int, text_columns: list[str], output: Path | None) -> None:
+    """Print or write the texts that are most worth a label, of the `pool` or else of the labels file's unlabelled."""
     if output and output.suffix.lower() not in (".csv", ".xlsx"):
         raise UserError("Name the output .csv or .xlsx.")
     check_output(output, pool)
     settings = data_settings(read_params())
     # The file as it is now, so that rows labelled since the last training are not suggested again.
     snapshot, test = take_snapshot(read_content(Path(settings.path)), settings)
-    lines = snapshot.unlabelled if pool is None else _read_pool(pool, text_columns or settings.text)
-    if not lines:
+    line_by_text = snapshot.unlabelled if pool is None else _read_pool(pool, text_columns or settings.text)
+    if not line_by_text:
         raise UserError(f"{pool or settings.path} has no unlabelled texts. Name a file of them: `dubclf suggest POOL`.")
-    labelled = [*(entry.key for entry in snapshot.entries), *map(text_key, test.texts)]
-    texts = _without_twins(list(lines), labelled, settings.twin_similarity)
+    pool_size = count(len(line_by_text), "text")
+    labelled_keys = [*(entry.key for entry in snapshot.entries), *map(text_key, test.texts)]
+    texts = _without_twins(list(line_by_text), labelled_keys, settings.twin_similarity)
     if not texts:
-        raise UserError(f"All {count(len(lines), 'text')} are twins of labelled rows, so none is worth a label.")
+        raise UserError(f"All {pool_size} are twins of labelled rows, so none is worth a label.")
+
     classifier = Classifier(model)
-    doubt = np.concatenate([_doubt(classifier, texts[at : at + CHUNK_ROWS]) for at in range(0, len(texts), CHUNK_ROWS)])
-    picks = pick([" ".join(text) for text in texts], doubt, wanted)
+    uncertainties = _uncertainties(classifier, texts)
+    picks = pick([" ".join(text) for text in texts], uncertainties, pick_count)
+    predictions = classifier.predict([texts[index] for index in picks])
     columns = classifier.schema.columns
-    table: list[list[object]] = [
-        [*settings.text, *(f"pred.{column.name}" for column in columns), "uncertainty", "line"]
-    ]
-    for index, labels in zip(picks, classifier.predict([texts[index] for index in picks]), strict=True):
-        guesses = [column.as_cell(labels[column.name]) for column in columns]
-        table.append([*texts[index], *guesses, round(float(doubt[index]), 3), lines[texts[index]]])
+    header = [*settings.text, *(f"pred.{column.name}" for column in columns), "uncertainty", "line"]
+    table: list[Sequence[object]] = [header]
+    for index, prediction in zip(picks, predictions, strict=True):
+        labels = [column.as_cell(prediction[column.name]) for column in columns]
+        table.append([*texts[index], *labels, round(float(uncertainties[index]), 3), line_by_text[texts[index]]])
+
     if output is None:
         print(printable(csv_text(table)), end="")
     else:
         write_bytes(output, workbook_bytes(table) if output.suffix.lower() == ".xlsx" else csv_bytes(table))
-    note(f"Picked {len(picks):,} of {count(len(lines), 'text')}; {len(lines) - len(texts):,} were left out as twins.")
+    note(f"Picked {len(picks):,} of {pool_size}; {len(line_by_text) - len(texts):,} were left out as twins.")
     if output:
         note(f"They are in {output}.")
 
 
 def _read_pool(pool: Path, columns: list[str]) -> dict[Text, int]:
-    lines: dict[Text, int] = {}
+    """Each different text with its first line."""
+    line_by_text: dict[Text, int] = {}
     with open_texts(pool, columns) as table:
         for row in table.rows:
             if any(row.text):
-                lines.setdefault(row.text, row.line)
-    return lines
+                line_by_text.setdefault(row.text, row.line)
+    return line_by_text
 
 
 def _without_twins(texts: list[Text], labelled_keys: list[str], similarity: float) -> list[Text]:
+    """The texts that have no labelled twin. Of those that share a key only the first stays, in the last one's place."""
     by_key = {text_key(text): text for text in reversed(texts)}
     is_labelled = np.repeat([0, 1], [len(by_key), len(labelled_keys)])
-    has_labelled_twin = twin_marks([*by_key, *labelled_keys], is_labelled, similarity)
-    return [text for text, twin in zip(by_key.values(), has_labelled_twin, strict=False) if not twin][::-1]
+    has_labelled_twin = twin_marks([*by_key, *labelled_keys], is_labelled, similarity)[: len(by_key)]
+    backwards = [text for text, is_twin in zip(by_key.values(), has_labelled_twin, strict=True) if not is_twin]
+    return backwards[::-1]
 
 
-def _doubt(classifier: Classifier, texts: list[Text]) -> np.ndarray:
-    probabilities = classifier.probabilities(texts)
-    return np.mean([uncertainty(column, probabilities[column.name]) for column in classifier.schema.columns], axis=0)
+def _uncertainties(classifier: Classifier, texts: list[Text]) -> np.ndarray:
+    """The model's uncertainty about each text, as the mean over its label columns."""
+    chunks = []
+    for start in range(0, len(texts), CHUNK_ROWS):
+        probabilities = classifier.probabilities(texts[start : start + CHUNK_ROWS])
+        by_column = [uncertainty(column, probabilities[column.name]) for column in classifier.schema.columns]
+        chunks.append(np.mean(by_column, axis=0))
+    return np.concatenate(chunks)
