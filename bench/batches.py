@@ -21,10 +21,10 @@ from dubclf.dataset.settings import data_settings
 from dubclf.fits.run import Run
 from dubclf.pipeline.stages import STAGES, checked_params
 from dubclf.report.results import Results
-from dubclf.report.sections.batches import bad_batches, batch_numbers
+from dubclf.report.sections.batches import bad_batches
 
 BATCH_ROWS, POOL_ROWS, WRONG_SHARE = 374, 1100, 0.25
-STATE = ("data", "models", "reports")
+STATE = ("data", "models", "reports", ".dubclf/ledger")
 Table = list[list[str]]
 
 
@@ -36,7 +36,7 @@ def run_on(header: list[str], rows: Table) -> tuple[bool, bool]:
     for stage in (stage for stage in STAGES if stage.package != "report"):
         stage.work_through(run)
     results = Results(run.rows, run.layout)
-    return bool(bad_batches(results, batch_numbers(results))), bool(results.ranking.held_back)
+    return bool(bad_batches(results)), bool(results.held_back)
 
 
 def by_random_groups(rows: Table, chance: random.Random) -> Table:

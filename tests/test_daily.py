@@ -13,7 +13,7 @@ from openpyxl import load_workbook
 
 import dubclf
 from dubclf.analysis.batches import has_other_mix, is_bad_batch
-from dubclf.release import kept
+from dubclf.release.kept import KeptModels
 from support import TOPICS, as_csv, fitted, messages
 from test_prepare import labels_of, set_aside
 
@@ -337,16 +337,20 @@ def test_a_model_of_format_1_is_guarded_and_kept(guarded):
     assert dubclf.load().predict_proba(["курьер"]) == before
 
 
+def settings_c(files):
+    return json.loads(files["train_config.json"].read_bytes())["settings"]["c"]
+
+
 def test_quick_runs_are_not_kept_and_files_are_kept_once(guarded):
     guarded.run("train", "--folds", 2)
     assert "No full run" in guarded.refuse("history")
     for c in (1, 2):
         guarded.set(models__tfidf__c=c).run("train")
-    first, second = kept.kept_models()
-    assert first.files["vocabulary.json"] == second.files["vocabulary.json"]
-    assert {path.name for path in kept.FILES.iterdir()} == {*first.files.values(), *second.files.values()}
+    first, second = sorted(KeptModels(Path(".dubclf/models")).by_key().values(), key=settings_c)
+    assert first["vocabulary.json"] == second["vocabulary.json"]
+    assert set(Path(".dubclf/models/files").iterdir()) == {*first.values(), *second.values()}
     assert "no model 7" in guarded.refuse("rollback", 7)
-    (kept.FILES / first.files["weights.npy"]).write_bytes(b"cut")
+    first["weights.npy"].write_bytes(b"cut")
     before = guarded.snapshot("models/best")
     assert "model 1 is damaged" in guarded.refuse("rollback")
     assert guarded.snapshot("models/best") == before

@@ -46,6 +46,13 @@ def test_a_rerun_trains_nothing_and_keeps_the_rollback_the_alarm_and_the_hand_wo
     assert old.snapshot("data/checked").items() >= hand_work.items()
 
 
+def test_losing_its_tables_before_the_upgrade_is_told_and_the_alarm_is_found_again(old):
+    for table in (old / "reports/history").glob("*.parquet"):
+        table.unlink()
+    assert "history of this project is lost" in old.run("train").err
+    assert old.json("reports/final_best.json")["bad_batch"] == EXPECTED["final_best"]["bad_batch"]
+
+
 def test_the_kept_models_keep_their_numbers(old):
     old.run("train")
     old.run("promote")

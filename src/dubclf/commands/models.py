@@ -1,82 +1,123 @@
-"""`dubclf history`, `rollback` and `promote`."""
+"""`dubclf history`, `rollback` and `promote`. The last two install the model that they name, and choose nothing."""
 
-from dataclasses import replace
+from contextlib import suppress
 
+from dubclf.analysis.scorecard import Scorecard
 from dubclf.fits.run import Run
 from dubclf.pipeline.stages import REPORT, checked_params
-from dubclf.release.best import run_best
+from dubclf.release.candidate import try_earlier_model, write_candidate
+from dubclf.release.choice import named_in
 from dubclf.release.current import Ranking
-from dubclf.release.in_use import read_in_use, read_release
-from dubclf.release.kept import keep, kept_models, restore
-from dubclf.release.records import Declined
+from dubclf.release.decision import ROLLED_BACK, Refusal
+from dubclf.release.history import History, read_history
+from dubclf.release.install import history_to_change, install
+from dubclf.release.kept import KeptModels
+from dubclf.release.model import Model
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.files import draft_folder
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.lock import project_lock
-from dubclf.support.messages import message
 from dubclf.support.records import read_record
 
-ROLLED_BACK = message("rolled_back")
+KEPT = KeptModels(DEFAULT_LAYOUT.kept)
 
 
 def history() -> None:
+    """Print the kept models and the one in use."""
     checked_params()
-    if read_release(DEFAULT_LAYOUT.best) is None or not kept_models():
-        with project_lock():
-            _keep_the_one_in_use()
-    in_use, models = read_release(DEFAULT_LAYOUT.best), kept_models()
-    if not models:
+    past = read_history(DEFAULT_LAYOUT)
+    key_in_use = past.in_use.release.key if past.in_use else None
+    numbers = past.ledger.numbers()
+    releases = past.ledger.releases()
+    keys = [key for key in releases if key in KEPT.by_key() or key == key_in_use]
+    if not keys:
         raise UserError(f"No full run has made a model yet. {RUN_AGAIN}")
     print(f"{'N':>3}  {'Date':<10}  {'Rows':>7}  {'CV score':>8}  {'Test':>5}  Model")
-    for kept in models:
-        about, scores = kept.release.about, kept.release.scores
-        test = "" if kept.release.test_score is None else f"{kept.release.test_score:.3f}"
-        mark = "  <- in use" if in_use and in_use.key == kept.release.key else ""
-        figures = f"{about.rows:>7,}  {scores['score']:>8.3f}  {test:>5}"
-        print(printable(f"{kept.number:>3}  {about.date}  {figures}  {about.name}{mark}"))
-    if in_use and in_use.declined:
-        print(f"The latest run's model was held back. {in_use.declined.reason} `dubclf promote` takes the latest.")
+    for key in sorted(keys, key=lambda key: numbers[key]):
+        release = releases[key]
+        test = "" if release.test_score is None else f"{release.test_score:.3f}"
+        mark = "  <- in use" if key == key_in_use else ""
+        figures = f"{release.about.rows:>7,}  {release.scores['score']:>8.3f}  {test:>5}"
+        print(printable(f"{numbers[key]:>3}  {release.about.date}  {figures}  {release.about.name}{mark}"))
+    if past.refusal:
+        print(f"The latest run's model was held back. {past.refusal.reasons[0]} `dubclf promote` takes the latest.")
 
 
 def rollback(number: int | None) -> None:
+    """Install the kept model with this number, or else the one before the model in use."""
     run = Run(checked_params())
     with project_lock():
-        key, models = _keep_the_one_in_use(), kept_models()
-        now = next((kept.number for kept in models if kept.release.key == key), float("inf"))
-        fitting = [kept for kept in models if (kept.number < now if number is None else kept.number == number)]
-        if not fitting:
-            wanted = "no earlier model" if number is None else f"no model {number}"
-            raise UserError(f"There is {wanted} to go back to. `dubclf history` lists the kept ones.")
-        chosen, ranking = fitting[-1], read_record(Ranking, DEFAULT_LAYOUT.ranking)
-        if ranking and ranking.key != chosen.release.key:
-            chosen.release.declined = Declined(key=ranking.key, reason=ROLLED_BACK, by_rollback=True)
-        restore(chosen, DEFAULT_LAYOUT.best)
-        note(f"{DEFAULT_LAYOUT.best} is now model {chosen.number}, {chosen.release.about.name}.", style="bold")
-        try:
-            _choose_again(run, ranking, promote=False)
-        except UserError as error:
-            warn(f"The summary could not be brought up to date. {error}")
+        past = history_to_change(run.layout)
+        key = _model_to_go_back_to(past, number)
+        number = past.ledger.numbers()[key]
+        if damaged := KEPT.first_damaged(key):
+            raise UserError(f"The kept model {number} is damaged ({damaged}), so {run.layout.best} stays as it is.")
+        with draft_folder(run.layout.best) as draft:
+            KEPT.copy_out(key, draft, replaced=run.layout.best)
+            # Its predictions are among the files just copied.
+            model = Model(draft, past.ledger.releases()[key], predictions=None)
+            # Without a refusal, the next run would put the latest model straight back.
+            latest = _key_of_the_latest_choice(past)
+            if latest is None or latest == key:
+                install(model, past, "rollback")
+            else:
+                install(model, past, "rollback", Refusal(key=latest, reasons=[ROLLED_BACK]), _test_scores(model, run))
+        note(f"{run.layout.best} is now model {number}, {model.release.about.name}.", style="bold")
+        _update_the_summary(run)
 
 
 def promote() -> None:
+    """Install the latest run's choice, which was held back or rolled back from."""
     run = Run(checked_params())
     with project_lock():
-        ranking = read_record(Ranking, DEFAULT_LAYOUT.ranking)
-        if not (ranking and ranking.held_back):
+        past = history_to_change(run.layout)
+        ranking = read_record(Ranking, run.layout.ranking)
+        if ranking is None or not ranking.key or (past.in_use and past.in_use.release.key == ranking.key):
             raise UserError("No model is held back. `dubclf history` lists the kept ones.")
-        _choose_again(run, ranking, promote=True)
+        choice = named_in(ranking, run)
+        if choice is None or choice.key != ranking.key:
+            raise UserError(f"The rows or models have changed since the latest run. {RUN_AGAIN}")
+        with draft_folder(run.layout.best) as draft:
+            install(write_candidate(choice, run, past, draft), past, "promote")
+        note(f"{run.layout.best} is {choice.winner.name}, with a CV score of {choice.winner.score:.3f}.", style="bold")
+        _update_the_summary(run)
 
 
-def _keep_the_one_in_use() -> str | None:
-    if in_use := read_in_use(DEFAULT_LAYOUT):
-        in_use.save()
-        keep(in_use)
-    return in_use.release.key if in_use else None
+def _model_to_go_back_to(past: History, number: int | None) -> str:
+    """Its key."""
+    keys = past.ledger.by_age()
+    if number is not None:
+        keys = [key for key in keys if past.ledger.numbers()[key] == number]
+    elif past.in_use and past.in_use.release.key in keys:
+        keys = keys[: keys.index(past.in_use.release.key)]
+    kept = KEPT.by_key()
+    keys = [key for key in keys if key in kept]
+    if not keys:
+        wanted = "no earlier model" if number is None else f"no model {number}"
+        raise UserError(f"There is {wanted} to go back to. `dubclf history` lists the kept ones.")
+    return keys[-1]
 
 
-def _choose_again(run: Run, ranking: Ranking | None, promote: bool) -> None:
-    """Among the models of the latest run, and only if those would still give its choice."""
-    names = [*ranking.ranked, *(entry.name for entry in ranking.unranked)] if ranking else []
-    run = replace(run, carried_over=[name for name in names if name in run.entries])
-    run_best(run, promote, only=ranking.key if ranking else "")
-    REPORT.work(run)
+def _key_of_the_latest_choice(past: History) -> str | None:
+    ranking = read_record(Ranking, past.layout.ranking)
+    if ranking and ranking.key:
+        return ranking.key
+    if past.refusal:
+        return past.refusal.key
+    return past.in_use.release.key if past.in_use else None
+
+
+def _test_scores(model: Model, run: Run) -> Scorecard | None:
+    """For the summary. A rollback goes ahead without them, as when no rows are prepared."""
+    with suppress(UserError):
+        if trial := try_earlier_model(model, run):
+            return trial.scorecard()
+    return None
+
+
+def _update_the_summary(run: Run) -> None:
+    try:
+        REPORT.work(run)
+    except UserError as error:
+        warn(f"The summary could not be brought up to date. {error}")

@@ -14,7 +14,7 @@ from dubclf.fits.run import Run
 from dubclf.fits.settings import runtime_settings
 from dubclf.release.current import best_settings, ranked
 from dubclf.release.decision import is_comparable, shrinkage
-from dubclf.release.in_use import read_release
+from dubclf.release.model import read_release
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import speaking

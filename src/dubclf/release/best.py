@@ -1,128 +1,117 @@
-"""The best stage: rank the current results, put the winner in models/best or hold it back, and add to the history."""
+"""The best stage: rank the trained models, and put the winner in models/best unless it must be held back.
 
-import shutil
-from dataclasses import replace
-from datetime import date
-from pathlib import Path
+The winner, one model or a stack of several, is the candidate. The model that models/best holds now is the model in
+use. `decide` chooses between the two, and the history records what came of it. The report reads the ranking and the
+history later; nothing here writes the summary.
+"""
 
 from dubclf.analysis.oof import write_oof
-from dubclf.dataset.test_rows import ScoredRows
 from dubclf.fits.records import ModelRecord
 from dubclf.fits.run import Run
-from dubclf.release.choice import Choice, choose, final_scores, write_choice
+from dubclf.release.candidate import Candidate, try_earlier_model, write_candidate
+from dubclf.release.choice import Choice, choose
 from dubclf.release.current import Joined, Ranking, Unranked, best_settings, shelve_others, standing
-from dubclf.release.decision import ROLLED_BACK, Evidence, Refusal, decide, is_comparable
+from dubclf.release.decision import Decision, Evidence, Refusal, decide
 from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
-from dubclf.release.history import record_run
-from dubclf.release.in_use import InUse, read_in_use
-from dubclf.release.kept import keep
-from dubclf.release.predictions import Predictions
-from dubclf.release.records import Declined, Release
+from dubclf.release.history import History
+from dubclf.release.install import history_to_change, hold, install
+from dubclf.release.ledger import ScoredModel
 from dubclf.release.testing import Trial
 from dubclf.support.console import note
-from dubclf.support.errors import RUN_AGAIN, UserError
-from dubclf.support.files import new_folder, write_json
-from dubclf.support.layout import STATE_FOLDER
-from dubclf.support.records import read_record
+from dubclf.support.errors import UserError
+from dubclf.support.files import draft_folder, write_json
 
 
-def run_best(run: Run, promote: bool = False, only: str | None = None) -> None:
-    rows, layout = run.rows, run.layout
-    shelve_others(run.compared, layout)
+def run_best(run: Run) -> None:
+    shelve_others(run.compared, run.layout)
+    # Only results that are current, made from today's rows and settings, are ranked. The others say why they are not.
     standings = [standing(name, run) for name in run.compared]
-    if not (records := [found.cv for found in standings if isinstance(found, ModelRecord)]):
+    current = [record.cv for record in standings if isinstance(record, ModelRecord)]
+    unranked = [entry for entry in standings if isinstance(entry, Unranked)]
+    if not current:
         raise UserError("No model has results for the current rows, settings and checkpoints. Run `dubclf train`.")
-    choice = choose(records, run)
-    if only not in (None, choice.key):
-        raise UserError(f"The rows or settings have changed since the latest run. {RUN_AGAIN}")
-    in_use = read_in_use(layout)
+    choice = choose(current, run)
+
+    history = history_to_change(run.layout)
+    in_use = history.in_use
+    # The candidate is written out beside models/best, since it must answer the test rows before it can be judged.
+    with draft_folder(run.layout.best) as draft:
+        candidate = write_candidate(choice, run, history, draft)
+        evidence, in_use_trial = _gather_evidence(candidate, choice, history, run)
+        decision = decide(candidate.release, in_use.release if in_use else None, evidence)
+        _write_ranking(choice, candidate, unranked, run)
+        if not run.quick:
+            history.record_snapshot(run.rows, _scores_by_model(choice), candidate.predictions)
+        _act_on(decision, candidate, history, in_use_trial)
+
+
+def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run: Run) -> tuple[Evidence, Trial | None]:
+    """The evidence for `decide`, and the answers of the model in use for the test rows if it was asked for them."""
+    guard_is_on = best_settings(run.params).guard
+    in_use = history.in_use
+    # Measuring loads the model in use, which takes seconds. It is skipped where nothing could hold the candidate.
+    could_be_held = not run.quick and (guard_is_on or history.refusal is not None)
+    if in_use is None or in_use.release.key == candidate.release.key or not could_be_held:
+        return Evidence(guard_is_on, history.refusal), None
+    in_use_trial = try_earlier_model(in_use, run)
+    evidence = Evidence(
+        guard_is_on,
+        history.refusal,
+        on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial),
+        on_shared_rows=compare_on_shared_rows(choice.winner.oof.predicted, in_use, in_use_trial, run.rows),
+    )
+    return evidence, in_use_trial
+
+
+def _act_on(decision: Decision, candidate: Candidate, history: History, in_use_trial: Trial | None) -> None:
+    release = candidate.release
+    named = f"{release.about.name}, with a CV score of {release.scores['score']:.3f}"
+    if decision.action == "hold" and history.in_use:
+        refusal = Refusal(key=release.key, reasons=list(decision.reasons))
+        hold(history.in_use, history, refusal, in_use_trial.scorecard() if in_use_trial else None)
+        note(f"Held back: {named}.", style="bold")
+    else:
+        install(candidate, history, "install")
+        note(f"{history.layout.best} is {named}.", style="bold")
+
+
+def _scores_by_model(choice: Choice) -> dict[str, ScoredModel]:
+    return {
+        contender.name: ScoredModel(score=contender.score, settings=[source.settings for source in contender.sources])
+        for contender in choice.contenders
+    }
+
+
+def _write_ranking(choice: Choice, candidate: Candidate, unranked: list[Unranked], run: Run) -> None:
+    """What this run found, for the report. It is the same whether the candidate is installed or held."""
+    joined = choice.joined
+    blend = None
+    if joined and joined.stack:
+        blend = Joined(title=joined.name, parts=joined.stack.members, score=joined.score, weights=joined.stack.weights)
+        write_oof(run.layout.blend_oof, run.rows, joined.oof)
+    else:
+        run.layout.blend_oof.unlink(missing_ok=True)
     ranking = Ranking(
         best=choice.winner.name,
         root=choice.root.name if choice.root else None,
         ranked=[model.name for model in choice.models],
-        unranked=[found for found in standings if isinstance(found, Unranked)],
+        unranked=unranked,
+        blend=blend,
         quick=run.quick,
-        key=choice.key,
+        key=candidate.release.key,
         settings=best_settings(run.params),
-        untried=_untried(run, choice),
-        scores=final_scores(choice.winner.members, rows, choice.winner.oof),
+        untried=_entry_to_try_next(choice, run),
+        scores=candidate.release.scores,
+        test=candidate.test,
     )
-    if not run.quick:
-        record_run(layout.history, rows, choice, in_use.predictions if in_use else None)
-    _install_or_hold_back(run, choice, ranking, in_use, promote)
-    if (joined := choice.joined) and joined.stack:
-        write_oof(layout.blend_oof, rows, joined.oof)
-        ranking.blend = Joined(
-            title=joined.name, parts=joined.stack.members, score=joined.score, weights=joined.stack.weights
-        )
-    else:
-        layout.blend_oof.unlink(missing_ok=True)
-    write_json(layout.ranking, ranking)
-    found = f"{choice.winner.name}, with a CV score of {choice.winner.score:.3f}"
-    note(f"Held back: {found}." if ranking.held_back else f"{layout.best} is {found}.", style="bold")
+    write_json(run.layout.ranking, ranking)
 
 
-def _untried(run: Run, choice: Choice) -> str | None:
-    uses = {model.sources[0].entry.ENCODER_USE for model in choice.models}
-    lacking = next((use for use in ("frozen", "fine-tuned") if use not in uses), None)
-    ranked = {model.name for model in choice.models}
-    unranked = [name for name in [*run.listed, *run.entries] if name not in ranked]
-    return next((name for name in unranked if lacking == run.entries[name].ENCODER_USE), None)
-
-
-def _install_or_hold_back(run: Run, choice: Choice, ranking: Ranking, old: InUse | None, promote: bool) -> None:
-    rows, test = run.rows, read_record(ScoredRows, run.layout.test) or ScoredRows(rows_in_file=len(run.rows))
-    is_in_use = old is not None and old.release.key == choice.key
-    predictions = Predictions.of(choice.winner, rows, old.release.about.date if old and is_in_use else date.today())
-    release = Release(
-        about=predictions.about, key=choice.key, rows_in_file=test.rows_in_file, scores=ranking.scores or {}
-    )
-    rival = (
-        old
-        if old
-        and not (is_in_use or promote or run.quick)
-        and is_comparable(old.release, rows.manifest.dataset, release.columns)
-        else None
-    )
-
-    def trial(folder: Path) -> Trial | None:
-        return Trial(folder, test, rows, run.runtime.device, STATE_FOLDER) if test.texts else None
-
-    if old:
-        keep(old)  # it may have come from a clone, or from an earlier release
-    with new_folder(run.layout.best) as draft:
-        write_choice(choice, run, draft)
-        now, new_trial = InUse(run.layout.best, release, predictions), trial(draft)
-        ranking.test = new_trial.scorecard() if new_trial else None
-        release.test_score = ranking.test["score"] if ranking.test else None
-        old_trial = (
-            trial(rival.folder) if rival and (rival.release.declined or best_settings(run.params).guard) else None
-        )
-        if rival and (declined := _declined(run, choice, release, rival, new_trial, old_trial)):
-            shutil.rmtree(draft)
-            now, rival.release.declined, ranking.held_back = rival, declined, declined.reason
-        replace(now, folder=draft if draft.exists() else now.folder).save()
-    keep(now)
-    tested = old_trial.scorecard() if old_trial and now is rival else ranking.test
-    ranking.in_use = now.release.scores | {
-        "name": now.release.about.name,
-        "title": now.release.about.title.model_dump(),
-        "date": str(now.release.about.date),
-        "test": tested,
-    }
-
-
-def _declined(
-    run: Run, choice: Choice, candidate: Release, old: InUse, new_trial: Trial | None, old_trial: Trial | None
-) -> Declined | None:
-    before = old.release.declined
-    evidence = Evidence(
-        best_settings(run.params).guard,
-        Refusal(key=before.key, reasons=[ROLLED_BACK if before.by_rollback else before.reason]) if before else None,
-        compare_on_test_rows(new_trial, old_trial),
-        compare_on_shared_rows(choice.winner.oof.predicted, old, old_trial, run.rows),
-    )
-    decision = decide(candidate, old.release, evidence)
-    if decision.action == "install":
-        return None
-    return Declined(key=choice.key, reason=decision.reasons[0], by_rollback=ROLLED_BACK in decision.reasons)
+def _entry_to_try_next(choice: Choice, run: Run) -> str | None:
+    """An entry of params.yaml with a frozen encoder if no ranked model has one, or else with a fine-tuned one."""
+    ranked = {model.name: model.sources[0].entry.ENCODER_USE for model in choice.models}
+    lacking = next((use for use in ("frozen", "fine-tuned") if use not in ranked.values()), None)
+    for name in [*run.listed, *run.entries]:
+        if name not in ranked and lacking == run.entries[name].ENCODER_USE:
+            return name
+    return None

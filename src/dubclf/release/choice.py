@@ -13,7 +13,7 @@ from dubclf.dataset.rows import Rows
 from dubclf.fits.records import CvRecord, Provenance
 from dubclf.fits.run import Run
 from dubclf.fits.stack import fitted_stack
-from dubclf.release.current import BestSettings, best_settings
+from dubclf.release.current import BestSettings, Ranking, best_settings, find_record, is_whole
 from dubclf.support.checksums import copy_files, seal
 from dubclf.support.files import digest, read_json, write_json
 from dubclf.support.messages import Message, message, verbatim
@@ -74,6 +74,20 @@ def choose(records: list[CvRecord], run: Run) -> Choice:
         if settings.blend:
             return Choice(models, joined, root=None, winner=joined)
     return Choice(models, joined, root=single, winner=single)
+
+
+def named_in(ranking: Ranking, run: Run) -> Choice | None:
+    """The choice that an earlier run made, whatever the settings are now. None if its models have changed since."""
+    records = [find_record(name, run.layout) for name in ranking.ranked]
+    whole = [record.cv for record in records if record and is_whole(record, run.layout)]
+    if len(whole) < len(records):
+        return None
+    models = _single_models(whole, run)
+    joined = _join(models, ranking.settings, run)
+    by_name = {contender.name: contender for contender in [*models, joined] if contender}
+    if ranking.best not in by_name:
+        return None
+    return Choice(models, joined, root=by_name.get(ranking.root or ""), winner=by_name[ranking.best])
 
 
 def joint_title(members: list[str], is_stack: bool) -> Message:

@@ -12,7 +12,6 @@ from dubclf.fits.run import Run
 from dubclf.support.checksums import CHECKSUMS, file_digest
 from dubclf.support.files import read_json
 from dubclf.support.layout import Layout
-from dubclf.support.messages import Message
 from dubclf.support.params import Params, Settings, parse
 from dubclf.support.records import Record, read_record
 
@@ -64,11 +63,9 @@ class Ranking(Record):
     settings: BestSettings = BestSettings()
     # An entry of params.yaml that would bring what the ranked models lack: a pretrained encoder, or a fine-tuned one.
     untried: str | None = None
-    # The best one's scores out of fold and on the test rows, and those of the model in use.
+    # The best one's scores, out of fold and on the test rows.
     scores: Scorecard | None = None
     test: Scorecard | None = None
-    in_use: Scorecard | None = None
-    held_back: Message | None = None
 
 
 def find_record(name: str, layout: Layout) -> ModelRecord | None:
@@ -121,8 +118,17 @@ def standing(name: str, run: Run) -> ModelRecord | Unranked:
     if then.key != now.key:
         why = next(why for why, part in then.key_parts.items() if now.key_parts.get(why) != part)
         return Unranked(name=name, why=why, score=record.cv.score)
-    cv, sealed = read_record(CvRecord, run.layout.cv_record(name)), folder / CHECKSUMS
-    replaced = sealed.is_file() and file_digest(sealed) != record.folder_digest
-    if cv is None or cv.oof_digest != record.cv.oof_digest or replaced:
+    if not is_whole(record, run.layout):
         return Unranked(name=name, why="unfinished", score=record.cv.score)
     return record
+
+
+def is_whole(record: ModelRecord, layout: Layout) -> bool:
+    """Whether the model's predictions and folder are those that its record names, and not a later, unfinished run's."""
+    name = record.cv.source.name
+    cv = read_record(CvRecord, layout.cv_record(name))
+    if cv is None or cv.oof_digest != record.cv.oof_digest:
+        return False
+    # A folder that dubclf 0.1 wrote has no checksums.
+    checksums = layout.model(name) / CHECKSUMS
+    return not checksums.is_file() or file_digest(checksums) == record.folder_digest

@@ -6,7 +6,7 @@ from dubclf.analysis.intervals import Resampling
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Answers, Bools, Targets, take
 from dubclf.release.decision import Comparison
-from dubclf.release.in_use import InUse
+from dubclf.release.model import Model
 from dubclf.release.testing import Trial
 
 # Rows that have become test rows no longer train. The loss of all rows may add this share to the errors.
@@ -24,7 +24,7 @@ def compare_on_test_rows(candidate: Trial | None, in_use: Trial | None) -> Compa
 
 
 def compare_on_shared_rows(
-    new_answers: Answers, in_use: InUse, in_use_trial: Trial | None, rows: Rows
+    new_answers: Answers, in_use: Model, in_use_trial: Trial | None, rows: Rows
 ) -> Comparison | None:
     """On out-of-fold answers, for the rows that both models have. None if there are none."""
     if in_use.predictions is None:

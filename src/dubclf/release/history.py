@@ -1,117 +1,179 @@
-"""A small history of full runs: every snapshot's scores, and the last few snapshots' predictions."""
+"""A project's history on disk: its ledger, the tables of predictions that the ledger names, and the model in use.
 
+The ledger lives in .dubclf/ledger, which is no stage's output, so a checkout erases no event. A copy goes to
+reports/history, which DVC carries to a clone. Reading joins the two, so either restores the other.
+"""
+
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
-from pydantic import BaseModel
-
+from dubclf.analysis.scorecard import Scorecard
 from dubclf.dataset.rows import Rows
-from dubclf.release.choice import Choice
+from dubclf.release import earlier_formats
+from dubclf.release.decision import Refusal
+from dubclf.release.kept import KeptModels
+from dubclf.release.ledger import Action, Batch, Gap, Ledger, Outcome, ScoredModel, Snapshot
+from dubclf.release.model import Model, read_model
 from dubclf.release.predictions import Predictions
-from dubclf.release.records import Answered
-from dubclf.support.files import digest, write_json
-from dubclf.support.messages import verbatim
-from dubclf.support.records import Record, read_record
-from dubclf.support.tables import read_table, write_table
+from dubclf.release.records import Release
+from dubclf.support.files import read_json, whole_folder, write_json
+from dubclf.support.layout import Layout
+from dubclf.support.records import read_record
 
-SNAPSHOTS_KEPT = 200
-PREDICTIONS_KEPT = 5
-# The predictions of the model that was in use when the latest snapshot came.
-BEFORE = "before.parquet"
-RESTORE = "Restore it with `dvc checkout`, or delete it to do without."
-
-
-class PastModel(BaseModel):
-    score: float
-    # One for each part of a blend.
-    settings: list[dict[str, Any]]
+EVENTS = "history.json"
+TABLES = "predictions"
+# Of so many of the latest snapshots, the tables are kept.
+SNAPSHOTS_WITH_TABLES = 5
+IF_DAMAGED = "Delete it: .dubclf/ledger and reports/history are copies of each other, and either restores the other."
 
 
-class PastRun(BaseModel):
-    dataset: str
-    digest: str
-    date: date
-    rows: int
-    best: str
-    models: dict[str, PastModel]
+@dataclass
+class History:
+    """The `record` methods change it in memory, and `save` writes it."""
 
+    layout: Layout
+    ledger: Ledger
+    # By their names.
+    tables: dict[str, Predictions]
+    # Whichever model models/best holds.
+    in_use: Model | None
 
-class History(Record):
-    """The latest snapshot is the last."""
+    @property
+    def standing(self) -> Outcome | None:
+        """How the model in use came to be there, or to stay."""
+        return self.ledger.last_outcome(self.in_use.release.key) if self.in_use else None
 
-    snapshots: list[PastRun] = []
+    @property
+    def refusal(self) -> Refusal | None:
+        """What was last refused in favour of the model in use."""
+        return self.standing.refusal if self.standing else None
 
+    def snapshot_of(self, rows: Rows) -> Snapshot | None:
+        snapshots = self.ledger.snapshots(rows.manifest.dataset)
+        return next((snapshot for snapshot in snapshots if snapshot.digest == rows.manifest.digest), None)
 
-def read_history(folder: Path) -> list[PastRun]:
-    return (read_record(History, folder / "history.json", RESTORE) or History()).snapshots
+    def record_snapshot(self, rows: Rows, models: dict[str, ScoredModel], best: Predictions) -> None:
+        """A full run's scores on these rows, and the batch of those rows that are new."""
+        self.ledger.events += self.ledger.new_batches(rows)
+        before = self._to_compare_with(rows)
+        same_rows = self.snapshot_of(rows)
+        snapshot = Snapshot(
+            dataset=rows.manifest.dataset,
+            digest=rows.manifest.digest,
+            date=same_rows.date if same_rows else date.today(),
+            rows=len(rows),
+            best=best.about.name,
+            models=models,
+            answers=self._add_table(best),
+            before=self._add_table(before) if before else None,
+        )
+        if self.ledger.snapshots()[-1:] != [snapshot]:
+            self.ledger.events.append(snapshot)
 
+    def record_outcome(
+        self, action: Action, in_use: Release, refusal: Refusal | None = None, test: Scorecard | None = None
+    ) -> None:
+        """Nothing is recorded of a quick run's model, or if all stays as it was."""
+        last_states = [(last.in_use, last.refusal, last.test) for last in self.ledger.outcomes[-1:]]
+        if not in_use.is_quick and last_states != [(in_use, refusal, test)]:
+            outcome = Outcome(event=action, date=date.today(), in_use=in_use, refusal=refusal, test=test)
+            self.ledger.events.append(outcome)
 
-def record_run(folder: Path, rows: Rows, choice: Choice, in_use: Predictions | None) -> None:
-    """A later run on the same snapshot takes the place of the earlier. `in_use` is from before this run."""
-    results, history = [*choice.models, *filter(None, [choice.joined])], read_history(folder)
-    identity = rows.manifest.dataset, rows.manifest.digest
-    earlier = [past for past in history if past.dataset == rows.manifest.dataset]
-    arrivals = _arrivals(folder, earlier, rows)
-    is_rerun = bool(history) and (history[-1].dataset, history[-1].digest) == identity
-    if not is_rerun or not (folder / BEFORE).exists():
-        others = earlier[:-1] if is_rerun else earlier
-        before = None if is_rerun or not in_use or in_use.about.dataset != identity[0] else in_use
-        if before := before or (past_best(folder, others[-1], others[-1].best) if others else None):
-            before.write(folder / BEFORE)
+    def save(self) -> None:
+        if not self.ledger.events:
+            return
+        recent = self.ledger.snapshots()[-SNAPSHOTS_WITH_TABLES:]
+        needed = {name for snapshot in recent for name in (snapshot.answers, snapshot.before) if name in self.tables}
+        for folder in (self.layout.ledger, self.layout.history):
+            stored = {path.stem: path for path in (folder / TABLES).glob("*.parquet")}
+            for name, predictions in self.tables.items():
+                if name in needed and name not in stored:
+                    predictions.write(folder / TABLES / f"{name}.parquet")
+            write_json(folder / EVENTS, self.ledger)
+            for name, path in stored.items():
+                if name not in needed:
+                    path.unlink()
+
+    def _to_compare_with(self, rows: Rows) -> Predictions | None:
+        """Those of the model that was in use when this snapshot came, or else of the previous snapshot's best."""
+        dataset = rows.manifest.dataset
+        same_rows = self.snapshot_of(rows)
+        if same_rows and same_rows is self.ledger.snapshots()[-1]:
+            # A rerun: the model in use may by now be this snapshot's own.
+            before = self.tables.get(same_rows.before or "")
+        elif self.in_use and self.in_use.release.about.dataset == dataset and not self.in_use.release.is_quick:
+            before = self.in_use.predictions
         else:
-            (folder / BEFORE).unlink(missing_ok=True)
+            before = None
+        earlier = [snapshot for snapshot in self.ledger.snapshots(dataset) if snapshot is not same_rows]
+        if before is None and earlier:
+            return self.tables.get(earlier[-1].answers or "")
+        return before
 
-    runs = {(past.dataset, past.digest): past for past in history}
-    same = runs.pop(identity, None)
-    models = {of.name: PastModel(score=of.score, settings=[part.settings for part in of.sources]) for of in results}
-    day = same.date if same else date.today()
-    now = PastRun(
-        dataset=identity[0], digest=identity[1], date=day, rows=len(rows), best=choice.winner.name, models=models
-    )
-    predictions = {
-        f"{result.name}/{column.name}": pa.array(column.decode(result.oof.predicted[column.name]))
-        for result in results
-        for column in rows.schema.columns
-    }
-    snapshots = [*runs.values(), now][-SNAPSHOTS_KEPT:]
-    write_table(
-        folder / f"{now.digest}.parquet", pa.table({"id": rows.ids, "fold": rows.folds, **arrivals, **predictions})
-    )
-    write_json(folder / "history.json", History(snapshots=snapshots))
-    kept = {BEFORE, *(f"{past.digest}.parquet" for past in snapshots[-PREDICTIONS_KEPT:])}
-    for path in folder.glob("*.parquet"):
-        if path.name not in kept:
-            path.unlink()
+    def _add_table(self, predictions: Predictions) -> str:
+        self.tables[predictions.name] = predictions
+        return predictions.name
 
 
-def _arrivals(folder: Path, earlier: list[PastRun], rows: Rows) -> dict[str, list[Any]]:
-    """For each row, the number of the batch that it came in. A row stays in its batch when its label changes."""
-    batches: dict[str, int] = {}
-    for table in filter(None, (past_table(folder, past.digest) for past in reversed(earlier[-PREDICTIONS_KEPT:]))):
-        if "batch" in table.column_names:
-            batches |= zip(table["place"].to_pylist(), table["batch"].to_pylist(), strict=True)
-        else:
-            batches |= dict.fromkeys(table["id"].to_pylist(), 0)
-    places, latest = list(map(digest, rows.keys, rows.groups)), max(batches.values(), default=-1) + 1
-    found = [batches.get(place, batches.get(row_id, latest)) for place, row_id in zip(places, rows.ids, strict=True)]
-    return {"place": places, "batch": found}
+def read_history(layout: Layout) -> History:
+    """It writes nothing. A project that has no ledger yet gets one in memory, from whatever it does have."""
+    ledger = Ledger()
+    tables: dict[str, Predictions] = {}
+    for folder in (layout.history, layout.ledger):
+        ledger = ledger.followed_by(read_record(Ledger, folder / EVENTS, IF_DAMAGED) or Ledger())
+        for path in (folder / TABLES).glob("*.parquet"):
+            if path.stem not in tables:
+                tables[path.stem] = Predictions.read(path, IF_DAMAGED)
+    is_first_ledger = not ledger.events
+    if is_first_ledger:
+        ledger, tables = earlier_formats.read_past(layout)
+
+    best = whole_folder(layout.best)
+    in_use = read_model(best) or earlier_formats.read_model_of_format_1(best, ledger, tables)
+    history = History(layout, ledger, tables, in_use)
+    if is_first_ledger:
+        _recover_kept_models(history)
+    _notice_the_model_in_use(history)
+    if is_first_ledger:
+        _notice_a_gap(history)
+    return history
 
 
-def past_table(folder: Path, rows_digest: str) -> pa.Table | None:
-    path = folder / f"{rows_digest}.parquet"
-    return read_table(path, RESTORE) if path.exists() else None
+def _recover_kept_models(history: History) -> None:
+    for release in KeptModels(history.layout.kept).releases():
+        if history.ledger.last_outcome(release.key) is None:
+            history.record_outcome("found", release)
 
 
-def past_best(folder: Path, past: PastRun, name: str) -> Predictions | None:
-    if (table := past_table(folder, past.digest)) is None or name not in past.models:
-        return None
-    own = {of.replace(f"{name}/", "pred.", 1): table[of] for of in table.column_names if of.startswith(f"{name}/")}
-    about = Answered(
-        name=name,
-        title=verbatim(name),
-        settings=past.models[name].settings,
-        **past.model_dump(exclude={"best", "models"}),
-    )
-    return Predictions(about, pa.table({"id": table["id"], "key": table["id"], "fold": table["fold"], **own}))
+def _notice_the_model_in_use(history: History) -> None:
+    """If it is not the one that the ledger last left there."""
+    in_use = history.in_use
+    if in_use is None or [*history.ledger.releases()][-1:] == [in_use.release.key]:
+        return
+    if standing := history.standing:
+        history.record_outcome("found", in_use.release, standing.refusal, standing.test)
+    else:
+        history.record_outcome("found", in_use.release, earlier_formats.read_refusal(in_use.folder))
+
+
+def _notice_a_gap(history: History) -> None:
+    """If there has been a full run, and yet no batch is known. The rows of the model in use then become batch 0."""
+    ledger = history.ledger
+    if any(isinstance(event, Batch) for event in ledger.events):
+        return
+    if not ledger.events and not _is_of_a_full_run(history.layout.final_best):
+        return
+    ledger.events.append(Gap(date=date.today()))
+    in_use = history.in_use
+    if in_use and in_use.predictions and not in_use.release.is_quick:
+        keys = in_use.predictions.table["key"].to_pylist()
+        ledger.events.append(Batch(dataset=in_use.release.about.dataset, number=0, rows=keys))
+
+
+def _is_of_a_full_run(final_best: Path) -> bool:
+    """Git keeps this file, so a clone has it even if it has pulled nothing."""
+    try:
+        return not read_json(final_best)["quick"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return False

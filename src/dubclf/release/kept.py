@@ -1,63 +1,92 @@
-"""The last few models that were in use. A file is stored once, under its checksum, however many of them have it."""
+"""The files of the last few models that were in use, under their keys. What is known of each is in the ledger."""
 
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
-from dubclf.release.in_use import RELEASE, InUse
+from pydantic import AliasChoices, AliasPath, Field
+
+from dubclf.release.model import RELEASE, Model
 from dubclf.release.records import Release
 from dubclf.support.checksums import copy_files, file_digest
-from dubclf.support.errors import UserError
-from dubclf.support.files import files_in, new_file, new_folder, write_json
-from dubclf.support.layout import STATE_FOLDER
+from dubclf.support.files import digest, files_in, new_file, write_json
 from dubclf.support.records import Record, read_record
 
-FOLDER = STATE_FOLDER / "models"
-FILES = FOLDER / "files"
 MODELS_KEPT = 3
 
 
-class Kept(Record):
-    number: int
-    # Rises each time that a model is taken into use, as the numbers do not after a rollback.
-    turn: int
-    release: Release
+class FileList(Record):
+    format_version: int = 3
+    # dubclf 0.2 had the key inside a description of the model.
+    key: str = Field(validation_alias=AliasChoices("key", AliasPath("release", "key")))
+    # Each file's checksum, by its path in the model's folder.
     files: dict[str, str]
 
 
-def kept_models() -> list[Kept]:
-    found = (read_record(Kept, path, "Delete it to do without that model.") for path in FOLDER.glob("*.json"))
-    return sorted(filter(None, found), key=lambda kept: kept.number)
+@dataclass(frozen=True)
+class KeptModels:
+    """The folder has a list for each model, and in `files/` each file once, under its checksum."""
 
+    folder: Path
 
-def keep(model: InUse) -> None:
-    if model.release.scores["quick"]:
-        return
-    models, files = kept_models(), {name: path for name, path in files_in(model.folder).items() if name != RELEASE}
-    same = next((kept for kept in models if kept.release.key == model.release.key), None)
-    others = sorted((kept for kept in models if kept is not same), key=lambda kept: kept.turn)
-    new = Kept(
-        number=same.number if same else max((kept.number for kept in models), default=0) + 1,
-        turn=others[-1].turn + 1 if others else 1,
-        release=model.release.model_copy(update={"declined": None}),
-        files={name: file_digest(path) for name, path in files.items()},
-    )
-    for name, checksum in new.files.items():
-        if not (FILES / checksum).exists():
-            with new_file(FILES / checksum) as draft:
-                shutil.copyfile(files[name], draft)
-    write_json(FOLDER / f"{new.number}.json", new)
-    for old in others[: 1 - MODELS_KEPT]:
-        (FOLDER / f"{old.number}.json").unlink()
-    needed = {checksum for kept in kept_models() for checksum in kept.files.values()}
-    for path in FILES.iterdir():
-        if path.name not in needed:
-            path.unlink()
+    def by_key(self) -> dict[str, dict[str, Path]]:
+        """For each model, where its files are stored, by their paths in its folder."""
+        return {
+            listed.key: {name: self._stored(checksum) for name, checksum in listed.files.items()}
+            for listed in self._lists().values()
+        }
 
+    def releases(self) -> list[Release]:
+        """The models' own descriptions, the oldest first, for a project that has lost its ledger."""
+        stored = [files[RELEASE] for files in self.by_key().values() if RELEASE in files]
+        releases = filter(None, (read_record(Release, path) for path in stored))
+        return sorted(releases, key=lambda release: (release.about.date, release.about.rows))
 
-def restore(kept: Kept, folder: Path) -> None:
-    for name, checksum in kept.files.items():
-        if not (FILES / checksum).exists() or file_digest(FILES / checksum) != checksum:
-            raise UserError(f"The kept model {kept.number} is damaged ({name}), so {folder} stays as it is.")
-    with new_folder(folder) as draft:
-        copy_files({name: FILES / checksum for name, checksum in kept.files.items()}, draft, folder)
-        write_json(draft / RELEASE, kept.release)
+    def add(self, model: Model) -> None:
+        checksums = {}
+        for name, path in files_in(model.folder).items():
+            checksums[name] = file_digest(path)
+            if not self._stored(checksums[name]).exists():
+                with new_file(self._stored(checksums[name])) as draft:
+                    shutil.copyfile(path, draft)
+        key = model.release.key
+        list_path = self.folder / f"model-{digest(key)}.json"
+        write_json(list_path, FileList(key=key, files=checksums))
+        for path, listed in self._lists().items():
+            if listed.key == key and path != list_path:
+                path.unlink()
+
+    def prune(self, keys_by_last_use: list[str]) -> None:
+        """Give up all models but the last few of these, and then the files that no model has."""
+        lists = self._lists()
+        present = {listed.key for listed in lists.values()}
+        staying = [key for key in keys_by_last_use if key in present][-MODELS_KEPT:]
+        needed: set[str] = set()
+        for path, listed in lists.items():
+            if listed.key in staying:
+                needed.update(listed.files.values())
+            else:
+                path.unlink()
+        for path in self.folder.glob("files/*"):
+            if path.name not in needed:
+                path.unlink()
+
+    def first_damaged(self, key: str) -> str | None:
+        """The name of a file of this model that is missing, or is not as it was stored."""
+        for name, stored in self.by_key()[key].items():
+            if not stored.exists() or file_digest(stored) != stored.name:
+                return name
+        return None
+
+    def copy_out(self, key: str, draft: Path, replaced: Path) -> None:
+        copy_files(self.by_key()[key], draft, replaced)
+
+    def _lists(self) -> dict[Path, FileList]:
+        lists = {}
+        for path in sorted(self.folder.glob("*.json")):
+            if listed := read_record(FileList, path, "Delete it to do without that model."):
+                lists[path] = listed
+        return lists
+
+    def _stored(self, checksum: str) -> Path:
+        return self.folder / "files" / checksum

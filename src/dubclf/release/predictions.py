@@ -1,7 +1,7 @@
 """An earlier model's out-of-fold answers, to set beside today's. They name rows by hashes, and hold no text."""
 
-import datetime
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Answers, Bools, Ints
-from dubclf.release.choice import Contender
 from dubclf.release.records import Answered
+from dubclf.support.files import digest
 from dubclf.support.tables import read_table, write_table
 
 
@@ -32,17 +32,21 @@ class Predictions:
     table: pa.Table
 
     @classmethod
-    def of(cls, model: Contender, rows: Rows, date: datetime.date) -> "Predictions":
-        snapshot = rows.manifest.model_dump(include={"dataset", "digest"})
-        settings = [part.settings for part in model.sources]
-        said = {f"pred.{of.name}": pa.array(of.decode(model.oof.predicted[of.name])) for of in rows.schema.columns}
-        about = Answered(name=model.name, title=model.title, settings=settings, date=date, rows=len(rows), **snapshot)
-        return cls(about, pa.table({"id": rows.ids, "key": rows.keys, "fold": rows.folds, **said}))
+    def of(cls, about: Answered, rows: Rows, answers: Answers) -> "Predictions":
+        fields = {"id": rows.ids, "key": rows.keys, "fold": rows.folds}
+        for column in rows.schema.columns:
+            fields[f"pred.{column.name}"] = pa.array(column.decode(answers[column.name]))
+        return cls(about, pa.table(fields))
 
     @classmethod
-    def read(cls, path: Path) -> "Predictions":
-        table = read_table(path, "Restore it with `dvc checkout`, or delete it to do without.")
+    def read(cls, path: Path, if_damaged: str) -> "Predictions":
+        table = read_table(path, if_damaged)
         return cls(Answered.model_validate_json(table.schema.metadata[b"about"]), table)
+
+    @cached_property
+    def name(self) -> str:
+        """A digest of all that it holds."""
+        return digest(self.about.model_dump_json(), self.table.to_pydict())
 
     def write(self, path: Path) -> None:
         write_table(path, self.table.replace_schema_metadata({"about": self.about.model_dump_json()}))

@@ -24,12 +24,6 @@ class Answered(BaseModel):
     rows: int
 
 
-class Declined(BaseModel):
-    key: str
-    reason: Message
-    by_rollback: bool = False
-
-
 class Release(Record):
     """A model that is in models/best, or could be."""
 
@@ -42,7 +36,6 @@ class Release(Record):
     scores: Scorecard
     # On the test rows of its day.
     test_score: float | None = None
-    declined: Declined | None = None
 
     @property
     def is_quick(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from dubclf.analysis.oof import OutOfFold, read_oof
 from dubclf.dataset.account import Account
 from dubclf.dataset.rows import Rows
 from dubclf.fits.records import ModelRecord, Provenance
-from dubclf.portable.schema import Bools
+from dubclf.portable.schema import Bools, Ints
 from dubclf.release.choice import joint_title
 from dubclf.release.current import Ranking, find_record
+from dubclf.release.history import read_history
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import Layout
-from dubclf.support.messages import Message, verbatim
+from dubclf.support.messages import Message, message, verbatim
 from dubclf.support.records import read_record
 from dubclf.support.tables import read_table
 
@@ -50,26 +52,53 @@ def read_model_record(name: str, layout: Layout) -> ModelRecord:
 
 class Results:
     def __init__(self, rows: Rows, layout: Layout) -> None:
-        ranking, account = read_record(Ranking, layout.ranking), read_record(Account, layout.account)
+        ranking = read_record(Ranking, layout.ranking)
+        account = read_record(Account, layout.account)
         if ranking is None or account is None:
             raise UserError(f"There are no results to report yet. {RUN_AGAIN}")
-        self.rows, self.layout, self.ranking, self.account = rows, layout, ranking, account
-        self.resampling, self._lines = Resampling(rows.groups), read_table(layout.lines)
-        self.models = [
-            self._result(verbatim(name), [name], read_oof(layout.oof(name), rows)) for name in ranking.ranked
-        ]
-        blend = ranking.blend
+        self.rows = rows
+        self.layout = layout
+        self.ranking = ranking
+        self.account = account
+        self.history = read_history(layout)
+        self.resampling = Resampling(rows.groups)
+        self._lines = read_table(layout.lines)
+
+        # The single models, the best score first, and then their stack or blend.
+        self.models = [self._result(verbatim(name), [name], layout.oof(name)) for name in ranking.ranked]
+        self.all = list(self.models)
         self.blend = None
-        if blend:
-            title = joint_title(blend.parts, ranking.settings.stack)
-            self.blend = self._result(title, blend.parts, read_oof(layout.blend_oof, rows))
-        self.all = [*self.models, *([self.blend] if self.blend else [])]
+        if ranking.blend:
+            title = joint_title(ranking.blend.parts, ranking.settings.stack)
+            self.blend = self._result(title, ranking.blend.parts, layout.blend_oof)
+            self.all.append(self.blend)
+        # The run's choice, which is in models/best unless it is `held_back`.
         self.best = next(result for result in self.all if result.name == ranking.best)
         self.root = next((model for model in self.models if model.name == ranking.root), None)
         self.baseline = next((model for model in self.models if model.source.is_baseline), None)
 
+    @property
+    def held_back(self) -> Message | None:
+        """Why models/best holds another model than the run's choice, if it does."""
+        in_use = self.history.in_use
+        # A ranking of dubclf 0.1 has no key, and that release held nothing back.
+        if in_use is None or self.ranking.key in ("", in_use.release.key):
+            return None
+        refusal = self.history.refusal
+        if refusal and refusal.key == self.ranking.key:
+            return refusal.reasons[0]
+        return message("put_in_place")
+
+    @cached_property
+    def batches(self) -> Ints:
+        """For each row, the number of the batch that it came in. A quick run has only one."""
+        if self.ranking.quick:
+            return np.zeros(len(self.rows), dtype=np.int64)
+        return self.history.ledger.batch_numbers(self.rows)
+
     @cached_property
     def majority(self) -> Measures:
+        """What always answering the commonest class would score."""
         targets = self.rows.targets
         predicted = {name: majority_predictions(truth.matrix, self.rows.folds) for name, truth in targets.items()}
         return self.resampling.measure(targets, predicted)
@@ -96,8 +125,8 @@ class Results:
     def text(self, row: int) -> str:
         return " || ".join(self.rows.texts[row])
 
-    def _result(self, title: Message, parts: list[str], oof: OutOfFold) -> Result:
+    def _result(self, title: Message, parts: list[str], oof_path: Path) -> Result:
         records = [read_model_record(part, self.layout) for part in parts]
-        return Result(
-            title.english, str(title), records, oof, self.resampling.measure(self.rows.targets, oof.predicted)
-        )
+        oof = read_oof(oof_path, self.rows)
+        measures = self.resampling.measure(self.rows.targets, oof.predicted)
+        return Result(title.english, str(title), records, oof, measures)

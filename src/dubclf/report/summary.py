@@ -10,7 +10,7 @@ from dubclf.report.forms import to_html, to_markdown
 from dubclf.report.results import Results
 from dubclf.report.sections.actions import fix_first
 from dubclf.report.sections.alarms import Alarm, alarms, is_something_off
-from dubclf.report.sections.batches import BadBatch, bad_batches, batch_numbers, news_of_the_latest
+from dubclf.report.sections.batches import BadBatch, bad_batches, lost_history, news_of_the_latest
 from dubclf.report.sections.change import did_it_help
 from dubclf.report.sections.checked import headline_of_test_rows, on_test_rows
 from dubclf.report.sections.data import the_data
@@ -27,16 +27,16 @@ from dubclf.support.language import plural, tr
 
 
 def run_report(run: Run) -> None:
-    layout, results = run.layout, Results(run.rows, run.layout)
-    ranking, doubted, bad = results.ranking, suspects(results), bad_batches(results, batch_numbers(results))
-    urgent = [*not_in_use(results), *(batch.alarm for batch in bad)]
-    title = tr("Summary of a quick run" if ranking.quick else "Summary")
+    layout = run.layout
+    results = Results(run.rows, layout)
+    doubted = suspects(results)
+    bad = bad_batches(results)
+    # These open the summary, and are the last lines of the run.
+    urgent = [*not_in_use(results), *lost_history(results), *(batch.warning for batch in bad)]
+    title = tr("Summary of a quick run" if results.ranking.quick else "Summary")
     blocks = [Heading(title, level=1), *map(Paragraph, urgent), *_body(results, doubted, bad)]
 
-    in_use = ranking.in_use and {key: value for key, value in ranking.in_use.items() if key != "title"}
-    final = {"test": ranking.test, "in_use": in_use, "held_back": ranking.held_back and ranking.held_back.english}
-    final |= {"bad_batch": {"lines": bad[0].lines} if bad else None, "file_digest": results.account.file_digest}
-    write_json(layout.reports / "final_best.json", {"name": ranking.best} | (ranking.scores or {}) | final)
+    write_json(layout.final_best, _final_best(results, bad))
     figures = {layout.reports / figure.path: figure.png for figure in _figures(blocks)}
     for path, png in figures.items():
         write_bytes(path, png)
@@ -52,21 +52,48 @@ def run_report(run: Run) -> None:
         note(plain(line), style="bold yellow")
 
 
+def _final_best(results: Results, bad: list[BadBatch]) -> dict[str, object]:
+    """final_best.json: the scores of the run's choice and of the model in use, for programs to read."""
+    ranking = results.ranking
+    held_back = results.held_back
+    in_use = None
+    if model := results.history.in_use:
+        test = ranking.test
+        if held_back:
+            test = results.history.standing.test if results.history.standing else None
+        in_use = model.release.scores | {
+            "name": model.release.about.name,
+            "date": str(model.release.about.date),
+            "test": test,
+        }
+    return {
+        "name": ranking.best,
+        **(ranking.scores or {}),
+        "test": ranking.test,
+        "in_use": in_use,
+        "held_back": held_back.english if held_back else None,
+        "bad_batch": {"lines": bad[0].lines} if bad else None,
+        "file_digest": results.account.file_digest,
+    }
+
+
 def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[Block]:
-    (change, change_in_detail), off, quick = did_it_help(results), alarms(results), results.ranking.quick
-    news = [
+    change, change_in_detail = did_it_help(results)
+    raised = alarms(results)
+    first_screen = [
+        decision(results),
         *standing(results),
         *headline_of_test_rows(results),
         change,
-        *news_of_the_latest(results, batch_numbers(results)),
+        *news_of_the_latest(results),
+        *_count_of_warnings(raised, len(results.account.cautions)),
     ]
+    blocks: list[Block] = []
+    if quick := results.ranking.quick:
+        blocks.append(paragraph("**This is a quick run** (`{}`). Its scores are not those of a full run.", quick))
     return [
-        *(
-            [paragraph("**This is a quick run** (`{}`). Its scores are not those of a full run.", quick)]
-            if quick
-            else []
-        ),
-        Bullets([decision(results), *news, *_warnings(off, len(results.account.cautions))]),
+        *blocks,
+        Bullets(first_screen),
         overview(results),
         *fix_first(results, doubted, bad),
         *on_test_rows(results),
@@ -78,16 +105,18 @@ def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[
         *which_labels_are_wrong(results, doubted),
         *when_to_trust(results),
         *what_to_label_next(results),
-        *is_something_off(off),
+        *is_something_off(raised),
         *the_data(results.account),
     ]
 
 
-def _warnings(off: list[Alarm], of_the_data: int) -> list[Line]:
-    if not off and not of_the_data:
+def _count_of_warnings(raised: list[Alarm], data_warnings: int) -> list[Line]:
+    names = list(dict.fromkeys(alarm.name.lower() for alarm in raised))
+    if data_warnings:
+        names.append(tr("on the labels file"))
+    if not names:
         return []
-    names = [*dict.fromkeys(alarm.name.lower() for alarm in off), *[tr("on the labels file")] * bool(of_the_data)]
-    count = plural(len(off) + of_the_data, "{} warning", "{} warnings")
+    count = plural(len(raised) + data_warnings, "{} warning", "{} warnings")
     return [say("**{}**: {}. They are at the end of this page.", count, listing(names, 4))]
 
 

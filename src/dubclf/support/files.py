@@ -59,32 +59,40 @@ def new_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder, which replaces `path` if the block succeeds and has not removed it.
+    """Yield an empty folder, which replaces `path` if the block succeeds."""
+    with draft_folder(path) as draft:
+        yield draft
+        replace_folder(path, draft)
 
-    Folders cannot be swapped in one step. Between the two renames `whole_folder` finds the old one.
-    """
-    draft, old = beside(path, "draft"), beside(path, "old")
+
+@contextmanager
+def draft_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder beside `path`. It is removed afterwards, unless `replace_folder` has taken it."""
+    draft = beside(path, "draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
         yield draft
-        if not draft.exists():
-            return
-        for file in files_in(draft).values():
-            _flush(file)
-        if path.exists():
-            if old.exists():
-                _patiently(lambda: shutil.rmtree(old), path)
-            _patiently(lambda: path.rename(old), path)
-        try:
-            _patiently(lambda: draft.rename(path), path)
-        except OSError:
-            with suppress(OSError):
-                _patiently(lambda: old.rename(path), path)
-            raise
-        shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def replace_folder(path: Path, draft: Path) -> None:
+    """Folders cannot be swapped in one step. Between the two renames `whole_folder` finds the old one."""
+    for file in files_in(draft).values():
+        _flush(file)
+    old = beside(path, "old")
+    if path.exists():
+        if old.exists():
+            _patiently(lambda: shutil.rmtree(old), path)
+        _patiently(lambda: path.rename(old), path)
+    try:
+        _patiently(lambda: draft.rename(path), path)
+    except OSError:
+        with suppress(OSError):
+            _patiently(lambda: old.rename(path), path)
+        raise
+    shutil.rmtree(old, ignore_errors=True)
 
 
 def files_in(folder: Path) -> dict[str, Path]:

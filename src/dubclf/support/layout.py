@@ -9,8 +9,14 @@ STATE_FOLDER = Path(".dubclf")
 
 
 class Layout:
-    def __init__(self, processed: Path, models: Path, reports: Path) -> None:
-        self.processed, self.models, self.reports = processed, models, reports
+    """The places that a run writes to. DVC keeps the first three, and `state` is no stage's output."""
+
+    def __init__(self, processed: Path, models: Path, reports: Path, state: Path = STATE_FOLDER) -> None:
+        self.processed = processed
+        self.models = models
+        self.reports = reports
+        self.ledger = state / "ledger"
+        self.kept = state / "models"
         self.account = reports / "data/account.json"
         self.lines = reports / "data/lines.parquet"
         self.test = reports / "data/test.json"
@@ -19,6 +25,7 @@ class Layout:
         self.blend_oof = reports / "ranking/blend_oof.parquet"
         self.history = reports / "history"
         self.summary = reports / "summary.md"
+        self.final_best = reports / "final_best.json"
 
     def model(self, name: str) -> Path:
         return self.models / name
@@ -34,4 +41,6 @@ class Layout:
 
 
 DEFAULT_LAYOUT = Layout(Path("data/processed"), Path("models"), Path("reports"))
-QUICK_LAYOUT = Layout(Path("reports/quick/processed"), Path("models/quick"), Path("reports/quick"))
+QUICK_LAYOUT = Layout(
+    Path("reports/quick/processed"), Path("models/quick"), Path("reports/quick"), STATE_FOLDER / "quick"
+)

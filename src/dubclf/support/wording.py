@@ -72,6 +72,7 @@ WORDING = {
         "The labels file has {rows:,} labelled rows, and had {rows_before:,} for the model in use. If it is only half"
         " copied, copy it again."
     ),
+    "put_in_place": "A checkout or a run that did not finish has left that one there.",
     "rolled_back": "You rolled back to an earlier one.",
     "stack": "stack of {members}",
     "worse_on_shared_rows": (

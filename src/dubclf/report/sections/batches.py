@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.analysis.batches import has_other_mix, is_bad_batch
-from dubclf.portable.schema import Bools, Ints
-from dubclf.release.history import past_table
+from dubclf.analysis.batches import has_other_mix
+from dubclf.release.batches import BatchAlarm, batch_alarms
 from dubclf.report.document import Line, say
 from dubclf.report.results import Results
 from dubclf.support.errors import listing
@@ -18,24 +17,24 @@ MOST_NEWS = 3
 
 @dataclass(frozen=True)
 class BadBatch:
+    """An alarm, and where its batch lies in the labels file."""
+
+    alarm: BatchAlarm
+    # The first and the last.
     lines: tuple[int, int]
     in_one_piece: bool
-    rows: int
-    column: str
-    agreement: float
-    foretold: float
 
     @property
-    def alarm(self) -> Line:
+    def warning(self) -> Line:
         first, last = self.lines
         line = say(
             "**Bad batch: lines {}-{}.** In {}, the model agrees with {:.0%} of these labels, where its confidence "
             "foretells {:.0%}.",
             first,
             last,
-            self.column,
-            self.agreement,
-            self.foretold,
+            self.alarm.column,
+            self.alarm.agreement,
+            self.alarm.foretold,
         )
         if not self.in_one_piece:
             return line + say(" The batch lies scattered among other rows, so check it with `dubclf review`.")
@@ -46,41 +45,52 @@ class BadBatch:
         )
 
 
-def batch_numbers(results: Results) -> Ints:
-    table = None if results.ranking.quick else past_table(results.layout.history, results.rows.manifest.digest)
-    return (
-        table["batch"].to_numpy() if table and "batch" in table.column_names else np.zeros(len(results.rows), np.int64)
-    )
+def bad_batches(results: Results) -> list[BadBatch]:
+    """The latest first."""
+    lines = np.array(results.lines)
+    checked = {column: results.checked(column) for column in results.rows.targets}
+    located = []
+    for alarm in batch_alarms(results.rows, results.batches, results.judge.oof, checked):
+        in_batch = results.batches == alarm.number
+        first = int(lines[in_batch].min())
+        last = int(lines[in_batch].max())
+        between = (lines >= first) & (lines <= last)
+        located.append(BadBatch(alarm, (first, last), in_batch[between].mean() >= IN_ONE_PIECE))
+    return located
 
 
-def bad_batches(results: Results, batches: Ints) -> list[BadBatch]:
-    """The latest first. Only unchecked labels count, so an alarm lasts until its batch is dropped or accepted."""
-    oof, lines, found = results.judge.oof, np.array(results.lines), []
-    for number in np.unique(batches)[:0:-1]:
-        for name, truth in results.rows.targets.items():
-            # The model may not have been able to learn a class that came with the batch.
-            is_new = truth.matrix[:, ~truth.matrix[batches < number].any(axis=0)].any(axis=1)
-            judged: Bools = truth.given & ~results.checked(name) & ~is_new
-            agreed, sure, own = truth.right(oof.predicted[name]), oof.confidences[name], judged & (batches == number)
-            if is_bad_batch(agreed, sure, results.rows.groups, own, judged & (batches != number)):
-                first, last = int(lines[batches == number].min()), int(lines[batches == number].max())
-                whole = (batches[(lines >= first) & (lines <= last)] == number).mean() >= IN_ONE_PIECE
-                found.append(BadBatch((first, last), whole, int(own.sum()), name, agreed[own].mean(), sure[own].mean()))
-                break
-    return found
+def lost_history(results: Results) -> list[Line]:
+    """A warning, if the project's earlier batches can no longer be told apart."""
+    if results.ranking.quick or not results.history.ledger.has_recent_gap():
+        return []
+    return [
+        say(
+            "**The history of this project is lost**: neither `.dubclf/ledger` nor `reports/history` had its batches. "
+            "An alarm about an earlier batch cannot be raised again, so if one stood, check its rows with "
+            "`dubclf review`."
+        )
+    ]
 
 
-def news_of_the_latest(results: Results, batches: Ints) -> list[Line]:
-    latest, news = batches == batches.max(), []
-    for column in results.rows.schema.columns if not latest.all() else ():
-        new, old = (results.rows.targets[column.name].matrix[rows] for rows in (latest, ~latest))
-        if names := [name for name, fresh in zip(column.classes, ~old.any(axis=0), strict=True) if fresh and old.any()]:
-            news.append(say("The latest batch brings a new class to {}: {}.", column.name, listing(names)))
+def news_of_the_latest(results: Results) -> list[Line]:
+    """The new classes that the latest batch brings, and whether its mix of classes is unusual."""
+    in_latest = results.batches == results.batches.max()
+    if in_latest.all():
+        return []
+    news = []
+    for column in results.rows.schema.columns:
+        labels = results.rows.targets[column.name].matrix
+        new = labels[in_latest]
+        old = labels[~in_latest]
+        new_classes = [name for name, seen in zip(column.classes, old.any(axis=0), strict=True) if not seen]
+        if new_classes and old.any():
+            news.append(say("The latest batch brings a new class to {}: {}.", column.name, listing(new_classes)))
         if has_other_mix(new, old):
-            now, before = new.sum(axis=0) / new.sum(), old.sum(axis=0) / old.sum()
-            most = int(np.argmax(now - before))
+            new_shares = new.sum(axis=0) / new.sum()
+            old_shares = old.sum(axis=0) / old.sum()
+            grown = int(np.argmax(new_shares - old_shares))
             template = (
                 "The latest batch has a very different mix of classes in {}: «{}» is {:.0%} of it, and was {:.0%}."
             )
-            news.append(say(template, column.name, column.classes[most], now[most], before[most]))
+            news.append(say(template, column.name, column.classes[grown], new_shares[grown], old_shares[grown]))
     return news[:MOST_NEWS]

@@ -6,7 +6,7 @@ from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.account import rows_in_words
 from dubclf.portable.schema import Answers, Bools, Targets, take
-from dubclf.release.history import BEFORE, PastRun, read_history
+from dubclf.release.ledger import Snapshot
 from dubclf.release.predictions import Predictions
 from dubclf.release.records import Answered
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, headers, paragraph, say
@@ -19,24 +19,31 @@ from dubclf.support.language import number, plural, tr
 MOVED_F1 = 0.03
 MOVED_ROWS = 15
 MOST_MOVED = 10
+SNAPSHOTS_PLOTTED = 200
 
 
 def did_it_help(results: Results) -> tuple[Line, list[Block]]:
     """A line for the first screen, and the section."""
-    folder, manifest = results.layout.history, results.rows.manifest
-    runs = [past for past in read_history(folder) if past.dataset == manifest.dataset]
-    before = Predictions.read(folder / BEFORE) if (folder / BEFORE).exists() else None
-    headline, detail = (
-        say("This is the first snapshot of this data set; the next one will be compared with it."),
-        list[Block](),
-    )
+    history = results.history
+    manifest = results.rows.manifest
+    snapshots = history.ledger.snapshots(manifest.dataset)
+    snapshot = history.snapshot_of(results.rows)
+    before = history.tables.get(snapshot.before or "") if snapshot else None
+    detail: list[Block] = []
     if results.ranking.quick:
         headline = say("A quick run is not compared with earlier snapshots.")
     elif before and before.about.digest == manifest.digest:
         headline = say("These are again the rows that the model in use was trained on.")
     elif before:
         headline, detail = _compare(results, before)
-        detail += [_trend(results, runs)] if len(runs) > 1 else []
+        if len(snapshots) > 1:
+            detail.append(_trend(results, snapshots[-SNAPSHOTS_PLOTTED:]))
+    elif history.ledger.has_recent_gap() or (snapshots and snapshots[0] is not snapshot):
+        headline = say(
+            "The answers for the previous snapshot are no longer kept, so this one cannot be compared with it."
+        )
+    else:
+        headline = say("This is the first snapshot of this data set; the next one will be compared with it.")
     return headline, [Heading(tr("Did this snapshot help?")), Paragraph(headline), *detail]
 
 
@@ -112,7 +119,7 @@ def _moved_classes(results: Results, truth: Targets, old: Answers, new: Answers)
     return Table(header, [cells for _, cells in sorted(moved, reverse=True)[:MOST_MOVED]], worded=(0, 1))
 
 
-def _trend(results: Results, snapshots: list[PastRun]) -> Figure:
+def _trend(results: Results, snapshots: list[Snapshot]) -> Figure:
     scores = {
         model.title: [past.models[model.name].score if model.name in past.models else np.nan for past in snapshots]
         for model in results.all

@@ -6,22 +6,19 @@ from dubclf.report.results import Results
 from dubclf.report.sections.models import size, speed
 from dubclf.support.errors import listing
 from dubclf.support.language import plural, tr
-from dubclf.support.messages import Message
 
 COLUMNS_NAMED = 3
 
 
 def not_in_use(results: Results) -> list[Line]:
-    in_use, reason = results.ranking.in_use, results.ranking.held_back
-    if not (in_use and reason):
+    """A warning, if models/best does not hold the model that the rest of the summary describes."""
+    reason = results.held_back
+    if reason is None or results.history.in_use is None:
         return []
+    in_use = results.history.in_use.release
     template = "**The latest model was held back.** `models/best` holds {} of {}, with a CV score of {:.3f} ({})."
     line = say(
-        template,
-        Message.model_validate(in_use.get("title", in_use["name"])),
-        in_use["date"],
-        in_use["score"],
-        rows_in_words(in_use["rows"]),
+        template, in_use.about.title, in_use.about.date, in_use.scores["score"], rows_in_words(in_use.about.rows)
     )
     return [line + say(" {} To use the new one anyway, run `dubclf promote`.", reason)]
 
@@ -29,7 +26,7 @@ def not_in_use(results: Results) -> list[Line]:
 def decision(results: Results) -> Line:
     best, accuracy = results.best, results.best.measures.accuracy
     line = say("**Use {}**, which is in `{}`.", best.title, results.layout.best.as_posix())
-    if results.ranking.held_back:
+    if results.held_back:
         line = say("**The latest run's choice is {}.**", best.title)
     line += say(" Its CV score is **{}**: macro-F1, in which every class counts alike.", best.measures.score)
     right = plural(round(100 * best.measures.mean_accuracy.value), "about {} is right", "about {} are right")

@@ -1,0 +1,71 @@
+"""A run's choice, written out as a model that could go into models/best."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from dubclf.analysis.scorecard import Scorecard
+from dubclf.dataset.test_rows import ScoredRows
+from dubclf.fits.run import Run
+from dubclf.release.choice import Choice, final_scores, write_choice
+from dubclf.release.decision import is_comparable
+from dubclf.release.history import History
+from dubclf.release.model import Model
+from dubclf.release.predictions import Predictions
+from dubclf.release.records import Answered, Release
+from dubclf.release.testing import Trial
+from dubclf.support.layout import STATE_FOLDER
+from dubclf.support.records import read_record
+
+
+@dataclass(frozen=True)
+class Candidate(Model):
+    predictions: Predictions
+    # Its answers for the test rows and their scores, if there are such rows.
+    trial: Trial | None
+    test: Scorecard | None
+
+
+def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> Candidate:
+    """Write the winner into `draft`, score it on the test rows, and describe it."""
+    rows = run.rows
+    winner = choice.winner
+    write_choice(choice, run, draft)
+    trial = _trial(draft, run)
+    test = trial.scorecard() if trial else None
+
+    key = choice.key
+    in_use = history.in_use
+    about = Answered(
+        name=winner.name,
+        title=winner.title,
+        settings=[source.settings for source in winner.sources],
+        dataset=rows.manifest.dataset,
+        digest=rows.manifest.digest,
+        date=in_use.release.about.date if in_use and in_use.release.key == key else date.today(),
+        rows=len(rows),
+    )
+    release = Release(
+        about=about,
+        key=key,
+        rows_in_file=_test_rows(run).rows_in_file,
+        scores=final_scores(winner.members, rows, winner.oof),
+        test_score=test["score"] if test else None,
+    )
+    return Candidate(draft, release, Predictions.of(about, rows, winner.oof.predicted), trial, test)
+
+
+def try_earlier_model(model: Model, run: Run) -> Trial | None:
+    """Its answers for today's test rows. None if there are none, or it was made for other data or label columns."""
+    if not is_comparable(model.release, run.rows.manifest.dataset, set(run.rows.targets)):
+        return None
+    return _trial(model.folder, run)
+
+
+def _trial(folder: Path, run: Run) -> Trial | None:
+    test = _test_rows(run)
+    return Trial(folder, test, run.rows, run.runtime.device, STATE_FOLDER) if test.texts else None
+
+
+def _test_rows(run: Run) -> ScoredRows:
+    return read_record(ScoredRows, run.layout.test) or ScoredRows(rows_in_file=len(run.rows))

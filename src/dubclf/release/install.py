@@ -1,0 +1,69 @@
+"""Changing what models/best holds. Whoever calls these has made the choice, and holds the project's lock."""
+
+from dataclasses import replace
+
+from dubclf.analysis.scorecard import Scorecard
+from dubclf.portable.saved import open_saved
+from dubclf.release.decision import Refusal
+from dubclf.release.history import History, read_history
+from dubclf.release.kept import KeptModels
+from dubclf.release.ledger import Action
+from dubclf.release.model import RELEASE, Model
+from dubclf.support.checksums import CHECKSUMS
+from dubclf.support.console import warn
+from dubclf.support.errors import NewerFormatError, UserError
+from dubclf.support.files import replace_folder, whole_folder
+from dubclf.support.layout import Layout
+
+
+def history_to_change(layout: Layout) -> History:
+    """The history, with models/best checked: a damaged model does not count as being in use."""
+    folder = whole_folder(layout.best)
+    if folder != layout.best:
+        folder.rename(layout.best)  # a run died between its two renames
+    history = read_history(layout)
+    if not (layout.best / "dub_config.json").exists() and not (layout.best / CHECKSUMS).exists():
+        return replace(history, in_use=None)
+    try:
+        open_saved(layout.best)
+    except NewerFormatError:
+        raise
+    except UserError as error:
+        warn(f"{error} It cannot be compared with, and will be replaced.")
+        return replace(history, in_use=None)
+    return history
+
+
+def install(
+    model: Model, history: History, action: Action, refusal: Refusal | None = None, test: Scorecard | None = None
+) -> None:
+    """Put the model, whose folder is a draft, in the place of models/best.
+
+    The ledger is written first. If the run dies after that, the next reading finds the old model and records so.
+    """
+    layout = history.layout
+    history.record_outcome(action, model.release, refusal, test)
+    history.save()
+    if history.in_use:
+        _keep(history.in_use, layout)
+    model.describe_in_folder()
+    replace_folder(layout.best, model.folder)
+    _keep(replace(model, folder=layout.best), layout)
+    KeptModels(layout.kept).prune(list(history.ledger.releases()))
+
+
+def hold(in_use: Model, history: History, refusal: Refusal, test: Scorecard | None) -> None:
+    """Leave the model in use where it is, and record what was refused."""
+    history.record_outcome("hold", in_use.release, refusal, test)
+    history.save()
+    _keep(in_use, history.layout)
+    KeptModels(history.layout.kept).prune(list(history.ledger.releases()))
+
+
+def _keep(model: Model, layout: Layout) -> None:
+    """The model in use may not be kept yet, if it came from a clone, a checkout or dubclf 0.1."""
+    if model.release.is_quick:
+        return
+    if not (model.folder / RELEASE).exists():
+        model.describe_in_folder()
+    KeptModels(layout.kept).add(model)

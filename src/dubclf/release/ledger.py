@@ -1,0 +1,182 @@
+"""The ledger: the events of a project in order, and what follows from them. It holds no texts and touches no file."""
+
+import datetime
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from dubclf.analysis.scorecard import Scorecard
+from dubclf.dataset.rows import Rows
+from dubclf.portable.schema import Ints
+from dubclf.release.decision import Refusal
+from dubclf.release.records import Release
+from dubclf.support.files import digest
+from dubclf.support.records import Record
+
+# A run installs or holds, and the user promotes or rolls back. A model is found when something else has put it in
+# models/best, such as `dvc checkout`.
+Action = Literal["install", "hold", "promote", "rollback", "found"]
+
+
+class Batch(BaseModel):
+    """Rows that came in one snapshot. The first rows of a data set are batch 0."""
+
+    event: Literal["batch"] = "batch"
+    dataset: str
+    number: int
+    # Their places (see `row_places`). Rows that were known only from a model's predictions go by their ids or keys.
+    rows: list[str]
+
+
+class ScoredModel(BaseModel):
+    score: float
+    # One for each member of a stack.
+    settings: list[dict[str, Any]]
+
+
+class Snapshot(BaseModel):
+    """A full run has scored its models on these rows."""
+
+    event: Literal["snapshot"] = "snapshot"
+    dataset: str
+    digest: str
+    date: datetime.date
+    rows: int
+    best: str
+    models: dict[str, ScoredModel]
+    # The names of two tables of predictions: the best model's, and those that this snapshot is compared with.
+    answers: str | None = None
+    before: str | None = None
+
+
+class Outcome(BaseModel):
+    """What models/best was left holding, and how that came about."""
+
+    event: Action
+    date: datetime.date
+    in_use: Release
+    # The model that it was preferred to.
+    refusal: Refusal | None = None
+    # With a refusal: how the model in use does on the test rows of that day.
+    test: Scorecard | None = None
+    # The number that dubclf 0.2 gave the model in use.
+    number: int | None = None
+
+
+class Gap(BaseModel):
+    """The project had a past when its ledger began, and nothing was left to tell its batches from."""
+
+    event: Literal["gap"] = "gap"
+    date: datetime.date
+
+
+Event = Annotated[Batch | Snapshot | Outcome | Gap, Field(discriminator="event")]
+
+
+class Ledger(Record):
+    format_version: int = 3
+    events: list[Event] = []
+
+    def followed_by(self, other: "Ledger") -> "Ledger":
+        """These events, and then those that only the other ledger has."""
+        unmatched = Counter(event.model_dump_json() for event in self.events)
+        events = list(self.events)
+        for event in other.events:
+            content = event.model_dump_json()
+            unmatched[content] -= 1
+            if unmatched[content] < 0:
+                events.append(event)
+        return Ledger(events=events)
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [event for event in self.events if isinstance(event, Outcome)]
+
+    def last_outcome(self, key: str) -> Outcome | None:
+        """The latest that left this model in use. Its refusal stands for as long as the model does."""
+        return next((outcome for outcome in reversed(self.outcomes) if outcome.in_use.key == key), None)
+
+    def releases(self) -> dict[str, Release]:
+        """Every model that has been in use, by its key. The one that was in use last comes last."""
+        releases: dict[str, Release] = {}
+        for outcome in self.outcomes:
+            releases.pop(outcome.in_use.key, None)
+            releases[outcome.in_use.key] = outcome.in_use
+        return releases
+
+    def numbers(self) -> dict[str, int]:
+        """Each model's number in `dubclf history`, by its key. It gets the next one when it is first in use."""
+        numbers: dict[str, int] = {}
+        for outcome in self.outcomes:
+            if outcome.in_use.key in numbers:
+                continue
+            if outcome.number is None or outcome.number in numbers.values():
+                numbers[outcome.in_use.key] = max(numbers.values(), default=0) + 1
+            else:
+                numbers[outcome.in_use.key] = outcome.number
+        return numbers
+
+    def by_age(self) -> list[str]:
+        """The keys of the models that have been in use, the oldest model first.
+
+        That is the order of their numbers, but for a model from before the ledger that a checkout has brought back. It
+        has a high number and an early date, and on the same date it counts as the older.
+        """
+        numbers = self.numbers()
+        ages = {}
+        for outcome in reversed(self.outcomes):
+            key = outcome.in_use.key
+            ages[key] = (outcome.in_use.about.date, outcome.event != "found", numbers[key])
+        return sorted(ages, key=lambda key: ages[key])
+
+    def snapshots(self, dataset: str | None = None) -> list[Snapshot]:
+        """Each snapshot once, as it was last scored. The one that was scored last comes last."""
+        snapshots: dict[tuple[str, str], Snapshot] = {}
+        for event in self.events:
+            if isinstance(event, Snapshot) and dataset in (None, event.dataset):
+                snapshots.pop((event.dataset, event.digest), None)
+                snapshots[event.dataset, event.digest] = event
+        return list(snapshots.values())
+
+    def has_recent_gap(self) -> bool:
+        """Whether the past was lost, and no new snapshot has come since the run that found that out."""
+        for position, event in enumerate(self.events):
+            if isinstance(event, Batch):
+                return False
+            if isinstance(event, Gap):
+                return len(Ledger(events=self.events[position:]).snapshots()) <= 1
+        return False
+
+    def batch_numbers(self, rows: Rows) -> Ints:
+        """For each row, the batch that it came in. Rows that the ledger has not seen are the next batch."""
+        known = self.known_rows(rows.manifest.dataset)
+        next_number = max(known.values(), default=-1) + 1
+        numbers = []
+        for names in zip(row_places(rows), rows.ids, rows.keys, strict=True):
+            numbers.append(next((known[name] for name in names if name in known), next_number))
+        return np.array(numbers, dtype=np.int64)
+
+    def new_batches(self, rows: Rows) -> list[Batch]:
+        """The events that would give every one of these rows its place in the ledger."""
+        dataset = rows.manifest.dataset
+        known = self.known_rows(dataset)
+        places_by_batch: dict[int, list[str]] = {}
+        for place, number in zip(row_places(rows), self.batch_numbers(rows).tolist(), strict=True):
+            if place not in known:
+                places_by_batch.setdefault(number, []).append(place)
+        return [Batch(dataset=dataset, number=number, rows=places) for number, places in places_by_batch.items()]
+
+    def known_rows(self, dataset: str) -> dict[str, int]:
+        """The number of the batch in which each row of the data set first came."""
+        known: dict[str, int] = {}
+        for event in reversed(self.events):
+            if isinstance(event, Batch) and event.dataset == dataset:
+                known |= dict.fromkeys(event.rows, event.number)
+        return known
+
+
+def row_places(rows: Rows) -> list[str]:
+    """A hash of each row's text and group. So a row stays in its batch when its label changes."""
+    return [digest(key, group) for key, group in zip(rows.keys, rows.groups, strict=True)]

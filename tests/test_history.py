@@ -1,0 +1,193 @@
+"""The ledger: what `history`, `rollback`, `promote` and the summary make of checkouts, clones, kills and losses."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import dubclf
+from dubclf.release import install
+from support import Project, as_csv, messages
+from test_daily import best, mislabelled, opening, uneven, worsen
+
+# All that git and DVC carry, and put back in a checkout.
+CARRIED = ("data", "models", "reports")
+
+
+@pytest.fixture
+def guarded(project):
+    return project.set(best={"stack": False, "guard": True}, cv__folds=2)
+
+
+def choose(project):
+    """A run up to the best stage, without the slower report."""
+    return project.fit("tfidf") + project.run("stage", "best").err
+
+
+def listed(project):
+    """The numbers in `history`, with a star on the one in use."""
+    lines = [line for line in project.run("history").out.splitlines()[1:] if line.split()[0].isdigit()]
+    return [line.split()[0] + ("*" if line.endswith("<- in use") else "") for line in lines]
+
+
+def rows_in_use(project):
+    return project.json("models/best/train_config.json")["data"]["rows"]
+
+
+def commit(project, place):
+    place.mkdir()
+    shutil.copyfile(project / "params.yaml", place / "params.yaml")
+    for name in CARRIED:
+        shutil.copytree(project / name, place / name)
+    return place
+
+
+def check_out(project, place):
+    for name in CARRIED:
+        shutil.rmtree(project / name)
+        shutil.copytree(place / name, project / name)
+
+
+def test_a_rollback_across_a_new_label_column_installs_the_model_that_it_names(guarded):
+    choose(guarded.set(data__labels=["topic"]))
+    choose(guarded.set(data__labels=["topic", "urgency"]))
+    assert "is now model 1" in guarded.run("rollback").err
+    for _ in range(2):
+        assert (listed(guarded), list(dubclf.load().predict(["курьер"])[0])) == (["1*", "2"], ["topic"])
+        assert "rolled back" in opening(guarded)
+        assert list(best(guarded)["in_use"]["labels"]) == ["topic"]
+        guarded.run("train")
+    guarded.run("promote")
+    assert (listed(guarded), list(dubclf.load().predict(["курьер"])[0])) == (["1", "2*"], ["topic", "urgency"])
+    assert best(guarded)["held_back"] is None
+
+
+def test_a_rollback_never_installs_the_model_that_was_held_back(guarded):
+    choose(guarded.write(uneven(60)).set(data__labels=["topic"]))
+    choose(guarded.set(data__labels=["topic", "urgency"]))
+    assert "Held back" in choose(worsen(guarded))
+    guarded.run("rollback")
+    assert "Held back" in choose(guarded)
+    assert (listed(guarded), guarded.json("models/best/train_config.json")["settings"]["c"]) == (["1*", "2"], 1)
+
+
+def test_promote_installs_what_was_held_back_whatever_the_settings_are_now_but_not_after_new_rows(guarded):
+    choose(guarded.write(uneven(60)))
+    choose(worsen(guarded))
+    guarded.set(models__tfidf__c=3, best__stack=True).run("promote")
+    assert guarded.json("models/best/train_config.json")["settings"]["c"] == 1e-6
+    guarded.run("rollback")
+    guarded.write(uneven(70)).fit("tfidf")
+    assert "have changed since the latest run" in guarded.refuse("promote")
+    assert listed(guarded) == ["1*", "2"]
+
+
+@pytest.mark.parametrize("with_ledger", [True, False])
+def test_after_a_checkout_the_old_model_is_marked_and_a_newer_one_is_not_called_earlier(guarded, tmp_path, with_ledger):
+    choose(guarded)
+    first = commit(guarded, tmp_path / "first")
+    choose(guarded.write(messages(42)))
+    second = commit(guarded, tmp_path / "second")
+    if not with_ledger:
+        # The first model is then from before the ledger, as in a project that has been upgraded.
+        for folder in (".dubclf", "reports/history", "models/best", first / "reports/history"):
+            shutil.rmtree(folder)
+    for groups in (44, 46, 48):
+        choose(guarded.write(messages(groups)))
+    check_out(guarded, first)
+    assert listed(guarded) == (["1*", "3", "4", "5"] if with_ledger else ["1", "2", "3", "4*"])
+    assert "no earlier model" in guarded.refuse("rollback")
+    assert rows_in_use(guarded) == 160
+
+    guarded.run("rollback", 3)
+    assert rows_in_use(guarded) == (176 if with_ledger else 192)
+    if with_ledger:
+        check_out(guarded, second)
+        assert "is now model 1" in guarded.run("rollback").err
+
+
+@pytest.fixture
+def alarmed(guarded):
+    choose(guarded.write(messages(60)))
+    guarded.write([*messages(60), *mislabelled(messages(15, 60), every=2)]).set(best__guard=False).run("train")
+    assert best(guarded)["bad_batch"] == {"lines": [242, 301]}
+    return guarded
+
+
+def test_an_alarm_outlasts_the_loss_of_the_ledger_or_of_its_copy_and_the_loss_of_both_is_told(alarmed):
+    summary = alarmed.text("reports/summary.md")
+    for folder in ("reports/history", ".dubclf/ledger"):
+        shutil.rmtree(folder)
+        alarmed.run("stage", "report")
+        assert alarmed.text("reports/summary.md") == summary
+        alarmed.run("stage", "best")
+    assert alarmed.snapshot("reports/history").keys() == {
+        name.replace(".dubclf/ledger", "reports/history") for name in alarmed.snapshot(".dubclf/ledger")
+    }
+
+    for folder in ("reports/history", ".dubclf/ledger"):
+        shutil.rmtree(folder / Path("predictions"))
+    alarmed.run("train")
+    assert best(alarmed)["bad_batch"] == {"lines": [242, 301]}
+    assert "no longer kept" in alarmed.text("reports/summary.md")
+
+    for folder in ("reports/history", ".dubclf/ledger"):
+        shutil.rmtree(folder)
+    for _ in range(2):
+        assert "history of this project is lost" in alarmed.run("train").err
+        assert "history of this project is lost" in opening(alarmed)
+    assert listed(alarmed) == ["1", "2*"]
+    alarmed.write([*messages(60), *mislabelled(messages(15, 60), every=2), *messages(10, 75)]).run("train")
+    assert "is lost" not in alarmed.text("reports/summary.md")
+
+
+def test_a_clone_carries_on_from_the_copy_and_its_events_come_back(alarmed, tmp_path):
+    alarmed.run("rollback")
+    clone = Project(commit(alarmed, tmp_path / "clone"))
+    clone.run("train")
+    assert (listed(clone), best(clone)["bad_batch"]) == (["1*"], {"lines": [242, 301]})
+    assert "rolled back" in opening(clone)
+    choose(clone.write(messages(70)))
+    check_out(alarmed, clone.root)
+    assert listed(alarmed) == ["1", "2", "3*"]
+
+
+def test_a_first_run_a_quick_run_and_a_new_data_set_have_lost_nothing(guarded):
+    output = guarded.run("train", "--folds", 3).err
+    assert not Path(".dubclf/ledger").exists()
+    output += guarded.run("train").err
+    assert "first snapshot" in guarded.text("reports/summary.md")
+    output += guarded.run("train", "--folds", 3).err
+    output += guarded.write(messages(30, 900)).run("train").err
+    assert "lost" not in output
+
+
+def test_a_rerun_adds_no_event_and_the_ledger_holds_no_text(guarded):
+    (guarded / "data/checked").mkdir()
+    (guarded / "data/checked/test.csv").write_text(as_csv(messages(5, 300)), encoding="utf-8")
+    for step in (lambda: None, lambda: guarded.write(messages(42)), lambda: guarded.write(messages(20))):
+        step()
+        choose(guarded)
+        ledger = guarded.snapshot(".dubclf/ledger")
+        guarded.run("stage", "best")
+        assert guarded.snapshot(".dubclf/ledger") == ledger
+    events = guarded.text(".dubclf/ledger/history.json")
+    assert '"event": "hold"' in events
+    assert not any(text in events for text, *_ in messages())
+
+
+def test_a_run_that_dies_before_the_swap_leaves_the_old_model_named_as_in_use(guarded, monkeypatch):
+    choose(guarded)
+    guarded.write(messages(42)).fit("tfidf")
+    with monkeypatch.context() as patched:
+        patched.setattr(install, "replace_folder", die)
+        assert guarded.attempt("stage", "best").status == 130
+    assert listed(guarded) == ["1*"]
+    guarded.run("stage", "report")
+    assert (best(guarded)["in_use"]["rows"], "did not finish" in opening(guarded)) == (160, True)
+    choose(guarded)
+    assert listed(guarded) == ["1", "2*"]
+
+
+def die(*_):
+    raise KeyboardInterrupt
