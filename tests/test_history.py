@@ -1,12 +1,16 @@
 """The ledger: what `history`, `rollback`, `promote` and the summary make of checkouts, clones, kills and losses."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import dubclf
-from dubclf.release import install
+from dubclf.analysis import stacking
+from dubclf.fits import stack
+from dubclf.release import choice, install
+from dubclf.support.wording import WORDING
 from support import Project, as_csv, messages
 from test_daily import best, mislabelled, opening, uneven, worsen
 
@@ -174,6 +178,35 @@ def test_a_rerun_adds_no_event_and_the_ledger_holds_no_text(guarded):
     events = guarded.text(".dubclf/ledger/history.json")
     assert '"event": "hold"' in events
     assert not any(text in events for text, *_ in messages())
+
+
+def test_a_change_to_the_stacks_code_gives_a_new_model_that_faces_the_guard(guarded, monkeypatch):
+    def upside_down(*arguments):
+        fitted = stacking.fit_stack(*arguments)
+        return replace(fitted, weights={name: [-weight] for name, [weight] in fitted.weights.items()})
+
+    # The stack of this one weak model wins, since it makes up for the classes' sizes.
+    choose(guarded.write(uneven(60)).set(best__stack=True, models__tfidf__c=0.1))
+    before = guarded.snapshot("models/best")
+    assert "models/best/stack/dub_config.json" in before
+
+    monkeypatch.setattr(stacking, "VERSION", 2)
+    with monkeypatch.context() as patched:
+        patched.setitem(stack.FITS, "stack", upside_down)
+        patched.setattr(choice, "score", lambda *_: 1.0)  # so that it still wins
+        assert "Held back: stack of tfidf" in choose(guarded)
+    monkeypatch.setattr(stacking, "VERSION", 3)
+    choose(guarded)
+    assert listed(guarded) == ["1", "2*"]
+    guarded.run("rollback")
+    assert guarded.snapshot("models/best") == before
+
+
+def test_no_key_depends_on_the_wording(guarded, monkeypatch):
+    choose(guarded.write(uneven(60)).set(best__stack=True, models__tfidf__c=0.1))
+    monkeypatch.setitem(WORDING, "stack", "ensemble of {members}")
+    assert "is ensemble of tfidf" in choose(guarded)
+    assert listed(guarded) == ["1*"]
 
 
 def test_a_run_that_dies_before_the_swap_leaves_the_old_model_named_as_in_use(guarded, monkeypatch):

@@ -76,7 +76,7 @@ def promote() -> None:
         if ranking is None or not ranking.key or (past.in_use and past.in_use.release.key == ranking.key):
             raise UserError("No model is held back. `dubclf history` lists the kept ones.")
         choice = named_in(ranking, run)
-        if choice is None or choice.key != ranking.key:
+        if choice is None or choice.key(past.ledger) != ranking.key:
             raise UserError(f"The rows or models have changed since the latest run. {RUN_AGAIN}")
         with draft_folder(run.layout.best) as draft:
             install(write_candidate(choice, run, past, draft), past, "promote")

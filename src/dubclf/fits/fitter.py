@@ -23,6 +23,7 @@ class Fitter:
         """Each job's folder in the store."""
         missing: dict[str, list[Job]] = {}
         for job in jobs:
+            self.store.rename(job.key_in_format_2, job.key)
             if self.store.has(job.key):
                 note(f"{job.title}: taken from the store")
             else:

@@ -50,6 +50,10 @@ class Job:
         return digest(self.plan.source.key, self.fold, self.last_epoch)
 
     @property
+    def key_in_format_2(self) -> str:
+        return digest(self.plan.source.key_in_format_2, self.fold, self.last_epoch)
+
+    @property
     def title(self) -> str:
         part = "final fit" if self.fold is None else f"fold {self.fold + 1}/{self.plan.rows.manifest.folds}"
         return f"{self.plan.source.name} {part}"

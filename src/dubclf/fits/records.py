@@ -1,6 +1,6 @@
 """What training tells the later stages."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -8,6 +8,8 @@ from dubclf.classifiers.kinds import recorded_entry
 from dubclf.classifiers.protocol import FitLog, Kind
 from dubclf.support.files import digest
 from dubclf.support.records import Record
+
+KeyPart = Literal["quick", "rows", "settings", "checkpoint", "version"]
 
 
 class Quick(BaseModel):
@@ -45,22 +47,36 @@ class Provenance(BaseModel):
         return self.checkpoint_identity is None
 
     @property
-    def key_parts(self) -> dict[str, object]:
-        """All that decides the result, each under the words for its having changed. Names and places are not here."""
+    def key_parts(self) -> dict[KeyPart, object]:
+        """All that decides the result. The names and places of the model and its checkpoint are not here."""
         # Without defaults, so that a release can add a setting.
         settings = self.entry.model_dump(exclude={"checkpoint", "revision"}, exclude_defaults=True)
         return {
-            "quick run" if self.quick else "full run": str(self.quick),
-            "earlier snapshot": self.rows_digest,
-            "other settings": [self.settings["kind"], settings, self.settings.get("stop_fraction")],
-            "other checkpoint": self.checkpoint_identity,
-            "other version": self.kind_version,
+            "quick": self.quick.model_dump() if self.quick else None,
+            "rows": self.rows_digest,
+            "settings": [self.settings["kind"], settings, self.settings.get("stop_fraction")],
+            "checkpoint": self.checkpoint_identity,
+            "version": self.kind_version,
         }
 
     @property
     def key(self) -> str:
         """A result is current when this equals the key that its entry has now."""
-        return digest(self.key_parts)
+        return digest(list(self.key_parts.values()))
+
+    @property
+    def key_in_format_2(self) -> str:
+        """What dubclf 0.2 called the same result. It is only for finding what that release stored."""
+        parts = self.key_parts
+        return digest(
+            {
+                "quick run" if self.quick else "full run": str(self.quick),
+                "earlier snapshot": parts["rows"],
+                "other settings": parts["settings"],
+                "other checkpoint": parts["checkpoint"],
+                "other version": parts["version"],
+            }
+        )
 
 
 class CvRecord(Record):

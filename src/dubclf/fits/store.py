@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,11 @@ class Store:
             return False
         os.utime(folder / CHECKSUMS)
         return True
+
+    def rename(self, old_key: str, key: str) -> None:
+        """Take over a fit that an earlier release stored. If there is none, or it cannot be moved, it is made again."""
+        with suppress(OSError):
+            (self.root / old_key).rename(self.root / key)
 
     @contextmanager
     def new_entry(self, key: str) -> Iterator[Path]:

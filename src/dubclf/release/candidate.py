@@ -34,7 +34,7 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
     trial = _trial(draft, run)
     test = trial.scorecard() if trial else None
 
-    key = choice.key
+    key = choice.key(history.ledger)
     in_use = history.in_use
     about = Answered(
         name=winner.name,

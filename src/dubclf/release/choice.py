@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from dubclf.analysis import stacking
 from dubclf.analysis.oof import OutOfFold, read_oof
 from dubclf.analysis.score import column_metrics, score
 from dubclf.analysis.scorecard import Scorecard, scorecard
@@ -12,8 +13,9 @@ from dubclf.classifiers.loading import STACK, whole_model
 from dubclf.dataset.rows import Rows
 from dubclf.fits.records import CvRecord, Provenance
 from dubclf.fits.run import Run
-from dubclf.fits.stack import fitted_stack
+from dubclf.fits.stack import Method, fitted_stack
 from dubclf.release.current import BestSettings, Ranking, best_settings, find_record, is_whole
+from dubclf.release.ledger import Ledger
 from dubclf.support.checksums import copy_files, seal
 from dubclf.support.files import digest, read_json, write_json
 from dubclf.support.messages import Message, message, verbatim
@@ -30,6 +32,7 @@ class Contender:
     oof: OutOfFold
     score: float
     stack: Stack | None = None
+    method: Method | None = None
 
     @property
     def name(self) -> str:
@@ -54,10 +57,15 @@ class Choice:
     def contenders(self) -> list[Contender]:
         return [*self.models, self.joined] if self.joined else self.models
 
-    @property
-    def key(self) -> str:
+    def key(self, ledger: Ledger) -> str:
+        """The key of the model that it makes: a digest of its members, and of how they are joined and calibrated."""
         sources = [*self.winner.sources, *(self.root.sources if self.root else [])]
-        return digest(self.winner.name, [source.key for source in sources])
+        # dubclf 0.2 had version 1 of the stack. Its models keep their keys, and so their numbers and refusals.
+        key_in_format_2 = digest(self.winner.name, [source.key_in_format_2 for source in sources])
+        if stacking.VERSION == 1 and ledger.mentions(key_in_format_2):
+            return key_in_format_2
+        members = [(source.name, source.key) for source in sources]
+        return digest(members, self.winner.method, stacking.VERSION)
 
 
 def choose(records: list[CvRecord], run: Run) -> Choice:
@@ -110,14 +118,15 @@ def _best_fine_tuned(models: list[Contender]) -> Contender | None:
 
 def _join(models: list[Contender], settings: BestSettings, run: Run) -> Contender | None:
     """The stack of all models. Without `best.stack`, the blend of the best fine-tuned model and the best baseline."""
-    if settings.stack:
-        fitted = fitted_stack("stack", [model.name for model in models], run)
-    else:
+    method: Method = "stack" if settings.stack else "blend"
+    offered = models
+    if method == "blend":
         fine_tuned = _best_fine_tuned(models)
         baseline = next((model for model in models if model.sources[0].is_baseline), None)
         if fine_tuned is None or baseline is None:
             return None
-        fitted = fitted_stack("blend", [fine_tuned.name, baseline.name], run)
+        offered = [fine_tuned, baseline]
+    fitted = fitted_stack(method, [model.name for model in offered], run)
     records = {model.name: model.members[0] for model in models}
     return Contender(
         title=joint_title(fitted.stack.members, settings.stack),
@@ -125,6 +134,7 @@ def _join(models: list[Contender], settings: BestSettings, run: Run) -> Contende
         oof=fitted.oof,
         score=score(run.rows.targets, fitted.oof.predicted),
         stack=fitted.stack,
+        method=method,
     )
 
 

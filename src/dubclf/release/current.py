@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Literal
 
 from pydantic import BaseModel
 
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.classifiers.checkpoints import UnavailableError
-from dubclf.fits.records import CvRecord, ModelRecord, Provenance, Quick
+from dubclf.classifiers.protocol import Kind
+from dubclf.fits.records import CvRecord, KeyPart, ModelRecord, Provenance, Quick
 from dubclf.fits.run import Run
 from dubclf.support.checksums import CHECKSUMS, file_digest
 from dubclf.support.files import read_json
@@ -29,9 +31,18 @@ def best_settings(params: Params) -> BestSettings:
     return parse(BestSettings, params.get("best"), "best")
 
 
+# These are ids, which ranking.json stores and the report puts into words.
+WhyUnranked = Literal[
+    "not trained", "unfinished", "quick run", "full run",
+    "earlier snapshot", "other settings", "other checkpoint", "other version",
+]  # fmt: skip
+
+
 class Unranked(BaseModel):
+    """A model whose results are missing or not current, with the score that they had."""
+
     name: str
-    why: str
+    why: WhyUnranked
     score: float | None = None
 
 
@@ -69,9 +80,10 @@ class Ranking(Record):
 
 
 def find_record(name: str, layout: Layout) -> ModelRecord | None:
-    record = read_record(ModelRecord, layout.model_record(name)) or read_record(
-        ModelRecord, layout.model_record(name, True)
-    )
+    """The record of the model's last final fit, current or not."""
+    record = read_record(ModelRecord, layout.model_record(name))
+    if record is None:
+        record = read_record(ModelRecord, layout.model_record(name, shelved=True))
     if record and record.folder_digest is None:
         # dubclf 0.1 kept the checkpoint's identity in the model's folder, and `stop_fraction` even for one epoch.
         source = record.cv.source
@@ -89,6 +101,7 @@ def finished(names: Iterable[str], layout: Layout) -> list[Provenance]:
 
 
 def ranked(run: Run) -> list[str]:
+    """The models that the best stage last ranked."""
     ranking = read_record(Ranking, run.layout.ranking)
     return ranking.ranked if ranking else []
 
@@ -103,24 +116,39 @@ def shelve_others(names: list[str], layout: Layout) -> None:
 
 def standing(name: str, run: Run) -> ModelRecord | Unranked:
     """The model's record if it is current, and otherwise why it is not."""
-    record, folder = find_record(name, run.layout), run.layout.model(name)
-    if record is None or record.cv.source.dataset != run.rows.manifest.dataset or not folder.is_dir():
+    record = find_record(name, run.layout)
+    if record is None or record.cv.source.dataset != run.rows.manifest.dataset or not run.layout.model(name).is_dir():
         return Unranked(name=name, why="not trained")
-    then, entry = record.cv.source, run.entries[name]
-    try:
-        identity = checkpoint.identity if (checkpoint := entry.find_checkpoint(download=False)) else None
-    except UnavailableError:
-        # As in a clone that has pulled its models: only the checkpoint's name can show a change.
-        place = {"checkpoint", "revision"}
-        same = entry.model_dump(include=place) == then.entry.model_dump(include=place)
-        identity = then.checkpoint_identity if same else None
-    now = run.provenance(name, identity)
+    then = record.cv.source
+    now = run.provenance(name, _checkpoint_identity(run.entries[name], then))
     if then.key != now.key:
-        why = next(why for why, part in then.key_parts.items() if now.key_parts.get(why) != part)
-        return Unranked(name=name, why=why, score=record.cv.score)
+        return Unranked(name=name, why=_why_stale(then, now), score=record.cv.score)
     if not is_whole(record, run.layout):
         return Unranked(name=name, why="unfinished", score=record.cv.score)
     return record
+
+
+def _checkpoint_identity(entry: Kind, then: Provenance) -> str | None:
+    """Of the entry's checkpoint as it is now, found with no download."""
+    try:
+        checkpoint = entry.find_checkpoint(download=False)
+    except UnavailableError:
+        # As in a clone that has pulled its models: only the checkpoint's name can show a change.
+        place = {"checkpoint", "revision"}
+        is_same = entry.model_dump(include=place) == then.entry.model_dump(include=place)
+        return then.checkpoint_identity if is_same else None
+    return checkpoint.identity if checkpoint else None
+
+
+def _why_stale(then: Provenance, now: Provenance) -> WhyUnranked:
+    reasons: dict[KeyPart, WhyUnranked] = {
+        "quick": "quick run" if then.quick else "full run",
+        "rows": "earlier snapshot",
+        "settings": "other settings",
+        "checkpoint": "other checkpoint",
+        "version": "other version",
+    }
+    return next(reason for part, reason in reasons.items() if then.key_parts[part] != now.key_parts[part])
 
 
 def is_whole(record: ModelRecord, layout: Layout) -> bool:
