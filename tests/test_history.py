@@ -222,5 +222,22 @@ def test_a_run_that_dies_before_the_swap_leaves_the_old_model_named_as_in_use(gu
     assert listed(guarded) == ["1", "2*"]
 
 
+@pytest.mark.parametrize(("language", "warning"), [("en", "may describe an earlier model"), ("ru", "прежнюю модель")])
+def test_a_summary_that_a_killed_run_has_outdated_says_so_until_it_is_written_again(guarded, language, warning):
+    def times_warned():
+        return [guarded.text(f"reports/summary.{form}").count(warning) for form in ("md", "html")]
+
+    guarded.set(report__language=language).run("train")
+    choose(guarded)
+    choose(guarded.write(messages(20)))
+    assert times_warned() == [0, 0]  # it is still that of the model in use
+    for groups in (42, 44):
+        choose(guarded.write(messages(groups)))
+        assert times_warned() == [1, 1]
+    assert warning in guarded.text("reports/summary.md").splitlines()[0]
+    guarded.run("stage", "report")
+    assert times_warned() == [0, 0]
+
+
 def die(*_):
     raise KeyboardInterrupt

@@ -12,8 +12,10 @@ from dubclf.release.model import RELEASE, Model
 from dubclf.support.checksums import CHECKSUMS
 from dubclf.support.console import warn
 from dubclf.support.errors import NewerFormatError, UserError
-from dubclf.support.files import replace_folder, whole_folder
+from dubclf.support.files import replace_folder, whole_folder, write_text
+from dubclf.support.language import speaking, tr
 from dubclf.support.layout import Layout
+from dubclf.support.params import read_params, report_language
 
 
 def history_to_change(layout: Layout) -> History:
@@ -46,6 +48,8 @@ def install(
     history.save()
     if history.in_use:
         _keep(history.in_use, layout)
+    if history.in_use is None or history.in_use.release.key != model.release.key:
+        _mark_the_summary_as_outdated(layout)
     model.describe_in_folder()
     replace_folder(layout.best, model.folder)
     _keep(replace(model, folder=layout.best), layout)
@@ -58,6 +62,24 @@ def hold(in_use: Model, history: History, refusal: Refusal, test: Scorecard | No
     history.save()
     _keep(in_use, history.layout)
     KeptModels(history.layout.kept).prune(list(history.ledger.releases()))
+
+
+def _mark_the_summary_as_outdated(layout: Layout) -> None:
+    """The report stage writes the summary afresh. Should the run die before that, the old one opens with this."""
+    with speaking(report_language(read_params())):
+        warning = tr(
+            "This summary may describe an earlier model: a later run was replacing models/best, and has not written "
+            "its own summary. Run dubclf repro or dubclf train."
+        )
+    if layout.summary.exists():
+        markdown = layout.summary.read_text(encoding="utf-8", errors="replace")
+        if warning not in markdown:
+            write_text(layout.summary, f"**{warning}**\n\n{markdown}")
+    page = layout.summary.with_suffix(".html")
+    if page.exists():
+        html = page.read_text(encoding="utf-8", errors="replace")
+        if warning not in html:
+            write_text(page, html.replace("<body>", f"<body>\n<p><strong>{warning}</strong></p>", 1))
 
 
 def _keep(model: Model, layout: Layout) -> None:
