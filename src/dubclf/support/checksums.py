@@ -25,18 +25,25 @@ def remembering_in(path: Path) -> Iterator[None]:
 
 
 def seal(folder: Path) -> None:
+    """List the digest of each file in the folder's checksums.json, for `first_damaged` to check."""
     listed = {name: file_digest(path) for name, path in files_in(folder).items() if name != CHECKSUMS}
     (folder / CHECKSUMS).write_bytes(json_bytes(listed))
 
 
 def copy_files(files: dict[str, Path], target: Path, replaced: Path | None = None) -> None:
-    """A large file that is already in the folder about to be `replaced` is linked from there, and not written again."""
+    """Copy each file into `target`, under its name in `files`.
+
+    A large file that is already in the folder about to be `replaced` is linked from there, and not written again.
+    """
     for name, source in files.items():
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        old, size = (replaced or target) / name, source.stat().st_size
+        copy = target / name
+        old_copy = (replaced or target) / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        size = source.stat().st_size
         with suppress(OSError):  # there is no such file, or this file system has no links
-            if old.stat().st_size == size >= REMEMBERED_BYTES and file_digest(old) == file_digest(source):
-                (target / name).hardlink_to(old)
+            is_large_and_there = size >= REMEMBERED_BYTES and old_copy.stat().st_size == size
+            if is_large_and_there and file_digest(old_copy) == file_digest(source):
+                copy.hardlink_to(old_copy)
                 continue
         # Without its mode: a read-only copy could not be replaced on Windows.
-        shutil.copyfile(source, target / name)
+        shutil.copyfile(source, copy)

@@ -19,6 +19,7 @@ def printable(text: str) -> str:
 
 
 def json_line(value: object) -> str:
+    """The value as one line of JSON that is safe to print. Letters stay as they are."""
     return UNSAFE_IN_JSON.sub(lambda sign: f"\\u{ord(sign[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
@@ -31,6 +32,11 @@ def warn(message: str) -> None:
 
 
 def duration(seconds: float) -> str:
+    """Such as "4.2 s", "75 s", "12 min" or "1.5 h", in the current language."""
+    if seconds < 9.95:
+        return tr("{} s", f"{seconds:.1f}")
     if seconds < 90:
-        return tr("{} s", f"{seconds:.1f}" if seconds < 9.95 else round(seconds))
-    return tr("{:.0f} min", seconds / 60) if seconds < 5400 else tr("{:.1f} h", seconds / 3600)
+        return tr("{} s", round(seconds))
+    if seconds < 90 * 60:
+        return tr("{:.0f} min", seconds / 60)
+    return tr("{:.1f} h", seconds / 3600)

@@ -15,6 +15,7 @@ language = ContextVar("language", default="en")
 
 @contextmanager
 def speaking(code: str) -> Iterator[None]:
+    """Make "en" or "ru" the current language for a while."""
     token = language.set(code)
     try:
         yield
@@ -24,36 +25,46 @@ def speaking(code: str) -> Iterator[None]:
 
 @cache
 def russian() -> Any:
+    """Babel's catalogue of ru.po."""
     from babel.messages.pofile import read_po
 
     with CATALOGUE.open("rb") as file:
         return read_po(file, "ru")
 
 
-class _Filler(Formatter):
+class _LocalFormatter(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
-        # In Russian a comma would be read as the decimal point.
         filled = format(value, format_spec)
-        return filled.replace(",", "\u00a0") if "," in format_spec and language.get() == "ru" else filled
+        if "," in format_spec and language.get() == "ru":
+            # In Russian a comma would be read as the decimal point.
+            return filled.replace(",", "\u00a0")
+        return filled
 
 
-fill = _Filler().format
+# `str.format`, with thousands set apart as the current language does.
+fill = _LocalFormatter().format
 
 
 def translated(template: str) -> str:
+    """The English template in the current language, or as it is if the catalogue lacks it."""
     message = russian().get(template) if language.get() == "ru" else None
     return message.string if message else template
 
 
 def tr(template: str, *values: object) -> str:
+    """The English template, translated and then filled in."""
     return fill(translated(template), *values)
 
 
 def number(value: float) -> str:
+    """The value as a whole number, such as "1,200"."""
     return fill("{:,.0f}", value)
 
 
 def plural(count: int, one: str, many: str) -> str:
-    if language.get() == "ru" and (message := russian().get(one)):
-        return fill(message.string[gettext.c2py(russian().plural_expr)(count)], count)
+    """The count in the right form of its template, such as "{:,} rows". Russian has three forms."""
+    message = russian().get(one) if language.get() == "ru" else None
+    if message:
+        form = gettext.c2py(russian().plural_expr)(count)
+        return fill(message.string[form], count)
     return fill(one if count == 1 else many, count)

@@ -1,3 +1,5 @@
+"""One run at a time in a project."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,7 +12,10 @@ from dubclf.support.layout import STATE_FOLDER
 
 @contextmanager
 def project_lock() -> Iterator[None]:
-    """Held by whatever writes results. The system frees it when its holder dies."""
+    """Held by whatever writes results. A second holder is refused at once, and the system frees a dead one's lock.
+
+    Its holder also takes up, and then saves, the project's remembered digests of large files.
+    """
     STATE_FOLDER.mkdir(exist_ok=True)
     try:
         with FileLock(STATE_FOLDER / "run.lock", timeout=0), remembering_in(STATE_FOLDER / "checksums.json"):

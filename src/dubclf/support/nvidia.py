@@ -19,11 +19,13 @@ class Card:
 
 @dataclass(frozen=True)
 class Build:
+    """One of torch's wheels for CUDA."""
+
     requirement: str
     index: str
     oldest_driver: float
-    # The compute capabilities that it has code for, from the first up to the second.
-    cards: tuple[int, int]
+    # The compute capabilities that it has code for, with 7.5 as 75.
+    capabilities: range
 
     @property
     def pip_arguments(self) -> list[str]:
@@ -32,16 +34,16 @@ class Build:
 
 # The newest first. PyPI's own torch for Windows has no CUDA.
 BUILDS = (
-    Build(PINNED_TORCH, "cu130", 580, (75, 999)),
-    Build("torch==2.11.0", "cu128", 570.65, (75, 999)),
-    Build("torch==2.11.0", "cu126", 528, (0, 100)),
+    Build(PINNED_TORCH, "cu130", 580, range(75, 999)),
+    Build("torch==2.11.0", "cu128", 570.65, range(75, 999)),
+    Build("torch==2.11.0", "cu126", 528, range(0, 100)),
 )
 
 
 def builds_for(card: Card) -> list[Build]:
-    return [
-        build for build in BUILDS if build.cards[0] <= 10 * card.capability[0] + card.capability[1] < build.cards[1]
-    ]
+    """The builds that have code for the card, whatever its driver, the newest first."""
+    major, minor = card.capability
+    return [build for build in BUILDS if 10 * major + minor in build.capabilities]
 
 
 def best_build(card: Card) -> Build | None:
@@ -51,7 +53,9 @@ def best_build(card: Card) -> Build | None:
 
 
 def torch_advice(card: Card) -> str:
-    if build := best_build(card):
+    """What to do, in a sentence, to get a torch that runs on the card."""
+    build = best_build(card)
+    if build:
         command = " ".join(["python -m pip install --force-reinstall", *build.pip_arguments])
         return f"Run `python run.py setup` in the checkout, or: {command}"
     needed = builds_for(card)[-1].oldest_driver
@@ -59,7 +63,7 @@ def torch_advice(card: Card) -> str:
 
 
 def query_cards(*options: str) -> list[Card]:
-    """The driver sees a card even when torch does not."""
+    """The cards that nvidia-smi lists, or none if it cannot. The driver sees a card even when torch does not."""
     program = shutil.which("nvidia-smi")
     if program is None:
         return []
@@ -74,6 +78,7 @@ def query_cards(*options: str) -> list[Card]:
 
 
 def parse_card(line: str) -> Card:
+    """The card on one line of nvidia-smi's answer, which gives memory in MiB."""
     name, driver, capability, total, free = (field.strip() for field in line.rsplit(",", 4))
     major, minor = capability.split(".")
     return Card(name, driver, (int(major), int(minor)), int(total) * 1024**2, int(free) * 1024**2)

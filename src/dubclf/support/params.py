@@ -1,6 +1,7 @@
 """Reading params.yaml. Each package declares the settings of its own section."""
 
 import re
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -21,6 +22,8 @@ Params = dict[str, Any]
 
 
 class Settings(BaseModel):
+    """The base of each section's settings."""
+
     # Strict, or `epochs: true` would mean 1 and the class `01` would become `1`.
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
@@ -29,6 +32,7 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
 def read_params() -> Params:
+    """The working folder's params.yaml. Only the names of its sections are checked; `parse` checks what they hold."""
     if not PARAMS_FILE.is_file():
         raise UserError(
             f"There is no params.yaml in {Path.cwd()}.\n"
@@ -58,29 +62,31 @@ def parse_params(text: str) -> Params:
 
 
 def parse(settings: type[SettingsT], values: object, where: str) -> SettingsT:
-    """Check one section. `where` is its dotted name in params.yaml."""
+    """One section's settings, or an error that lists its faults. `where` is its dotted name in params.yaml."""
     try:
         return settings.model_validate({} if values is None else values)
     except ValidationError as error:
-        faults = []
+        faults = error.errors()
         # In `{lr: 0,001}` YAML reads the digits after the comma as another key.
-        if any(fault["type"] == "invalid_key" for fault in error.errors()):
+        if any(fault["type"] == "invalid_key" for fault in faults):
             raise UserError(
                 f"params.yaml: {where} has a number for a key. Write decimals with a point: 0.001."
             ) from error
-        for fault in error.errors():
-            key = ".".join([where, *map(str, fault["loc"])])
-            if fault["type"] == "extra_forbidden":
-                faults.append(_unknown_key(key, [f"{where}.{name}" for name in settings.model_fields]))
-            elif fault["type"] == "missing":
-                faults.append(f"{key} is missing.")
-            elif fault["type"] == "model_type":
-                faults.append(f"{key} should hold `key: value` pairs; found {fault['input']!r}.")
-            else:
-                advice = " Put it in quotes if it is a name." if fault["type"] == "string_type" else ""
-                expected = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-                faults.append(f"{key} {expected}; found {fault['input']!r}.{advice}")
-        raise UserError("\n".join(f"params.yaml: {fault}" for fault in faults)) from error
+        lines = [f"params.yaml: {_fault_in_words(fault, settings, where)}" for fault in faults]
+        raise UserError("\n".join(lines)) from error
+
+
+def _fault_in_words(fault: Mapping[str, Any], settings: type[Settings], where: str) -> str:
+    key = ".".join([where, *map(str, fault["loc"])])
+    if fault["type"] == "extra_forbidden":
+        return _unknown_key(key, list(settings.model_fields))
+    if fault["type"] == "missing":
+        return f"{key} is missing."
+    if fault["type"] == "model_type":
+        return f"{key} should hold `key: value` pairs; found {fault['input']!r}."
+    expected = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    advice = " Put it in quotes if it is a name." if fault["type"] == "string_type" else ""
+    return f"{key} {expected}; found {fault['input']!r}.{advice}"
 
 
 class ReportSettings(Settings):
@@ -91,15 +97,15 @@ def report_language(params: Params) -> str:
     return parse(ReportSettings, params.get("report"), "report").language
 
 
-def _unknown_key(key: str, known: list[str]) -> str:
-    names = [name.rpartition(".")[2] for name in known]
+def _unknown_key(key: str, names: list[str]) -> str:
+    """What to say of a dotted key whose last part is none of these names."""
     close = get_close_matches(key.rpartition(".")[2], names, n=1)
     advice = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(names)}."
     return f"unknown key {key}. {advice}"
 
 
 def as_yaml(value: object) -> str:
-    """On one line, and quoted only where YAML would read it otherwise."""
+    """The value as YAML on one line, quoted only where YAML would read it otherwise."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

@@ -15,6 +15,7 @@ from dubclf.support.errors import UserError
 FORMULA_START = re.compile(r"(?![-+]?\d+([.,]\d+)?$)[=+\-@\t\r]")
 # Russian Excel splits a CSV line at semicolons, inside quotes too, and a formula could start there.
 FORMULA_AFTER_SEMICOLON = re.compile(r';(?="?[=+@])')
+INERT_AFTER_SEMICOLON = re.compile(""";'(?="?[=+@])""")
 EXCEL_CELL_LETTERS = 32_767
 EXCEL_ROWS = 1_048_576
 # Excel takes a CSV for UTF-8 only if it has a BOM.
@@ -25,12 +26,15 @@ def _inert(text: object) -> object:
     """CSV cannot mark a cell as text, so one that starts like a formula gets an apostrophe in front."""
     if not isinstance(text, str):
         return text
-    return ("'" if FORMULA_START.match(text) else "") + FORMULA_AFTER_SEMICOLON.sub(";'", text)
+    prefix = "'" if FORMULA_START.match(text) else ""
+    return prefix + FORMULA_AFTER_SEMICOLON.sub(";'", text)
 
 
 def as_typed(cell: str) -> str:
     """A cell of a CSV that dubclf wrote, without the apostrophes that made it inert."""
-    plain = re.sub(";'(?=\"?[=+@])", ";", cell.removeprefix("'") if FORMULA_START.match(cell, 1) else cell)
+    plain = cell.removeprefix("'") if FORMULA_START.match(cell, 1) else cell
+    plain = INERT_AFTER_SEMICOLON.sub(";", plain)
+    # Apostrophes that writing would not have put there are the user's own.
     return plain if _inert(plain) == cell else cell
 
 
@@ -45,6 +49,8 @@ def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
 
 
 class DropDown(NamedTuple):
+    """A list to choose from in some rows of one column. Both count from zero, and row 0 is the header."""
+
     choices: list[str]
     column: int
     rows: list[int]
@@ -54,10 +60,9 @@ class DropDown(NamedTuple):
 
 
 def workbook_bytes(rows: Sequence[Sequence[object]], drop_downs: Sequence[DropDown] = ()) -> bytes:
-    """The first row is the header. Rows and columns count from zero."""
+    """An .xlsx file of these rows. The first is the header, which stays in view and has filters."""
     from openpyxl import Workbook
     from openpyxl.styles import Font
-    from openpyxl.worksheet.datavalidation import DataValidation
 
     workbook = Workbook()
     sheet = workbook.worksheets[0]
@@ -65,25 +70,42 @@ def workbook_bytes(rows: Sequence[Sequence[object]], drop_downs: Sequence[DropDo
         for column, value in enumerate(row, start=1):
             _put(sheet.cell(line, column), value)
     for cells in sheet.columns:
-        cells[0].font = Font(bold=True)
-        sheet.column_dimensions[cells[0].column_letter].width = min(60, max(len(str(cell.value)) for cell in cells) + 4)
-    sheet.freeze_panes, sheet.auto_filter.ref = "A2", sheet.dimensions
-    # Excel takes only 255 letters of choices in a rule itself, so they stand on a sheet of their own.
-    lists: Any = workbook.create_sheet("choices") if drop_downs else None
-    for at, drop_down in enumerate(drop_downs, start=1):
-        for line, choice in enumerate(drop_down.choices, start=1):
-            _put(lists.cell(line, at), choice)
-        letter = lists.cell(1, at).column_letter
-        source = f"choices!${letter}$1:${letter}${len(drop_down.choices)}"
-        rule = DataValidation(type="list", formula1=source, allow_blank=True, showErrorMessage=drop_down.strict)
-        rule.prompt, rule.showInputMessage = drop_down.hint.replace("`", ""), True
-        for filled in drop_down.rows:
-            rule.add(cell := sheet.cell(filled + 1, drop_down.column + 1))
-            sheet.column_dimensions[cell.column_letter].width = 24
-        sheet.add_data_validation(rule)
+        heading = cells[0]
+        heading.font = Font(bold=True)
+        longest = max(len(str(cell.value)) for cell in cells)
+        sheet.column_dimensions[heading.column_letter].width = min(60, longest + 4)
+    sheet.freeze_panes = "A2"
+    sheet.auto_filter.ref = sheet.dimensions
+    if drop_downs:
+        _add_drop_downs(workbook, drop_downs)
     content = io.BytesIO()
     workbook.save(content)
     return content.getvalue()
+
+
+def _add_drop_downs(workbook: Any, drop_downs: Sequence[DropDown]) -> None:
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    sheet = workbook.worksheets[0]
+    # Excel takes only 255 letters of choices in a rule itself, so each list is a column on a sheet of their own.
+    choices_sheet = workbook.create_sheet("choices")
+    for choices_column, drop_down in enumerate(drop_downs, start=1):
+        for line, choice in enumerate(drop_down.choices, start=1):
+            _put(choices_sheet.cell(line, choices_column), choice)
+        letter = choices_sheet.cell(1, choices_column).column_letter
+        rule = DataValidation(
+            type="list",
+            formula1=f"choices!${letter}$1:${letter}${len(drop_down.choices)}",
+            allow_blank=True,
+            showErrorMessage=drop_down.strict,
+            showInputMessage=True,
+            prompt=drop_down.hint.replace("`", ""),
+        )
+        for row in drop_down.rows:
+            cell = sheet.cell(row + 1, drop_down.column + 1)
+            rule.add(cell)
+            sheet.column_dimensions[cell.column_letter].width = 24
+        sheet.add_data_validation(rule)
 
 
 @contextmanager
@@ -92,7 +114,8 @@ def streamed_workbook(path: Path) -> Iterator[Callable[[Iterable[Sequence[object
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    workbook, lines = Workbook(write_only=True), itertools.count(1)
+    workbook = Workbook(write_only=True)
+    lines = itertools.count(1)
     sheet = workbook.create_sheet()
 
     def append(rows: Iterable[Sequence[object]]) -> None:
@@ -108,7 +131,11 @@ def streamed_workbook(path: Path) -> Iterator[Callable[[Iterable[Sequence[object
 
 
 def _put(cell: Any, value: object) -> Any:
-    cell.value = printable(value)[:EXCEL_CELL_LETTERS] if isinstance(value, str) else value
+    """The cell, now holding the value. A string is marked as text, so that it is never taken for a formula."""
     if isinstance(value, str):
-        cell.data_type, cell.number_format = "s", "@"
+        cell.value = printable(value)[:EXCEL_CELL_LETTERS]
+        cell.data_type = "s"
+        cell.number_format = "@"
+    else:
+        cell.value = value
     return cell

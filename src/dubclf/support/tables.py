@@ -16,6 +16,7 @@ def write_table(path: Path, table: pa.Table) -> None:
 
 
 def read_table(path: Path, remedy: str = RUN_AGAIN) -> pa.Table:
+    """The table in the file. If that is missing or damaged, the error ends in `remedy`."""
     if not path.is_file():
         raise UserError(f"There is no {path}. {remedy}")
     content = path.read_bytes()
