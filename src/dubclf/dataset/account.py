@@ -100,7 +100,7 @@ class Account(Record):
         return [caution.english for caution in self.cautions]
 
 
-def told(account: Account) -> list[str]:
+def account_in_words(account: Account) -> list[str]:
     """The account as lines of text in the current language, for the terminal and for the summary."""
     lines = [tr("{}: {} read, {:,} used.", account.path, rows_in_words(account.rows_read), account.rows_used)]
     for aside in account.set_aside:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dubclf.dataset.account import Account, Checked, all_warnings, told
+from dubclf.dataset.account import Account, Checked, account_in_words, all_warnings
 from dubclf.dataset.accounting import draw_up_account
 from dubclf.dataset.apply_corrections import take_snapshot
 from dubclf.dataset.checked import BACKUPS
@@ -157,7 +157,7 @@ def publish(prepared: Prepared, layout: Layout) -> None:
     write_json(layout.test, prepared.test)
     write_json(layout.account, prepared.account)
     layout.account.with_name(OUTGROWN).unlink(missing_ok=True)
-    note("\n  ".join([*told(prepared.account), f"The full account is in {layout.account}"]))
+    note("\n  ".join([*account_in_words(prepared.account), f"The full account is in {layout.account}"]))
     for warning in all_warnings(prepared.account):
         warn(warning)
 

@@ -1,6 +1,6 @@
 """The account of the data."""
 
-from dubclf.dataset.account import Account, Conflict, told
+from dubclf.dataset.account import Account, Conflict, account_in_words
 from dubclf.report.document import Block, Bullets, Folded, Heading, Table, headers, paragraph, say, with_settings
 from dubclf.support.errors import listing, shorten
 from dubclf.support.language import tr
@@ -11,7 +11,7 @@ LINES_SHOWN = 5
 
 def the_data(account: Account) -> list[Block]:
     """The section on what became of the file's rows, with its warnings and the texts whose labels conflict."""
-    facts = [say("{}", line) for line in told(account)]
+    facts = [say("{}", line) for line in account_in_words(account)]
     warnings = [say("**Warning.** ") + with_settings(str(caution)) for caution in account.cautions]
     blocks: list[Block] = [
         Heading(tr("The data")),
