@@ -1,15 +1,16 @@
 """The summary's first screen and its advice."""
 
+import random
 import re
 
 import numpy as np
 import pytest
 
-from dubclf.analysis.gains import by_doubling
+from dubclf.analysis.gains import best_merge, by_correcting, by_doubling, small_and_weak
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.linear import Linear
 from dubclf.portable.ngrams import LinearModel
-from support import FILLERS, HEADER, messages
+from support import FILLERS, HEADER, given, messages
 from test_daily import mislabelled
 
 
@@ -26,11 +27,61 @@ def warnings(project):
     return dict(re.findall(r"^- \*\*(.+?)\.\*\* (.*)", section, re.MULTILINE))
 
 
-def test_the_headline_names_the_measure_and_the_answers_in_a_hundred(project):
-    project.write(messages(noise=0.4)).set(data__labels=["topic"]).run("train")
-    accuracy = project.json("reports/final_best.json")["labels"]["topic"]["accuracy"]
-    assert "macro-F1" in first_screen(project).splitlines()[2]
-    assert f"Of 100 answers about {round(100 * accuracy)} are right" in first_screen(project)
+def answers(counts):
+    """The labels and the answers of rows with this confusion matrix."""
+    counts = np.array(counts)
+    labelled, predicted = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(counts))
+    one_hot = np.eye(len(counts), dtype=bool)
+    return given(one_hot[labelled]), one_hot[predicted]
+
+
+def fillers(row):
+    """Words that tell nothing, and keep rows from being twins."""
+    return " ".join(random.Random(row).sample(FILLERS, 4))
+
+
+def test_the_headline_names_the_measure_and_the_answers_in_a_hundred(project, monkeypatch):
+    def class_named_in_the_text(model, texts):
+        return {
+            column.name: np.array([[float(name in text) for name in column.classes] for (text,) in texts])
+            for column in model.schema.columns
+        }
+
+    monkeypatch.setattr(LinearModel, "scores", class_named_in_the_text)
+    # 20 of 200 topics are answered wrongly, which leaves the two an F1 of 300/320 and 60/80. Every urgency is right.
+    labelled = ["доставка"] * 150 + ["оплата"] * 50
+    named = ["доставка"] * 170 + ["оплата"] * 30
+    urgencies = ["высокая", "низкая"] * 100
+    rows = [[f"{named[at]} {urgencies[at]} {fillers(at)}", labelled[at], urgencies[at], f"d{at}"] for at in range(200)]
+    project.write(rows).run("train")
+    headline = first_screen(project).splitlines()[2]
+    assert re.search(r"CV score is \*\*0\.922 ± [\d.]+\*\*: macro-F1", headline)
+    assert "**Of 100 answers about 95 are right** (topic: 90, urgency: 100)" in headline
+
+
+def test_a_merge_gains_what_the_two_classes_would_score_as_one():
+    # The last class is always taken for the second. F1 is 1, 0.8 and 0 apart, and 1 and 1 once they are merged.
+    merge = best_merge(*answers([[50, 0, 0], [0, 40, 0], [0, 20, 0]]))
+    assert (merge.smaller, merge.larger, merge.gain) == (2, 1, pytest.approx(0.4))
+    assert best_merge(*answers([[50, 0, 0], [0, 40, 0], [0, 9, 11]])) is None, "it is more often told apart"
+
+
+def test_only_classes_that_are_both_small_and_weak_ask_for_rows():
+    # Three large classes and a small one have an F1 of 1. Then come a large one at 0.75 and small ones at 0.5 and 0.
+    counts = np.diag([40, 40, 40, 10, 30, 5, 0])
+    counts[4, 6] = 10
+    counts[5, 6] = 10
+    counts[6, 4] = 10
+    weak = small_and_weak(*answers(counts), skipped=np.zeros(7, dtype=bool))
+    assert weak.classes.tolist() == [6, 5]
+    # Halfway to 1, the seven F1s would sum to 6 in place of 5.25.
+    assert weak.gain == pytest.approx(0.107, abs=0.001)
+
+
+def test_a_review_is_credited_with_half_of_the_errors_that_it_might_find():
+    # Macro-F1 is 0.8, and would be 1 if all the disputed labels were wrong.
+    truth, predicted = answers([[40, 10], [10, 40]])
+    assert by_correcting(truth, predicted, np.flatnonzero(~truth.right(predicted))) == pytest.approx(0.1)
 
 
 def test_six_classes_at_zero_come_before_the_suspects(project):
@@ -41,6 +92,9 @@ def test_six_classes_at_zero_come_before_the_suspects(project):
     assert list(gains) == sorted(gains, key=float, reverse=True)
     assert lines[0].startswith("**Label more of these in topic**")
     assert all(f"редкий{at}" in lines[0] for at in range(6))
+    # Six of the nine topics go from 0 to nearly a half, which is a third of one column in two.
+    assert float(gains[0]) == pytest.approx(16, abs=1)
+    assert any(line.startswith("**Review") for line in lines[1:])
 
 
 def test_two_names_for_one_class_get_the_line_that_merges_them_and_the_gain_comes_true(project):
@@ -78,14 +132,15 @@ def test_no_advice_turns_on_what_is_on_or_names_what_a_model_lacks(project):
     assert not re.search(r"(stratify|stack|blend|baseline): true", project.text("reports/summary.md"))
 
 
-def test_one_cause_is_one_warning(project):
-    project.write([*messages(), ["один", "одинокий", "", "d1"]]).set(data__labels=["topic"], cv__folds=2).run("train")
-    assert list(warnings(project)) in (
-        ["A class lives in one group"],
-        ["A class lives in one group", "Folds disagree widely"],
-    )
+def test_a_class_in_one_group_is_one_warning(project):
+    # Among so many easy classes, the one that cannot be learnt hardly lowers its fold's score.
+    rows = [[f"{FILLERS[at % 20]} " * 4 + fillers(at), FILLERS[at % 20], "", f"d{at // 20}"] for at in range(240)]
+    project.write([*rows, ["один", "одинокий", "", "d1"]]).set(data__labels=["topic"], cv__folds=2).run("train")
+    [(name, text)] = warnings(project).items()
+    assert name == "A class lives in one group"
+    assert "In topic, these can never be predicted out of fold: одинокий." in text
     assert "no training rows" not in project.text("reports/summary.md")
-    assert f"**{len(warnings(project))} warning" in first_screen(project)
+    assert "**1 warning**: a class lives in one group." in first_screen(project)
 
 
 def test_labels_that_nothing_can_learn_are_one_warning(project, bert):
@@ -132,11 +187,51 @@ def test_the_first_screen_does_not_grow_with_columns_or_models(project):
     assert max(line.count(" | ") for line in project.text("reports/summary.md").splitlines()) < 8
 
 
-def test_the_learning_curve_says_what_doubling_would_give(project):
-    assert by_doubling([(100, 0.6), (200, 0.68), (400, 0.744)], 0.8) == pytest.approx(0.8 * 0.2 * 0.2)
+def score_of_a_memoriser(rows):
+    """The exact accuracy of a learner that knows only the words that it has seen, when words follow Zipf's law."""
+    shares = np.arange(1, 10**6) ** -2.0
+    shares /= shares.sum()
+    return 1 - (shares * (1 - shares) ** rows).sum()
+
+
+def test_the_forecast_for_twice_the_rows_falls_a_little_short_of_what_a_known_learner_gains():
+    curve = [(rows, score_of_a_memoriser(rows)) for rows in (25, 50, 100)]
+    true_gain = score_of_a_memoriser(200) - score_of_a_memoriser(100)
+    assert 0.7 < by_doubling(curve, score_of_a_memoriser(100)) / true_gain < 0.9
+
+
+def test_a_falling_curve_promises_nothing():
     assert by_doubling([(100, 0.6), (200, 0.59), (400, 0.58)], 0.8) == 0
-    project.write([[" ".join(text.split()[:2]), *rest] for text, *rest in messages(80)]).run("train")
+
+
+def doubling(project):
+    """The verdict, the rows and the score of the summary's forecast."""
+    pattern = r"\*\*(\w+)\.\*\* Doubling the rows, to ([\d,]+), would probably give a score of about ([\d.]+) "
+    verdict, rows, score = re.search(pattern, project.text("reports/summary.md")).groups()
+    return verdict, rows, float(score)
+
+
+def test_the_score_that_is_forecast_for_twice_the_rows_comes_true(project):
+    def rows_with_rare_words(count):
+        """Each word has its own class, and the k-th commonest is k times as rare as the first."""
+        words = random.Random(0).choices(range(150), [1 / rank for rank in range(1, 151)], k=count)
+        return [
+            [f"{FILLERS[word]} {at:03}{at * 7919 % 1000}", f"c{word % 3}", "", f"d{at}"]
+            for at, word in enumerate(words)
+        ]
+
+    project.write(rows_with_rare_words(300)).set(data__labels=["topic"]).run("train")
     curve = project.json("reports/cv/tfidf/cv.json")["fits"][0]["learning_curve"]
-    assert [rows for rows, _ in curve] == pytest.approx([53, 106], abs=12)
-    assert re.search(r"\*\*Yes\.\*\* Doubling the rows, to 6\d\d, would", project.text("reports/summary.md"))
+    assert [rows for rows, _ in curve] == pytest.approx([50, 100], abs=5)
     assert (project / "reports/figures/learning.png").exists()
+    verdict, rows, forecast = doubling(project)
+    assert (verdict, rows) == ("Yes", "600")
+    before = project.score("tfidf")
+    project.write(rows_with_rare_words(600)).fit("tfidf")
+    assert forecast - before == pytest.approx(project.score("tfidf") - before, rel=0.5)
+
+
+def test_more_rows_hardly_help_a_model_that_makes_no_mistakes(project):
+    rows = [[f"{FILLERS[at % 2]} " * 4 + fillers(at), f"c{at % 2}", "", f"d{at}"] for at in range(200)]
+    project.write(rows).set(data__labels=["topic"]).run("train")
+    assert doubling(project) == ("Hardly", "400", 1.0)

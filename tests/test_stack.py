@@ -220,12 +220,10 @@ def test_a_promised_accuracy_holds_in_nine_runs_of_ten():
 
 
 def test_a_threshold_never_falls_between_two_tied_peaks():
-    # F1 is 0.8 just under 0.8 and again just under 0.3, and lower between.
-    probabilities = np.repeat([0.8, 0.6, 0.3, 0.29], [20, 15, 10, 100])[:, None]
+    # F1 is 0.8 at thresholds from 0.79 to 0.8, and again from 0.26 to 0.3. Between them it is lower.
+    probabilities = np.repeat([0.8, 0.79, 0.3, 0.26], [20, 15, 10, 100])[:, None]
     truth = np.repeat([True, False, True, False], [20, 15, 10, 100])[:, None]
-    probabilities[20:35] = 0.79
-    [threshold] = fit_thresholds(probabilities, truth)
-    assert 0.79 < threshold <= 0.8 or 0.29 < threshold <= 0.3
+    assert fit_thresholds(probabilities, truth) == pytest.approx([0.28], abs=0.001)
 
 
 @pytest.fixture
