@@ -33,8 +33,12 @@ class Prediction:
 
 
 class Answering:
+    """A loaded model with its calibration, which takes users' texts and gives labels."""
+
     def __init__(self, saved: Saved, model: Scorer) -> None:
-        self.saved, self.model, self.schema = saved, model, saved.schema
+        self.saved = saved
+        self.model = model
+        self.schema = saved.schema
 
     def predict(self, texts: Iterable[Input], min_accuracy: float | None = None) -> list[dict[str, Label]]:
         """For each text, its label in each column: a class, or a list of them if multi-label.
@@ -45,25 +49,29 @@ class Answering:
         return [{name: answer.label for name, answer in row.items()} for row in self.answers(texts, thresholds)]
 
     def thresholds_for(self, min_accuracy: float, warn: Callable[[str], None]) -> dict[str, float]:
+        """For each column, the confidence that an answer needs. Where none would do, it warns and gives infinity."""
         if not 0 < min_accuracy <= 1:
             raise UserError(f"The least accuracy is a share between 0 and 1, such as 0.95; found {min_accuracy:g}.")
         thresholds = {}
         for name, calibration in self.saved.calibration.items():
-            if (threshold := calibration.confidence_for(min_accuracy)) is None:
-                most = max((accuracy for _, accuracy, _ in calibration.promises()), default=0)
+            threshold = calibration.confidence_for(min_accuracy)
+            if threshold is None:
+                threshold = float("inf")
+                most = max((promise.accuracy for promise in calibration.promises()), default=0)
                 warn(
                     f"An accuracy of {min_accuracy:.1%} is out of reach for {name!r}: cross-validation can promise "
                     f"at most {most:.1%}, on its surest answers. That column gets no labels."
                 )
-            thresholds[name] = float("inf") if threshold is None else threshold
+            thresholds[name] = threshold
         return thresholds
 
     def predict_proba(self, texts: Iterable[Input]) -> list[dict[str, dict[str, float]]]:
         """For each text, each column's calibrated probability of each class. An empty text has no classes."""
 
         def by_class(column: LabelColumn, answer: Prediction) -> dict[str, float]:
-            shares = [] if answer.probabilities is None else answer.probabilities.tolist()
-            return dict(zip(column.classes, shares, strict=False))
+            if answer.probabilities is None:
+                return {}
+            return dict(zip(column.classes, answer.probabilities.tolist(), strict=False))
 
         columns = self.schema.columns
         return [{column.name: by_class(column, row[column.name]) for column in columns} for row in self.answers(texts)]
@@ -71,39 +79,44 @@ class Answering:
     def answers(
         self, texts: Iterable[Input], thresholds: dict[str, float] | None = None
     ) -> list[dict[str, Prediction]]:
-        """A label whose confidence is below its column's threshold is withheld."""
+        """For each text, its prediction in each column. A label less sure than its column's threshold is withheld."""
         if isinstance(texts, str):
             raise TypeError("Pass a list of texts, even for one: predict([text]).")
         cleaned = [self.as_text(text) for text in texts]
-        filled = [row for row, text in enumerate(cleaned) if any(text)]
-        answers = [dict.fromkeys((column.name for column in self.schema.columns), Prediction()) for _ in cleaned]
-        if not filled:
+        empty_answer = {column.name: Prediction() for column in self.schema.columns}
+        answers = [dict(empty_answer) for _ in cleaned]
+        filled_rows = [row for row, text in enumerate(cleaned) if any(text)]
+        if not filled_rows:
             return answers
-        said = self.calibrated([cleaned[row] for row in filled])
+        calibrated = self.calibrated([cleaned[row] for row in filled_rows])
         for column in self.schema.columns:
-            probabilities, chosen = said.probabilities[column.name], said.answers[column.name]
-            least = (thresholds or {}).get(column.name, 0.0)
-            confidences = said.confidences[column.name].tolist()
-            for row, label, sure, vector in zip(filled, column.decode(chosen), confidences, probabilities, strict=True):
-                answers[row][column.name] = Prediction(label if sure >= least else None, sure, vector)
+            threshold = (thresholds or {}).get(column.name, 0.0)
+            labels = column.decode(calibrated.answers[column.name])
+            confidences = calibrated.confidences[column.name].tolist()
+            probabilities = calibrated.probabilities[column.name]
+            for row, label, confidence, by_class in zip(filled_rows, labels, confidences, probabilities, strict=True):
+                answers[row][column.name] = Prediction(label if confidence >= threshold else None, confidence, by_class)
         return answers
 
     def probabilities(self, texts: list[Text]) -> Scores:
+        """For each column, a matrix of texts by classes. The texts are clean already."""
         return self.calibrated(texts).probabilities
 
     def calibrated(self, texts: list[Text]) -> Calibrated:
+        """The probabilities, answers and confidences, as arrays. The texts are clean already."""
         return calibrate(self.saved.calibration, self.model.scores(texts))
 
     def as_text(self, text: Input | None) -> Text:
-        expected = self.schema.text_columns
+        """A caller's text or pair as the model takes it: a cleaned string for each text column."""
+        columns = self.schema.text_columns
         # pandas gives NaN for an empty cell.
         if text is None or (isinstance(text, float) and np.isnan(text)):
-            return ("",) * len(expected)
-        parts = [text] if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
-        if len(parts) != len(expected) or not all(isinstance(part, str) for part in parts):
-            shape = "a string" if len(expected) == 1 else f"a pair of strings ({', '.join(expected)})"
+            return ("",) * len(columns)
+        halves = [text] if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
+        if len(halves) != len(columns) or not all(isinstance(half, str) for half in halves):
+            shape = "a string" if len(columns) == 1 else f"a pair of strings ({', '.join(columns)})"
             raise UserError(f"This model takes each text as {shape}; found {text!r:.80}.")
-        return tuple(map(clean, parts))
+        return tuple(clean(half) for half in halves)
 
 
 def load(folder: str | PathLike[str]) -> Answering:

@@ -11,11 +11,19 @@ from .schema import Answers, Bools, Floats, LabelColumn, Scores
 MARGIN_OF_PROMISE = 1.65
 
 
+class Promise(NamedTuple):
+    """Answers with at least this `confidence` are at least this accurate, and were this `share` of the rows."""
+
+    confidence: float
+    accuracy: float
+    share: float
+
+
 class Calibration(BaseModel):
-    """One label column's."""
+    """How one label column's raw scores become answers. The methods' matrices are rows by classes."""
 
     temperature: float = 1.0
-    # In a multi-label column, one for each class.
+    # In a multi-label column, one for each class. A single-label column has None.
     thresholds: list[float] | None = None
     allows_none: bool = False
     # Out of fold: a confidence, the accuracy of the rows at or above it, and their share of all `rows`.
@@ -34,16 +42,26 @@ class Calibration(BaseModel):
 
     @classmethod
     def plain(cls, column: LabelColumn) -> "Calibration":
+        """The calibration that changes nothing: a temperature of 1, and thresholds of one half."""
         thresholds = [0.5] * len(column.classes) if column.multi_label else None
         return cls(thresholds=thresholds, allows_none=column.allows_none)
 
     def probabilities(self, logits: Floats) -> Floats:
+        """The softmax of the temperature-scaled logits, or in a multi-label column their sigmoid."""
         scaled = logits.astype(np.float64) / self.temperature + np.array(self.biases or 0)
-        return np.exp(log_softmax(scaled) if self.thresholds is None else -np.logaddexp(0, -scaled))
+        if self.thresholds is None:
+            return np.exp(log_softmax(scaled))
+        log_sigmoid = -np.logaddexp(0, -scaled)
+        return np.exp(log_sigmoid)
 
     def decide(self, probabilities: Floats) -> Bools:
+        """Each row's chosen classes: the likeliest, or in a multi-label column all that reach their thresholds.
+
+        A row where none does gets the closest, unless the column allows none.
+        """
         if self.thresholds is None:
-            margins, chosen = probabilities * np.exp(self.shift or 0), np.zeros(probabilities.shape, dtype=bool)
+            margins = probabilities * np.exp(self.shift or 0)
+            chosen = np.zeros(probabilities.shape, dtype=bool)
         else:
             margins = probabilities - np.array(self.thresholds)
             chosen = margins >= 0
@@ -52,46 +70,34 @@ class Calibration(BaseModel):
         return chosen
 
     def confidences(self, probabilities: Floats, chosen: Bools) -> Floats:
-        """The probability that each row's answer is right: its class, or all of its classes and no other."""
+        """For each row, the probability that its answer is right: its class, or all of its classes and no other."""
         if self.thresholds is None:
-            plain = probabilities[chosen]
+            confidences = probabilities[chosen]
         else:
-            plain = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1)
-        return np.interp(plain, *np.array(self.curve).T) if self.curve else plain
+            confidences = np.where(chosen, probabilities, 1 - probabilities).prod(axis=1)
+        if not self.curve:
+            return confidences
+        curve = np.array(self.curve)
+        return np.interp(confidences, curve[:, 0], curve[:, 1])
 
-    def promises(self) -> list[tuple[float, float, float]]:
-        """`coverage`, with each accuracy's lower bound (Wilson's) in its place."""
-        found, square = [], MARGIN_OF_PROMISE**2
-        for level, accuracy, share in self.coverage:
-            rows = max(share * self.rows, 1)
-            spread = (square * (accuracy * (1 - accuracy) * rows + square / 4)) ** 0.5
-            found.append((level, (accuracy * rows + square / 2 - spread) / (rows + square), share))
-        return found
+    def promises(self) -> list[Promise]:
+        """`coverage`, with each accuracy lowered to what can be promised of new rows."""
+        return [
+            Promise(confidence, _wilson_lower_bound(accuracy, rows=max(share * self.rows, 1)), share)
+            for confidence, accuracy, share in self.coverage
+        ]
 
     def confidence_for(self, accuracy: float) -> float | None:
         """The lowest confidence at which answers can be promised to be this accurate, or None if there is none."""
-        return min((level for level, promised, _ in self.promises() if promised >= accuracy), default=None)
+        return min((promise.confidence for promise in self.promises() if promise.accuracy >= accuracy), default=None)
 
 
+# By label column.
 Calibrations = dict[str, Calibration]
 
 
-def log_softmax(scores: Floats) -> Floats:
-    shifted = scores - scores.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-
-
-def with_parents(calibrations: Calibrations, scores: Scores) -> Scores:
-    """A child class is as likely as the product of its own probability and its parents'."""
-    joint = dict(scores)
-    for name, calibration in calibrations.items():
-        if calibration.child:
-            joint[calibration.child] = joint[calibration.child] + log_softmax(scores[name])[:, calibration.parents]
-    return joint
-
-
 class Calibrated(NamedTuple):
-    """By label column."""
+    """By label column: probabilities and answers as rows by classes, and a confidence for each row."""
 
     probabilities: Scores
     answers: Answers
@@ -99,19 +105,55 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(calibrations: Calibrations, scores: Scores) -> Calibrated:
-    """A parent column's probabilities and answers follow from its child's, so the two agree."""
+    """The probabilities, answers and confidences that a model's raw scores stand for.
+
+    A parent column's probabilities and answers follow from its child's, so the two agree.
+    """
     scores = with_parents(calibrations, scores)
-    probabilities = {name: own.probabilities(scores[name]) for name, own in calibrations.items() if not own.child}
-    answers, confidences = {name: calibrations[name].decide(found) for name, found in probabilities.items()}, {}
-    for name, own in calibrations.items():
-        if own.child:
-            membership = np.eye(scores[name].shape[1])[own.parents]
-            probabilities[name] = probabilities[own.child] @ membership
-            answers[name] = answers[own.child] @ membership > 0
-    for name, own in calibrations.items():
-        confidences[name] = own.confidences(probabilities[name], answers[name])
-        if own.curve and own.thresholds is None:
-            # The answer's probability becomes its confidence, and the other classes share the rest as before.
-            sure, others = confidences[name][:, None], (probabilities[name] + 1e-300) * ~answers[name]
-            probabilities[name] = np.where(answers[name], sure, (1 - sure) * others / others.sum(axis=1, keepdims=True))
+    probabilities: Scores = {}
+    answers: Answers = {}
+    confidences: Scores = {}
+    for name, calibration in calibrations.items():
+        if not calibration.child:
+            probabilities[name] = calibration.probabilities(scores[name])
+            answers[name] = calibration.decide(probabilities[name])
+    for name, calibration in calibrations.items():
+        if calibration.child:
+            # The child's classes by this column's, with a 1 at each one's parent.
+            membership = np.eye(scores[name].shape[1])[calibration.parents]
+            probabilities[name] = probabilities[calibration.child] @ membership
+            answers[name] = answers[calibration.child] @ membership > 0
+    for name, calibration in calibrations.items():
+        confidences[name] = calibration.confidences(probabilities[name], answers[name])
+        if calibration.curve and calibration.thresholds is None:
+            probabilities[name] = _match_confidences(probabilities[name], answers[name], confidences[name])
     return Calibrated(probabilities, answers, confidences)
+
+
+def with_parents(calibrations: Calibrations, scores: Scores) -> Scores:
+    """The scores with each child class made as likely as the product of its own probability and its parents'."""
+    joint = dict(scores)
+    for name, calibration in calibrations.items():
+        if calibration.child:
+            joint[calibration.child] = joint[calibration.child] + log_softmax(scores[name])[:, calibration.parents]
+    return joint
+
+
+def log_softmax(scores: Floats) -> Floats:
+    shifted = scores - scores.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def _match_confidences(probabilities: Floats, chosen: Bools, confidences: Floats) -> Floats:
+    """Probabilities in which the chosen class has its confidence, and the others share the rest as they did before."""
+    confidences = confidences[:, None]
+    # The tiny term keeps their sum above zero.
+    others = (probabilities + 1e-300) * ~chosen
+    return np.where(chosen, confidences, (1 - confidences) * others / others.sum(axis=1, keepdims=True))
+
+
+def _wilson_lower_bound(accuracy: float, rows: float) -> float:
+    """The lower end of Wilson's score interval for an accuracy that was measured on so many rows."""
+    z_squared = MARGIN_OF_PROMISE**2
+    spread = (z_squared * (accuracy * (1 - accuracy) * rows + z_squared / 4)) ** 0.5
+    return (accuracy * rows + z_squared / 2 - spread) / (rows + z_squared)

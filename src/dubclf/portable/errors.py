@@ -13,12 +13,15 @@ class NewerFormatError(UserError):
 
 
 def check_version(path: Path, found: int, known: int) -> None:
+    """Refuse a file whose format is later than the latest that this release knows."""
     if found > known:
         raise NewerFormatError(f"{path} was written by a newer dubclf (format {found}). Upgrade dubclf.")
 
 
 def require_extra(extra: str, *modules: str) -> None:
-    if missing := [module for module in modules if find_spec(module) is None]:
+    """Refuse to go on without these modules, and name the extra that installs them."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
         raise UserError(
             f"This needs the `{extra}` extra ({', '.join(missing)}). In the checkout of dubclf, with the "
             "same Python, run:\n"

@@ -14,10 +14,17 @@ from .schema import Floats, Scores
 from .text import Text
 from .tokens import TextTokenizer, Tokens
 
-INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+
+def input_names(tokenizer: TextTokenizer) -> list[str]:
+    """The names of a graph's inputs, in the order of `Tokens.padded`."""
+    if tokenizer.token_types:
+        return ["input_ids", "attention_mask", "token_type_ids"]
+    return ["input_ids", "attention_mask"]
 
 
 class OnnxEncoder:
+    """A fine-tuned encoder, whose graph has an output `logits_<i>` for the i-th label column."""
+
     def __init__(self, saved: Saved) -> None:
         require_extra("onnx", "onnxruntime")
         import onnxruntime
@@ -28,33 +35,41 @@ class OnnxEncoder:
             self.session: Any = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         except Exception as error:  # its errors share no narrower base
             raise ValueError(str(error)) from error
-        self.saved, self.tokenizer = saved, TextTokenizer.load(saved.folder, saved.config)
+        self.saved = saved
+        self.tokenizer = TextTokenizer.load(saved.folder, saved.config)
 
     def run(self, texts: Sequence[Text], outputs: list[str]) -> list[Floats]:
+        """The graph's outputs of these names, each with a row for each text."""
+
         def run_batch(tokens: Tokens) -> list[Floats]:
-            inputs = zip(
-                INPUTS[: 2 + self.tokenizer.token_types], tokens.padded(self.saved.config["pad_id"]), strict=False
-            )
-            return list(map(np.asarray, self.session.run(outputs, dict(inputs))))
+            padded = tokens.padded(self.saved.config["pad_id"])
+            inputs = dict(zip(input_names(self.tokenizer), padded, strict=False))
+            return [np.asarray(output) for output in self.session.run(outputs, inputs)]
 
         return self.tokenizer(texts).in_batches(run_batch)
 
     def scores(self, texts: Sequence[Text]) -> Scores:
         names = [column.name for column in self.saved.schema.columns]
-        return dict(zip(names, self.run(texts, [f"logits_{at}" for at in range(len(names))]), strict=True))
+        logits = self.run(texts, [f"logits_{index}" for index in range(len(names))])
+        return dict(zip(names, logits, strict=True))
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
         return sum(self.tokenizer.truncated(texts))
 
 
 class OnnxFrozen(OnnxEncoder):
+    """A frozen encoder, whose graph has the output `features`, under its kernel head."""
+
     def __init__(self, saved: Saved) -> None:
         super().__init__(saved)
         self.head = KernelHead.load_head(saved.folder)
 
     def scores(self, texts: Sequence[Text]) -> Scores:
-        features = joined_features(lambda halves: self.run([(half,) for half in halves], ["features"])[0], texts)
-        return self.head.scores(features, self.saved.schema)
+        return self.head.scores(joined_features(self._features, texts), self.saved.schema)
+
+    def _features(self, halves: list[str]) -> Floats:
+        [features] = self.run([(half,) for half in halves], ["features"])
+        return features
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
         return sum(any(self.tokenizer.truncated([(half,) for half in text])) for text in texts)
@@ -62,19 +77,24 @@ class OnnxFrozen(OnnxEncoder):
 
 @dataclass(frozen=True)
 class Stacked:
+    """A stack, whose scores are a weighted sum of its parts'."""
+
     parts: list[Scorer]
+    # For each label column, a weight for each part.
     weights: dict[str, list[float]]
 
     def scores(self, texts: Sequence[Text]) -> Scores:
-        parts = [part.scores(texts) for part in self.parts]
+        part_scores = [part.scores(texts) for part in self.parts]
         return {
-            name: np.tensordot(weights, [part[name] for part in parts], 1) for name, weights in self.weights.items()
+            name: np.tensordot(weights, [scores[name] for scores in part_scores], axes=1)
+            for name, weights in self.weights.items()
         }
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
         return max(part.count_truncated(texts) for part in self.parts)
 
 
+# What loads each `kind` that the dub_config.json of an export can name.
 EXPORTED: dict[str, Callable[[Saved], Scorer]] = {
     "onnx": OnnxEncoder,
     "onnx-frozen": OnnxFrozen,
@@ -83,5 +103,8 @@ EXPORTED: dict[str, Callable[[Saved], Scorer]] = {
 
 
 def load_parts(saved: Saved, load_one: Callable[[Saved], Scorer]) -> Scorer:
+    """The loaded model: a stack of what `load_one` makes of each part, or of a single model just that."""
     parts = parts_of(saved)
-    return Stacked(list(map(load_one, parts)), saved.config["weights"]) if parts else load_one(saved)
+    if not parts:
+        return load_one(saved)
+    return Stacked([load_one(part) for part in parts], saved.config["weights"])

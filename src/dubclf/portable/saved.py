@@ -15,10 +15,13 @@ FORMAT_VERSION = 2
 
 
 class Scorer(Protocol):
+    """A loaded model."""
+
     def scores(self, texts: Sequence[Text]) -> Scores:
         """Raw scores, rows by classes, for each label column."""
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
+        """How many of the texts are too long for it to read whole."""
         return 0
 
 
@@ -27,15 +30,18 @@ class Saved:
     """A model folder's description: all of it but the weights."""
 
     folder: Path
+    # dub_config.json: the kind, and what that needs to load its weights.
     config: dict[str, Any]
     schema: Schema
     calibration: dict[str, Calibration]
+    # train_config.json: the model's name, settings, data and cross-validated metrics.
     training: dict[str, Any]
     # A project's folder for work that need not be done twice.
     cache: Path | None = None
 
 
 def open_saved(path: Path, cache: Path | None = None) -> Saved:
+    """The description of the model in `path`. A folder that is missing, damaged or too new is a `UserError`."""
     folder = whole_folder(path)
     if not (folder / "dub_config.json").is_file():
         raise UserError(
@@ -45,17 +51,18 @@ def open_saved(path: Path, cache: Path | None = None) -> Saved:
     try:
         config = read_json(folder / "dub_config.json")
         check_version(path, config["format_version"], FORMAT_VERSION)
-        if (folder / CHECKSUMS).exists() and (name := first_damaged(folder)):
-            raise damaged(path, f"{name} is not as it was saved; if you changed it on purpose, delete {CHECKSUMS}")
+        changed = first_damaged(folder) if (folder / CHECKSUMS).exists() else None
+        if changed:
+            raise damaged(path, f"{changed} is not as it was saved; if you changed it on purpose, delete {CHECKSUMS}")
         classes = read_json(folder / "label_maps.json")
         columns = [LabelColumn(**column, classes=classes[column["name"]]) for column in config["label_columns"]]
         training = read_json(folder / "train_config.json")
         # Format 1 did not say how many rows a calibration had seen.
-        rows = {"rows": training.get("data", {}).get("rows", 0)}
-        calibration = {name: Calibration(**rows | own) for name, own in read_json(folder / "calibration.json").items()}
-        return Saved(
-            folder, config, Schema(text_columns=config["text_columns"], columns=columns), calibration, training, cache
-        )
+        defaults = {"rows": training.get("data", {}).get("rows", 0)}
+        stored = read_json(folder / "calibration.json")
+        calibration = {name: Calibration(**defaults | fields) for name, fields in stored.items()}
+        schema = Schema(text_columns=config["text_columns"], columns=columns)
+        return Saved(folder, config, schema, calibration, training, cache)
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise damaged(path, error) from error
 
@@ -66,5 +73,6 @@ def parts_of(saved: Saved) -> list[Saved]:
 
 
 def damaged(folder: Path, cause: object) -> UserError:
+    """The error to raise for a model that does not load, with the first line of its cause."""
     cause = str(cause).partition("\n")[0]
     return UserError(f"The model in {folder} could not be loaded ({cause}). Copy the folder whole, or train it again.")

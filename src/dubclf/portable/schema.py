@@ -28,15 +28,18 @@ Label = str | list[str] | None
 
 @dataclass(frozen=True)
 class Target:
-    """A row that is `given` with no class set is the answer "none of these"."""
+    """One column's true labels. A row that is `given` with no class set is the answer "none of these"."""
 
+    # Rows by classes.
     matrix: Bools
+    # For each row, whether its cell was filled in.
     given: Bools
 
     def __getitem__(self, rows: Ints | Bools) -> "Target":
         return Target(self.matrix[rows], self.given[rows])
 
     def right(self, predicted: Bools) -> Bools:
+        """For each row, whether it has a label and `predicted`, rows by classes, is exactly that."""
         return np.asarray((self.matrix == predicted).all(axis=1) & self.given)
 
 
@@ -49,6 +52,7 @@ class LabelColumn(BaseModel):
 
     name: str
     classes: list[str]
+    # What stands between the classes in a cell of a multi-label column.
     separator: str | None = None
     # Whether some of its rows say "none of these", so that it may be predicted.
     allows_none: bool = False
@@ -58,46 +62,64 @@ class LabelColumn(BaseModel):
         return self.separator is not None
 
     def encode(self, cells: Sequence[str | Iterable[str] | None]) -> Bools:
+        """A matrix of rows by classes, true where the row's cell names the class."""
         position = {name: index for index, name in enumerate(self.classes)}
         matrix = np.zeros((len(cells), len(self.classes)), dtype=bool)
         for row, cell in enumerate(cells):
-            if cell is not None:
-                for name in [cell] if isinstance(cell, str) else cell:
-                    matrix[row, position[name]] = True
+            for name in _classes_in(cell):
+                matrix[row, position[name]] = True
         return matrix
 
     def encode_loosely(self, cells: Sequence[Label]) -> Bools:
-        """Another model's answers. A class may have gone since, or changed its spelling."""
-        names = {class_key(name): name for name in self.classes}
-        keys = (map(class_key, [cell] if isinstance(cell, str) else cell or []) for cell in cells)
-        return self.encode([[names[key] for key in cell if key in names] for cell in keys])
+        """As `encode`, for another model's answers: a class may have gone since, or changed its spelling."""
+        name_by_key = {class_key(name): name for name in self.classes}
+        respelled = []
+        for cell in cells:
+            keys = map(class_key, _classes_in(cell))
+            respelled.append([name_by_key[key] for key in keys if key in name_by_key])
+        return self.encode(respelled)
 
     def target(self, cells: Sequence[Label]) -> Target:
+        """The cells as true labels, where None is a row that was given none."""
         return Target(self.encode(cells), np.array([cell is not None for cell in cells], dtype=bool))
 
     def decode(self, matrix: Bools) -> list[Label]:
+        """Each row's label, from a matrix of rows by classes."""
         cells: list[list[str]] = [[] for _ in range(len(matrix))]
         for row, index in np.argwhere(matrix).tolist():
             cells[row].append(self.classes[index])
-        return [cell if self.multi_label else next(iter(cell), None) for cell in cells]
+        if self.multi_label:
+            return list(cells)
+        return [cell[0] if cell else None for cell in cells]
 
     def as_cell(self, label: Label) -> str:
-        """A label as the labels file would have it."""
-        return ((self.separator or "").join(label) or "[]") if isinstance(label, list) else label or ""
+        """A label as the labels file would have it, where `[]` is "none of these"."""
+        if isinstance(label, list):
+            return (self.separator or "").join(label) or "[]"
+        return label or ""
 
 
 class Schema(BaseModel):
+    """What a model reads and what it answers: one or two text columns, and the label columns."""
+
     model_config = ConfigDict(frozen=True)
 
     text_columns: list[str]
     columns: list[LabelColumn]
 
 
-def take(by_column: dict[str, ByRow], rows: Ints | Bools) -> dict[str, ByRow]:
-    return {name: values[rows] for name, values in by_column.items()}
+def take(columns: dict[str, ByRow], rows: Ints | Bools) -> dict[str, ByRow]:
+    """The same rows of each label column's targets, answers or scores."""
+    return {name: values[rows] for name, values in columns.items()}
 
 
 def by_column(scores: Floats, schema: Schema) -> Scores:
-    """From all columns' classes side by side."""
+    """Each label column's part of a matrix that has all the columns' classes side by side."""
     edges = np.cumsum([len(column.classes) for column in schema.columns])[:-1]
     return {column.name: part for column, part in zip(schema.columns, np.hsplit(scores, edges), strict=True)}
+
+
+def _classes_in(cell: str | Iterable[str] | None) -> Iterable[str]:
+    if cell is None:
+        return []
+    return [cell] if isinstance(cell, str) else cell

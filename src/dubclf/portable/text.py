@@ -13,26 +13,33 @@ NOT_WORD = re.compile(r"[\W_]")
 
 
 def clean(value: str) -> str:
-    """What is the same to the eye becomes the same to the model, in training and in prediction."""
-    value = LONE_SURROGATE.sub("\ufffd", INVISIBLE.sub("", value))
+    """The text as a model gets it, in training and in prediction: what is the same to the eye becomes the same."""
+    value = INVISIBLE.sub("", value)
+    value = LONE_SURROGATE.sub("\ufffd", value)
     value = value.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
     return unicodedata.normalize("NFC", value).strip()
 
 
 def fold_spelling(value: str) -> str:
+    """The text in lower case, with е for ё."""
     return value.casefold().replace("ё", "е")
 
 
 @lru_cache(maxsize=50_000)
 def class_key(label: str) -> str:
-    """Equal for labels that differ only in case, ё, spacing, the width of their letters or a final full stop."""
+    """A key that is equal for labels that differ only in case, ё, spacing, letter width or a final full stop."""
     key = " ".join(fold_spelling(unicodedata.normalize("NFKC", label)).split())
     return key.removesuffix(".").rstrip() or key
 
 
 def text_key(text: Text) -> str:
-    """Equal for texts that differ only in case, punctuation, spacing and ё. Emoji and other symbols count."""
-    return "\t".join(NOT_WORD.sub(lambda sign: _if_symbol(sign[0]), fold_spelling(part)) or part for part in text)
+    """A key that is equal for texts that differ only in case, punctuation, spacing and ё. Emoji and symbols count."""
+    halves = []
+    for half in text:
+        letters_and_symbols = NOT_WORD.sub(lambda sign: _if_symbol(sign[0]), fold_spelling(half))
+        # Texts of punctuation alone would otherwise all be equal.
+        halves.append(letters_and_symbols or half)
+    return "\t".join(halves)
 
 
 @cache

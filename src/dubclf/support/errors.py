@@ -1,3 +1,5 @@
+"""`UserError`, and helpers for the wording of its messages."""
+
 from collections.abc import Iterable
 
 from dubclf.portable.errors import NewerFormatError as NewerFormatError
@@ -16,9 +18,13 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
 
 
 def shorten(text: str, limit: int = 80) -> str:
+    """The text on one line, cut with an ellipsis to at most `limit` characters."""
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 def count(number: int, singular: str, plural: str | None = None) -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+    """A number with its English noun, such as `1 row` or `1,200 rows`."""
+    if number == 1:
+        return f"{number:,} {singular}"
+    return f"{number:,} {plural or singular + 's'}"

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from dubclf.classifiers.encoder.model import load_encoder
 from dubclf.classifiers.encoder.network import Network
 from dubclf.portable.calibration import Calibration
-from dubclf.portable.exported import INPUTS
+from dubclf.portable.exported import input_names
 from dubclf.portable.saved import Saved
 from dubclf.portable.tokens import TextTokenizer
 
@@ -61,9 +61,8 @@ def write_graph(
     """Write model.onnx and tokenizer.json, and return the settings to run them with. Weights `apart` load faster."""
     # The example has padding and no dimension of one, or the exporter would fix those in the graph.
     example = tokenizer([(text,) for text in ("а б", "а б в г д", "а б в")]).padded(pad_id)
-    names = [
-        name for name in INPUTS[: 2 + tokenizer.token_types] if name in inspect.signature(module.forward).parameters
-    ]
+    accepted = inspect.signature(module.forward).parameters
+    names = [name for name in input_names(tokenizer) if name in accepted]
     is_large = sum(weight.nbytes for weight in module.parameters()) > LARGEST_FILE_BYTES
     logging.disable(logging.WARNING)  # the exporter and the quantiser talk of options that do not apply
     try:
