@@ -1,6 +1,7 @@
 """The model card of an export."""
 
 import json
+from typing import Any
 
 from dubclf.portable.saved import Saved, parts_of
 from dubclf.portable.schema import LabelColumn
@@ -17,39 +18,44 @@ print(model.predict([{example}]))"""
 
 
 def transformers_card(saved: Saved, column: LabelColumn) -> str:
+    """The README.md of one label column's folder in an `hf` export."""
     example = '{"text": "…", "text_pair": "…"}' if len(saved.schema.text_columns) == 2 else '"Где мой заказ?"'
-    use = PIPELINE_USE.format(options=", top_k=None" if column.multi_label else "", example=example)
-    front = "---\nlanguage: ru\nlibrary_name: transformers\npipeline_tag: text-classification\n---\n\n"
-    return front + _card(saved, [column], use, "Load it in fp32 or bf16: the range of fp16 is too narrow for its head.")
+    options = ", top_k=None" if column.multi_label else ""
+    usage = PIPELINE_USE.format(options=options, example=example)
+    remark = "Load it in fp32 or bf16: the range of fp16 is too narrow for its head."
+    front_matter = "---\nlanguage: ru\nlibrary_name: transformers\npipeline_tag: text-classification\n---\n\n"
+    return front_matter + _card(saved, [column], usage, remark)
 
 
 def onnx_card(saved: Saved) -> str:
+    """The README.md of an ONNX export."""
     example = '("…", "…")' if len(saved.schema.text_columns) == 2 else '"Где мой заказ?"'
     remark = "`classifier.py` is in this folder, and needs only `pip install -r requirements.txt`."
     return _card(saved, saved.schema.columns, ONNX_USE.format(example=example), remark)
 
 
-def _card(saved: Saved, columns: list[LabelColumn], use: str, remark: str) -> str:
+def _column_facts(saved: Saved, column: LabelColumn) -> dict[str, Any]:
+    facts = {"cross_validated": saved.training["metrics"]["labels"][column.name], "classes": column.classes}
+    if column.multi_label:
+        facts["thresholds"] = saved.calibration[column.name].thresholds
+        facts["allows_none"] = column.allows_none
+    return facts
+
+
+def _card(saved: Saved, columns: list[LabelColumn], usage: str, remark: str) -> str:
     training = saved.training
+    members = parts_of(saved) or [saved]
     facts = {
-        "made_from": [part.training["settings"] for part in parts_of(saved) or [saved]],
+        "made_from": [member.training["settings"] for member in members],
         "data": training["data"],
         "quick_run": training["quick"],
-        "columns": {
-            column.name: {"cross_validated": training["metrics"]["labels"][column.name], "classes": column.classes}
-            | (
-                {"thresholds": saved.calibration[column.name].thresholds, "allows_none": column.allows_none}
-                if column.multi_label
-                else {}
-            )
-            for column in columns
-        },
+        "columns": {column.name: _column_facts(saved, column) for column in columns},
     }
     # As JSON in a fence, where no label can start a line, users' names stay text.
     return (
         f"# {training['name']}\n\nA Russian text classifier, trained with dubclf. Its probabilities are calibrated. "
         "Give it texts in Unicode NFC.\n\n"
-        f"```python\n{use}\n```\n\n{remark}\n\n"
+        f"```python\n{usage}\n```\n\n{remark}\n\n"
         "The figures below are from cross-validation; these weights were then trained on all rows. Where a column has "
         "thresholds, its answer is every class at or above its own, or else the closest, unless it allows none.\n\n"
         f"```json\n{json.dumps(facts, ensure_ascii=False, indent=2)}\n```\n"

@@ -36,6 +36,7 @@ def model_entries(params: Params) -> dict[str, Kind]:
 
 
 def run_list(params: Params) -> list[str]:
+    """The names of the models to train: `run`, checked against `models`."""
     names = params.get("run")
     if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
         raise UserError(f"params.yaml: `run` should list models, such as `run: [tfidf, tiny2]`; found {names!r}.")
@@ -46,21 +47,24 @@ def run_list(params: Params) -> list[str]:
 
 
 def check_names(names: list[str], entries: dict[str, Kind]) -> None:
-    if unknown := [name for name in names if name not in entries]:
+    """Refuse names that have no entry in `models`."""
+    unknown = [name for name in names if name not in entries]
+    if unknown:
         raise UserError(f"Unknown model {listing(map(repr, unknown))}. params.yaml has: {listing(entries, limit=30)}.")
 
 
 def _entry(where: str, values: object, shared: dict[str, object]) -> Kind:
+    """One entry, from its own `values` over the `shared` ones of `train`. Messages call it `where`."""
     if not isinstance(values, dict):
         raise UserError(f"params.yaml: {where} should hold `key: value` pairs; found {values!r}.")
-    name = values.get("kind", "encoder")
-    if not isinstance(name, str) or name not in KINDS:
-        raise UserError(f"params.yaml: {where}.kind should be one of {listing(KINDS)}; found {name!r}.")
+    kind = values.get("kind", "encoder")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise UserError(f"params.yaml: {where}.kind should be one of {listing(KINDS)}; found {kind!r}.")
     # The keys of `train` that this kind lacks are checked and then dropped, so that they never refit it.
-    foreign = TrainSettings.model_fields.keys() - KINDS[name].model_fields.keys()
-    parse(TrainSettings, {key: value for key, value in values.items() if key in foreign}, where)
-    own = {key: value for key, value in (shared | values).items() if key not in foreign}
-    return parse(KINDS[name], own | {"kind": name}, where)
+    unused_keys = TrainSettings.model_fields.keys() - KINDS[kind].model_fields.keys()
+    parse(TrainSettings, {key: value for key, value in values.items() if key in unused_keys}, where)
+    settings = {key: value for key, value in (shared | values).items() if key not in unused_keys}
+    return parse(KINDS[kind], settings | {"kind": kind}, where)
 
 
 def recorded_entry(settings: dict[str, Any]) -> Kind:

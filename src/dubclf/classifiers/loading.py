@@ -2,6 +2,7 @@
 
 import pickle
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 from dubclf.classifiers.kinds import KINDS
@@ -15,10 +16,19 @@ ATTEMPTS = 10
 STACK = "stack"
 
 
+class OpenModel(NamedTuple):
+    saved: Saved
+    model: Scorer
+
+
 def load_model(saved: Saved, device: str) -> Scorer:
+    """The model that `saved` describes, with its weights loaded and tried on one text."""
+
     def load_one(part: Saved) -> Scorer:
         kind = part.config["kind"]
-        return EXPORTED[kind](part) if kind in EXPORTED else KINDS[kind].load(part, device)
+        if kind in EXPORTED:
+            return EXPORTED[kind](part)
+        return KINDS[kind].load(part, device)
 
     try:
         model = load_parts(saved, load_one)
@@ -30,8 +40,11 @@ def load_model(saved: Saved, device: str) -> Scorer:
         raise damaged(saved.folder, error) from error
 
 
-def open_model(path: Path, device: str = "auto", cache: Path | None = None) -> tuple[Saved, Scorer]:
-    """Had the folder changed meanwhile, this could be one model's weights with another's classes."""
+def open_model(path: Path, device: str = "auto", cache: Path | None = None) -> OpenModel:
+    """The model that answers for a folder, with its description.
+
+    It starts again if the folder changed meanwhile, which could give one model's weights with another's classes.
+    """
     for _ in range(ATTEMPTS):
         before = fingerprint(path)
         try:
@@ -42,17 +55,18 @@ def open_model(path: Path, device: str = "auto", cache: Path | None = None) -> t
                 raise
         else:
             if before and fingerprint(path) == before:
-                return saved, model
+                return OpenModel(saved, model)
     raise UserError(f"{path} keeps changing while it is loaded. Try again when training has ended.")
 
 
 def answering(saved: Saved) -> Saved:
-    """A folder's stack if it has one."""
-    return open_saved(saved.folder / STACK, saved.cache) if (saved.folder / STACK).is_dir() else saved
+    """The description of the model that gives a folder's answers: its stack if it has one, or else itself."""
+    stack_folder = saved.folder / STACK
+    return open_saved(stack_folder, saved.cache) if stack_folder.is_dir() else saved
 
 
 def whole_model(path: Path) -> dict[str, Path]:
-    """The files of a model that is fit to be copied. One that has no checksums must load."""
+    """A model's files by name, once it is known to be undamaged: by its checksums, or failing those by loading it."""
     saved = open_saved(path)
     if not (saved.folder / CHECKSUMS).exists():
         load_model(saved, "cpu")
@@ -60,6 +74,7 @@ def whole_model(path: Path) -> dict[str, Path]:
 
 
 def fingerprint(path: Path) -> dict[Path, tuple[int, ...]]:
+    """A value that changes when any file in the folder does. It is empty if the folder cannot be read."""
     try:
         return {file: stamp(file) for file in files_in(whole_folder(path)).values()}
     except OSError:

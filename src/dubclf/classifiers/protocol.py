@@ -23,6 +23,8 @@ EncoderUse = Literal["none", "frozen", "fine-tuned"]
 
 @dataclass(frozen=True)
 class Examples:
+    """Texts with their labels, and the group of each if that is known."""
+
     texts: list[Text]
     targets: Targets
     groups: list[str] | None = None
@@ -67,6 +69,8 @@ class Task:
 
 
 class Epoch(BaseModel):
+    """One epoch's mean training loss, and its loss and score on the early-stopping rows if there are any."""
+
     train_loss: float
     stop_loss: float | None = None
     stop_score: float | None = None
@@ -94,6 +98,8 @@ class FitLog(BaseModel):
 
 
 class Model(Scorer, Protocol):
+    """A model that has just been fitted."""
+
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the model's own files, and return what dub_config.json must hold to load them."""
 
@@ -112,48 +118,51 @@ class Kind(SharedSettings):
     kind: str
 
     @abstractmethod
-    def fit(self, task: Task) -> tuple[Model, FitLog]: ...
+    def fit(self, task: Task) -> tuple[Model, FitLog]:
+        """A model trained on `task.train`, and how its training went."""
 
     @classmethod
     @abstractmethod
-    def load(cls, saved: Saved, device: str) -> Scorer: ...
+    def load(cls, saved: Saved, device: str) -> Scorer:
+        """The model that `Model.save` wrote to `saved.folder`."""
 
     @abstractmethod
     def describe(self) -> str:
-        """What it is made from, for the summary."""
+        """What it is made from, in a few words that tell it from the other models in the summary's table."""
 
     def advise(self, problem: Problem) -> str:
-        """Only with settings that it has, and none that is already on."""
+        """A sentence on what to change. It names only settings that this kind has, and none that is already on."""
         if problem == "collapsed" and self.class_weights == "none":
             return tr("Set its `class_weights: sqrt`.")
         return tr("Try other settings, or another model.")
 
     def find_checkpoint(self, download: bool = True) -> Checkpoint | None:
-        """The pretrained files that it starts from."""
+        """The pretrained files that it starts from, or None if it starts from nothing."""
         return None
 
     def try_out(self) -> None:
         """Raise the error that a fit would meet in its checkpoint."""
 
     def borrowed_files(self) -> dict[str, Path]:
-        """Those that its model folder takes unchanged from elsewhere. The store of fits need not hold them."""
+        """The files that its model folder takes unchanged from elsewhere, by name. The store need not hold them."""
         return {}
 
     def memory_bytes(self) -> int:
-        """What a fit takes on a CPU."""
+        """About how much memory a fit takes on a CPU."""
         return 1024**3
 
     def for_rows(self, row_count: int) -> Self:
-        """With whatever depends on the size of the file settled, so that the folds and the final fit agree."""
+        """This entry with whatever depends on the file's size settled, so that the folds and the final fit agree."""
         return self
 
     @property
     def stops_early(self) -> bool:
+        """Whether a fold's fit wants rows set aside in `Task.stop`."""
         return False
 
     @classmethod
     def export_onnx(cls, saved: Saved, folder: Path, int8: bool) -> dict[str, Any] | None:
-        """Write what `exported.py` runs, and return its dub_config.json. None if this kind has no such form."""
+        """Write what `portable/exported.py` runs, and return its dub_config.json. None if it has no such form."""
         return None
 
     @classmethod
@@ -166,10 +175,14 @@ class FromCheckpoint(Kind, CheckpointSettings):
     """A kind that starts from a pretrained encoder."""
 
     def describe(self) -> str:
-        return self.checkpoint + (plural(self.layers, ", {} layer", ", {} layers") if self.layers else "")
+        if not self.layers:
+            return self.checkpoint
+        return self.checkpoint + plural(self.layers, ", {} layer", ", {} layers")
 
     def advise(self, problem: Problem) -> str:
-        return tr("Raise `max_len` if their ends matter.") if problem == "truncated" else super().advise(problem)
+        if problem == "truncated":
+            return tr("Raise `max_len` if their ends matter.")
+        return super().advise(problem)
 
     def find_checkpoint(self, download: bool = True) -> Checkpoint:
         return find_checkpoint(self, download)
@@ -177,7 +190,12 @@ class FromCheckpoint(Kind, CheckpointSettings):
 
 def class_weights(target: Target, multi_label: bool, mode: str) -> Floats:
     """A weight per class, from these rows alone. In a multi-label column it weighs a class's positives."""
-    rows, sizes = target.given.sum(), np.maximum(target.matrix.sum(axis=0), 1)
-    present = max(target.matrix.any(axis=0).sum(), 1)
-    balanced = np.maximum(rows - sizes, 1) / sizes if multi_label else rows / (sizes * present)
+    rows = target.given.sum()
+    class_sizes = np.maximum(target.matrix.sum(axis=0), 1)
+    if multi_label:
+        negatives = np.maximum(rows - class_sizes, 1)
+        balanced = negatives / class_sizes
+    else:
+        classes_present = max(target.matrix.any(axis=0).sum(), 1)
+        balanced = rows / (class_sizes * classes_present)
     return balanced ** {"none": 0.0, "sqrt": 0.5, "balanced": 1.0}[mode]

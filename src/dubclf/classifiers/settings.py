@@ -10,11 +10,15 @@ Rate = Annotated[float, Field(gt=0, le=1)]
 
 
 class SharedSettings(Settings):
+    """The keys that every kind has."""
+
     seed: int = Field(default=42, ge=0, lt=2**32)
     class_weights: Literal["none", "sqrt", "balanced"] = "none"
 
 
 class TrainSettings(SharedSettings):
+    """All the keys of `train`, which are those of fine-tuning. docs/params.md explains each."""
+
     max_len: int = Field(default=128, ge=8)
     pooling: Literal["cls", "mean"] = "cls"
     head_init: Literal["random", "probe"] = "random"
