@@ -8,5 +8,8 @@ from dubclf.portable.answering import Answering
 
 
 class Classifier(Answering):
+    """The model in a folder, of any kind, trained or exported."""
+
     def __init__(self, path: str | PathLike[str], device: str = "auto") -> None:
-        super().__init__(*open_model(Path(path), device))
+        opened = open_model(Path(path), device)
+        super().__init__(opened.saved, opened.model)

@@ -22,72 +22,103 @@ WORDS_TRIED = 100
 WORDS_SHOWN = 5
 SIMILAR_SHOWN = 3
 TEXTS_TOGETHER = 64
+# One column's `words` and `similar` rows.
 Why = dict[str, list[Any]]
 
 
 def words_of(text: Text) -> list[str]:
-    return list(dict.fromkeys(word for half in text for word in WORD.findall(half)))[:WORDS_TRIED]
+    """The text's first distinct words, as many as are tried."""
+    words = [word for half in text for word in WORD.findall(half)]
+    return list(dict.fromkeys(words))[:WORDS_TRIED]
 
 
 def without(text: Text, word: str) -> Text:
-    return tuple(" ".join(WORD.sub(lambda found: found[0] * (found[0] != word), half).split()) for half in text)
+    """The text with every occurrence of the word taken out."""
+
+    def unless_it_is_the_word(match: re.Match[str]) -> str:
+        return "" if match[0] == word else match[0]
+
+    return tuple(" ".join(WORD.sub(unless_it_is_the_word, half).split()) for half in text)
 
 
 class Explainer:
-    """A model folder holds no training texts, so similar rows come from the project, if this is one."""
+    """Explains by occlusion: a word matters by how far the answer falls when the text is scored without it.
+
+    A model folder holds no training texts, so similar rows come from the project, if this is one.
+    """
 
     def __init__(self, model: Answering) -> None:
-        self.model, self.rows = model, None
+        self.model = model
+        self.rows: Rows | None = None
         with suppress(UserError):
-            rows: Rows = read_rows(DEFAULT_LAYOUT.processed)
+            rows = read_rows(DEFAULT_LAYOUT.processed)
             self.lines = read_table(DEFAULT_LAYOUT.lines)["line"].to_pylist()
-            self.rows, self.similar = rows, SimilarTexts([" ".join(text) for text in rows.texts])
+            self.similar = SimilarTexts([" ".join(text) for text in rows.texts])
+            self.rows = rows
 
     def __call__(self, texts: list[Text]) -> list[dict[str, Why]]:
-        found: list[dict[str, Why]] = []
-        for some in (texts[start : start + TEXTS_TOGETHER] for start in range(0, len(texts), TEXTS_TOGETHER)):
-            words, first = list(map(words_of, some)), 0
-            variants = [[text, *(without(text, word) for word in own)] for text, own in zip(some, words, strict=True)]
-            said = self.model.calibrated([variant for own in variants for variant in own])
-            for text, own in zip(some, words, strict=True):
-                rows, near = slice(first, first + len(own) + 1), self._nearest(text)
-                found.append(
-                    {
-                        column.name: {
-                            "words": _telling(
-                                own, said.probabilities[column.name][rows], said.answers[column.name][first]
-                            ),
-                            "similar": self._labelled(near, column.name),
-                        }
-                        for column in self.model.schema.columns
-                    }
-                )
-                first = rows.stop
-        return found
+        """For each text, the reasons for its answer in each label column."""
+        explanations = []
+        for start in range(0, len(texts), TEXTS_TOGETHER):
+            explanations += self._explain_together(texts[start : start + TEXTS_TOGETHER])
+        return explanations
 
-    def _nearest(self, text: Text) -> list[int]:
-        return [row for row, _ in self.similar.nearest(" ".join(text), 10 * SIMILAR_SHOWN)] if self.rows else []
+    def _explain_together(self, texts: list[Text]) -> list[dict[str, Why]]:
+        words_by_text = [words_of(text) for text in texts]
+        # Each whole text is followed by its copies that lack one word each.
+        variants = []
+        for text, words in zip(texts, words_by_text, strict=True):
+            variants.append(text)
+            variants.extend(without(text, word) for word in words)
+        calibrated = self.model.calibrated(variants)
 
-    def _labelled(self, near: list[int], name: str) -> list[dict[str, Any]]:
-        if not (self.rows and name in self.rows.targets):
+        explanations = []
+        start = 0
+        for text, words in zip(texts, words_by_text, strict=True):
+            end = start + 1 + len(words)
+            neighbours = self._neighbours(text)
+            explanation: dict[str, Why] = {}
+            for column in self.model.schema.columns:
+                probabilities = calibrated.probabilities[column.name][start:end]
+                answer = calibrated.answers[column.name][start]
+                explanation[column.name] = {
+                    "words": _strongest_words(words, probabilities, answer),
+                    "similar": self._labelled_examples(neighbours, column.name),
+                }
+            explanations.append(explanation)
+            start = end
+        return explanations
+
+    def _neighbours(self, text: Text) -> list[int]:
+        """The project's rows that are most like the text. They are more than are shown, as some may lack a label."""
+        if not self.rows:
             return []
-        labels, texts = self.rows.table[f"label.{name}"], self.rows.texts
-        return [
-            {
-                "text": texts[row][0] if len(texts[row]) == 1 else texts[row],
-                "label": labels[row].as_py(),
-                "line": self.lines[row],
-            }
-            for row in near
-            if self.rows.targets[name].given[row]
-        ][:SIMILAR_SHOWN]
+        return [row for row, _ in self.similar.nearest(" ".join(text), 10 * SIMILAR_SHOWN)]
+
+    def _labelled_examples(self, neighbours: list[int], column: str) -> list[dict[str, Any]]:
+        """The text, label and line of the first few neighbours that have a label in this column."""
+        if not self.rows or column not in self.rows.targets:
+            return []
+        labels = self.rows.table[f"label.{column}"]
+        labelled = [row for row in neighbours if self.rows.targets[column].given[row]]
+        examples = []
+        for row in labelled[:SIMILAR_SHOWN]:
+            text = self.rows.texts[row]
+            shown_text = text[0] if len(text) == 1 else text
+            examples.append({"text": shown_text, "label": labels[row].as_py(), "line": self.lines[row]})
+        return examples
 
 
-def _telling(words: list[str], probabilities: Floats, answer: Bools) -> list[str]:
-    """The first row is the whole text's, and each other that of the text without one word."""
-    shares = probabilities.clip(1e-12, 1 - 1e-12)
-    odds = np.log(shares / (1 - shares))
+def _strongest_words(words: list[str], probabilities: Floats, answer: Bools) -> list[str]:
+    """The words whose removal lowers the answer's log-odds most, the strongest first.
+
+    `probabilities` has a row for the whole text and then one for the text without each word. `answer` marks the
+    classes that the whole text was given.
+    """
+    probabilities = probabilities.clip(1e-12, 1 - 1e-12)
+    log_odds = np.log(probabilities / (1 - probabilities))
     # For "none of these", the words that keep the likeliest class down.
-    support = odds[:, answer].sum(axis=1) if answer.any() else -odds.max(axis=1)
+    support = log_odds[:, answer].sum(axis=1) if answer.any() else -log_odds.max(axis=1)
     drops = support[0] - support[1:]
-    return [words[at] for at in np.argsort(-drops, kind="stable")[:WORDS_SHOWN] if drops[at] > 0]
+    strongest = np.argsort(-drops, kind="stable")[:WORDS_SHOWN]
+    return [words[index] for index in strongest if drops[index] > 0]

@@ -1,8 +1,10 @@
 """`dubclf export`. An export is written only if it agrees with the trained model on real rows."""
 
+from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,13 +37,34 @@ FP32_TOLERANCE = 1e-4
 INT8_AGREEMENT = 0.98
 
 
+@dataclass(frozen=True)
+class Agreement:
+    """How close an export is to the trained model, in the worst column, alone or in batches."""
+
+    # In any probability.
+    largest_gap: float
+    # As a share of the rows.
+    same_labels: float
+
+    def is_enough_for(self, export_format: str) -> bool:
+        if export_format == "onnx-int8":
+            return self.same_labels >= INT8_AGREEMENT
+        return self.largest_gap <= FP32_TOLERANCE
+
+    def __str__(self) -> str:
+        return (
+            f"{self.same_labels:.1%} of labels are the same, and probabilities differ by at most {self.largest_gap:.2g}"
+        )
+
+
 def export(model: Path, export_format: str, output: Path, source: Path | None) -> None:
+    """Write the model in this format to `output`, after checking it on the texts of `source` or of the project."""
     if export_format not in FORMATS:
         raise UserError(f"--format should be one of {', '.join(FORMATS)}; found {export_format!r}.")
-    saved = answering(open_saved(model))
     if export_format == "hf":
-        saved = _fine_tuned(open_saved(model), saved)
+        saved = _part_for_transformers(open_saved(model))
     else:
+        saved = answering(open_saved(model))
         require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     output = output.resolve()
     _check_replaceable(output)
@@ -51,22 +74,21 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
         if export_format == "hf":
             exported = _kind(saved).export_hf(saved, draft)
             if exported is None:
-                raise UserError(f"{model} is a {saved.config['kind']} model, which has no such form. {_instead()}")
+                raise UserError(f"{model} is a {saved.config['kind']} model, which has no such form. {_alternatives()}")
         else:
             _write_onnx(saved, draft, int8=export_format == "onnx-int8")
             write_text(draft / "README.md", onnx_card(saved))
             write_runtime(draft)
             exported = load_model(open_saved(draft), "cpu")
         note(f"Checking the export of {saved.training['name']} on {len(texts):,} rows.")
-        gap, agreement = _compare(saved, load_model(saved, "cpu").scores(texts), exported, texts)
+        agreement = _compare(saved, exported, texts)
         del exported  # Windows cannot move files that it has open
-        found = f"{agreement:.1%} of labels are the same, and probabilities differ by at most {gap:.2g}"
-        if not (agreement >= INT8_AGREEMENT if export_format == "onnx-int8" else gap <= FP32_TOLERANCE):
+        if not agreement.is_enough_for(export_format):
             needed = f"int8 must keep {INT8_AGREEMENT:.0%} of labels, and the other formats be within {FP32_TOLERANCE}"
-            raise UserError(f"The export disagrees with the trained model and was not written: {found}. {needed}.")
-        checked = {"rows": len(texts), "largest_gap": gap, "same_labels": agreement}
+            raise UserError(f"The export disagrees with the trained model and was not written: {agreement}. {needed}.")
+        checked = {"rows": len(texts), "largest_gap": agreement.largest_gap, "same_labels": agreement.same_labels}
         write_json(draft / RECORD, {"format": export_format, "checked": checked, "files": [*files_in(draft), RECORD]})
-    note(f"Alone and in padded batches, {found}.")
+    note(f"Alone and in padded batches, {agreement}.")
     print(output)
 
 
@@ -86,53 +108,62 @@ def _kind(saved: Saved) -> type[Kind]:
     return KINDS[saved.config["kind"]]
 
 
-def _fine_tuned(top: Saved, whole: Saved) -> Saved:
-    """Stock transformers can hold only one encoder."""
-    found = next(iter(parts_of(top)), top)
-    if found.folder != whole.folder and _kind(found).ENCODER_USE == "fine-tuned":
-        note(
-            f"This writes only the encoder {found.training['name']}, and not {whole.training['name']}. ONNX takes all."
-        )
-    return found
+def _part_for_transformers(saved: Saved) -> Saved:
+    """The one model that stock transformers is to hold: a blend's first part, or the model around a stack."""
+    whole = answering(saved)
+    parts = parts_of(saved)
+    part = parts[0] if parts else saved
+    if part.folder != whole.folder and _kind(part).ENCODER_USE == "fine-tuned":
+        note(f"This writes only the encoder {part.training['name']}, and not {whole.training['name']}. ONNX takes all.")
+    return part
 
 
 def _write_onnx(saved: Saved, folder: Path, int8: bool) -> None:
+    """Write a model folder that `portable` can run. A stack has such a folder inside it for each part."""
     folder.mkdir(exist_ok=True)
-    if parts := parts_of(saved):
+    parts = parts_of(saved)
+    config: dict[str, Any] | None
+    if parts:
         for part in parts:
             _write_onnx(part, folder / part.training["name"], int8)
         config = saved.config | {"parts": [part.training["name"] for part in parts]}
-    elif not (config := _kind(saved).export_onnx(saved, folder, int8) or {}):
+    else:
+        config = _kind(saved).export_onnx(saved, folder, int8)
+    if not config:
         raise UserError(f"{saved.folder} is a {saved.config['kind']} model, which has no such form.")
     describe_model(folder, saved.schema, config)
     copy_files({name: saved.folder / name for name in ("calibration.json", "train_config.json")}, folder)
 
 
-def _instead() -> str:
-    for name, record in (
-        (path.name, find_record(path.name, DEFAULT_LAYOUT)) for path in sorted(DEFAULT_LAYOUT.models.glob("*"))
-    ):
+def _alternatives() -> str:
+    """Advice for a model that transformers cannot hold. It names one of the project's that it can, if there is one."""
+    for folder in sorted(DEFAULT_LAYOUT.models.glob("*")):
+        record = find_record(folder.name, DEFAULT_LAYOUT)
         if record and record.cv.source.entry.ENCODER_USE == "fine-tuned":
-            return f"Use --format onnx, or export this one instead: --model {DEFAULT_LAYOUT.model(name)}"
+            return f"Use --format onnx, or export this one instead: --model {DEFAULT_LAYOUT.model(folder.name)}"
     return "Use --format onnx."
 
 
 def _check_replaceable(output: Path) -> None:
+    """Refuse a place that holds anything but what an earlier export wrote, and Python's cache of it."""
     if not output.exists():
         return
-    ours = read_json(output / RECORD)["files"] if (output / RECORD).is_file() else []
-    if output.is_file() or any(name not in ours and "__pycache__" not in name for name in files_in(output)):
+    exported_files = read_json(output / RECORD)["files"] if (output / RECORD).is_file() else []
+    if output.is_file() or any(name not in exported_files and "__pycache__" not in name for name in files_in(output)):
         raise UserError(f"{output} holds files that are not an earlier export. Choose a new folder.")
 
 
 def _real_texts(saved: Saved, source: Path | None) -> list[Text]:
+    """The texts to check an export on: the first of `source`, or else a sample of the project's."""
     columns = saved.schema.text_columns
+    texts = []
     if source:
         with open_texts(source, columns) as table:
-            texts = list(islice((row.text for row in table.rows if any(row.text)), CHECKED_ROWS))
-    else:
+            filled = (row.text for row in table.rows if any(row.text))
+            texts = list(islice(filled, CHECKED_ROWS))
+    elif DEFAULT_LAYOUT.processed.is_dir():
         # The prepared rows are in the order of their hashes, so the first are a random sample.
-        texts = read_rows(DEFAULT_LAYOUT.processed).texts[:CHECKED_ROWS] if DEFAULT_LAYOUT.processed.is_dir() else []
+        texts = read_rows(DEFAULT_LAYOUT.processed).texts[:CHECKED_ROWS]
     if not texts or len(texts[0]) != len(columns):
         raise UserError(
             "An export is checked on real texts. Run this in the model's project, or give a file with --input."
@@ -140,14 +171,22 @@ def _real_texts(saved: Saved, source: Path | None) -> list[Text]:
     return texts
 
 
-def _compare(saved: Saved, logits: Scores, exported: Scorer, texts: list[Text]) -> tuple[float, float]:
-    """The largest gap in a probability, and the lowest share of equal labels in any column, alone or batched."""
-    gaps, agreements = [], []
-    for size, sample in ((1, texts[:CHECKED_ALONE]), (BATCH_ROWS, texts)):
-        batches = [exported.scores(sample[start : start + size]) for start in range(0, len(sample), size)]
-        found = calibrate(saved.calibration, {name: np.concatenate([of[name] for of in batches]) for name in logits})
-        expected = calibrate(saved.calibration, {name: scores[: len(sample)] for name, scores in logits.items()})
-        for name in logits:
-            gaps.append(np.abs(found.probabilities[name] - expected.probabilities[name]).max())
-            agreements.append((found.answers[name] == expected.answers[name]).all(axis=1).mean())
-    return float(np.max(gaps)), float(np.min(agreements))
+def _compare(saved: Saved, exported: Scorer, texts: list[Text]) -> Agreement:
+    """How well the export agrees with the trained model, given the texts one at a time and in padded batches."""
+    trained_scores = load_model(saved, "cpu").scores(texts)
+    gaps = []
+    same_labels = []
+    for batch_rows, sample in ((1, texts[:CHECKED_ALONE]), (BATCH_ROWS, texts)):
+        actual = calibrate(saved.calibration, _score_in_batches(exported, sample, batch_rows))
+        sample_scores = {name: scores[: len(sample)] for name, scores in trained_scores.items()}
+        expected = calibrate(saved.calibration, sample_scores)
+        for name in trained_scores:
+            gaps.append(np.abs(actual.probabilities[name] - expected.probabilities[name]).max())
+            same_labels.append((actual.answers[name] == expected.answers[name]).all(axis=1).mean())
+    # Unlike Python's max, numpy's passes on a NaN.
+    return Agreement(largest_gap=float(np.max(gaps)), same_labels=float(np.min(same_labels)))
+
+
+def _score_in_batches(model: Scorer, texts: list[Text], batch_rows: int) -> Scores:
+    batches = [model.scores(texts[start : start + batch_rows]) for start in range(0, len(texts), batch_rows)]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

@@ -17,7 +17,12 @@ from dubclf.support.errors import UserError
 WATCH_SECONDS = 1.0
 BATCH_TEXTS = 256
 
-Answered = tuple[Classifier, list[dict[str, Prediction]]]
+
+class Answered(NamedTuple):
+    # The one that answered, which may have been replaced since.
+    classifier: Classifier
+    # For each text, by label column.
+    predictions: list[dict[str, Prediction]]
 
 
 class _Request(NamedTuple):
@@ -26,14 +31,19 @@ class _Request(NamedTuple):
 
 
 class LiveModel:
+    """One thread answers the requests in turn, and another loads the model anew when its folder changes."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self.seen = folder, fingerprint(folder)
+        self.folder = folder
+        self.last_fingerprint = fingerprint(folder)
         self.classifier = Classifier(folder)
+        # None tells the answering thread to end.
         self.waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self.stopping = threading.Event()
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Keep the two threads going for the length of the block."""
         for work in (self._answer_requests, self._watch):
             threading.Thread(target=work, daemon=True).start()
         try:
@@ -43,19 +53,29 @@ class LiveModel:
             self.waiting.put(None)
 
     def submit(self, texts: list[Input]) -> Future[Answered]:
+        """The future answer to these texts, which join the queue."""
         request = _Request(texts, Future())
         self.waiting.put(request)
         return request.answer
 
     def _answer_requests(self) -> None:
-        # Requests that came while the last batch ran share the next one. None waits for company.
         while request := self.waiting.get():
-            batch, size = [request], len(request.texts)
-            with suppress(queue.Empty):
-                while size < BATCH_TEXTS and (request := self.waiting.get_nowait()):
-                    batch.append(request)
-                    size += len(request.texts)
-            self._answer([request for request in batch if request.answer.set_running_or_notify_cancel()])
+            batch = self._fill_batch(request)
+            not_cancelled = [request for request in batch if request.answer.set_running_or_notify_cancel()]
+            self._answer(not_cancelled)
+
+    def _fill_batch(self, first: _Request) -> list[_Request]:
+        """This request and those that came while the last batch ran. None waits for company."""
+        batch = [first]
+        text_count = len(first.texts)
+        with suppress(queue.Empty):
+            while text_count < BATCH_TEXTS:
+                request = self.waiting.get_nowait()
+                if request is None:
+                    break
+                batch.append(request)
+                text_count += len(request.texts)
+        return batch
 
     def _answer(self, batch: list[_Request]) -> None:
         classifier = self.classifier
@@ -69,12 +89,12 @@ class LiveModel:
                     self._answer([request])
             return
         for request in batch:
-            request.answer.set_result((classifier, [next(answers) for _ in request.texts]))
+            request.answer.set_result(Answered(classifier, [next(answers) for _ in request.texts]))
 
     def _watch(self) -> None:
         while not self.stopping.wait(WATCH_SECONDS):
-            found = fingerprint(self.folder)
-            if not found or found == self.seen:
+            current = fingerprint(self.folder)
+            if not current or current == self.last_fingerprint:
                 continue
             try:
                 self.classifier = Classifier(self.folder)
@@ -82,4 +102,4 @@ class LiveModel:
                 note(f"Now serving {training['name']}, with a CV score of {training['metrics']['cv_score']:.3f}.")
             except (UserError, OSError) as error:
                 warn(f"The old model stays in service. {error}")
-            self.seen = found
+            self.last_fingerprint = current

@@ -1,4 +1,4 @@
-"""`dubclf serve`."""
+"""`dubclf serve`: the routes, the shapes of their bodies, and the limits on a request."""
 
 import asyncio
 import json
@@ -57,7 +57,7 @@ class Health(Identity):
 
 
 class BodyLimit:
-    """Counts bytes as they come, since a chunked request states no length."""
+    """Middleware that refuses a large body. It counts bytes as they come, since a chunked request states no length."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -77,9 +77,13 @@ class BodyLimit:
 
 
 def _parse(content: bytes, content_type: str) -> Texts:
-    """The list is counted before its items are looked at, as each bad one would cost a report of its own."""
+    """A request's texts, or a 413 or 422 that says what is wrong with it.
+
+    The list is counted before its items are looked at, as each bad one would cost a report of its own.
+    """
+    media_type = content_type.partition(";")[0].strip().lower()
     try:
-        if not re.fullmatch(r"(application/(.+\+)?json)?", content_type.partition(";")[0].strip().lower()):
+        if not re.fullmatch(r"(application/(.+\+)?json)?", media_type):
             raise ValueError("its Content-Type is not JSON's")
         body = json.loads(content)
         if not isinstance(body, dict) or list(body) != ["texts"] or not isinstance(body["texts"], list):
@@ -107,11 +111,14 @@ def make_app(live: LiveModel) -> FastAPI:
     async def predict(request: Request) -> dict[str, Any]:
         body = _parse(await request.body(), request.headers.get("content-type", ""))
         try:
-            classifier, answers = await asyncio.wrap_future(live.submit(list(body.texts)))
+            answered = await asyncio.wrap_future(live.submit(list(body.texts)))
         except UserError as error:
             raise HTTPException(422, str(error)) from error
-        texts = map(classifier.as_text, body.texts)
-        return _identity(classifier) | {"predictions": list(map(as_json, texts, answers))}
+        records = [
+            as_json(answered.classifier.as_text(text), predictions)
+            for text, predictions in zip(body.texts, answered.predictions, strict=True)
+        ]
+        return _identity(answered.classifier) | {"predictions": records}
 
     @app.get("/health", response_model=Health)
     async def health() -> dict[str, Any]:
@@ -126,16 +133,19 @@ def make_app(live: LiveModel) -> FastAPI:
 
 
 def serve(model: Path, host: str, port: int) -> None:
+    """Print the server's address, and answer requests until it is stopped."""
     live = LiveModel(model)
+    is_ipv6 = ":" in host
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
     except OSError as error:
         raise UserError(
             f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host."
         ) from error
     # Inherited by each connection. Without it a small answer waits 40 ms for the client's acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    url_host = f"[{host}]" if is_ipv6 else host
+    address = f"http://{url_host}:{listener.getsockname()[1]}"
     note(f"Serving {live.classifier.saved.training['name']}. The API is described at {address}/docs. Stop with Ctrl-C.")
     print(address, flush=True)
     with live.running():

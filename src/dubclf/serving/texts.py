@@ -16,17 +16,20 @@ from dubclf.support.messages import message
 class TextRow(NamedTuple):
     line: int
     text: Text
+    # The whole row, with the text's cells among them.
     cells: list[str]
 
 
 class TextTable(NamedTuple):
     header: list[str]
+    # Where the text columns are in the header.
     text_positions: list[int]
     rows: Iterator[TextRow]
 
 
 @contextmanager
 def open_texts(path: Path, columns: list[str]) -> Iterator[TextTable]:
+    """The file as a table whose rows are read as they are asked for. `columns` names its text columns."""
     with open_table(path, columns) as table:
         try:
             positions = table.positions(columns)
