@@ -4,34 +4,28 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from dubclf.dataset.settings import data_settings
-from dubclf.portable.answering import Prediction
 from dubclf.portable.schema import Schema
-from dubclf.portable.text import Text, clean
+from dubclf.portable.text import clean
 from dubclf.reading.files import STANDARD_INPUT
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.explain import Explainer
+from dubclf.serving.output import json_records, open_output, table_header, table_rows
 from dubclf.serving.texts import TextRow, TextTable, open_texts
-from dubclf.support.console import console, json_line, note, printable, warn
+from dubclf.support.console import console, note, warn
 from dubclf.support.errors import UserError, count
-from dubclf.support.files import new_file
 from dubclf.support.params import read_params
-from dubclf.support.spreadsheet import CSV_ENCODING, csv_text, streamed_workbook
 
 # Rows are batched by length within a chunk, and written in their own order.
 CHUNK_ROWS = 2048
 PROGRESS_SECONDS = 5
 FILE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl?|parquet)$", re.IGNORECASE)
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".xlsx": "xlsx"}
-
-Predictions = dict[str, Prediction]
 
 
 def predict(
@@ -65,11 +59,11 @@ def predict(
     reading = open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
     with (
         nullcontext(_typed(texts, schema)) if texts else reading as table,
-        _destination(output, output_format) as write,
+        open_output(output, output_format) as write,
     ):
         if output_format != "jsonl":
-            write([_table_header(table, schema, explain)])
-        shaped = _records if output_format == "jsonl" else _table_rows
+            write([table_header(table, schema, explain)])
+        shaped = json_records if output_format == "jsonl" else table_rows
         done, told = 0, time.monotonic()
         while chunk := list(islice(table.rows, CHUNK_ROWS)):
             answers = classifier.answers([row.text for row in chunk], thresholds)
@@ -106,22 +100,6 @@ def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[s
     return thresholds
 
 
-def as_json(text: Text, answers: Predictions) -> dict[str, Any]:
-    labels = {
-        name: {"label": answer.label, "confidence": _rounded(answer)} | ({"why": answer.why} if answer.why else {})
-        for name, answer in answers.items()
-    }
-    return {"text": text[0] if len(text) == 1 else text, "labels": labels}
-
-
-def _joined(text: str | Text) -> str:
-    return text if isinstance(text, str) else " || ".join(text)
-
-
-def _rounded(answer: Prediction) -> float | None:
-    return None if answer.confidence is None else round(answer.confidence, 4)
-
-
 def _typed(texts: list[str], schema: Schema) -> TextTable:
     width = len(schema.text_columns)
     if len(texts) % width:
@@ -129,59 +107,3 @@ def _typed(texts: list[str], schema: Schema) -> TextTable:
     rows = [[clean(text) for text in texts[start : start + width]] for start in range(0, len(texts), width)]
     numbered = (TextRow(line, tuple(cells), cells) for line, cells in enumerate(rows, start=1))
     return TextTable(schema.text_columns, list(range(width)), numbered)
-
-
-@contextmanager
-def _destination(output: Path | None, output_format: str) -> Iterator[Callable[[list[Any]], object]]:
-    as_text = csv_text if output_format == "csv" else lambda records: "".join(json_line(of) + "\n" for of in records)
-    if output is None:
-        yield lambda rows: print(printable(as_text(rows)), end="", flush=True)
-    elif output_format == "xlsx":
-        with new_file(output) as draft, streamed_workbook(draft) as append:
-            yield append
-    else:
-        encoding = CSV_ENCODING if output_format == "csv" else "utf-8"
-        with new_file(output) as draft, draft.open("w", encoding=encoding, newline="") as file:
-            yield lambda rows: file.write(as_text(rows))
-
-
-def _kept_names(header: list[str], ours: list[str]) -> list[str]:
-    """The input's column names, changed only where one would hide another column."""
-    names: list[str] = []
-    for name in header:
-        while name in ours or name in names:
-            name = f"input.{name}"
-        names.append(name)
-    return names
-
-
-def _records(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> list[Any]:
-    others = [position for position in range(len(table.header)) if position not in table.text_positions]
-    names = _kept_names([table.header[position] for position in others], ["text", "labels"])
-    return [
-        as_json(row.text, answer) | {name: row.cells[position] for name, position in zip(names, others, strict=True)}
-        for row, answer in zip(rows, answers, strict=True)
-    ]
-
-
-def _table_header(table: TextTable, schema: Schema, explain: bool) -> list[str]:
-    ours = [
-        f"{kind}.{column.name}"
-        for column in schema.columns
-        for kind in ("pred", "confidence", *["words", "similar"] * explain)
-    ]
-    return [*_kept_names(table.header, ours), *ours]
-
-
-def _table_rows(table: TextTable, schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> list[Any]:
-    def ours(answer: Predictions) -> Iterator[object]:
-        for column in schema.columns:
-            yield column.as_cell(answer[column.name].label)
-            yield _rounded(answer[column.name])
-            if why := answer[column.name].why:
-                yield ", ".join(why["words"])
-                yield "; ".join(
-                    f"{column.as_cell(of['label'])}: {_joined(of['text'])} ({of['line']})" for of in why["similar"]
-                )
-
-    return [[*row.cells, *ours(answer)] for row, answer in zip(rows, answers, strict=True)]

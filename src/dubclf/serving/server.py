@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from dubclf import __version__
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.live import LiveModel
-from dubclf.serving.predict import as_json
+from dubclf.serving.output import as_json
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, shorten
 
