@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import time
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -14,8 +14,8 @@ from dubclf.portable.schema import Schema
 from dubclf.portable.text import clean
 from dubclf.reading.files import STANDARD_INPUT
 from dubclf.serving.classifier import Classifier
-from dubclf.serving.explain import Explainer
-from dubclf.serving.output import json_records, open_output, table_header, table_rows
+from dubclf.serving.explain import Explainer, Why
+from dubclf.serving.output import Predictions, json_records, open_output, table_header, table_rows
 from dubclf.serving.texts import TextRow, TextTable, open_texts
 from dubclf.support.console import console, note, warn
 from dubclf.support.errors import UserError, count
@@ -38,17 +38,9 @@ def predict(
     min_accuracy: float | None = None,
     explain: bool = False,
 ) -> None:
-    if texts and source:
-        raise UserError("Give either texts or --input, not both.")
-    if len(texts) == 1 and FILE_NAME.search(texts[0]) and os.path.isfile(texts[0]):  # noqa: PTH113 - never raises
-        raise UserError(f"{texts[0]} is a file. To label its rows, put --input before it.")
-    if not texts and not source and sys.stdin.isatty():
-        raise UserError('Give texts to label, as in `dubclf predict "Где мой заказ?"`, or a file with --input.')
-    output_format = output_format or (FORMATS.get(output.suffix.lower(), "") if output else "jsonl")
-    if output_format not in FORMATS.values() or (output_format == "xlsx" and not output):
-        raise UserError("Name the output .jsonl, .csv or .xlsx, or pass --format jsonl or csv.")
-    if output and output.suffix.lower() == ".xlsx" and output_format != "xlsx":
-        raise UserError(f"Excel would not open {output_format} under the name {output}. Leave --format out.")
+    """Label the `texts` given as arguments, or the rows of `source`, or else standard input, a chunk at a time."""
+    _check_input(texts, source)
+    output_format = _choose_format(output, output_format)
     check_output(output, source)
     classifier = Classifier(model)
     schema = classifier.schema
@@ -56,26 +48,61 @@ def predict(
         raise UserError(f"This model takes {count(len(schema.text_columns), 'text column')}, so give --text as often.")
     thresholds = None if min_accuracy is None else confidence_thresholds(classifier, min_accuracy)
     explainer = Explainer(classifier) if explain else None
-    reading = open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
-    with (
-        nullcontext(_typed(texts, schema)) if texts else reading as table,
-        open_output(output, output_format) as write,
-    ):
+
+    reading: AbstractContextManager[TextTable]
+    if texts:
+        reading = nullcontext(_table_of_arguments(texts, schema))
+    else:
+        reading = open_texts(source or STANDARD_INPUT, text_columns or schema.text_columns)
+    with reading as table, open_output(output, output_format) as write:
         if output_format != "jsonl":
             write([table_header(table, schema, explain)])
-        shaped = json_records if output_format == "jsonl" else table_rows
-        done, told = 0, time.monotonic()
+        rows_done = 0
+        last_progress = time.monotonic()
         while chunk := list(islice(table.rows, CHUNK_ROWS)):
-            answers = classifier.answers([row.text for row in chunk], thresholds)
-            for row, reasons in zip(answers, explainer([row.text for row in chunk]) if explainer else (), strict=False):
-                row.update({name: replace(row[name], why=why) for name, why in reasons.items()})
-            write(shaped(table, schema, chunk, answers))
-            done += len(chunk)
-            if time.monotonic() - told > PROGRESS_SECONDS:
-                console.print(f"{done:,} rows labelled", end="\r" if console.is_terminal else "\n")
-                told = time.monotonic()
-    if output or not done:
-        note(f"{count(done, 'row')} labelled" + (f", in {output}." if output else "."))
+            chunk_texts = [row.text for row in chunk]
+            answers = classifier.answers(chunk_texts, thresholds)
+            if explainer:
+                answers = _with_reasons(answers, explainer(chunk_texts))
+            if output_format == "jsonl":
+                write(json_records(table, chunk, answers))
+            else:
+                write(table_rows(schema, chunk, answers))
+            rows_done += len(chunk)
+            if time.monotonic() - last_progress > PROGRESS_SECONDS:
+                console.print(f"{rows_done:,} rows labelled", end="\r" if console.is_terminal else "\n")
+                last_progress = time.monotonic()
+    if output:
+        note(f"{count(rows_done, 'row')} labelled, in {output}.")
+    elif not rows_done:
+        note("0 rows labelled.")
+
+
+def _check_input(texts: list[str], source: Path | None) -> None:
+    if texts and source:
+        raise UserError("Give either texts or --input, not both.")
+    if len(texts) == 1 and FILE_NAME.search(texts[0]) and os.path.isfile(texts[0]):  # noqa: PTH113 - never raises
+        raise UserError(f"{texts[0]} is a file. To label its rows, put --input before it.")
+    if not texts and not source and sys.stdin.isatty():
+        raise UserError('Give texts to label, as in `dubclf predict "Где мой заказ?"`, or a file with --input.')
+
+
+def _choose_format(output: Path | None, output_format: str | None) -> str:
+    """The format that was asked for, or else the one that the output's name implies."""
+    if not output_format:
+        output_format = FORMATS.get(output.suffix.lower(), "") if output else "jsonl"
+    if output_format not in FORMATS.values() or (output_format == "xlsx" and not output):
+        raise UserError("Name the output .jsonl, .csv or .xlsx, or pass --format jsonl or csv.")
+    if output and output.suffix.lower() == ".xlsx" and output_format != "xlsx":
+        raise UserError(f"Excel would not open {output_format} under the name {output}. Leave --format out.")
+    return output_format
+
+
+def _with_reasons(answers: list[Predictions], explanations: list[dict[str, Why]]) -> list[Predictions]:
+    return [
+        {name: replace(prediction, why=reasons[name]) for name, prediction in predictions.items()}
+        for predictions, reasons in zip(answers, explanations, strict=True)
+    ]
 
 
 def check_output(output: Path | None, source: Path | None) -> None:
@@ -84,14 +111,15 @@ def check_output(output: Path | None, source: Path | None) -> None:
         return
     if output.is_dir():
         raise UserError(f"{output} is a folder. Give --output the name of a file.")
-    kept = [source] if source else []
+    protected = [source] if source else []
     with suppress(UserError):
-        kept.append(Path(data_settings(read_params()).path))
-    if any(path.exists() and output.samefile(path) for path in kept):
+        protected.append(Path(data_settings(read_params()).path))
+    if any(path.exists() and output.samefile(path) for path in protected):
         raise UserError(f"{output} is the input or the labels file, which is never written. Choose another --output.")
 
 
 def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[str, float]:
+    """For each column, the confidence that an answer needs. It notes what share of rows will get one."""
     thresholds = classifier.thresholds_for(min_accuracy, warn)
     for name, calibration in classifier.saved.calibration.items():
         for level, _, share in calibration.coverage:
@@ -100,7 +128,8 @@ def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[s
     return thresholds
 
 
-def _typed(texts: list[str], schema: Schema) -> TextTable:
+def _table_of_arguments(texts: list[str], schema: Schema) -> TextTable:
+    """The texts of the command line as a table: a row for each, or for each two if the model takes pairs."""
     width = len(schema.text_columns)
     if len(texts) % width:
         raise UserError(f"This model takes pairs ({', '.join(schema.text_columns)}), so give two texts for each row.")
