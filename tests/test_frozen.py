@@ -17,7 +17,7 @@ from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
 from dubclf.classifiers.frozen import cache, features, layers, ridge
 from dubclf.classifiers.frozen.kind import Frozen
 from dubclf.classifiers.protocol import Examples, Task
-from dubclf.portable.schema import LabelColumn, Schema
+from dubclf.portable.schema import LabelColumn, Schema, Target
 from dubclf.support import checksums
 from dubclf.support.errors import UserError
 from simulated_card import SimulatedCard
@@ -88,7 +88,8 @@ def alter(path, statements):
     ids=["one bit", "NaN"],
 )
 def test_damaged_vectors_are_computed_again_and_the_scores_stay(bert, tmp_path, encoded, capsys, damage):
-    clean, path = scores_with_cache(bert, tmp_path), tmp_path / "features.sqlite"
+    clean = scores_with_cache(bert, tmp_path)
+    path = tmp_path / "features.sqlite"
     content = path.read_bytes()
     for vector in stored_vectors(path)[:5]:
         content = content.replace(vector, damage(vector))
@@ -131,7 +132,8 @@ def test_the_checksum_covers_the_whole_row(bert, tmp_path, encoded, change):
     ids=["cut short", "a column's name", "not UTF-8"],
 )
 def test_a_file_that_sqlite_cannot_read_is_begun_anew(bert, tmp_path, capsys, damage):
-    clean, path = scores_with_cache(bert, tmp_path), tmp_path / "features.sqlite"
+    clean = scores_with_cache(bert, tmp_path)
+    path = tmp_path / "features.sqlite"
     vectors = stored_vectors(path)
     path.write_bytes(damage(path.read_bytes()))
     assert scores_with_cache(bert, tmp_path) == pytest.approx(clean, abs=1e-4)
@@ -146,7 +148,8 @@ def test_a_cache_that_is_only_out_of_reach_is_not_deleted(bert, tmp_path):
 
 
 def test_a_cache_without_checksums_is_not_trusted(bert, tmp_path, encoded):
-    clean, text_count = scores_with_cache(bert, tmp_path), len(encoded)
+    clean = scores_with_cache(bert, tmp_path)
+    text_count = len(encoded)
     as_0_2_left_it_and_damaged = """
         CREATE TABLE features (key TEXT UNIQUE, truncated, seconds, device, vector BLOB);
         INSERT INTO features SELECT key, truncated, seconds, device, zeroblob(length(vector)) FROM vectors;
@@ -184,24 +187,24 @@ def test_the_model_needs_neither_checkpoint_nor_cache_and_unchanged_weights_are_
 
 
 def test_features_are_the_mean_states_after_each_quarter_on_the_cpu_and_the_card(tmp_path):
-    folder, texts = make_bert(tmp_path / "bert", num_hidden_layers=6), ["курьер", "карта потом позже чек"]
-    settings = CheckpointSettings(checkpoint=str(folder))
-    stock, tokenizer = (
-        transformers.AutoModel.from_pretrained(folder),
-        transformers.AutoTokenizer.from_pretrained(folder),
-    )
-    with torch.no_grad():
-        states = [
-            stock(**tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states for text in texts
-        ]
-    expected = np.stack([np.hstack([of[layer][0].mean(0) for layer in (2, 3, 5, 6)]) for of in states])
-    assert layers.LayerMeans(find_checkpoint(settings), settings, "cpu", False).encode(texts) == pytest.approx(
-        expected, abs=1e-5
-    )
+    folder = make_bert(tmp_path / "bert", num_hidden_layers=6)
+    texts = ["курьер", "карта потом позже чек"]
+    stock = transformers.AutoModel.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+    @torch.no_grad()
+    def stock_features(text):
+        states = stock(**tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states
+        return np.hstack([states[layer][0].mean(0) for layer in (2, 3, 5, 6)])
+
+    def our_features(device):
+        settings = CheckpointSettings(checkpoint=str(folder))
+        return layers.LayerMeans(find_checkpoint(settings), settings, device, in_model=False).encode(texts)
+
+    expected = np.stack([stock_features(text) for text in texts])
+    assert our_features("cpu") == pytest.approx(expected, abs=1e-5)
     with SimulatedCard() as card:
-        assert layers.LayerMeans(find_checkpoint(settings), settings, "cuda", False).encode(texts) == pytest.approx(
-            expected, abs=1e-5
-        )
+        assert our_features("cuda") == pytest.approx(expected, abs=1e-5)
         assert card.operations
 
 
@@ -209,15 +212,14 @@ def test_the_head_is_kernel_ridge_and_landmarks_come_close(monkeypatch):
     generator = np.random.default_rng(0)
     classes = generator.integers(3, size=900)
     values = (generator.normal(size=(900, 12)) + 2 * np.eye(12)[classes]).astype(np.float32)
-    schema, target = (
-        Schema(text_columns=["t"], columns=[LabelColumn(name="a", classes=list("xyz"))]),
-        np.eye(3)[classes],
-    )
+    schema = Schema(text_columns=["t"], columns=[LabelColumn(name="a", classes=list("xyz"))])
+    target = np.eye(3)[classes]
     task = Task(schema, Examples([("",)] * 800, {"a": given(target[:800] > 0)}))
     monkeypatch.setattr(ridge, "RIDGES", (1.0,) * 3)
     rows = (values - values[:800].mean(0)) / values[:800].std(0)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    kernel, mean = np.exp(rows @ rows[:800].T - 1), target[:800].mean(0)
+    kernel = np.exp(rows @ rows[:800].T - 1)
+    mean = target[:800].mean(0)
     expected = kernel[800:] @ np.linalg.solve(kernel[:800] + np.eye(800), target[:800] - mean) + mean
     for exact_rows, tolerance in ((800, 1e-3), (799, 0.06)):
         monkeypatch.setattr(ridge, "EXACT_ROWS", exact_rows)
@@ -225,6 +227,29 @@ def test_the_head_is_kernel_ridge_and_landmarks_come_close(monkeypatch):
         head = ridge.fit_head(values[:800], task, "none", 0)
         assert head.scores(values[800:], schema)["a"] / ridge.SCALE + 0.5 == pytest.approx(expected, abs=tolerance)
     assert len(head.landmarks) == 300
+
+
+@pytest.mark.parametrize("exact_rows", [300, 299])
+def test_each_column_is_fitted_as_if_it_were_alone(monkeypatch, exact_rows):
+    monkeypatch.setattr(ridge, "EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(ridge, "LANDMARKS", 100)
+    generator = np.random.default_rng(0)
+    values = generator.normal(size=(300, 6)).astype(np.float32)
+    labelled = np.arange(300) % 3 > 0
+    # The first two share their rows, and call for ridges far apart.
+    targets = {
+        "clear": given(values[:, :2] > 0),
+        "noise": given(generator.random((300, 2)) > 0.5),
+        "partial": Target((values[:, 2:4] > 0) & labelled[:, None], labelled),
+    }
+
+    def scores(*names):
+        columns = [LabelColumn(name=name, classes=["x", "y"], separator="|") for name in names]
+        task = Task(Schema(text_columns=["t"], columns=columns), Examples([("",)] * 300, targets))
+        return ridge.fit_head(values, task, "none", 0).scores(values, task.schema)
+
+    for name, together in scores(*targets).items():
+        assert together == pytest.approx(scores(name)[name], abs=1e-2)
 
 
 def test_the_halves_of_a_pair_are_compared(frozen):
@@ -284,6 +309,14 @@ def test_what_cannot_work_is_refused_plainly_by_doctor_too(project, tmp_path, na
     assert message in project.attempt("doctor").out
 
 
+def test_a_tokenizer_that_is_too_large_for_its_encoder_is_refused(tmp_path):
+    folder = make_bert(tmp_path / "bert")
+    config = transformers.BertConfig.from_pretrained(folder, vocab_size=10)
+    transformers.BertModel(config).save_pretrained(folder)
+    with pytest.raises(UserError, match="not a pair"):
+        Frozen(checkpoint=str(folder), max_len=32).try_out()
+
+
 def test_a_tokenizer_that_needs_sentencepiece_names_the_command(project, tmp_path, monkeypatch):
     monkeypatch.setattr("dubclf.classifiers.checkpoints.find_spec", lambda _: None)
     folder = make_bert(tmp_path / "other", files="base")
@@ -306,4 +339,5 @@ def test_only_a_new_text_needs_torch_and_transformers(frozen):
         f"text,column,verdict,label\n{messages()[0][0]},,drop,\n", encoding="utf-8"
     )
     output = python(frozen, "-c", script)
-    assert ("frozen final fit: fitted" in output, "loaded: []" in output) == (True, True)
+    assert "frozen final fit: fitted" in output
+    assert "loaded: []" in output

@@ -57,8 +57,9 @@ def test_a_full_vocabulary_keeps_the_commonest_terms_and_then_the_first(monkeypa
 
 @pytest.mark.parametrize("settings", [{}, {"c": 0.01}, {"c": 3.0}, {"class_weights": "balanced"}])
 def test_all_classes_at_once_give_what_liblinear_gives(monkeypatch, settings):
-    texts, entry = task(10, 500).train.texts, Linear(**settings)
-    shared = entry.fit(task())[0].scores(texts)
+    texts = task(10, 500).train.texts
+    entry = Linear(**settings)
+    by_admm = entry.fit(task())[0].scores(texts)
     monkeypatch.setattr(svm, "ADMM_MAX_ROWS", 0)
     for name, expected in entry.fit(task())[0].scores(texts).items():
-        assert np.abs(shared[name] - expected).max() < 0.02
+        assert np.abs(by_admm[name] - expected).max() < 0.02
