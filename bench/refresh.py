@@ -1,8 +1,9 @@
-"""Append new rows to a trained project, and time the rerun beside tfidf,mini in dubclf 0.1.
+"""Append new rows to a trained project, and time the rerun beside dubclf 0.2, and beside tfidf,mini in dubclf 0.1.
 
-python bench/refresh.py FILE NEXT [--keep DIR] [--no-baseline]
+python bench/refresh.py FILE NEXT [--keep DIR] [--no-baseline] [--rounds N]
 
-`train` and `repro` are each set against the same command of that release, and ours runs before it and after it.
+`train` and `repro` are each set against the same command of those releases. Ours and 0.2 take turns, with the same
+models. The baseline, 0.1, takes minutes, and runs once in the middle.
 """
 
 import argparse
@@ -24,8 +25,7 @@ from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
 from dubclf.support.params import parse_params
 
 BASELINE = "a966e43"
-# Of ours, on each side of the baseline: a short run feels the machine's drift more than a long one.
-ROUNDS = 3
+PREVIOUS = "77d1aae"
 # The part that ends with a line of this beginning.
 PARTS = {
     "data/": "start and prepare",
@@ -63,20 +63,28 @@ def refresh(project: Path, file: Path, new: Path, models: str, command: str, **e
     with (copy / "data/labels.csv").open("ab") as labels:
         labels.write(new.read_bytes().partition(b"\n")[2])
     seconds = run(copy, command, **environment)
-    final = "final_mini.json" if environment else "final_best.json"
+    final = "final_mini.json" if "mini" in models else "final_best.json"
     return seconds | {"score": round(json.loads((copy / "reports" / final).read_bytes())["score"], 3)}
 
 
-def baseline_source(scratch: Path) -> Path:
-    archive = scratch / "baseline.tar"
-    subprocess.run(["git", "archive", "-o", archive, BASELINE], cwd=Path(__file__).parent.parent, check=True)
+def source_of(commit: str, scratch: Path) -> str:
+    archive = scratch / f"{commit}.tar"
+    subprocess.run(["git", "archive", "-o", archive, commit], cwd=Path(__file__).parent.parent, check=True)
     with tarfile.open(archive) as source:
-        source.extractall(scratch / "source", filter="data")
-    return scratch / "source/src"
+        source.extractall(scratch / commit, filter="data")
+    return str(scratch / commit / "src")
+
+
+def means(runs: list[dict[str, float]]) -> dict[str, object]:
+    parts = {part: round(mean(run[part] for run in runs), 3 if part == "score" else 1) for part in runs[0]}
+    return parts | {"each run": str([run["all"] for run in runs])}
 
 
 def floor(new: Path) -> dict[str, float]:
-    imports = "import torch, pandas, scipy.linalg, scipy.optimize, matplotlib.figure, openpyxl, pydantic, typer"
+    imports = (
+        "import torch, transformers.models.bert.modeling_bert, sklearn.feature_extraction.text, pandas, "
+        "scipy.linalg, scipy.optimize, matplotlib.figure, openpyxl, pydantic, typer"
+    )
     found = {"imports": timed(partial(subprocess.run, [sys.executable, "-c", imports], check=True))}
     from dubclf.classifiers.frozen.layers import LayerMeans
 
@@ -92,22 +100,37 @@ def main() -> None:
     parser.add_argument("files", type=lambda name: Path(name).resolve(), nargs=2)
     parser.add_argument("--keep", type=Path, help="a folder for the trained projects, which a later run then reuses")
     parser.add_argument("--no-baseline", action="store_true")
+    parser.add_argument("--rounds", type=int, default=3, help="on each side of the baseline")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = (arguments.keep or Path(scratch)).resolve()
         folder.mkdir(exist_ok=True)
         ours = partial(refresh, folder / "ours", *arguments.files, "tfidf,frozen")
-        old = partial(refresh, folder / "baseline", *arguments.files, "tfidf,mini")
+        previous = partial(
+            refresh,
+            folder / "previous",
+            *arguments.files,
+            "tfidf,frozen",
+            PYTHONPATH=source_of(PREVIOUS, Path(scratch)),
+        )
+        baseline = partial(
+            refresh, folder / "baseline", *arguments.files, "tfidf,mini", PYTHONPATH=source_of(BASELINE, Path(scratch))
+        )
         result: dict[str, object] = {}
         for command in ("train", "repro"):
-            runs, found = [ours(command) for _ in range(ROUNDS)], {}
-            if not arguments.no_baseline:
-                baseline = old(command, PYTHONPATH=str(baseline_source(Path(scratch))))
-                runs += [ours(command) for _ in range(ROUNDS)]
-                found["times as fast"] = round(baseline["all"] / mean(run["all"] for run in runs), 1)
-                found["baseline"] = {name: baseline[name] for name in ("all", "score")}
-            parts = {part: round(mean(run[part] for run in runs), 3 if part == "score" else 1) for part in runs[0]}
-            result[command] = found | {"ours": parts, "each run": str([run["all"] for run in runs])}
+            our_runs, previous_runs, baseline_run = [], [], None
+            for turn in range(2 * arguments.rounds):
+                if turn == arguments.rounds and not arguments.no_baseline:
+                    baseline_run = baseline(command)
+                our_runs.append(ours(command))
+                previous_runs.append(previous(command))
+            seconds = mean(run["all"] for run in our_runs)
+            figures = {"ours": means(our_runs), "0.2": means(previous_runs)}
+            figures["times as long as 0.2"] = round(seconds / mean(run["all"] for run in previous_runs), 2)
+            if baseline_run:
+                figures["baseline"] = {name: baseline_run[name] for name in ("all", "score")}
+                figures["times as fast as the baseline"] = round(baseline_run["all"] / seconds, 1)
+            result[command] = figures
     publish(result | {"floor": floor(arguments.files[1])})
 
 
