@@ -15,7 +15,7 @@ from dubclf.classifiers.encoder import attention, device, fit, network
 from dubclf.classifiers.encoder.compact import expand_tables
 from dubclf.classifiers.encoder.dropout import Masks
 from dubclf.classifiers.encoder.kind import Encoder
-from dubclf.classifiers.encoder.loop import EarlyStopping
+from dubclf.classifiers.encoder.loop import EarlyStopping, Validation
 from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.pretrained import open_pretrained
 from dubclf.classifiers.protocol import Epoch, Examples, Task, class_weights
@@ -169,7 +169,7 @@ def test_labels_that_do_not_match_the_heads_never_reach_the_device():
 def test_the_best_epochs_weights_are_the_ones_returned(bert, monkeypatch):
     data, results = examples(messages(10)), iter([(0.9, 0.2), (0.8, 0.7), (1.0, 0.5), (1.1, 0.6), (1.2, 0.1)])
     settings = settings_for(bert, patience=3, weight_decay=0.5)
-    monkeypatch.setattr(fit, "_validate", lambda *_: next(results))
+    monkeypatch.setattr(fit, "_validate", lambda *_: Validation(*next(results)))
     stopped, log = fit.fit_encoder(settings, Task(SCHEMA, data, stop=data))
     assert (log.best_epoch, len(log.epochs)) == (2, 5)
     # The final fit's way of getting there: the same schedule, ended at that epoch.

@@ -25,8 +25,10 @@ class CompactTable(nn.Module):
         padding = [] if table.padding_idx is None else [table.padding_idx]
         self.used = torch.from_numpy(np.union1d(used, np.array(padding, dtype=np.int64)))
         # A plain tensor, so that it is neither trained nor moved to the device.
-        self.full, self.padding_idx = table.weight.detach(), table.padding_idx
+        self.full = table.weight.detach()
+        self.padding_idx = table.padding_idx
         self.weight = nn.Parameter(self.full[self.used])
+        # For each id its row in `weight`, or -1.
         slots = torch.full((len(self.full),), -1)
         slots[self.used] = torch.arange(len(self.used))
         self.register_buffer("slots", slots, persistent=False)
@@ -36,12 +38,14 @@ class CompactTable(nn.Module):
         return nn.functional.embedding(self.slots[ids], self.weight, self.padding_slot)
 
     def expanded(self, decay: float) -> nn.Embedding:
+        """The whole table: the trained rows, and the others shrunk by `decay`."""
         weight = self.full * decay
         weight[self.used] = self.weight.detach().cpu()
         return nn.Embedding.from_pretrained(weight, freeze=False, padding_idx=self.padding_idx)
 
 
 def compact_tables(encoder: Any, used: list[Tokens]) -> None:
+    """Swap the encoder's word table, and BERT's position table, for compact ones that serve these tokens."""
     words = encoder.get_input_embeddings()
     # A subclass may do more than look rows up.
     if type(words) is nn.Embedding:
@@ -55,8 +59,12 @@ def compact_tables(encoder: Any, used: list[Tokens]) -> None:
 
 
 def expand_tables(encoder: Any, decay: float) -> None:
-    """`decay` is the product of (1 - lr * weight_decay) over the steps that the weights have taken."""
-    if isinstance(words := encoder.get_input_embeddings(), CompactTable):
+    """Give the encoder its whole tables back.
+
+    `decay` is the product of (1 - lr * weight_decay) over the steps that the weights have taken.
+    """
+    words = encoder.get_input_embeddings()
+    if isinstance(words, CompactTable):
         encoder.set_input_embeddings(words.expanded(decay))
     if can_pack(encoder):
         encoder.embeddings.position_embeddings = encoder.embeddings.position_embeddings.expanded(decay)

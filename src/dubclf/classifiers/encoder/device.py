@@ -18,18 +18,19 @@ NO_CARD = "or hide it with the environment variable CUDA_VISIBLE_DEVICES=-1"
 
 
 def pick_device(name: str) -> torch.device:
+    """The device of this name, where `auto` is the first card if there is one and otherwise the CPU."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     return torch.device("cuda:0" if name == "cuda" else name)
 
 
 def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    # A blocking copy would wait for all the work that the card has queued.
+    """The array as a tensor on the device. A blocking copy would wait for all the work that the card has queued."""
     return torch.from_numpy(array).to(device, non_blocking=True)
 
 
 def uses_bf16(device: torch.device) -> bool:
-    """Only where it is native: emulated, it is many times slower than fp32."""
+    """Whether the device has native bf16. Emulated, it is many times slower than fp32."""
     if device.type != "cuda":
         return False
     with torch.cuda.device(device):
@@ -41,7 +42,10 @@ def autocast(device: torch.device) -> AbstractContextManager[Any]:
 
 
 def cap_to_free_memory(device: torch.device) -> None:
-    """On Windows a full card spills into system memory and crawls. Under a cap it raises an error instead."""
+    """Keep this process within the memory that the card has free now.
+
+    On Windows a full card spills into system memory and crawls. Under a cap it raises an error instead.
+    """
     torch.cuda.empty_cache()
     free, total = torch.cuda.mem_get_info(device)
     # There torch may not count what other programs hold, and the driver does.
@@ -49,13 +53,13 @@ def cap_to_free_memory(device: torch.device) -> None:
     if len(cards) > 1:  # CUDA may number them otherwise
         cards = nvidia.query_cards(f"--id=GPU-{torch.cuda.get_device_properties(device).uuid}")
     free = min([free, *(card.free_bytes for card in cards)])
-    ours = torch.cuda.memory_reserved(device)
-    torch.cuda.set_per_process_memory_fraction(min(1.0, (ours + USABLE_SHARE * free) / total), device)
+    reserved = torch.cuda.memory_reserved(device)
+    torch.cuda.set_per_process_memory_fraction(min(1.0, (reserved + USABLE_SHARE * free) / total), device)
 
 
 @contextmanager
 def card_memory(doing: str, remedy: str) -> Iterator[None]:
-    """Say what the card ran out of memory for."""
+    """Turn a lack of memory on the card into a `UserError` that says what it was `doing`, and the `remedy`."""
     try:
         yield
     except RuntimeError as error:
@@ -70,5 +74,6 @@ def out_of_memory(doing: str, remedy: str) -> UserError:
 
 
 def describe(device: torch.device) -> str:
+    """The device's name and precision, such as `CPU, fp32`."""
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     return f"{name}, {'bf16' if uses_bf16(device) else 'fp32'}"

@@ -13,9 +13,11 @@ class Masks:
     """Each mask holds 0 for a dropped value and 1 / (1 - rate) for a kept one. None stands for no dropout."""
 
     def __init__(self, hidden_rate: float, attention_rate: float) -> None:
-        self.hidden_rate, self.attention_rate = hidden_rate, attention_rate
+        self.hidden_rate = hidden_rate
+        self.attention_rate = attention_rate
         # Seeded from torch's generator, so that one seed decides a fit.
-        self.bits = np.random.SFC64(int(torch.randint(2**62, ())) if hidden_rate or attention_rate else 0)
+        seed = int(torch.randint(2**62, ())) if hidden_rate or attention_rate else 0
+        self.bits = np.random.SFC64(seed)
 
     def hidden(self, shape: torch.Size) -> Tensor | None:
         return self._draw(shape, self.hidden_rate)
@@ -26,6 +28,8 @@ class Masks:
     def _draw(self, shape: torch.Size, rate: float) -> Tensor | None:
         if not rate:
             return None
-        size, dropped = math.prod(shape), round(rate * LEVELS)
-        kept = self.bits.random_raw(size // 4 + 1).view(np.uint16)[:size] >= dropped
-        return torch.from_numpy(kept.view(np.uint8)).float().mul_(LEVELS / (LEVELS - dropped)).view(shape)
+        size = math.prod(shape)
+        dropped_levels = round(rate * LEVELS)
+        # Each 64-bit word gives four values their levels.
+        kept = self.bits.random_raw(size // 4 + 1).view(np.uint16)[:size] >= dropped_levels
+        return torch.from_numpy(kept.view(np.uint8)).float().mul_(LEVELS / (LEVELS - dropped_levels)).view(shape)

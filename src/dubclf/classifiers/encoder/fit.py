@@ -12,7 +12,7 @@ from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
 from dubclf.classifiers.encoder.device import SMALLER_MODEL, cap_to_free_memory, card_memory, describe, pick_device
 from dubclf.classifiers.encoder.kind import Encoder
-from dubclf.classifiers.encoder.loop import run_epochs
+from dubclf.classifiers.encoder.loop import Validation, run_epochs
 from dubclf.classifiers.encoder.model import EncoderModel
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.objective import Objective
@@ -30,6 +30,7 @@ HEAD_INIT_STD = 0.02
 
 
 def open_for_training(settings: Encoder) -> Pretrained:
+    """The entry's pretrained encoder, once it is known to suit the entry's pooling."""
     pretrained = open_pretrained(find_checkpoint(settings), settings)
     if settings.pooling == "cls" and not pretrained.looks_ahead:
         raise UserError(
@@ -40,6 +41,7 @@ def open_for_training(settings: Encoder) -> Pretrained:
 
 
 def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
+    """The fine-tuned model at its best epoch, and how its training went."""
     pretrained = open_for_training(settings)
     device = pick_device(task.device)
     stop_tokens = pretrained.tokenizer(task.stop.texts) if task.stop else None
@@ -48,17 +50,18 @@ def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
     validate = None
     if task.stop and stop_tokens:
         validate = partial(_validate, network, stop_tokens, task.schema, task.stop.targets)
-    log, decay = run_epochs(stepper, task, validate)
+    outcome = run_epochs(stepper, task, validate)
     del stepper  # its optimiser's memory makes room for the full tables
-    expand_tables(network.encoder, decay)
+    expand_tables(network.encoder, outcome.decay)
     with card_memory("while loading the trained model's whole vocabulary", SMALLER_MODEL):
         network.to(device)
+    log = outcome.log
     log.device = describe(device)
     return EncoderModel(network, pretrained.tokenizer, task.schema, pretrained.stock_tokenizer), log
 
 
 def start_fit(pretrained: Pretrained, settings: Encoder, task: Task, stop_tokens: Tokens | None = None) -> Stepper:
-    """Everything up to the first step."""
+    """A stepper that is ready for its first step, with a fresh network on the task's device."""
     device = pick_device(task.device)
     tokens = pretrained.tokenizer(task.train.texts)
     objective = Objective(task.schema, task.train.targets, settings.class_weights)
@@ -84,13 +87,15 @@ def start_fit(pretrained: Pretrained, settings: Encoder, task: Task, stop_tokens
     return stepper
 
 
-def _validate(network: Network, tokens: Tokens, schema: Schema, targets: Targets) -> tuple[float, float]:
-    losses, predicted = [], {}
+def _validate(network: Network, tokens: Tokens, schema: Schema, targets: Targets) -> Validation:
+    losses = []
+    predicted = {}
     for column, logits in zip(schema.columns, network.score(tokens), strict=True):
         if not np.isfinite(logits).all():
             raise UserError("The scores on the early-stopping rows became NaN or infinite. Lower `lr`, or set `clip`.")
-        plain, rows = Calibration.plain(column), targets[column.name].given
-        predicted[column.name] = plain.decide(plain.probabilities(logits))
-        if rows.any():
-            losses.append(log_loss(column, logits[rows], targets[column.name].matrix[rows]))
-    return float(np.mean(losses)), score(targets, predicted)
+        uncalibrated = Calibration.plain(column)
+        target = targets[column.name]
+        predicted[column.name] = uncalibrated.decide(uncalibrated.probabilities(logits))
+        if target.given.any():
+            losses.append(log_loss(column, logits[target.given], target.matrix[target.given]))
+    return Validation(loss=float(np.mean(losses)), score=score(targets, predicted))

@@ -10,10 +10,12 @@ from dubclf.portable.saved import Saved, Scorer
 from dubclf.support.language import tr
 
 # Above this, fine-tuning tends to wreck a pretrained encoder.
-USUAL_MOST_LR = 3e-4
+HIGHEST_SAFE_LR = 3e-4
 
 
 class Encoder(TrainSettings, FromCheckpoint):
+    """A pretrained encoder that is fine-tuned whole, under a linear head for each label column."""
+
     VERSION = 1
     ENCODER_USE = "fine-tuned"
     SLOW = True
@@ -41,7 +43,7 @@ class Encoder(TrainSettings, FromCheckpoint):
             return super().advise(problem)
         if problem == "still improving":
             return tr("Raise its `epochs`, now {}.", self.epochs)
-        if problem == "not finite" or self.lr > USUAL_MOST_LR:
+        if problem == "not finite" or self.lr > HIGHEST_SAFE_LR:
             return tr("Lower its `lr` from {:g}, to {:g} for a start.", self.lr, min(self.lr / 3, 1e-4))
         return tr("Try another `lr` than {:g}: a third of it, or three times it with more `epochs`.", self.lr)
 
@@ -50,7 +52,9 @@ class Encoder(TrainSettings, FromCheckpoint):
         return super().memory_bytes() + 4 * self.find_checkpoint().size
 
     def for_rows(self, row_count: int) -> Self:
-        epochs = max(self.epochs, math.ceil(self.min_steps / math.ceil(row_count / self.batch)))
+        """This entry with enough epochs to take `min_steps` on so many rows."""
+        steps_per_epoch = math.ceil(row_count / self.batch)
+        epochs = max(self.epochs, math.ceil(self.min_steps / steps_per_epoch))
         return self.model_copy(update={"epochs": epochs})
 
     @property

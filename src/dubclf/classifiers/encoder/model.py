@@ -38,21 +38,29 @@ class EncoderModel:
             torch.save({name: weight.cpu() for name, weight in self.network.state_dict().items()}, file)
         self.network.encoder.config.save_pretrained(folder)
         self.stock_tokenizer.save_pretrained(folder)
-        reading = {name: getattr(self.tokenizer, name) for name in ("max_len", "prefix", "token_types")}
-        return {"pooling": self.network.pooling} | reading
+        return {
+            "pooling": self.network.pooling,
+            "max_len": self.tokenizer.max_len,
+            "prefix": self.tokenizer.prefix,
+            "token_types": self.tokenizer.token_types,
+        }
 
 
 def load_encoder(saved: Saved, device: str) -> EncoderModel:
-    folder, config, schema = saved.folder, saved.config, saved.schema
+    """The model that `EncoderModel.save` wrote, on this device."""
+    folder = saved.folder
+    config = saved.config
+    schema = saved.schema
     with (folder / "model.pt").open("rb") as file:
         weights = torch.load(file, map_location="cpu", weights_only=True)
 
-    def under(prefix: str) -> dict[str, torch.Tensor]:
+    def weights_under(prefix: str) -> dict[str, torch.Tensor]:
         return {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
 
-    encoder = build_encoder(AutoConfig.from_pretrained(folder, trust_remote_code=False), weights=under("encoder."))
+    encoder_config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    encoder = build_encoder(encoder_config, weights=weights_under("encoder."))
     network = Network(encoder, [len(column.classes) for column in schema.columns], config["pooling"])
-    network.heads.load_state_dict(under("heads."))
+    network.heads.load_state_dict(weights_under("heads."))
     with card_memory(f"while loading the model in {folder}", NO_CARD):
         network.to(pick_device(device))
     return EncoderModel(network.eval(), TextTokenizer.load(folder, config), schema)

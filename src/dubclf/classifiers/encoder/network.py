@@ -16,7 +16,8 @@ from dubclf.portable.tokens import Tokens
 class Network(nn.Module):
     def __init__(self, encoder: Any, class_counts: list[int], pooling: str, head_dropout: float = 0.0) -> None:
         super().__init__()
-        self.encoder, self.pooling = encoder, pooling
+        self.encoder = encoder
+        self.pooling = pooling
         self.dropout = nn.Dropout(head_dropout)
         self.heads = nn.ModuleList(nn.Linear(encoder.config.hidden_size, classes) for classes in class_counts)
 
@@ -28,6 +29,7 @@ class Network(nn.Module):
         return self.logits(self.features(tokens))
 
     def logits(self, features: Tensor) -> list[Tensor]:
+        """For each label column, a matrix of rows by classes."""
         features = self.dropout(features)
         return [head(features) for head in self.heads]
 
@@ -37,24 +39,29 @@ class Network(nn.Module):
             return packed_features(self.encoder, tokens, self.pooling)
         ids, mask, type_ids = upload(np.stack(tokens.padded(self.encoder.config.pad_token_id or 0)), self.device)
         # Given a flat mask, transformers waits for the card to say whether it has any padding. BERT's is built here.
-        is_plain = can_pack(self.encoder) and self.encoder.config._attn_implementation == "sdpa"
+        square_mask = can_pack(self.encoder) and self.encoder.config._attn_implementation == "sdpa"
         with autocast(self.device):
-            return self.padded_features(ids, mask, type_ids if tokens.type_ids.any() else None, is_plain)
+            return self.padded_features(ids, mask, type_ids if tokens.type_ids.any() else None, square_mask)
 
     def padded_features(self, ids: Tensor, mask: Tensor, type_ids: Tensor | None, square_mask: bool = False) -> Tensor:
-        """The stock forward pass, which serves any encoder on any device."""
-        types = {} if type_ids is None else {"token_type_ids": type_ids}
+        """A vector per text by the stock forward pass, which serves any encoder on any device.
+
+        The inputs are (rows, length). With `square_mask` the encoder is given the mask as (rows, 1, length, length).
+        """
+        type_inputs = {} if type_ids is None else {"token_type_ids": type_ids}
         attended = mask.bool()[:, None, None].expand(-1, 1, mask.shape[1], -1) if square_mask else mask
-        hidden = self.encoder(input_ids=ids, attention_mask=attended, **types).last_hidden_state.float()
+        hidden = self.encoder(input_ids=ids, attention_mask=attended, **type_inputs).last_hidden_state.float()
         if self.pooling == "cls":
             return hidden[:, 0]
         weights = mask.unsqueeze(-1).to(hidden.dtype)
         return (hidden * weights).sum(dim=1) / weights.sum(dim=1)
 
     def score(self, tokens: Tokens) -> list[Floats]:
+        """For each label column, the logits of any number of rows, with no dropout."""
         return self._evaluate(tokens, self.forward)
 
     def frozen_features(self, tokens: Tokens) -> Floats:
+        """A vector per text, for any number of texts, with no dropout."""
         return self._evaluate(tokens, lambda batch: [self.features(batch)])[0]
 
     @torch.no_grad()

@@ -17,24 +17,32 @@ from dubclf.portable.tokens import Tokens
 
 
 def can_pack(encoder: Any) -> bool:
+    """Whether it is the plain BERT that this module computes."""
     config = encoder.config
     absolute_positions = getattr(config, "position_embedding_type", "absolute") == "absolute"
     return config.model_type == "bert" and absolute_positions and not config.is_decoder
 
 
 def packed_features(encoder: Any, tokens: Tokens, pooling: str) -> Tensor:
-    config, layers = encoder.config, encoder.encoder.layer
+    """A vector per text, (rows, width), with dropout if the encoder is training."""
+    config = encoder.config
+    layers = encoder.encoder.layer
     masks = Masks(config.hidden_dropout_prob, config.attention_probs_dropout_prob) if encoder.training else Masks(0, 0)
     plan = AttentionPlan(tokens, config.num_attention_heads)
     hidden = _embed(encoder.embeddings, tokens, masks)
-    for layer in layers[:-1] if pooling == "cls" else layers:
+    for layer in layers[:-1]:
         hidden = _layer(layer, hidden, plan, masks)
-    return _last_layer_for_cls(layers[-1], hidden, tokens, plan, masks) if pooling == "cls" else _mean(hidden, tokens)
+    if pooling == "cls":
+        return _last_layer_for_cls(layers[-1], hidden, tokens, plan, masks)
+    hidden = _layer(layers[-1], hidden, plan, masks)
+    return _mean(hidden, tokens)
 
 
 def packed_means(encoder: Any, tokens: Tokens) -> list[Tensor]:
-    """Each text's mean state after each layer, with no dropout."""
-    plan, masks, means = AttentionPlan(tokens, encoder.config.num_attention_heads), Masks(0, 0), []
+    """Each text's mean state after each layer, with no dropout: a (rows, width) matrix for each layer."""
+    plan = AttentionPlan(tokens, encoder.config.num_attention_heads)
+    masks = Masks(0, 0)
+    means = []
     hidden = _embed(encoder.embeddings, tokens, masks)
     for layer in encoder.encoder.layer:
         hidden = _layer(layer, hidden, plan, masks)
@@ -43,8 +51,10 @@ def packed_means(encoder: Any, tokens: Tokens) -> list[Tensor]:
 
 
 def _layer(layer: Any, hidden: Tensor, plan: AttentionPlan, masks: Masks) -> Tensor:
-    own = layer.attention.self
-    return _finish_layer(layer, hidden, attend(linear(hidden, own.query, own.key, own.value), plan, masks), masks)
+    """The packed states, (tokens, width), after one more layer."""
+    attention = layer.attention.self
+    context = attend(linear(hidden, attention.query, attention.key, attention.value), plan, masks)
+    return _finish_layer(layer, hidden, context, masks)
 
 
 def _mean(hidden: Tensor, tokens: Tokens) -> Tensor:
@@ -57,7 +67,8 @@ def linear(inputs: Tensor, *layers: nn.Linear) -> Tensor:
     """The layers' outputs side by side, from one product."""
     if len(layers) == 1:
         return layers[0](inputs)
-    weights, biases = zip(*((layer.weight, layer.bias) for layer in layers), strict=True)
+    weights: list[Tensor] = [layer.weight for layer in layers]
+    biases: list[Tensor] = [layer.bias for layer in layers]
     return functional.linear(inputs, torch.cat(weights), torch.cat(biases))
 
 
@@ -72,40 +83,56 @@ def _embed(embeddings: Any, tokens: Tokens, masks: Masks) -> Tensor:
 
 
 def _finish_layer(layer: Any, hidden: Tensor, context: Tensor, masks: Masks) -> Tensor:
+    """What follows attention in a layer: its output projection, and then the feed-forward block."""
     hidden = _add_and_norm(layer.attention.output, context, hidden, masks)
     expanded = layer.intermediate.intermediate_act_fn(linear(hidden, layer.intermediate.dense))
     return _add_and_norm(layer.output, expanded, hidden, masks)
 
 
 def _add_and_norm(output: Any, inputs: Tensor, residual: Tensor, masks: Masks) -> Tensor:
-    update, mask = linear(inputs, output.dense), masks.hidden(residual.shape)
-    return output.LayerNorm(update.add_(residual) if mask is None else torch.addcmul(residual, update, mask))
+    update = linear(inputs, output.dense)
+    mask = masks.hidden(residual.shape)
+    if mask is None:
+        return output.LayerNorm(update.add_(residual))
+    return output.LayerNorm(torch.addcmul(residual, update, mask))
 
 
 def _last_layer_for_cls(layer: Any, hidden: Tensor, tokens: Tokens, plan: AttentionPlan, masks: Masks) -> Tensor:
-    """With one query a row, keys and values need not be computed for any token.
+    """The last layer's state of each row's CLS token, (rows, width).
 
-    The key projection is applied to the query instead, and the value projection to the attended mix of tokens.
+    With one query a row, keys and values need not be computed for any token. In each head, for token states x:
+    the scores q·(Kx) equal (Kᵀq)·x, so the key projection is applied to the query instead; and the context
+    Σ w(Vx + b) equals V(Σ wx) + (Σ w)b, so the value projection is applied to the attended mix of states.
     """
-    own, heads = layer.attention.self, plan.heads
-    first = hidden.index_select(0, torch.from_numpy(tokens.starts))
-    rows, width = first.shape
-    size = width // heads
-    query = linear(first, own.query).view(rows, heads, size).transpose(0, 1) * size**-0.5
-    probes = torch.bmm(query, own.key.weight.view(heads, size, width)).transpose(0, 1)
-    # The key's bias shifts all of a query's scores alike, which softmax ignores.
-    mixes, totals = [], []
-    padded = hidden.index_select(0, plan.token_of_slot).split([group.rows * group.length for group in plan.groups])
-    ordered = probes.index_select(0, plan.order).split([group.rows for group in plan.groups])
-    for group, states, probe in zip(plan.groups, padded, ordered, strict=True):
+    attention = layer.attention.self
+    heads = plan.heads
+    cls_states = hidden.index_select(0, torch.from_numpy(tokens.starts))
+    rows, width = cls_states.shape
+    head_size = width // heads
+    # (heads, rows, head size)
+    query = linear(cls_states, attention.query).view(rows, heads, head_size).transpose(0, 1) * head_size**-0.5
+    # Kᵀq, as (rows, heads, width). The key's bias shifts all of a query's scores alike, which softmax ignores.
+    wide_queries = torch.bmm(query, attention.key.weight.view(heads, head_size, width)).transpose(0, 1)
+
+    slot_counts = [group.rows * group.length for group in plan.groups]
+    states_by_group = hidden.index_select(0, plan.token_of_slot).split(slot_counts)
+    queries_by_group = wide_queries.index_select(0, plan.order).split([group.rows for group in plan.groups])
+    mixes = []
+    weight_sums = []
+    for group, states, queries in zip(plan.groups, states_by_group, queries_by_group, strict=True):
         states = states.view(group.rows, group.length, width)
-        weights = functional.softmax(torch.baddbmm(group.key_bias[::heads], probe, states.transpose(1, 2)), dim=-1)
+        # (rows, heads, length)
+        weights = functional.softmax(torch.baddbmm(group.key_bias[::heads], queries, states.transpose(1, 2)), dim=-1)
         mask = masks.attention(weights.shape)
-        weights = weights if mask is None else weights * mask
+        if mask is not None:
+            weights = weights * mask
         mixes.append(torch.bmm(weights, states))
-        totals.append(weights.sum(dim=-1, keepdim=True))
-    restore = torch.argsort(plan.order)
-    mixed, total = torch.cat(mixes).index_select(0, restore), torch.cat(totals).index_select(0, restore)
-    values = torch.bmm(mixed.transpose(0, 1), own.value.weight.view(heads, size, width).transpose(1, 2))
-    context = values.transpose(0, 1) + total * own.value.bias.view(heads, size)
-    return _finish_layer(layer, first, context.reshape(rows, width), masks)
+        # After dropout this is not 1.
+        weight_sums.append(weights.sum(dim=-1, keepdim=True))
+
+    batch_order = torch.argsort(plan.order)
+    mix = torch.cat(mixes).index_select(0, batch_order)
+    weight_sum = torch.cat(weight_sums).index_select(0, batch_order)
+    values = torch.bmm(mix.transpose(0, 1), attention.value.weight.view(heads, head_size, width).transpose(1, 2))
+    context = values.transpose(0, 1) + weight_sum * attention.value.bias.view(heads, head_size)
+    return _finish_layer(layer, cls_states, context.reshape(rows, width), masks)

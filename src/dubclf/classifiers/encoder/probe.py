@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from dubclf.classifiers.encoder.network import Network
-from dubclf.classifiers.encoder.objective import Objective
+from dubclf.classifiers.encoder.objective import Head, Objective
 from dubclf.portable.tokens import Tokens
 
 # scikit-learn's C, for features that are centred and scaled to a mean variance of one.
@@ -18,6 +18,7 @@ ITERATIONS = 60
 
 
 def start_heads_from_probe(network: Network, tokens: Tokens, objective: Objective) -> None:
+    """Set the network's heads to a linear probe: L2-penalised logistic regression, fitted by L-BFGS."""
     features = torch.from_numpy(network.frozen_features(tokens))
     centre = features.mean(dim=0)
     scale = (features - centre).square().mean().sqrt().clamp(min=1e-6)
@@ -25,20 +26,13 @@ def start_heads_from_probe(network: Network, tokens: Tokens, objective: Objectiv
     rows = np.arange(len(tokens))
     weights = [torch.zeros(head.target.shape[1], len(centre), requires_grad=True) for head in objective.heads]
     biases = [torch.zeros(len(weight), requires_grad=True) for weight in weights]
-    # A multi-label loss is a mean over its classes, so its penalty is too.
-    penalties = [
-        1
-        / (2 * INVERSE_PENALTY * len(weights) * max(int(np.count_nonzero(head.row_weights)), 1))
-        / (1 if head.positive_weights is None else head.target.shape[1])
-        for head in objective.heads
-    ]
+    penalties = [_l2_penalty(head, len(objective.heads)) for head in objective.heads]
     solver = torch.optim.LBFGS([*weights, *biases], max_iter=ITERATIONS, history_size=10, line_search_fn="strong_wolfe")
 
     def penalised_loss() -> Tensor:
         solver.zero_grad()
-        loss = objective.loss(
-            [features @ weight.T + bias for weight, bias in zip(weights, biases, strict=True)], rows, rows
-        )
+        logits = [features @ weight.T + bias for weight, bias in zip(weights, biases, strict=True)]
+        loss = objective.loss(logits, rows, rows)
         for weight, bias, penalty in zip(weights, biases, penalties, strict=True):
             # The slight penalty on the bias keeps that of a class with no rows finite.
             loss = loss + penalty * (weight.square().sum() + 1e-3 * bias.square().sum())
@@ -46,5 +40,16 @@ def start_heads_from_probe(network: Network, tokens: Tokens, objective: Objectiv
         return loss.detach()
 
     solver.step(penalised_loss)
+    # The heads get raw features, so the centring and scaling go into their weights.
     for head, weight, bias in zip(network.heads, weights, biases, strict=True):
         head.load_state_dict({"weight": weight / scale, "bias": bias - weight @ centre / scale})
+
+
+def _l2_penalty(head: Head, column_count: int) -> float:
+    """The factor of a head's squared weights. The loss is a mean over columns and rows, so this is divided by both."""
+    labelled_rows = max(int(np.count_nonzero(head.row_weights)), 1)
+    penalty = 1 / (2 * INVERSE_PENALTY * column_count * labelled_rows)
+    if head.positive_weights is None:
+        return penalty
+    # A multi-label loss is a mean over its classes too.
+    return penalty / head.target.shape[1]

@@ -23,6 +23,12 @@ FOR_THE_OPTIMISER = "for the optimiser, which needs four times the room of the w
 
 
 class Stepper:
+    """Trains a network with AdamW, at a rate that warms up and then falls linearly to zero.
+
+    A batch that does not fit in memory is halved into pieces whose gradients accumulate. If one row does not fit,
+    gradient checkpointing is tried.
+    """
+
     def __init__(
         self,
         network: Network,
@@ -32,15 +38,21 @@ class Stepper:
         total_steps: int,
         on_note: Callable[[Message], None],
     ) -> None:
-        self.network, self.tokens, self.objective, self.settings = network, tokens, objective, settings
-        self.total_steps, self.warmup_steps = total_steps, math.ceil(settings.warmup * total_steps)
+        self.network = network
+        self.tokens = tokens
+        self.objective = objective
+        self.settings = settings
+        self.total_steps = total_steps
+        self.warmup_steps = math.ceil(settings.warmup * total_steps)
         self.on_note = on_note
         self.parameters = list(network.train().parameters())
         self.optimizer = torch.optim.AdamW(_parameter_groups(network, settings), fused=True)
         self.steps_taken = 0
         # What weight decay has so far made of a weight that gets no gradient.
         self.decay = 1.0
-        self.piece_rows, self.checkpointing = settings.batch, False
+        # How many of a batch's rows go through the network at once.
+        self.piece_rows = settings.batch
+        self.checkpointing = False
         self._losses: list[float] = []
         # Each step's loss and the norm of its gradient, still on the device.
         self._unread: list[Tensor] = []
@@ -54,8 +66,10 @@ class Stepper:
             self.losses()
 
     def losses(self) -> list[float]:
-        """Of all steps so far. The first that was not a number stops the fit."""
-        for loss, norm in torch.stack(self._unread).view(-1, 2).tolist() if self._unread else ():
+        """The loss of each step so far. The first loss or gradient that was not finite stops the fit."""
+        if not self._unread:
+            return self._losses
+        for loss, norm in torch.stack(self._unread).view(-1, 2).tolist():
             if not math.isfinite(loss + norm):
                 what = "gradient" if math.isfinite(loss) else "loss"
                 cause = "Lower `lr`, or set `clip`." if self._losses else "The checkpoint's weights are damaged."
@@ -65,7 +79,7 @@ class Stepper:
         return self._losses
 
     def _update_weights(self) -> Tensor:
-        """Return the norm of the gradient."""
+        """Take the optimiser's step, and return the norm that the gradient had before clipping."""
         gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
         if self.settings.clip is not None:
@@ -80,12 +94,12 @@ class Stepper:
         return norm
 
     def backward(self, batch: Ints) -> Tensor:
-        """Leave the gradients of the whole batch's loss, in however many pieces memory allows."""
+        """Return the batch's loss and leave its gradients, computed in however many pieces memory allows."""
         if not self.network.training:
             self.network.train()
         while True:
             try:
-                pieces = (batch[at : at + self.piece_rows] for at in range(0, len(batch), self.piece_rows))
+                pieces = (batch[start : start + self.piece_rows] for start in range(0, len(batch), self.piece_rows))
                 return reduce(torch.add, (self._backward_piece(rows, batch) for rows in pieces))
             except torch.OutOfMemoryError:
                 pass
@@ -99,13 +113,17 @@ class Stepper:
         with card_memory(FOR_THE_OPTIMISER, SMALLER_MODEL):
             # These take the place of AdamW's two moments, which its first step allocates, and of the gradients.
             moments = [torch.empty_like(parameter) for parameter in self.parameters * 3]
+        # The gradients' room is freed for the real ones, and the moments' is held through the trial.
         del moments[-len(self.parameters) :]
         self.backward(np.argsort(-self.tokens.lengths, kind="stable")[: self.settings.batch])
         self.optimizer.zero_grad()
         del moments
 
     def copy_weights(self) -> Tensor:
-        """In one piece, so that the host waits once. Between steps it takes only the gradients' room."""
+        """All the weights as one flat tensor on the CPU, for `restore_weights`.
+
+        In one piece, the host waits once. Between steps the copy takes only the gradients' room on the card.
+        """
         return torch.cat([parameter.detach().ravel() for parameter in self.parameters]).cpu()
 
     def restore_weights(self, weights: Tensor) -> None:
@@ -139,13 +157,11 @@ class Stepper:
 
 
 def _parameter_groups(network: Network, settings: TrainSettings) -> list[dict[str, object]]:
-    """Biases and normalisation weights are not decayed, as in transformers' Trainer."""
-    return [
-        {
-            "params": [parameter for parameter in module.parameters() if (parameter.ndim > 1) == decayed],
-            "peak_lr": rate,
-            "weight_decay": settings.weight_decay if decayed else 0.0,
-        }
-        for module, rate in ((network.encoder, settings.lr), (network.heads, settings.head_lr or settings.lr))
-        for decayed in (True, False)
-    ]
+    """AdamW's groups. Biases and normalisation weights are not decayed, as in transformers' Trainer."""
+    groups: list[dict[str, object]] = []
+    for module, rate in ((network.encoder, settings.lr), (network.heads, settings.head_lr or settings.lr)):
+        matrices = [parameter for parameter in module.parameters() if parameter.ndim > 1]
+        vectors = [parameter for parameter in module.parameters() if parameter.ndim <= 1]
+        groups.append({"params": matrices, "peak_lr": rate, "weight_decay": settings.weight_decay})
+        groups.append({"params": vectors, "peak_lr": rate, "weight_decay": 0.0})
+    return groups

@@ -22,28 +22,32 @@ LARGEST_FILE_BYTES = 2 * 10**9
 
 
 class Graph(nn.Module):
+    """What is traced. Its outputs are each label column's probabilities, and then each one's logits."""
+
     def __init__(self, network: Network, calibrations: list[Calibration]) -> None:
         super().__init__()
-        self.network, self.calibrations = network, calibrations
+        self.network = network
+        self.calibrations = calibrations
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
     ) -> tuple[Tensor, ...]:
         logits = self.network.logits(self.network.padded_features(input_ids, attention_mask, token_type_ids))
-        probabilities = [
-            (scores / fitted.temperature).softmax(dim=1)
-            if fitted.thresholds is None
-            else (scores / fitted.temperature).sigmoid()
-            for scores, fitted in zip(logits, self.calibrations, strict=True)
-        ]
+        probabilities = []
+        for scores, calibration in zip(logits, self.calibrations, strict=True):
+            scaled = scores / calibration.temperature
+            probabilities.append(scaled.softmax(dim=1) if calibration.thresholds is None else scaled.sigmoid())
         return (*probabilities, *logits)
 
 
 def write_encoder(saved: Saved, folder: Path, int8: bool) -> dict[str, Any]:
-    model, columns = load_encoder(saved, "cpu"), saved.schema.columns
+    """Write a fine-tuned model's graph and tokenizer, and return its dub_config.json."""
+    model = load_encoder(saved, "cpu")
+    columns = saved.schema.columns
     graph = Graph(model.network, [saved.calibration[column.name] for column in columns])
-    outputs = [f"{kind}_{at}" for kind in ("probabilities", "logits") for at in range(len(columns))]
-    config = write_graph(graph, model.tokenizer, model.network.encoder.config.pad_token_id or 0, outputs, folder, int8)
+    outputs = [f"{prefix}_{index}" for prefix in ("probabilities", "logits") for index in range(len(columns))]
+    pad_id = model.network.encoder.config.pad_token_id or 0
+    config = write_graph(graph, model.tokenizer, pad_id, outputs, folder, int8)
     for name in ("tokenizer.json", "tokenizer_config.json"):
         shutil.copyfile(saved.folder / name, folder / name)
     return saved.config | config | {"kind": "onnx"}
@@ -58,7 +62,10 @@ def write_graph(
     int8: bool,
     apart: bool = False,
 ) -> dict[str, Any]:
-    """Write model.onnx and tokenizer.json, and return the settings to run them with. Weights `apart` load faster."""
+    """Write model.onnx and tokenizer.json, and return the settings to run them with.
+
+    `outputs` names what the module returns. With `apart` the weights go in a file of their own, which loads faster.
+    """
     # The example has padding and no dimension of one, or the exporter would fix those in the graph.
     example = tokenizer([(text,) for text in ("а б", "а б в г д", "а б в")]).padded(pad_id)
     accepted = inspect.signature(module.forward).parameters
@@ -87,6 +94,7 @@ def write_graph(
 
 
 def _quantise(path: Path, is_large: bool) -> None:
+    """Rewrite the graph with 8-bit weights, by ONNX Runtime's dynamic quantisation."""
     import onnx
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
