@@ -1,4 +1,8 @@
-"""The real `dvc repro`, in a copy of the checkout: what each change reruns."""
+"""The pipeline under DVC, in a copy of the checkout: what each change reruns.
+
+Most of a real `dvc repro` goes on starting Python for each stage. So `repro` is for a few whole runs, and the other
+tests use `rerun`, which asks `dvc status` about each stage and runs the changed ones in this process.
+"""
 
 import os
 import re
@@ -6,15 +10,22 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import chdir, contextmanager
+from pathlib import Path
 
 import grimp
 import pytest
+from dvc.repo import Repo
 from ruamel.yaml import YAML
 
+from dubclf.classifiers.linear import Linear
+from dubclf.dataset import prepare
+from dubclf.pipeline import stages
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.repro import start_git
 from dubclf.pipeline.stages import PREPARE, STAGES
 from support import HEADER, ROOT, Project, fitted, messages, python
+from test_daily import uneven
 
 ONE_MODEL = {"cv@tfidf", "final@tfidf", "best", "evaluate@tfidf", "report"}
 IDENTITY = {f"GIT_{role}_{field}": "test" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")}
@@ -28,17 +39,64 @@ def repro(project):
     return set(re.findall(r"Running stage '(.+)'", output)), {fit.split()[0] for fit in fitted(output)}
 
 
+@contextmanager
+def dvc(project):
+    with chdir(project.root), Repo(config={"core": {"site_cache_dir": str(project / ".dvc/tmp/site")}}) as repo:
+        yield repo
+
+
+def changed(project):
+    """The stages that `dvc status` names."""
+    with dvc(project) as repo:
+        return set(repo.status())
+
+
+def rerun_with_output(project):
+    ran, output = set(), ""
+    with dvc(project) as repo:
+        order = [stage.name for stage in STAGES]
+        while stale := repo.status():
+            name = min(stale, key=lambda name: order.index(name.partition("@")[0]))
+            if name in ran:
+                break  # it has changed again since, which is for the next run
+            [stage] = repo.stage.collect(name)
+            assert stage.cmd.split()[:2] == ["python", "-m"]
+            output += project.run(*stage.cmd.split()[3:]).err
+            repo.commit(name, force=True)
+            ran.add(name)
+    return ran, output
+
+
+def rerun(project):
+    """As `repro`, and in this process."""
+    ran, output = rerun_with_output(project)
+    return ran, {fit.split()[0] for fit in fitted(output)}
+
+
+def git(project, *arguments):
+    subprocess.run(["git", *arguments], cwd=project.root, env=os.environ | IDENTITY, check=True, capture_output=True)
+
+
 def commit(project):
-    for command in (["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *command], cwd=project.root, env=os.environ | IDENTITY, check=True)
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Start")
+
+
+def dvc_checkout(project):
+    with dvc(project) as repo:
+        repo.checkout(force=True)
 
 
 def clone_of(project, root):
     commit(project)
-    subprocess.run(["git", "clone", "-q", project.root, root], check=True)
+    git(project, "clone", project.root, root)
     shutil.copytree(project / ".dvc/cache", root / ".dvc/cache")
-    python(Project(root), "-m", "dvc", "checkout")
+    dvc_checkout(Project(root))
     return Project(root)
+
+
+def settings_in_use(project):
+    return project.json("models/best/train_config.json")["settings"]
 
 
 def edit(project, path):
@@ -50,7 +108,7 @@ def edit(project, path):
 def reproduced(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("checkout")).write(messages())
     project.set(cv__folds=2, data__labels=["topic"], models__other={"kind": "linear", "c": 0.01})
-    shutil.copytree(ROOT / "src", project / "src")
+    shutil.copytree(ROOT / "src", project / "src")  # with its compiled files, which spare each stage a second
     (project / ".dvc").mkdir()
     shutil.copytree(ROOT / "data/checked", project / "data/checked", ignore=shutil.ignore_patterns("[!.]*"))
     for name in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
@@ -66,64 +124,69 @@ def checkout(reproduced, tmp_path):
 
 
 def test_nothing_changed_or_only_runtime(checkout):
-    assert repro(checkout.set(runtime__device="auto", runtime__store_gb=1)) == (set(), set())
-    assert "up to date" in python(checkout, "-m", "dvc", "status")
+    assert changed(checkout.set(runtime__device="auto", runtime__store_gb=1)) == set()
 
 
 def test_a_file_saved_again_trains_nothing(checkout):
     rows = [*messages()[::-1], *messages(2), ["без метки", "", "", "d1"]]
     checkout.write([[*row, "x"] for row in rows], [*HEADER, "unused"], lineterminator="\r\n")
-    assert repro(checkout) == ({"prepare_data", "report"}, set())
+    assert rerun(checkout) == ({"prepare_data", "report"}, set())
 
 
 def test_a_model_added_changed_changed_back_and_taken_off_and_then_a_clone(checkout, tmp_path):
     own_stages = {stage.replace("tfidf", "other") for stage in ONE_MODEL}
-    assert repro(checkout.set(run=["tfidf", "other"])) == (own_stages, {"other"})
-    assert repro(checkout.set(models__other__c=5)) == (own_stages, {"other"})
-    assert not fitted(python(checkout.set(models__other__c=0.01), "-m", "dvc", "repro", "evaluate@other"))
-    assert repro(checkout.set(run=["other"])) == ({"best", "report"}, set())
+    assert rerun(checkout.set(run=["tfidf", "other"])) == (own_stages, {"other"})
+    assert rerun(checkout.set(models__other__c=5)) == (own_stages, {"other"})
+    assert rerun(checkout.set(models__other__c=0.01)) == (own_stages, set())
+    assert rerun(checkout.set(run=["other"])) == ({"best", "report"}, set())
     assert "tfidf" not in checkout.text("reports/summary.md")
     assert checkout.json("models/best/train_config.json")["name"] == "other"
-    assert "up to date" in python(clone_of(checkout, tmp_path / "clone"), "-m", "dvc", "status")
+    assert changed(clone_of(checkout, tmp_path / "clone")) == set()
 
 
 def test_report_code_and_settings_train_nothing(checkout):
     edit(checkout, "src/dubclf/report/plots.py")
-    assert repro(checkout.set(best__baseline=True)) == ({"best", "evaluate@tfidf", "report"}, set())
+    assert changed(checkout) == {"evaluate@tfidf", "report"}
+    assert rerun(checkout.set(best__baseline=True)) == ({"best", "evaluate@tfidf", "report"}, set())
 
 
-def test_a_comment_in_every_source_file_refits_nothing_and_a_kinds_new_version_does(checkout):
+def test_a_comment_in_every_source_file_refits_nothing_and_a_kinds_new_version_does(checkout, monkeypatch):
     for path in (checkout / "src").rglob("*.py"):
         edit(checkout, path)
-    output = python(checkout, "-m", "dvc", "repro", "final@tfidf")
-    assert (output.count("taken from the store"), fitted(output)) == (3, [])
-    with (checkout / "src/dubclf/classifiers/linear.py").open("a", encoding="utf-8") as file:
-        file.write("Linear.VERSION += 1\n")
-    assert len(fitted(python(checkout, "-m", "dvc", "repro", "cv@tfidf"))) == 2
+    # A whole run, since the edited files must be the ones that run.
+    assert repro(checkout) == ({"prepare_data", *ONE_MODEL}, set())
+    edit(checkout, "src/dubclf/classifiers/linear.py")
+    monkeypatch.setattr(Linear, "VERSION", Linear.VERSION + 1)
+    assert rerun(checkout) == (ONE_MODEL, {"tfidf"})
 
 
-def test_rows_that_come_as_prepare_data_ends_are_named_and_then_taken_up(checkout):
-    with (checkout / "src/dubclf/dataset/prepare.py").open("a", encoding="utf-8") as file:
-        file.write(
-            "first_publish = publish\n"
-            "def publish(*arguments):\n"
-            "    first_publish(*arguments)\n"
-            "    if b'late' not in (content := Path('data/labels.csv').read_bytes()):\n"
-            "        Path('data/labels.csv').write_bytes(content + b'late,x,,d1\\n')\n"
-        )
-    assert "changed after its 161 rows were read" in python(
-        checkout.write([*messages(), ["без метки", "", "", ""]]), "-m", "dvc", "repro"
-    )
-    python(checkout, "-m", "dvc", "repro", "prepare_data")
+def append_a_late_row():
+    content = Path("data/labels.csv").read_bytes()
+    if b"late" not in content:
+        Path("data/labels.csv").write_bytes(content + b"late,x,,d1\n")
+
+
+def test_rows_that_come_as_prepare_data_ends_are_named_and_then_taken_up(checkout, monkeypatch):
+    monkeypatch.setattr(stages, "publish", lambda *arguments: (prepare.publish(*arguments), append_a_late_row()))
+    _, output = rerun_with_output(checkout.write([*messages(), ["без метки", "", "", ""]]))
+    assert "changed after its 161 rows were read" in output
+    assert "prepare_data" in rerun(checkout)[0]
     assert "late" in {row["text"] for row in checkout.table()}
+
+
+def test_rows_appended_while_prepare_data_reads(project, monkeypatch):
+    first_prepare = prepare.prepare
+    monkeypatch.setattr(prepare, "prepare", lambda *arguments: append_a_late_row() or first_prepare(*arguments))
+    project.run("prepare")
+    assert "late" in {row["text"] for row in project.table()}
 
 
 def test_new_labels_train_in_the_old_folds_and_going_back_repeats_no_fit(checkout):
     folds, logits = {row["group"]: row["fold"] for row in checkout.table()}, checkout.logits("tfidf")
     checkout.write([[text, topic.replace("возврат", "новый"), *rest] for text, topic, *rest in messages(45)])
-    assert repro(checkout) == ({"prepare_data", *ONE_MODEL}, {"tfidf"})
+    assert rerun(checkout) == ({"prepare_data", *ONE_MODEL}, {"tfidf"})
     assert {row["group"]: row["fold"] for row in checkout.table()}.items() > folds.items()
-    assert not fitted(python(checkout.write(messages()), "-m", "dvc", "repro", "final@tfidf"))
+    assert rerun(checkout.write(messages())) == ({"prepare_data", *ONE_MODEL}, set())
     assert (checkout.logits("tfidf") == logits).all()
 
 
@@ -131,25 +194,11 @@ def test_train_prepares_a_new_snapshot_and_dvc_then_repeats_no_fit(checkout):
     checkout.write(messages(45))
     assert len(fitted(python(checkout, "-m", "src.train", "--models", "tfidf"))) == 3
     assert checkout.json("models/best/train_config.json")["data"]["rows"] == 180
-    assert not fitted(python(checkout, "-m", "dvc", "repro", "final@tfidf"))
-
-
-def test_rows_appended_while_prepare_data_reads(checkout):
-    # A collector that appends just after the stage's first reading.
-    with (checkout / "src/dubclf/dataset/prepare.py").open("a", encoding="utf-8") as file:
-        file.write(
-            "first_prepare = prepare\n"
-            "def prepare(content, *settings):\n"
-            "    if b'late' not in content:\n"
-            "        Path('data/labels.csv').write_bytes(content + b'late,x,,d1\\n')\n"
-            "    return first_prepare(content, *settings)\n"
-        )
-    python(checkout, "-m", "dvc", "repro", "prepare_data")
-    assert "late" in {row["text"] for row in checkout.table()}
+    assert rerun(checkout) == ({"prepare_data", *ONE_MODEL}, set())
 
 
 def test_the_users_own_file_starts_afresh(checkout):
-    assert len(fitted(checkout.write(messages(30, first=900)).run("train").err)) == 3
+    assert rerun(checkout.write(messages(30, first=900))) == ({"prepare_data", *ONE_MODEL}, {"tfidf"})
     assert "d1," not in checkout.text("data/folds.csv")
     assert "first snapshot" in checkout.text("reports/summary.md")
 
@@ -166,10 +215,14 @@ def test_dubclf_repro_gets_past_a_lock_file_that_a_kill_left_empty(checkout):
     assert "up to date" in python(checkout, "-m", "dubclf", "repro")
 
 
-def test_experiments_metrics_and_plots(checkout):
+def test_experiments_in_place_and_queued_face_the_guard_and_have_metrics_and_plots(checkout):
+    rerun(checkout.write(uneven(60)).set(best__guard=True))
     commit(checkout)
-    python(checkout, "-m", "dvc", "exp", "run", "-S", "+models.tfidf.c=2e-05", **IDENTITY)
-    assert checkout.json("models/best/train_config.json")["settings"]["c"] == 2e-5
+    python(checkout, "-m", "dvc", "exp", "run", "--queue", "-S", "+models.tfidf.c=2e-6", **IDENTITY)
+    assert "was held back" in python(checkout, "-m", "dvc", "exp", "run", "--run-all", **IDENTITY)
+    assert "was held back" in python(checkout, "-m", "dvc", "exp", "run", "-S", "+models.tfidf.c=2e-05", **IDENTITY)
+    assert checkout.json("models/tfidf/train_config.json")["settings"]["c"] == 2e-5
+    assert settings_in_use(checkout)["c"] == 1
     assert "labels.topic.macro_f1" in python(checkout, "-m", "dvc", "metrics", "diff")
     python(checkout, "-m", "dvc", "plots", "show")
     assert "confusion_tfidf" in checkout.text("dvc_plots/index.html")
@@ -216,16 +269,29 @@ def test_each_stage_depends_on_all_the_code_that_it_imports():
         assert needed <= set(written[stage.name].get("do", written[stage.name])["deps"]), stage.name
 
 
-def test_an_older_projects_pipeline_runs_as_it_is_and_is_then_updated_around_the_users_stage(project):
+def test_a_pipeline_of_0_1_runs_as_it_is_and_is_then_updated_around_the_users_stage(project):
     project.run("init", "old", "--models", "tfidf")
     old = Project(project / "old").write(messages()).set(cv__folds=2)
+    (old / "dvc.yaml").write_bytes((ROOT / "tests/stored/format_1/dvc.yaml.txt").read_bytes())
+    assert rerun(old) == ({"prepare_data", *ONE_MODEL}, {"tfidf"})
     own = "  mine:\n    # my own\n    cmd: python -c pass\n    deps: [models/best]\n"
-    (old / "dvc.yaml").write_bytes((ROOT / "tests/stored/format_1/dvc.yaml.txt").read_bytes() + own.encode())
-    assert repro(old) == ({"prepare_data", "mine", *ONE_MODEL}, {"tfidf"})
+    (old / "dvc.yaml").write_bytes((old / "dvc.yaml").read_bytes() + own.encode())
     output = python(old, "-m", "dubclf", "repro")
-    assert ("dvc.yaml is now up to date" in output, fitted(output)) == (True, [])
+    assert ("dvc.yaml is now up to date" in output, "stage 'mine'" in output, fitted(output)) == (True, True, [])
     assert own in old.text("dvc.yaml")
     assert not update_pipeline(old.root)
+
+
+def test_a_project_of_0_2_takes_a_new_snapshot_on_its_own_pipeline(project):
+    project.run("init", "old", "--models", "tfidf")
+    old = Project(project / "old")
+    shutil.copytree(ROOT / "tests/stored/format_2/project", old.root, dirs_exist_ok=True)
+    shutil.copyfile(ROOT / "tests/stored/format_2/dvc.yaml.txt", old / "dvc.yaml")
+    assert rerun(old) == ({"prepare_data", *ONE_MODEL}, set())
+    old.write_bytes((old / "data/labels.csv").read_bytes() + "курьер срочно,доставка,высокая,new\n".encode())
+    assert rerun(old) == ({"prepare_data", *ONE_MODEL}, {"tfidf"})
+    assert old.json("reports/final_best.json")["bad_batch"] == {"lines": [162, 209]}
+    assert changed(old) == set()
 
 
 def test_help_and_stages_with_nothing_to_fit_import_no_torch(trained):
@@ -234,29 +300,34 @@ def test_help_and_stages_with_nothing_to_fit_import_no_torch(trained):
     assert "loaded: []" in python(trained, "-c", script.format(["train"], ["torch", "transformers"]))
 
 
-def test_the_guard_and_a_rollback_hold_through_experiments_checkouts_and_clones(checkout, tmp_path):
-    def in_use(project):
-        return project.json("models/best/train_config.json")["settings"]["c"]
-
-    rows = [row for at, row in enumerate(messages(60)) if row[1] == "оплата" or at % 2]
-    repro(checkout.write(rows).set(best__guard=True, models__tfidf__c=1))
+def test_the_guard_and_a_rollback_hold_through_checkouts_and_clones(checkout, tmp_path):
+    rerun(checkout.write(uneven(60)).set(best__guard=True))
     clone = clone_of(checkout, tmp_path / "clone")
-    repro(clone.set(models__tfidf__c=1e-6))
-    assert (in_use(clone), "share" in clone.json("reports/final_best.json")["held_back"]) == (1, True)
+    rerun(clone.set(models__tfidf__c=1e-6))
+    assert (settings_in_use(clone)["c"], "share" in clone.json("reports/final_best.json")["held_back"]) == (1, True)
 
-    python(checkout, "-m", "dvc", "exp", "run", "--queue", "-S", "models.tfidf.c=2e-6", **IDENTITY)
-    assert "was held back" in python(checkout, "-m", "dvc", "exp", "run", "--run-all", **IDENTITY)
-    assert "was held back" in python(checkout, "-m", "dvc", "exp", "run", "-S", "models.tfidf.c=1e-6", **IDENTITY)
-    assert in_use(checkout) == 1
-
-    repro(checkout.set(models__tfidf__c=2))
+    rerun(checkout.set(models__tfidf__c=2))
     checkout.run("rollback")
-    assert (repro(checkout)[1], in_use(checkout)) == (set(), 1)
-    assert repro(checkout) == (set(), set())
+    assert (rerun(checkout)[1], settings_in_use(checkout)["c"]) == (set(), 1)
+    assert changed(checkout) == set()
     shutil.rmtree(checkout / "models/best")
-    python(checkout, "-m", "dvc", "checkout")
+    dvc_checkout(checkout)
     checkout.run("stage", "best")
-    assert in_use(checkout) == 1
+    assert settings_in_use(checkout)["c"] == 1
+
+
+def test_after_git_checkout_and_dvc_checkout_the_old_model_is_the_one_in_use(checkout):
+    commit(checkout)
+    rerun(checkout.set(models__tfidf__c=2))
+    commit(checkout)
+    git(checkout, "checkout", "HEAD~")
+    dvc_checkout(checkout)
+    _, first, second = checkout.run("history").out.splitlines()
+    assert ("in use" in first, "in use" in second) == (True, False)
+    assert "no earlier model" in checkout.refuse("rollback")
+    assert changed(checkout) == set()
+    checkout.run("rollback", 2)
+    assert settings_in_use(checkout)["c"] == 2
 
 
 def test_a_keep_verdict_reruns_only_the_reading_and_the_report(checkout):
@@ -264,12 +335,12 @@ def test_a_keep_verdict_reruns_only_the_reading_and_the_report(checkout):
         f"text,column,verdict,label\n{messages()[0][0]},topic,keep,\n", encoding="utf-8"
     )
     checkout.run("correct", "verdicts.csv")
-    assert repro(checkout) == ({"prepare_data", "report"}, set())
+    assert rerun(checkout) == ({"prepare_data", "report"}, set())
     ignored = subprocess.check_output(["git", "check-ignore", "data/checked/corrections.csv"], cwd=checkout.root)
     assert b"corrections.csv" in ignored
 
 
 def test_another_language_reruns_only_the_report(checkout):
     assert "report" not in checkout.params
-    assert repro(checkout.set(report__language="ru")) == ({"report"}, set())
+    assert rerun(checkout.set(report__language="ru")) == ({"report"}, set())
     assert checkout.text("reports/summary.md").startswith("# Сводка")
