@@ -105,8 +105,8 @@ def test_its_description_fits_a_cell_and_tells_it_from_other_models(entry, bert)
 
 @pytest.mark.parametrize("export_format", ["onnx", "hf"])
 def test_its_export_gives_the_same_predictions_or_is_refused_by_name(entry, bert, project, export_format):
-    # ONNX takes any settings, and stock transformers only the plain ones.
-    changes = {"prefix": "да "} if export_format == "onnx" else {"pooling": "cls"}
+    # ONNX takes any settings, and stock transformers only the plain ones. Tracing takes seconds for each layer.
+    changes = {"prefix": "да ", "layers": 1} if export_format == "onnx" else {"pooling": "cls"}
     settings = {"kind": entry.kind, **ENTRIES[entry.kind](bert)}
     settings |= {key: value for key, value in changes.items() if hasattr(entry, key)}
     project.write([["да", *row] for row in messages(12)], ["reply", *HEADER])
