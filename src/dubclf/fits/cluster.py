@@ -41,7 +41,8 @@ def private_ray(loopback: bool) -> Iterator[Any]:
 def fit_on_ray(jobs: list[Job], runtime: RuntimeSettings) -> Iterator[tuple[Job, Files]]:
     """Yield each job with its files as it finishes. The jobs are of one plan, whose checkpoint is sent once."""
     [checkpoint] = {job.plan.checkpoint for job in jobs}
-    ray, use_gpu = _connect(runtime.address), checkpoint is not None
+    ray = _connect(runtime.address)
+    use_gpu = checkpoint is not None
     resources = ray.cluster_resources()
     gpus = int(use_gpu and runtime.device != "cpu" and resources.get("GPU", 0) >= 1)
     if use_gpu and runtime.device.startswith("cuda") and not gpus:
@@ -86,11 +87,13 @@ def _connect(address: str | None) -> Any:
 
 
 def fit_on_worker(job: Job, files: Files, release: str, device: str, threads: int) -> Files:
+    """The files of the job's fit. `files` are its checkpoint's, and `release` is the sender's version of dubclf."""
     entry = job.plan.entry
     if (release, job.plan.source.kind_version) != (version("dubclf"), entry.VERSION):
         raise UserError("A Ray worker has another version of dubclf. Install the same one on every machine.")
     with tempfile.TemporaryDirectory(prefix="dubclf-", ignore_cleanup_errors=True) as scratch:
-        checkpoint, result = Path(scratch, "checkpoint"), Path(scratch, "result")
+        checkpoint = Path(scratch, "checkpoint")
+        result = Path(scratch, "result")
         result.mkdir()
         if files:
             unpack(files, checkpoint)

@@ -20,18 +20,27 @@ def scored_rows(rows: Rows) -> Bools:
 
 
 def training_sets(rows: Rows) -> list[Bools]:
-    """Whole groups of the earlier folds, with no twin of a scored row. The smaller set is part of the larger."""
+    """Two masks over the rows, the smaller a part of the larger, or none if there are too few rows.
+
+    They hold whole groups of the earlier folds, with no twin of a scored row.
+    """
     folds = rows.manifest.folds
     pool = np.all([rows.trains(fold) for fold in range(folds // 2, folds)], axis=0)
     sizes = Counter(group for group, usable in zip(rows.groups, pool, strict=True) if usable)
-    order = sorted(sizes, key=digest)
-    before = dict(zip(order, np.cumsum([0, *map(sizes.get, order)]), strict=False))
-    rank, half = np.array([before.get(group, 0) for group in rows.groups]), len(rows) * (folds - 1) / folds / 2
-    quarter, larger = pool & (rank < half / 2), pool & (rank < half)
-    return [quarter, larger] if LEAST_ROWS <= quarter.sum() < larger.sum() else []
+    # The groups stand in the order of their hashes, and a set takes them until it is large enough.
+    rows_ahead_of = {}
+    total = 0
+    for group in sorted(sizes, key=digest):
+        rows_ahead_of[group] = total
+        total += sizes[group]
+    rows_ahead = np.array([rows_ahead_of.get(group, 0) for group in rows.groups])
+    training_rows = len(rows) * (folds - 1) / folds
+    quarter = pool & (rows_ahead < training_rows / 4)
+    half = pool & (rows_ahead < training_rows / 2)
+    return [quarter, half] if LEAST_ROWS <= quarter.sum() < half.sum() else []
 
 
 def score_on_scored_rows(rows: Rows, logits: Scores) -> float:
-    """Every point's thresholds are fitted on these same rows, so only their differences mean anything."""
+    """Its thresholds are fitted on these same rows, so only the differences between such scores mean anything."""
     truth = take(rows.targets, scored_rows(rows))
     return score(truth, calibrate(fit_alone(rows.schema, {"": logits}, truth).calibrations, logits).answers)

@@ -44,7 +44,7 @@ def query_torch() -> TorchBuild:
 
 
 def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Finding]:
-    """An error stops training. A card that torch cannot see only warns, unless `runtime.device` asks for it."""
+    """What to say of torch and the card. A card that torch cannot see is an error only if `device` asks for it."""
     torch = Finding("ok", "torch", f"{build.version}, " + (f"CUDA {build.cuda}" if build.cuda else "CPU only"))
     index = int(device.partition(":")[2] or 0)
     if index < len(cards):
@@ -57,8 +57,7 @@ def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Finding]
 
 def _card_findings(build: TorchBuild, card: Card, device: str) -> list[Finding]:
     if device == "cpu" or not build.devices:
-        by_choice = "`runtime.device` is cpu.", "Set `runtime.device: auto` in params.yaml to use it."
-        cause, fix = by_choice if device == "cpu" else _why_unseen(build, card)
+        cause, fix = _why_unused(build, card, device)
         if device.startswith("cuda"):
             return [Finding("error", "card", f"torch cannot use the {card.name}: {cause}", fix)]
         return [Finding("warning", "card", f"TRAINING WILL USE THE CPU while the {card.name} is idle: {cause}", fix)]
@@ -69,11 +68,15 @@ def _card_findings(build: TorchBuild, card: Card, device: str) -> list[Finding]:
     return [Finding("ok", "card", f"{card.name}, driver {card.driver}"), Finding("ok", "bf16", bf16), _memory(card)]
 
 
-def _why_unseen(build: TorchBuild, card: Card) -> tuple[str, str]:
+def _why_unused(build: TorchBuild, card: Card, device: str) -> tuple[str, str]:
+    """The cause, and its fix."""
+    if device == "cpu":
+        return "`runtime.device` is cpu.", "Set `runtime.device: auto` in params.yaml to use it."
     if build.cuda is None:
         return f"torch {build.version} is a CPU-only build.", torch_advice(card)
     needed = OLDEST_DRIVER.get(int(build.cuda.partition(".")[0]), max(OLDEST_DRIVER.values()))
-    needed = max(needed, BLACKWELL_DRIVER) if card.capability >= (10, 0) else needed
+    if card.capability >= (10, 0):
+        needed = max(needed, BLACKWELL_DRIVER)
     if int(card.driver.partition(".")[0]) < needed:
         cause = f"driver {card.driver} is too old for CUDA {build.cuda}."
         return cause, f"That build needs driver {needed} or newer. {torch_advice(card)}"
@@ -103,7 +106,9 @@ def machine_findings(device: str) -> list[Finding]:
 
 
 def disk_finding(model_bytes: int) -> Finding:
-    free, needed = shutil.disk_usage(Path.cwd()).free, LEAST_DISK_BYTES + COPIES_OF_A_MODEL * model_bytes
+    """Whether the disk has room for a run that saves a model of this size."""
+    free = shutil.disk_usage(Path.cwd()).free
+    needed = LEAST_DISK_BYTES + COPIES_OF_A_MODEL * model_bytes
     if free >= needed:
         return Finding("ok", "disk", f"{free / GIB:.1f} GB free")
     text = f"Only {free / GIB:.1f} GB of disk is free, and this run may need {needed / GIB:.1f}."
@@ -111,6 +116,7 @@ def disk_finding(model_bytes: int) -> Finding:
 
 
 def act_on(findings: list[Finding]) -> None:
+    """Print the warnings, and stop at the first error."""
     for finding in findings:
         if finding.level == "error":
             raise UserError(f"{finding.text}\n{finding.fix}")

@@ -7,17 +7,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from dubclf.classifiers.checkpoints import Checkpoint
 from dubclf.classifiers.folder import describe_model
-from dubclf.classifiers.protocol import Examples, FitLog, Kind, Step, Task, ignore
+from dubclf.classifiers.protocol import Examples, FitLog, Kind, Model, Step, Task, ignore
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.twins import twin_marks
 from dubclf.fits import curve
 from dubclf.fits.records import Provenance
 from dubclf.portable.schema import Bools, Scores, take
+from dubclf.portable.text import Text
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, json_bytes
@@ -59,53 +61,86 @@ class Job:
         return f"{self.plan.source.name} {part}"
 
 
+class Split(NamedTuple):
+    """Masks over the prepared rows."""
+
+    train: Bools
+    # Watched for early stopping.
+    stop: Bools
+
+
 def run_job(
     job: Job, folder: Path, device: str, on_step: Callable[[Step], None] = ignore, on_torch: Callable[[], None] = ignore
 ) -> None:
     """Fit, and write into `folder` the log with either the held-out rows' scores or the model."""
-    started, rows, entry, notes = time.perf_counter(), job.plan.rows, job.plan.entry, []
-    train, stop = split_rows(job)
+    started = time.perf_counter()
+    rows = job.plan.rows
+    entry = job.plan.entry
+    notes: list[Message] = []
 
     def keep_note(note: Message) -> None:
         notes.append(note)
         warn(str(note))
 
-    watched = examples(rows, stop) if stop.any() else None
+    split = split_rows(job)
     task = Task(
-        rows.schema,
-        examples(rows, train),
-        watched,
-        job.last_epoch,
-        device,
-        on_step,
-        keep_note,
-        on_torch,
-        STATE_FOLDER,
-        rows.texts,
+        schema=rows.schema,
+        train=examples(rows, split.train),
+        stop=examples(rows, split.stop) if split.stop.any() else None,
+        last_epoch=job.last_epoch,
+        device=device,
+        on_step=on_step,
+        on_note=keep_note,
+        on_torch=on_torch,
+        cache=STATE_FOLDER,
+        upcoming=rows.texts,
     )
     try:
         model, log = entry.fit(task)
     except UserError as error:
         raise UserError(f"{job.title}: {error}") from error
-    log.train_rows, log.stop_rows, log.notes = int(train.sum()), int(stop.sum()), notes
-    log.versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
-    texts = rows.texts if job.fold is None else examples(rows, rows.folds == job.fold).texts
+
     if job.fold is None:
+        texts = rows.texts
         (folder / "model").mkdir()
-        describe_model(folder / "model", rows.schema, {"kind": entry.kind} | model.save(folder / "model"))
+        config = model.save(folder / "model")
+        describe_model(folder / "model", rows.schema, {"kind": entry.kind} | config)
     else:
-        scoring_started = time.perf_counter()
-        scores = model.scores(texts)
-        if not all(np.isfinite(matrix).all() for matrix in scores.values()):
-            raise UserError(f"{job.title}: the held-out scores are NaN or infinite. {entry.advise('not finite')}")
-        log.rows_per_second = log.rows_per_second or len(texts) / (time.perf_counter() - scoring_started)
-        np.savez(folder / "scores.npz", *(scores[column.name] for column in rows.schema.columns))
-    log.truncated_rows, log.seconds = model.count_truncated(texts), time.perf_counter() - started
-    for chosen in curve.training_sets(rows) if job.fold == 0 and not entry.SLOW else ():
-        smaller, _ = entry.fit(replace(task, train=examples(rows, chosen), stop=None, upcoming=()))
-        logits = smaller.scores(examples(rows, curve.scored_rows(rows)).texts)
-        log.learning_curve.append((int(chosen.sum()), curve.score_on_scored_rows(rows, logits)))
+        texts = examples(rows, rows.folds == job.fold).texts
+        rows_per_second = _write_scores(job, model, texts, folder)
+        log.rows_per_second = log.rows_per_second or rows_per_second
+
+    log.train_rows = int(split.train.sum())
+    log.stop_rows = int(split.stop.sum())
+    log.notes = notes
+    log.versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
+    log.truncated_rows = model.count_truncated(texts)
+    log.seconds = time.perf_counter() - started
+    if job.fold == 0 and not entry.SLOW:
+        log.learning_curve = _learning_curve(entry, task, rows)
     (folder / "log.json").write_bytes(json_bytes(log))
+
+
+def _write_scores(job: Job, model: Model, texts: list[Text], folder: Path) -> float:
+    """Score the held-out texts, and return how many a second that took."""
+    started = time.perf_counter()
+    scores = model.scores(texts)
+    seconds = time.perf_counter() - started
+    if not all(np.isfinite(matrix).all() for matrix in scores.values()):
+        advice = job.plan.entry.advise("not finite")
+        raise UserError(f"{job.title}: the held-out scores are NaN or infinite. {advice}")
+    np.savez(folder / "scores.npz", *(scores[column.name] for column in job.plan.rows.schema.columns))
+    return len(texts) / seconds
+
+
+def _learning_curve(entry: Kind, task: Task, rows: Rows) -> list[tuple[int, float]]:
+    """The number of training rows and the score, for each of a few fits on fewer rows."""
+    scored_texts = examples(rows, curve.scored_rows(rows)).texts
+    points = []
+    for chosen in curve.training_sets(rows):
+        model, _ = entry.fit(replace(task, train=examples(rows, chosen), stop=None, upcoming=()))
+        points.append((int(chosen.sum()), curve.score_on_scored_rows(rows, model.scores(scored_texts))))
+    return points
 
 
 def read_log(folder: Path) -> FitLog:
@@ -113,29 +148,45 @@ def read_log(folder: Path) -> FitLog:
 
 
 def read_scores(folder: Path, rows: Rows) -> Scores:
+    """A fold's raw scores: for each label column, its held-out rows by classes."""
     with np.load(folder / "scores.npz") as arrays:
         return {column.name: arrays[f"arr_{index}"] for index, column in enumerate(rows.schema.columns)}
 
 
-def split_rows(job: Job) -> tuple[Bools, Bools]:
+def split_rows(job: Job) -> Split:
     """The rows to learn from and the rows to stop by. These two and the held-out rows share no group and no twin."""
     rows = job.plan.rows
-    usable = np.ones(len(rows), dtype=bool) if job.fold is None else rows.trains(job.fold)
-    if job.fold is None or not job.plan.entry.stops_early:
-        return usable, np.zeros_like(usable)
-    sizes = Counter(group for group, use in zip(rows.groups, usable, strict=True) if use)
-    wanted, chosen, taken = job.plan.source.settings["stop_fraction"] * usable.sum(), set(), 0
+    no_rows = np.zeros(len(rows), dtype=bool)
+    if job.fold is None:
+        return Split(train=~no_rows, stop=no_rows)
+    usable = rows.trains(job.fold)
+    if not job.plan.entry.stops_early:
+        return Split(train=usable, stop=no_rows)
+    stop_groups = _groups_to_stop_by(job, usable)
+    stop = usable & np.array([group in stop_groups for group in rows.groups])
+    stop_or_twin = twin_marks(rows.text_keys, stop.astype(np.int64), rows.manifest.twin_similarity) > 0
+    train = usable & ~stop_or_twin
+    if not train.any():
+        return Split(train=usable, stop=no_rows)
+    return Split(train, stop)
+
+
+def _groups_to_stop_by(job: Job, usable: Bools) -> set[str]:
+    """Groups that hold about `stop_fraction` of the usable rows, or else the smallest group."""
+    sizes = Counter(group for group, is_usable in zip(job.plan.rows.groups, usable, strict=True) if is_usable)
+    wanted_rows = job.plan.source.settings["stop_fraction"] * usable.sum()
+    groups = set()
+    taken_rows = 0
     # By hash, so that a new snapshot watches mostly the same groups.
     for group in sorted(sizes, key=lambda group: digest(job.plan.entry.seed, job.fold, group)):
-        if taken < wanted and taken + sizes[group] <= 1.5 * wanted:
-            chosen.add(group)
-            taken += sizes[group]
-    chosen = chosen or {min(sizes, key=lambda group: (sizes[group], group))}
-    stop = usable & np.array([group in chosen for group in rows.groups])
-    train = usable & (twin_marks(rows.text_keys, stop.astype(np.int64), rows.manifest.twin_similarity) == 0)
-    return (train, stop) if train.any() else (usable, np.zeros_like(usable))
+        if taken_rows < wanted_rows and taken_rows + sizes[group] <= 1.5 * wanted_rows:
+            groups.add(group)
+            taken_rows += sizes[group]
+    return groups or {min(sizes, key=lambda group: (sizes[group], group))}
 
 
 def examples(rows: Rows, chosen: Bools) -> Examples:
-    at = np.flatnonzero(chosen)
-    return Examples([rows.texts[row] for row in at], take(rows.targets, at), [rows.groups[row] for row in at])
+    positions = np.flatnonzero(chosen)
+    texts = [rows.texts[position] for position in positions]
+    groups = [rows.groups[position] for position in positions]
+    return Examples(texts, take(rows.targets, positions), groups)

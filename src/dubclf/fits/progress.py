@@ -16,23 +16,29 @@ STEPS_TO_JUDGE = 6
 
 class FitProgress:
     def __init__(self, jobs: list[Job]) -> None:
+        # Whether to say once how long the whole model will take.
         self.owes_forecast = False
-        # Folds are followed by a final fit, which has all the rows.
-        folds = jobs[0].plan.rows.manifest.folds
-        self.fits_ahead = len(jobs) + (0 if jobs[0].fold is None else folds / (folds - 1))
-        self.job, self.started, self.first_step_at = jobs[0], 0.0, 0.0
-        columns = TextColumn("{task.description}", markup=False), BarColumn()
-        self.bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        # Counted in fits of the present one's size. Folds are followed by a final fit, which has all the rows.
+        self.fits_ahead = float(len(jobs))
+        if jobs[0].fold is not None:
+            folds = jobs[0].plan.rows.manifest.folds
+            self.fits_ahead += folds / (folds - 1)
+        self.job = jobs[0]
+        self.first_step_at = 0.0
+        description = TextColumn("{task.description}", markup=False)
+        self.bar = Progress(description, BarColumn(), console=console, transient=True, disable=not console.is_terminal)
         self.task = self.bar.add_task("")
 
     @contextmanager
     def showing(self, job: Job) -> Iterator[None]:
-        self.job, self.started = job, time.perf_counter()
+        """Show this job's bar while it is fitted, and then how long it took."""
+        started = time.perf_counter()
+        self.job = job
         self.fits_ahead -= 1
         self.bar.reset(self.task, description=job.title)
         with self.bar:
             yield
-        note(f"{job.title}: fitted in {duration(time.perf_counter() - self.started)}")
+        note(f"{job.title}: fitted in {duration(time.perf_counter() - started)}")
 
     def on_step(self, step: Step) -> None:
         now = time.perf_counter()
@@ -40,14 +46,15 @@ class FitProgress:
             self.first_step_at = now
         text = f"{self.job.title}, epoch {step.epoch}/{step.epochs}"
         if step.step >= max(2, min(STEPS_TO_JUDGE, step.steps)):
-            pace = (now - self.first_step_at) / (step.step - 1)
-            left = pace * (step.steps - step.step + self.fits_ahead * step.steps)
+            seconds_a_step = (now - self.first_step_at) / (step.step - 1)
+            steps_left = step.steps - step.step + self.fits_ahead * step.steps
             bound = "up to" if self.job.plan.entry.stops_early else "about"
-            text += f", {bound} {duration(left)} left"
+            time_left = f"{bound} {duration(seconds_a_step * steps_left)}"
+            text += f", {time_left} left"
             if self.owes_forecast and self.job.fold is not None:
-                name = self.job.plan.source.name
-                note(f"On this CPU {name} is likely to take {bound} {duration(left)}, with its final fit.")
+                note(f"On this CPU {self.job.plan.source.name} is likely to take {time_left}, with its final fit.")
                 self.owes_forecast = False
         self.bar.update(self.task, description=text, completed=step.step, total=step.steps)
-        if self.bar.disable and step.step % (step.steps // step.epochs) == 0:
+        ends_an_epoch = step.step % (step.steps // step.epochs) == 0
+        if self.bar.disable and ends_an_epoch:
             note(text)

@@ -19,7 +19,7 @@ class Store:
     limit_bytes: float
 
     def has(self, key: str) -> bool:
-        """Whether the fit is there and whole."""
+        """Whether the fit is there and whole. Asking counts as using it."""
         folder = self.root / key
         if not (folder / CHECKSUMS).is_file():
             return False
@@ -36,7 +36,10 @@ class Store:
 
     @contextmanager
     def new_entry(self, key: str) -> Iterator[Path]:
-        """The checksums come last and make it count. Nothing is renamed, so Windows can refuse no finished fit."""
+        """Yield an empty folder for a fit.
+
+        The checksums come last and make it count. Nothing is renamed, so Windows can refuse no finished fit.
+        """
         folder = self.root / key
         if folder.exists():
             shutil.rmtree(folder)
@@ -46,19 +49,23 @@ class Store:
 
     def prune(self, keep: set[str]) -> None:
         """Remove what dead runs left, and then fits until the store is within its limit."""
-        entries = []
+        sizes = {}
         for folder in self.root.glob("*"):
-            if not (folder / CHECKSUMS).is_file():
+            if (folder / CHECKSUMS).is_file():
+                sizes[folder] = folder_size(folder)
+            else:
                 shutil.rmtree(folder, ignore_errors=True)
-                continue
-            size, idle = folder_size(folder), time.time() - (folder / CHECKSUMS).stat().st_mtime
+
+        def waste(folder: Path) -> float:
             # A final model takes a thousand times the room of a fold, and no longer to fit again.
-            entries.append((size * idle, size, folder))
-        total = sum(size for _, size, _ in entries)
-        for _, size, folder in sorted(entries, reverse=True):
+            idle_seconds = time.time() - (folder / CHECKSUMS).stat().st_mtime
+            return sizes[folder] * idle_seconds
+
+        total = sum(sizes.values())
+        for folder in sorted(sizes, key=waste, reverse=True):
             if total > self.limit_bytes and folder.name not in keep:
                 shutil.rmtree(folder, ignore_errors=True)
-                total -= size
+                total -= sizes[folder]
 
 
 def folder_size(folder: Path) -> int:

@@ -22,6 +22,7 @@ from dubclf.support.records import read_record
 
 
 def pool_folds(rows: Rows, fold_scores: list[Scores]) -> OutOfFold:
+    """The folds' held-out scores put back in the order of the rows, and calibrated."""
     logits = {column: np.zeros(target.matrix.shape, dtype=np.float32) for column, target in rows.targets.items()}
     for fold, scores in enumerate(fold_scores):
         for column, matrix in scores.items():
@@ -30,7 +31,10 @@ def pool_folds(rows: Rows, fold_scores: list[Scores]) -> OutOfFold:
 
 
 def run_cv(run: Run, name: str) -> None:
-    plan, rows, layout = run.plan(name), run.rows, run.layout
+    """Fit the model once for each fold, and write its out-of-fold predictions and their scores."""
+    plan = run.plan(name)
+    rows = run.rows
+    layout = run.layout
     folders = run.fitter([Job(plan, fold) for fold in range(rows.manifest.folds)])
     oof = pool_folds(rows, [read_scores(folder, rows) for folder in folders])
     write_oof(layout.oof(name), rows, oof)
@@ -51,13 +55,18 @@ def run_cv(run: Run, name: str) -> None:
 
 
 def run_final(run: Run, name: str) -> None:
-    plan, rows, layout = run.plan(name), run.rows, run.layout
+    """Fit the model on all rows, and write its folder with the calibration that its folds give."""
+    plan = run.plan(name)
+    rows = run.rows
+    layout = run.layout
     cv = read_record(CvRecord, layout.cv_record(name))
     if cv is None or cv.source.key != plan.source.key:
         raise UserError(f"{name} has no cross-validation for these rows, settings and checkpoint. {RUN_AGAIN}")
+    # With all rows in training there are none to stop by, so it stops where the folds did.
     best_epochs = [fit.best_epoch for fit in cv.fits if fit.best_epoch]
     [folder] = run.fitter([Job(plan, last_epoch=median_high(best_epochs) if best_epochs else None)])
-    log, oof = read_log(folder), read_oof(layout.oof(name), rows)
+    log = read_log(folder)
+    oof = read_oof(layout.oof(name), rows)
     calibrations = fit_alone(rows.schema, {name: oof.logits}, rows.targets).calibrations
     train_config = {
         "name": name,
@@ -76,6 +85,11 @@ def run_final(run: Run, name: str) -> None:
         write_json(draft / "train_config.json", train_config)
         save_trained_keys(draft, rows.keys)
         seal(draft)
-    size, sealed = folder_size(layout.model(name)), file_digest(layout.model(name) / CHECKSUMS)
-    write_json(layout.model_record(name), ModelRecord(cv=cv, final=log, size_bytes=size, folder_digest=sealed))
+    record = ModelRecord(
+        cv=cv,
+        final=log,
+        size_bytes=folder_size(layout.model(name)),
+        folder_digest=file_digest(layout.model(name) / CHECKSUMS),
+    )
+    write_json(layout.model_record(name), record)
     note(f"{name}: saved to {layout.model(name)}")
