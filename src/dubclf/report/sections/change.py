@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from dubclf.analysis.intervals import Resampling
+from dubclf.analysis.intervals import Measures, Resampling
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.account import rows_in_words
 from dubclf.portable.schema import Answers, Bools, Targets, take
 from dubclf.release.ledger import Snapshot
-from dubclf.release.predictions import Predictions
+from dubclf.release.predictions import EarlierAnswers, Predictions
 from dubclf.release.records import Answered
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, headers, paragraph, say
 from dubclf.report.plots import trend_plot
-from dubclf.report.results import Result, Results
+from dubclf.report.results import Results
 from dubclf.support.errors import listing
 from dubclf.support.language import number, plural, tr
 
@@ -48,35 +48,39 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
 
 
 def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Block]]:
-    rows, result, before = results.rows, results.best, predictions.about
-    matched = predictions.for_rows(rows, relabelled_too=False)
-    shared, old, folds = matched.shared, matched.answers, matched.folds
+    """The headline and the details of today's best model against the earlier one, on the rows that both have."""
+    rows = results.rows
+    before = predictions.about
+    earlier = predictions.for_rows(rows, relabelled_too=False)
+    shared = earlier.shared
     if not shared.any():
         return say("The previous snapshot has no rows with the same columns and labels to compare with."), []
-    truth, new, old = take(rows.targets, shared), take(result.oof.predicted, shared), take(old, shared)
+    truth = take(rows.targets, shared)
+    old_answers = take(earlier.answers, shared)
+    new_answers = take(results.best.oof.predicted, shared)
     resampling = _resampling(results, shared)
-    after, earlier = resampling.measure(truth, new), resampling.measure(truth, old)
-    change = after.score - earlier.score
-    headline = say(
-        change.verdict(
-            "**This snapshot helped.**",
-            "**This snapshot made things worse.**",
-            "**This snapshot made no clear difference.**",
-        )
+    old = resampling.measure(truth, old_answers)
+    new = resampling.measure(truth, new_answers)
+    change = new.score - old.score
+
+    template = change.verdict(
+        "**This snapshot helped.**",
+        "**This snapshot made things worse.**",
+        "**This snapshot made no clear difference.**",
     )
+    headline = say(template)
     on_rows = plural(int(shared.sum()), "On the {:,} row that it shares", "On the {:,} rows that it shares")
     headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
-    confounds = _what_else_changed(result, before, (folds != rows.folds)[shared].any())
-    if results.account.checked.test_rows and len(rows) < before.rows:
-        confounds.append(tr("test rows no longer train"))
-    if confounds:
+    if confounds := _what_else_changed(results, before, earlier):
         headline += say(" Not all of that is the data's doing: {}.", "; ".join(confounds))
 
-    measured = [(tr("Shared rows, before"), shared, earlier), (tr("Shared rows, now"), shared, after)]
-    if not shared.all():
-        added = _resampling(results, ~shared).measure(take(rows.targets, ~shared), take(result.oof.predicted, ~shared))
-        measured.append((tr("New or relabelled rows"), ~shared, added))
-    cells = [[label, number(chosen.sum()), str(of.score), str(of.mean_accuracy)] for label, chosen, of in measured]
+    cells = [_cells(tr("Shared rows, before"), shared, old), _cells(tr("Shared rows, now"), shared, new)]
+    added = ~shared
+    if added.any():
+        on_added = _resampling(results, added).measure(
+            take(rows.targets, added), take(results.best.oof.predicted, added)
+        )
+        cells.append(_cells(tr("New or relabelled rows"), added, on_added))
     detail: list[Block] = [
         Table(headers("Compared on | Rows | Score | Accuracy"), cells),
         paragraph(
@@ -86,33 +90,48 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
             before.rows,
             before.rows - int(shared.sum()),
         ),
-        _moved_classes(results, truth, old, new),
+        _moved_classes(results, truth, old_answers, new_answers),
     ]
     return headline, detail
+
+
+def _cells(label: str, chosen: Bools, measures: Measures) -> list[str]:
+    return [label, number(chosen.sum()), str(measures.score), str(measures.mean_accuracy)]
 
 
 def _resampling(results: Results, chosen: Bools) -> Resampling:
     return Resampling([results.rows.groups[row] for row in np.flatnonzero(chosen)])
 
 
-def _what_else_changed(result: Result, before: Answered, folds_changed: bool) -> list[str]:
-    changes, parts = [], zip(before.settings, (part.cv.source.settings for part in result.parts), strict=False)
-    if result.name != before.name:
+def _what_else_changed(results: Results, before: Answered, earlier: EarlierAnswers) -> list[str]:
+    """Whatever besides the rows could have moved the score."""
+    changes = []
+    if results.best.name != before.name:
         changes.append(tr("the earlier model was {}", before.title))
-    elif keys := sorted({key for old, new in parts for key in old.keys() & new.keys() if old[key] != new[key]}):
-        changes.append(tr("its settings changed too ({})", listing(keys)))
-    return changes + [tr("the folds changed too")] * bool(folds_changed)
+    else:
+        changed_settings: set[str] = set()
+        for old, part in zip(before.settings, results.best.parts, strict=False):
+            new = part.cv.source.settings
+            changed_settings.update(key for key in old.keys() & new.keys() if old[key] != new[key])
+        if changed_settings:
+            changes.append(tr("its settings changed too ({})", listing(sorted(changed_settings))))
+    if (earlier.folds != results.rows.folds)[earlier.shared].any():
+        changes.append(tr("the folds changed too"))
+    if results.account.checked.test_rows and len(results.rows) < before.rows:
+        changes.append(tr("test rows no longer train"))
+    return changes
 
 
-def _moved_classes(results: Results, truth: Targets, old: Answers, new: Answers) -> Block:
+def _moved_classes(results: Results, truth: Targets, old_answers: Answers, new_answers: Answers) -> Block:
     moved = []
     for column in results.rows.schema.columns:
-        before, after = (class_metrics(truth[column.name], predicted[column.name]) for predicted in (old, new))
-        for name, rows, was, now in zip(column.classes, after.support, before.f1, after.f1, strict=True):
-            if rows >= MOVED_ROWS and abs(now - was) >= MOVED_F1:
-                moved.append(
-                    (abs(now - was), [column.name, name, number(rows), f"{was:.2f}", f"{now:.2f}", f"{now - was:+.2f}"])
-                )
+        old = class_metrics(truth[column.name], old_answers[column.name])
+        new = class_metrics(truth[column.name], new_answers[column.name])
+        for name, rows, old_f1, new_f1 in zip(column.classes, new.support, old.f1, new.f1, strict=True):
+            change = new_f1 - old_f1
+            if rows >= MOVED_ROWS and abs(change) >= MOVED_F1:
+                cells = [column.name, name, number(rows), f"{old_f1:.2f}", f"{new_f1:.2f}", f"{change:+.2f}"]
+                moved.append((abs(change), cells))
     if not moved:
         return paragraph("No class of {} rows or more moved by {} in F1.", MOVED_ROWS, MOVED_F1)
     header = headers("Label column | Class that moved most | Shared rows | F1 before | F1 now | Change")

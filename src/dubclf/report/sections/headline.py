@@ -24,18 +24,20 @@ def not_in_use(results: Results) -> list[Line]:
 
 
 def decision(results: Results) -> Line:
-    best, accuracy = results.best, results.best.measures.accuracy
-    line = say("**Use {}**, which is in `{}`.", best.title, results.layout.best.as_posix())
+    """The summary's first line: which model to use, and how good it is."""
+    best = results.best
     if results.held_back:
         line = say("**The latest run's choice is {}.**", best.title)
+    else:
+        line = say("**Use {}**, which is in `{}`.", best.title, results.layout.best.as_posix())
     line += say(" Its CV score is **{}**: macro-F1, in which every class counts alike.", best.measures.score)
     right = plural(round(100 * best.measures.mean_accuracy.value), "about {} is right", "about {} are right")
     line += say(" **Of 100 answers {}**", right)
-    each = {name: round(100 * found.value) for name, found in accuracy.items()}
-    if len(each) > COLUMNS_NAMED:
-        line += say(" (from {} to {}, by column)", min(each.values()), max(each.values()))
-    elif len(each) > 1:
-        line += say(" ({})", ", ".join(f"{name}: {count}" for name, count in each.items()))
+    right_by_column = {name: round(100 * accuracy.value) for name, accuracy in best.measures.accuracy.items()}
+    if len(right_by_column) > COLUMNS_NAMED:
+        line += say(" (from {} to {}, by column)", min(right_by_column.values()), max(right_by_column.values()))
+    elif len(right_by_column) > 1:
+        line += say(" ({})", ", ".join(f"{name}: {count}" for name, count in right_by_column.items()))
     line += say(", by the labels of the file.")
     if any(column.multi_label for column in results.rows.schema.columns):
         line += say(" In a multi-label column, an answer is right only if all its classes are.")
@@ -43,13 +45,17 @@ def decision(results: Results) -> Line:
 
 
 def standing(results: Results) -> list[Line]:
-    best, leader, line = results.best, results.models[0], Line()
+    """A line on how the choice stands against the other models, if there is anything to say."""
+    best = results.best
+    leader = results.models[0]
+    rivals = [model for model in results.models if model is not best]
+    line = Line()
     if leader.measures.score.value > best.measures.score.value:
         template = (
             "**The baseline {} leads**, with {:.3f}." if leader.source.is_baseline else "**{} leads**, with {:.3f}."
         )
         line += say(template, leader.title, leader.measures.score.value)
-    elif rivals := [model for model in results.models if model is not best]:
+    elif rivals:
         gap = best.measures.score - rivals[0].measures.score
         line += say(
             "This choice is clearly ahead of {}." if gap.low > 0 else "This choice's lead over {} is within the noise.",
@@ -57,7 +63,8 @@ def standing(results: Results) -> list[Line]:
         )
     if best is results.blend and len(best.parts) == 1:
         line += say(" A stack of one is that model with its answers tuned.")
-    if (root := results.root) and root is not best and root.source.entry.ENCODER_USE == "fine-tuned":
+    root = results.root
+    if root and root is not best and root.source.entry.ENCODER_USE == "fine-tuned":
         line += say(" Plain torch gets {} from the same folder, which scores {}.", root.title, root.measures.score)
     if stale := [entry.name for entry in results.ranking.unranked if entry.score is not None]:
         line += say(" Not ranked, as their results are stale or of another kind of run: {}.", listing(stale, 4))
@@ -65,11 +72,12 @@ def standing(results: Results) -> list[Line]:
 
 
 def overview(results: Results) -> Table:
-    shown = {of.name: of for of in (results.best, results.models[0], results.root, results.baseline) if of}.values()
-    cells = [
-        [of.title, str(of.measures.score), f"{of.measures.mean_accuracy.value:.0%}", size(of), speed(of)]
-        for of in shown
-    ]
-    guess = results.majority
-    cells.append([tr("majority class"), str(guess.score), f"{guess.mean_accuracy.value:.0%}", "", ""])
+    """The choice, the best single model, the folder's root and the baseline, each once, and the majority class."""
+    notable = [results.best, results.models[0], results.root, results.baseline]
+    cells = []
+    for model in {model.name: model for model in notable if model}.values():
+        accuracy = f"{model.measures.mean_accuracy.value:.0%}"
+        cells.append([model.title, str(model.measures.score), accuracy, size(model), speed(model)])
+    majority = results.majority
+    cells.append([tr("majority class"), str(majority.score), f"{majority.mean_accuracy.value:.0%}", "", ""])
     return Table(headers("Model | CV score (macro-F1) | Answers right | Size | Rows a second"), cells)

@@ -37,21 +37,25 @@ def which_model(results: Results) -> list[Block]:
         limits += say(" In a multi-label column, an answer is right only if all its classes are.")
     blocks += [Folded(tr("Each label column"), [table]), Paragraph(limits)]
     if unranked := results.ranking.unranked:
-        cells = [[of.name, _why(of.why), "" if of.score is None else f"{of.score:.3f}"] for of in unranked]
+        cells = [
+            [entry.name, _why(entry.why), "" if entry.score is None else f"{entry.score:.3f}"] for entry in unranked
+        ]
         blocks.append(Table(headers("Not ranked | Why | Old score"), cells, worded=(0, 1)))
     notes = {(model.name, str(note)) for model in results.models for fit in _fits(model.parts[0]) for note in fit.notes}
-    return [*blocks, *([Bullets([say("{}: {}", name, note) for name, note in sorted(notes)])] if notes else [])]
+    if notes:
+        blocks.append(Bullets([say("{}: {}", name, note) for name, note in sorted(notes)]))
+    return blocks
 
 
 def do_several_do_better(results: Results) -> list[Block]:
-    joined, alone, is_stack = results.blend, results.models[0], results.ranking.settings.stack
+    joined = results.blend
+    alone = results.models[0]
+    is_stack = results.ranking.settings.stack
     heading = Heading(tr("Does the stack do better?" if is_stack else "Would a blend do better?"))
     if joined is None:
         return [heading, paragraph("A blend needs an encoder and a linear model, both with current results.")]
-    gain, accuracy = (
-        joined.measures.score - alone.measures.score,
-        joined.measures.mean_accuracy - alone.measures.mean_accuracy,
-    )
+    gain = joined.measures.score - alone.measures.score
+    accuracy = joined.measures.mean_accuracy - alone.measures.mean_accuracy
     line = say(gain.verdict("**Yes.**", "**No.**", "**Not clearly.**")) + say(
         " Against {}, the best single model, {} has {} in score and {} in accuracy. Each fold is answered with weights "
         "that were fitted on the others.",
@@ -68,7 +72,9 @@ def size(result: Result) -> str:
 
 
 def speed(result: Result) -> str:
-    return number(1 / sum(1 / median(fit.rows_per_second or 1 for fit in part.cv.fits) for part in result.parts))
+    """Rows a second, when each member answers each row in turn."""
+    speeds = [median(fit.rows_per_second or 1 for fit in part.cv.fits) for part in result.parts]
+    return number(1 / sum(1 / rows_per_second for rows_per_second in speeds))
 
 
 def _why(reason: str) -> str:
@@ -91,5 +97,6 @@ def _fits(record: ModelRecord) -> list[FitLog]:
 def _costs(result: Result) -> list[str]:
     made_from = "; ".join(part.cv.source.entry.describe() for part in result.parts)
     time = duration(sum(fit.seconds for part in result.parts for fit in _fits(part)))
-    device, score = result.parts[0].final.device, f"{result.measures.score.value:.3f}"
+    device = result.parts[0].final.device
+    score = f"{result.measures.score.value:.3f}"
     return [result.title, made_from, device, score, time, size(result), speed(result)]
