@@ -14,7 +14,7 @@ from transformers import AutoModel, AutoTokenizer, DistilBertConfig
 
 import dubclf
 from dubclf.classifiers.encoder.model import EncoderModel
-from dubclf.fits import fitter, job
+from dubclf.fits import beside, fitter, job, training
 from dubclf.portable.ngrams import LinearModel
 from support import ROOT, TOPICS, fitted, make_bert, messages
 
@@ -189,6 +189,21 @@ def test_a_stopped_run_resumes_at_its_fold_and_ends_as_an_unbroken_one(trained, 
     assert fitted(trained.fit("small")) == ["small fold 3/3", "small final fit"]
     assert np.array_equal(trained.logits("small"), logits)
     assert (trained / "models/small/model.pt").read_bytes() == weights
+
+
+@pytest.mark.parametrize("second_process_works", [True, False])
+def test_a_baseline_fitted_beside_a_frozen_model_is_the_same_fit(trained, bert, monkeypatch, second_process_works):
+    logits = trained.logits("tfidf")
+    shutil.rmtree(".dubclf/fits")
+    monkeypatch.setattr(training, "LEAST_ROWS_BESIDE", 0)
+    if not second_process_works:
+        monkeypatch.setattr(beside, "__name__", "no_such_module")
+    trained.set(run=["tfidf", "frozen"], models__frozen={"kind": "frozen", "checkpoint": str(bert)})
+    output = trained.run("train").err
+    assert (len(fitted(output)), "taken from the store" in output) == (8, False)
+    assert output.count("in a second process") == (4 if second_process_works else 0)
+    np.testing.assert_allclose(trained.logits("tfidf"), logits, atol=1e-5)
+    assert dubclf.load("models/tfidf").predict(TEXTS[:1])[0]["topic"] == "доставка"
 
 
 def test_a_damaged_entry_is_fitted_again(project):

@@ -12,13 +12,12 @@ from typing import Any
 from unittest.mock import patch
 
 from dubclf.fits.hardware import use_threads
-from dubclf.fits.job import Job, run_job
+from dubclf.fits.job import Files, Job, run_job
 from dubclf.fits.settings import RuntimeSettings
 from dubclf.support.errors import UserError, require_extra, shorten
 from dubclf.support.files import files_in
 
 RETRIES = 3
-Files = dict[str, bytes]
 
 
 @contextmanager

@@ -3,9 +3,11 @@
 from functools import cache
 from pathlib import Path
 
+from dubclf.classifiers.protocol import FitLog
+from dubclf.fits.beside import fitting_beside
 from dubclf.fits.cluster import fit_on_ray, unpack
 from dubclf.fits.hardware import act_on, disk_finding, machine_findings, use_threads
-from dubclf.fits.job import Job, read_log, run_job
+from dubclf.fits.job import Files, Job, read_log, run_job
 from dubclf.fits.progress import FitProgress
 from dubclf.fits.settings import RuntimeSettings
 from dubclf.fits.store import Store
@@ -16,26 +18,56 @@ from dubclf.support.layout import STATE_FOLDER
 
 class Fitter:
     def __init__(self, runtime: RuntimeSettings) -> None:
-        self.runtime, self.machine_checked = runtime, False
+        self.runtime = runtime
         self.store = Store(STATE_FOLDER / "fits", runtime.store_gb * 1024**3)
+        self.machine_checked = False
+        # The keys of jobs that were fitted ahead of their stage, and reported then.
+        self.fitted_ahead: set[str] = set()
 
     def __call__(self, jobs: list[Job]) -> list[Path]:
-        """Each job's folder in the store."""
-        missing: dict[str, list[Job]] = {}
+        """Each job's folder in the store. The jobs are of one model."""
+        missing = self._missing(jobs)
+        not_from_the_store = self.fitted_ahead | {job.key for job in missing}
         for job in jobs:
-            self.store.rename(job.key_in_format_2, job.key)
-            if self.store.has(job.key):
+            if job.key not in not_from_the_store:
                 note(f"{job.title}: taken from the store")
-            else:
-                missing.setdefault(job.plan.source.key, []).append(job)
-        for of_one_plan in missing.values():
-            on_ray = self.runtime.engine == "ray" and not of_one_plan[0].plan.entry.CACHES
-            (self._fit_on_ray if on_ray else self._fit_here)(of_one_plan)
+        if missing and self.runtime.engine == "ray" and not missing[0].plan.entry.CACHES:
+            self._fit_on_ray(missing)
+        elif missing:
+            self._fit_here(missing)
         self.store.prune(keep={job.key for job in jobs})
         return [self.store.root / job.key for job in jobs]
 
+    def fit_side_by_side(self, here: list[Job], beside: list[Job]) -> None:
+        """Fit one model's jobs here and others in a second process, if both have some that the store lacks."""
+        here = self._missing(here)
+        beside = self._missing(beside)
+        if not here or not beside:
+            return
+        with fitting_beside(beside) as wait:
+            self._fit_here(here)
+            self.fitted_ahead.update(job.key for job in here)
+            results = wait()
+        for job in beside:
+            if job.key in results:
+                log = self._receive(job, results[job.key])
+                note(f"{job.title}: fitted in {duration(log.seconds)}, in a second process")
+                self.fitted_ahead.add(job.key)
+
+    def _missing(self, jobs: list[Job]) -> list[Job]:
+        for job in jobs:
+            self.store.rename(job.key_in_format_2, job.key)
+        return [job for job in jobs if not self.store.has(job.key)]
+
+    def _receive(self, job: Job, files: Files) -> FitLog:
+        """Store a fit that another process has made."""
+        with self.store.new_entry(job.key) as folder:
+            unpack(files, folder)
+            return read_log(folder)
+
     def _fit_here(self, jobs: list[Job]) -> None:
-        plan, progress = jobs[0].plan, FitProgress(jobs)
+        plan = jobs[0].plan
+        progress = FitProgress(jobs)
 
         @cache
         def on_torch() -> None:
@@ -57,7 +89,5 @@ class Fitter:
     def _fit_on_ray(self, jobs: list[Job]) -> None:
         note(f"{jobs[0].plan.source.name}: sending {count(len(jobs), 'fit')} to Ray")
         for done, (job, files) in enumerate(fit_on_ray(jobs, self.runtime), start=1):
-            with self.store.new_entry(job.key) as folder:
-                unpack(files, folder)
-                log = read_log(folder)
+            log = self._receive(job, files)
             note(f"{job.title}: fitted in {duration(log.seconds)} on {log.device}; {len(jobs) - done} to go")

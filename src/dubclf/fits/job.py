@@ -27,6 +27,8 @@ from dubclf.support.layout import STATE_FOLDER
 from dubclf.support.messages import Message
 
 LIBRARIES = ("dubclf", "torch", "transformers", "tokenizers", "scikit-learn", "numpy")
+# A folder that travels between processes: each file's content, by its path in the folder.
+Files = dict[str, bytes]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,9 @@ from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.files import files_in, new_folder, write_json
 from dubclf.support.records import read_record
 
+# On fewer rows a baseline is fitted sooner than a second process starts.
+LEAST_ROWS_BESIDE = 1000
+
 
 def pool_folds(rows: Rows, fold_scores: list[Scores]) -> OutOfFold:
     """The folds' held-out scores put back in the order of the rows, and calibrated."""
@@ -28,6 +31,20 @@ def pool_folds(rows: Rows, fold_scores: list[Scores]) -> OutOfFold:
         for column, matrix in scores.items():
             logits[column][rows.folds == fold] = matrix
     return OutOfFold.from_logits(rows, logits)
+
+
+def fit_baselines_beside_frozen(run: Run) -> None:
+    """Fill the store ahead of the stages. Much of a frozen model's time goes on loading, which leaves cores idle."""
+    frozen = [name for name in run.trained if run.entries[name].ENCODER_USE == "frozen"]
+    baselines = [name for name in run.trained if run.entries[name].ENCODER_USE == "none" and not run.entries[name].SLOW]
+    if not frozen or run.runtime.engine != "local" or run.runtime.threads == 1 or len(run.rows) < LEAST_ROWS_BESIDE:
+        return
+
+    def all_jobs(name: str) -> list[Job]:
+        plan = run.plan(name)
+        return [*(Job(plan, fold) for fold in range(run.rows.manifest.folds)), Job(plan)]
+
+    run.fitter.fit_side_by_side(all_jobs(frozen[0]), [job for name in baselines for job in all_jobs(name)])
 
 
 def run_cv(run: Run, name: str) -> None:

@@ -7,6 +7,7 @@ from dubclf.dataset.prepare import prepare_latest
 from dubclf.fits.hardware import act_on, machine_findings
 from dubclf.fits.records import Quick
 from dubclf.fits.run import Run
+from dubclf.fits.training import fit_baselines_beside_frozen
 from dubclf.pipeline.stages import AFTER_PREPARE, PREPARE, checked_params
 from dubclf.release.current import best_settings, finished
 from dubclf.support.console import note
@@ -27,6 +28,7 @@ def train(models: list[str], epochs: int | None = None, folds: int | None = None
         run = Run(params, quick, layout, _with_cheap_models(models, params), carried_over)
         PREPARE.work(run)
         _check_before_training(run)
+        fit_baselines_beside_frozen(run)
         for stage in AFTER_PREPARE:
             stage.work_through(run)
     return layout.summary
