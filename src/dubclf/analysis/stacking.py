@@ -1,7 +1,8 @@
 """Stacking: several models answer as one, through a weighted sum of their raw scores.
 
 The models are the stack's members. They are not trained here. All that is fitted here is fitted to their out-of-fold
-scores, which for each row come from a fit that never saw that row. There are three ways to make a `Stack`:
+scores, which for each row come from a fit that never saw that row. A raw score is a logit or an SVM's margin,
+which only calibration makes a probability. There are three ways to make a `Stack`:
 
 - `fit_stack` chooses the members, by greedy forward selection.
 - `fit_blend` makes a blend: a stack whose members are given.
@@ -91,6 +92,7 @@ def fit_stack(schema: Schema, members: Members, truth: Targets) -> Stack:
     fitting the whole stack afresh, and takes the best trial if that adds `LEAST_GAIN`. If not, the selection ends.
     A member that has joined never leaves, and all label columns have the same members.
     """
+    # The hierarchy among the label columns, as of intents within scenarios.
     nesting = find_nesting(schema, truth)
 
     def best_addition(chosen: list[str]) -> _Candidate:

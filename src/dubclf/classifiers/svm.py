@@ -32,7 +32,8 @@ ADMM_MAX_C = 3
 # Both affect how fast it converges, and neither changes what it converges to.
 PENALTY = 0.12
 RELAXATION = 1.8
-# ADMM stops when a step changes the dual coefficients by at most this share of their norm, or after MAX_STEPS.
+# ADMM stops when a step changes its solution by at most this share of its norm, or after MAX_STEPS. Neither solver
+# warns at its limit of steps: cross-validation scores the weights as they are.
 TOLERANCE = 0.01
 MAX_STEPS = 200
 # A feature is common if more than one row in this many has it.
@@ -99,7 +100,7 @@ def solve_with_admm(features: sparse.csr_matrix, positive: Bools, costs: Floats,
         change = np.linalg.norm(dual_coefficients - previous_coefficients)
         if change <= TOLERANCE * np.linalg.norm(dual_coefficients):  # of all classes together
             break
-        # X w = X X^T a, which the system just solved gives with no matrix product.
+        # By the system just solved, X w = X X^T a = (z - u) - ridge * a, which needs no matrix product.
         scores = ridge_targets - ridge * dual_coefficients
 
         # Over-relaxation: go on from z beyond X w, which takes fewer steps.

@@ -17,7 +17,7 @@ The command takes exactly one of:
     FILE                a table with the columns text, column, verdict and label, usually a sheet from `dubclf review`.
                         A row whose `purpose` is `test` is no verdict but a *test row*: a text that the person has
                         labelled, on which models are scored and never trained.
-    --drop-lines A-B    `drop` the labelled rows on these lines of the labels file
+    --drop-lines A-B    `drop` the labelled rows on these lines of the labels file, but for exact repeats of others
     --keep-lines A-B    `keep` them, which also takes back an earlier --drop-lines
 
 It works in two steps, under the project's lock. First it checks all that was given and works out the `Changes`, writing
@@ -270,7 +270,7 @@ def _parse_range(lines: str) -> range:
 
 def _check_unchanged_since_report(settings: DataSettings) -> None:
     """The person took the line numbers from the report. In a file that has changed since, they may be other rows'."""
-    report = DEFAULT_LAYOUT.reports / "final_best.json"
+    report = DEFAULT_LAYOUT.final_best
     if not report.exists():
         raise UserError(f"There is no report yet whose lines these could be. {RUN_AGAIN}")
     if read_json(report).get("file_digest") != file_digest(Path(settings.path)):
@@ -300,6 +300,7 @@ def _corrections_with(
     A new verdict replaces an earlier one that it contradicts on the same text and column. A `fix` that is lost in
     this way held a label that someone typed, so a warning names it.
     """
+    # Two corrections are equal if their text, column, verdict and label are, wherever they were read from.
     recorded = read_corrections(settings)
     remaining = [correction for correction in recorded if correction not in withdrawn]
     merged = merge_corrections(remaining, verdicts)

@@ -10,7 +10,7 @@ from dubclf.release.choice import named_in
 from dubclf.release.current import Ranking
 from dubclf.release.decision import ROLLED_BACK, Refusal
 from dubclf.release.history import History, read_history
-from dubclf.release.install import history_to_change, install
+from dubclf.release.install import checked_history, install
 from dubclf.release.kept import KeptModels
 from dubclf.release.model import Model
 from dubclf.support.console import note, printable, warn
@@ -48,7 +48,7 @@ def rollback(number: int | None) -> None:
     """Install the kept model with this number, or else the one before the model in use."""
     run = Run(checked_params())
     with project_lock():
-        past = history_to_change(run.layout)
+        past = checked_history(run.layout)
         key = _model_to_go_back_to(past, number)
         number = past.ledger.numbers()[key]
         if damaged := KEPT.first_damaged(key):
@@ -71,7 +71,7 @@ def promote() -> None:
     """Install the latest run's choice, which was held back or rolled back from."""
     run = Run(checked_params())
     with project_lock():
-        past = history_to_change(run.layout)
+        past = checked_history(run.layout)
         ranking = read_record(Ranking, run.layout.ranking)
         if ranking is None or not ranking.key or (past.in_use and past.in_use.release.key == ranking.key):
             raise UserError("No model is held back. `dubclf history` lists the kept ones.")

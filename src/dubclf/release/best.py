@@ -1,8 +1,11 @@
 """The best stage: rank the trained models, and put the winner in models/best unless it must be held back.
 
 The winner, one model or a stack of several, is the candidate. The model that models/best holds now is the model in
-use. `decide` chooses between the two, and the history records what came of it. The report reads the ranking and the
-history later; nothing here writes the summary.
+use. A key is a digest of all that a model is made from, so equal keys mean the same model. `decide` chooses between
+the two: it holds the candidate if the user has rolled back from it, or if the guard finds it worse. The history records
+what came of that. The report reads the ranking and the history later; nothing here writes the summary.
+
+A quick run is never held back. It has a layout of its own wherever it could replace a full run's model of its data.
 """
 
 from dubclf.analysis.oof import write_oof
@@ -14,7 +17,7 @@ from dubclf.release.current import Joined, Ranking, Unranked, best_settings, she
 from dubclf.release.decision import Decision, Evidence, Refusal, decide
 from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
 from dubclf.release.history import History
-from dubclf.release.install import history_to_change, hold, install
+from dubclf.release.install import checked_history, hold, install
 from dubclf.release.ledger import ScoredModel
 from dubclf.release.testing import Trial
 from dubclf.support.console import note
@@ -23,6 +26,7 @@ from dubclf.support.files import draft_folder, write_json
 
 
 def run_best(run: Run) -> None:
+    # The records of models that have left the comparison are moved out of the folder that DVC watches.
     shelve_others(run.compared, run.layout)
     # Only results that are current, made from today's rows and settings, are ranked. The others say why they are not.
     standings = [standing(name, run) for name in run.compared]
@@ -32,13 +36,14 @@ def run_best(run: Run) -> None:
         raise UserError("No model has results for the current rows, settings and checkpoints. Run `dubclf train`.")
     choice = choose(current, run)
 
-    history = history_to_change(run.layout)
+    history = checked_history(run.layout)
     in_use = history.in_use
     # The candidate is written out beside models/best, since it must answer the test rows before it can be judged.
     with draft_folder(run.layout.best) as draft:
         candidate = write_candidate(choice, run, history, draft)
         evidence, in_use_trial = _gather_evidence(candidate, choice, history, run)
         decision = decide(candidate.release, in_use.release if in_use else None, evidence)
+        # These two say what the run found, which is true whether the candidate is installed or not.
         _write_ranking(choice, candidate, unranked, run)
         if not run.quick:
             history.record_snapshot(run.rows, _scores_by_model(choice), candidate.predictions)
@@ -66,12 +71,13 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
 def _act_on(decision: Decision, candidate: Candidate, history: History, in_use_trial: Trial | None) -> None:
     release = candidate.release
     named = f"{release.about.name}, with a CV score of {release.scores['score']:.3f}"
-    if decision.action == "hold" and history.in_use:
+    if decision.action == "hold":
+        assert history.in_use, "only a model in use can hold another back"
         refusal = Refusal(key=release.key, reasons=list(decision.reasons))
         hold(history.in_use, history, refusal, in_use_trial.scorecard() if in_use_trial else None)
         note(f"Held back: {named}.", style="bold")
     else:
-        install(candidate, history, "install")
+        install(candidate, history, action="install")
         note(f"{history.layout.best} is {named}.", style="bold")
 
 
@@ -83,7 +89,7 @@ def _scores_by_model(choice: Choice) -> dict[str, ScoredModel]:
 
 
 def _write_ranking(choice: Choice, candidate: Candidate, unranked: list[Unranked], run: Run) -> None:
-    """What this run found, for the report. It is the same whether the candidate is installed or held."""
+    """Write ranking.json, and the out-of-fold predictions of the joined models: the stack, or else the blend."""
     joined = choice.joined
     blend = None
     if joined and joined.stack:
@@ -108,10 +114,12 @@ def _write_ranking(choice: Choice, candidate: Candidate, unranked: list[Unranked
 
 
 def _entry_to_try_next(choice: Choice, run: Run) -> str | None:
-    """An entry of params.yaml with a frozen encoder if no ranked model has one, or else with a fine-tuned one."""
-    ranked = {model.name: model.sources[0].entry.ENCODER_USE for model in choice.models}
-    lacking = next((use for use in ("frozen", "fine-tuned") if use not in ranked.values()), None)
-    for name in [*run.listed, *run.entries]:
-        if name not in ranked and lacking == run.entries[name].ENCODER_USE:
-            return name
-    return None
+    """An unranked entry of params.yaml for the summary to recommend: a frozen encoder first, then a fine-tuned one."""
+    ranked = [model.name for model in choice.models]
+    tried = {run.entries[name].ENCODER_USE for name in ranked}
+    if {"frozen", "fine-tuned"} <= tried:
+        return None
+    wanted = "fine-tuned" if "frozen" in tried else "frozen"
+    # Those on the `run` list come first.
+    unranked = [name for name in [*run.listed, *run.entries] if name not in ranked]
+    return next((name for name in unranked if wanted == run.entries[name].ENCODER_USE), None)

@@ -1,7 +1,11 @@
 """A project's history on disk: its ledger, the tables of predictions that the ledger names, and the model in use.
 
-The ledger lives in .dubclf/ledger, which is no stage's output, so a checkout erases no event. A copy goes to
-reports/history, which DVC carries to a clone. Reading joins the two, so either restores the other.
+The ledger is a list of events, which ledger.py defines: a batch of new rows has come; a full run has scored a snapshot
+of the labels file; a model has gone into models/best or stayed there (an outcome); or the past was lost (a gap).
+
+It lives in .dubclf/ledger, which neither git nor DVC tracks, so their checkouts erase no event. A copy goes to
+reports/history, which DVC carries to a clone. Reading takes the copy's events and then those that only the ledger has,
+so either restores the other, and a history that is pulled late still takes effect.
 """
 
 from dataclasses import dataclass
@@ -23,9 +27,9 @@ from dubclf.support.records import read_record
 
 EVENTS = "history.json"
 TABLES = "predictions"
-# Of so many of the latest snapshots, the tables are kept.
+# The tables of this many of the latest snapshots are kept, whatever their data sets.
 SNAPSHOTS_WITH_TABLES = 5
-IF_DAMAGED = "Delete it: .dubclf/ledger and reports/history are copies of each other, and either restores the other."
+IF_DAMAGED = "Delete that file. If its copy under .dubclf/ledger or reports/history is whole, nothing is lost."
 
 
 @dataclass
@@ -42,7 +46,7 @@ class History:
     @property
     def standing(self) -> Outcome | None:
         """How the model in use came to be there, or to stay."""
-        return self.ledger.last_outcome(self.in_use.release.key) if self.in_use else None
+        return self.ledger.outcome_for(self.in_use.release.key) if self.in_use else None
 
     @property
     def refusal(self) -> Refusal | None:
@@ -50,6 +54,7 @@ class History:
         return self.standing.refusal if self.standing else None
 
     def snapshot_of(self, rows: Rows) -> Snapshot | None:
+        """The latest scoring of exactly these rows."""
         snapshots = self.ledger.snapshots(rows.manifest.dataset)
         return next((snapshot for snapshot in snapshots if snapshot.digest == rows.manifest.digest), None)
 
@@ -68,15 +73,16 @@ class History:
             answers=self._add_table(best),
             before=self._add_table(before) if before else None,
         )
-        if self.ledger.snapshots()[-1:] != [snapshot]:
+        if snapshot != self.ledger.latest_snapshot:
             self.ledger.events.append(snapshot)
 
     def record_outcome(
         self, action: Action, in_use: Release, refusal: Refusal | None = None, test: Scorecard | None = None
     ) -> None:
         """Nothing is recorded of a quick run's model, or if all stays as it was."""
-        last_states = [(last.in_use, last.refusal, last.test) for last in self.ledger.outcomes[-1:]]
-        if not in_use.is_quick and last_states != [(in_use, refusal, test)]:
+        latest = self.ledger.latest_outcome
+        is_unchanged = latest and (latest.in_use, latest.refusal, latest.test) == (in_use, refusal, test)
+        if not in_use.is_quick and not is_unchanged:
             outcome = Outcome(event=action, date=date.today(), in_use=in_use, refusal=refusal, test=test)
             self.ledger.events.append(outcome)
 
@@ -96,17 +102,20 @@ class History:
                     path.unlink()
 
     def _to_compare_with(self, rows: Rows) -> Predictions | None:
-        """Those of the model that was in use when this snapshot came, or else of the previous snapshot's best."""
+        """The predictions that the summary sets this snapshot's beside, to say whether it helped.
+
+        They are those of the model that was in use when the snapshot came, or else of the previous snapshot's best.
+        """
         dataset = rows.manifest.dataset
         same_rows = self.snapshot_of(rows)
-        if same_rows and same_rows is self.ledger.snapshots()[-1]:
+        if same_rows and same_rows == self.ledger.latest_snapshot:
             # A rerun: the model in use may by now be this snapshot's own.
             before = self.tables.get(same_rows.before or "")
         elif self.in_use and self.in_use.release.about.dataset == dataset and not self.in_use.release.is_quick:
             before = self.in_use.predictions
         else:
             before = None
-        earlier = [snapshot for snapshot in self.ledger.snapshots(dataset) if snapshot is not same_rows]
+        earlier = [snapshot for snapshot in self.ledger.snapshots(dataset) if snapshot != same_rows]
         if before is None and earlier:
             return self.tables.get(earlier[-1].answers or "")
         return before
@@ -142,14 +151,15 @@ def read_history(layout: Layout) -> History:
 
 def _recover_kept_models(history: History) -> None:
     for release in KeptModels(history.layout.kept).releases():
-        if history.ledger.last_outcome(release.key) is None:
+        if history.ledger.outcome_for(release.key) is None:
             history.record_outcome("found", release)
 
 
 def _notice_the_model_in_use(history: History) -> None:
     """If it is not the one that the ledger last left there."""
     in_use = history.in_use
-    if in_use is None or [*history.ledger.releases()][-1:] == [in_use.release.key]:
+    latest = history.ledger.latest_outcome
+    if in_use is None or (latest and latest.in_use.key == in_use.release.key):
         return
     if standing := history.standing:
         history.record_outcome("found", in_use.release, standing.refusal, standing.test)
@@ -158,7 +168,10 @@ def _notice_the_model_in_use(history: History) -> None:
 
 
 def _notice_a_gap(history: History) -> None:
-    """If there has been a full run, and yet no batch is known. The rows of the model in use then become batch 0."""
+    """If there has been a full run, and yet no batch is known. The summary warns of it, as an alarm may be lost.
+
+    The rows of the model in use become the first batch, so that any newer rows are still judged.
+    """
     ledger = history.ledger
     if any(isinstance(event, Batch) for event in ledger.events):
         return
@@ -172,7 +185,7 @@ def _notice_a_gap(history: History) -> None:
 
 
 def _is_of_a_full_run(final_best: Path) -> bool:
-    """Git keeps this file, so a clone has it even if it has pulled nothing."""
+    """Git keeps reports/final_best.json, so a clone has it even if it has pulled nothing."""
     try:
         return not read_json(final_best)["quick"]
     except (FileNotFoundError, ValueError, KeyError, TypeError):

@@ -18,7 +18,7 @@ from dubclf.support.layout import Layout
 from dubclf.support.params import read_params, report_language
 
 
-def history_to_change(layout: Layout) -> History:
+def checked_history(layout: Layout) -> History:
     """The history, with models/best checked: a damaged model does not count as being in use."""
     folder = whole_folder(layout.best)
     if folder != layout.best:

@@ -94,7 +94,15 @@ class Ledger(Record):
     def outcomes(self) -> list[Outcome]:
         return [event for event in self.events if isinstance(event, Outcome)]
 
-    def last_outcome(self, key: str) -> Outcome | None:
+    @property
+    def latest_outcome(self) -> Outcome | None:
+        return next(reversed(self.outcomes), None)
+
+    @property
+    def latest_snapshot(self) -> Snapshot | None:
+        return next(reversed(self.snapshots()), None)
+
+    def outcome_for(self, key: str) -> Outcome | None:
         """The latest that left this model in use. Its refusal stands for as long as the model does."""
         return next((outcome for outcome in reversed(self.outcomes) if outcome.in_use.key == key), None)
 

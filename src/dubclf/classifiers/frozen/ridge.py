@@ -7,7 +7,7 @@ such rows is a Gaussian (RBF) kernel. The fitted head keeps some training rows a
 
 Up to EXACT_ROWS training rows, all of them are landmarks and the solution is exact. Past that, a random sample of them
 is, which is the Nyström approximation. Each label column has a ridge (the strength of the L2 penalty) of its own,
-chosen on one hold-out split that keeps groups of rows whole.
+chosen on one hold-out split, in which no group of rows is on both sides.
 """
 
 from collections import defaultdict
@@ -81,7 +81,8 @@ def fit_head(features: Floats, task: Task, weighting: str, seed: int) -> KernelH
     for alike in _with_same_labelled_rows(columns):
         labelled = alike[0].labelled
         targets = [column.centred for column in alike]
-        hold_out = _split_by_group(shuffled_rows[labelled[shuffled_rows]], groups)
+        shuffled_labelled_rows = shuffled_rows[labelled[shuffled_rows]]
+        hold_out = _split_by_group(shuffled_labelled_rows, groups)
         ridges = _choose_ridges(rows, targets, hold_out)
         if is_exact:
             solutions = _solve_exactly(rows, labelled, targets, ridges)
@@ -149,7 +150,7 @@ def _choose_ridges(rows: Floats, targets: list[Floats], hold_out: HoldOut) -> li
         return [DEFAULT_RIDGE] * len(targets)
     fit_kernel = kernel(rows[hold_out.fit], rows[hold_out.fit])
     validation_kernel = kernel(rows[hold_out.validation], rows[hold_out.fit])
-    fit_targets = [column[hold_out.fit] for column in targets]
+    fit_targets = [matrix[hold_out.fit] for matrix in targets]
     errors = np.zeros((len(RIDGES), len(targets)))
     for ridge_index, ridge in enumerate(RIDGES):
         solutions = _solve_ridge_systems(fit_kernel, fit_targets, [ridge] * len(targets))
@@ -166,7 +167,7 @@ def _solve_exactly(rows: Floats, labelled: Bools, targets: list[Floats], ridges:
     The coefficients of the unlabelled rows are zero.
     """
     labelled_rows = rows if labelled.all() else rows[labelled]  # indexing would copy them
-    labelled_targets = [column[labelled] for column in targets]
+    labelled_targets = [matrix[labelled] for matrix in targets]
     solutions = []
     for of_labelled in _solve_ridge_systems(kernel(labelled_rows, labelled_rows), labelled_targets, ridges):
         coefficients = np.zeros((len(rows), of_labelled.shape[1]), dtype=np.float32)
@@ -191,15 +192,15 @@ def _solve_by_nystrom(
     """
     cholesky = _cholesky(kernel(landmarks, landmarks), JITTER)
     gram = np.zeros_like(cholesky)  # F^T F
-    right_sides = [np.zeros((len(landmarks), column.shape[1]), dtype=np.float32) for column in targets]  # F^T targets
+    right_sides = [np.zeros((len(landmarks), matrix.shape[1]), dtype=np.float32) for matrix in targets]  # F^T targets
     row_numbers = np.flatnonzero(labelled)
     for start in range(0, len(row_numbers), BLOCK_ROWS):
         block = row_numbers[start : start + BLOCK_ROWS]
         # These rows' part of F^T: (landmarks, rows of the block).
         block_features = solve_triangular(cholesky, kernel(rows[block], landmarks).T, lower=True, check_finite=False)
         gram += block_features @ block_features.T
-        for right_side, column in zip(right_sides, targets, strict=True):
-            right_side += block_features @ column[block]
+        for right_side, matrix in zip(right_sides, targets, strict=True):
+            right_side += block_features @ matrix[block]
     return [
         solve_triangular(cholesky, weights, lower=True, trans="T", check_finite=False)
         for weights in _solve_ridge_systems(gram, right_sides, ridges)
