@@ -206,6 +206,15 @@ def test_a_baseline_fitted_beside_a_frozen_model_is_the_same_fit(trained, bert, 
     assert dubclf.load("models/tfidf").predict(TEXTS[:1])[0]["topic"] == "доставка"
 
 
+def test_a_baseline_alone_shares_its_fits_with_a_second_process(trained, monkeypatch):
+    logits = trained.logits("tfidf")
+    shutil.rmtree(".dubclf/fits")
+    monkeypatch.setattr(training, "LEAST_ROWS_BESIDE", 0)
+    output = trained.fit("tfidf")
+    assert (len(fitted(output)), output.count("in a second process")) == (4, 2)
+    np.testing.assert_allclose(trained.logits("tfidf"), logits, atol=1e-5)
+
+
 def test_a_damaged_entry_is_fitted_again(project):
     project.fit("tfidf")
     scores = next(Path(".dubclf/fits").glob("*/scores.npz"))

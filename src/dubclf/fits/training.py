@@ -9,7 +9,7 @@ from dubclf.analysis.score import column_metrics, score
 from dubclf.analysis.stacking import fit_alone
 from dubclf.classifiers.folder import save_calibration, save_trained_keys
 from dubclf.dataset.rows import Rows
-from dubclf.fits.job import Job, read_log, read_scores
+from dubclf.fits.job import Job, Plan, read_log, read_scores
 from dubclf.fits.records import CvRecord, ModelRecord
 from dubclf.fits.run import Run
 from dubclf.fits.store import folder_size
@@ -36,15 +36,22 @@ def pool_folds(rows: Rows, fold_scores: list[Scores]) -> OutOfFold:
 def fit_baselines_beside_frozen(run: Run) -> None:
     """Fill the store ahead of the stages. Much of a frozen model's time goes on loading, which leaves cores idle."""
     frozen = [name for name in run.trained if run.entries[name].ENCODER_USE == "frozen"]
-    baselines = [name for name in run.trained if run.entries[name].ENCODER_USE == "none" and not run.entries[name].SLOW]
-    if not frozen or run.runtime.engine != "local" or run.runtime.threads == 1 or len(run.rows) < LEAST_ROWS_BESIDE:
-        return
+    baselines = [name for name in run.trained if _suits_a_second_process(name, run)]
+    if frozen and baselines:
+        beside = [job for name in baselines for job in _all_jobs(run.plan(name))]
+        run.fitter.fit_side_by_side(_all_jobs(run.plan(frozen[0])), beside)
 
-    def all_jobs(name: str) -> list[Job]:
-        plan = run.plan(name)
-        return [*(Job(plan, fold) for fold in range(run.rows.manifest.folds)), Job(plan)]
 
-    run.fitter.fit_side_by_side(all_jobs(frozen[0]), [job for name in baselines for job in all_jobs(name)])
+def _suits_a_second_process(name: str, run: Run) -> bool:
+    """A cheap model with no encoder needs neither the card nor much memory."""
+    entry = run.entries[name]
+    may_start_one = run.runtime.engine == "local" and run.runtime.threads != 1
+    return may_start_one and entry.ENCODER_USE == "none" and not entry.SLOW and len(run.rows) >= LEAST_ROWS_BESIDE
+
+
+def _all_jobs(plan: Plan) -> list[Job]:
+    """The folds and the final fit of a model that does not stop early."""
+    return [*(Job(plan, fold) for fold in range(plan.rows.manifest.folds)), Job(plan)]
 
 
 def run_cv(run: Run, name: str) -> None:
@@ -52,6 +59,11 @@ def run_cv(run: Run, name: str) -> None:
     plan = run.plan(name)
     rows = run.rows
     layout = run.layout
+    if _suits_a_second_process(name, run):
+        # Counting n-grams keeps only one core busy. The final fit then waits in the store for its stage.
+        jobs = _all_jobs(plan)
+        half = len(jobs) // 2
+        run.fitter.fit_side_by_side(jobs[:half], jobs[half:])
     folders = run.fitter([Job(plan, fold) for fold in range(rows.manifest.folds)])
     oof = pool_folds(rows, [read_scores(folder, rows) for folder in folders])
     write_oof(layout.oof(name), rows, oof)
