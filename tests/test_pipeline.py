@@ -52,19 +52,20 @@ def changed(project):
 
 
 def rerun_with_output(project):
-    ran, output = set(), ""
-    with dvc(project) as repo:
-        order = [stage.name for stage in STAGES]
-        while stale := repo.status():
-            name = min(stale, key=lambda name: order.index(name.partition("@")[0]))
-            if name in ran:
-                break  # it has changed again since, which is for the next run
-            [stage] = repo.stage.collect(name)
-            assert stage.cmd.split()[:2] == ["python", "-m"]
-            output += project.run(*stage.cmd.split()[3:]).err
-            repo.commit(name, force=True)
-            ran.add(name)
-    return ran, output
+    """DVC takes a third of a second to parse its own files, so they are read once, and dvc.lock is written once."""
+    ran, output = [], ""
+    order = [stage.name for stage in STAGES]
+    with dvc(project) as repo, repo.lock:
+        for stage in sorted(repo.index.stages, key=lambda stage: order.index(stage.name.partition("@")[0])):
+            if stage.status():
+                assert stage.cmd.split()[:2] == ["python", "-m"]
+                output += project.run(*stage.cmd.split()[3:]).err
+                stage.save()
+                stage.commit()
+                ran.append(stage)
+        if ran:
+            ran[0].dvcfile.dump_stages(ran, update_pipeline=False)
+    return {stage.name for stage in ran}, output
 
 
 def rerun(project):
@@ -153,8 +154,8 @@ def test_report_code_and_settings_train_nothing(checkout):
 def test_a_comment_in_every_source_file_refits_nothing_and_a_kinds_new_version_does(checkout, monkeypatch):
     for path in (checkout / "src").rglob("*.py"):
         edit(checkout, path)
-    # A whole run, since the edited files must be the ones that run.
-    assert repro(checkout) == ({"prepare_data", *ONE_MODEL}, set())
+    assert fitted(python(checkout, "-m", "src.train")) == []  # the edited files themselves
+    assert rerun(checkout) == ({"prepare_data", *ONE_MODEL}, set())
     edit(checkout, "src/dubclf/classifiers/linear.py")
     monkeypatch.setattr(Linear, "VERSION", Linear.VERSION + 1)
     assert rerun(checkout) == (ONE_MODEL, {"tfidf"})
