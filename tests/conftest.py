@@ -7,8 +7,16 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from support import Project, make_bert, messages
+
+
+@pytest.fixture(autouse=True)
+def figures_without_pixels(request, monkeypatch):
+    """Every figure is built, but painting one takes longer than a small run's training. Some files ask for that too."""
+    if not request.node.get_closest_marker("paints"):
+        monkeypatch.setattr(FigureCanvasAgg, "print_png", lambda _, file, **__: file.write(b"unpainted"))
 
 
 @pytest.fixture(scope="session")

@@ -194,6 +194,7 @@ def test_a_persons_own_edits_are_kept_and_lost_corrections_are_told(project):
     assert "The last run had corrections" in project.run("prepare").err
 
 
+@pytest.mark.paints
 def test_pairs_and_several_labels_go_through_the_sheets(project):
     rows = [
         [text, urgency, *(int(topic == name) for name in TOPICS)] for text, topic, urgency, _ in messages(noise=0.2)

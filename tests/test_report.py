@@ -21,6 +21,8 @@ from dubclf.report.document import Table, paragraph
 from dubclf.report.forms import to_markdown
 from support import ROOT, TOPICS, given, messages
 
+pytestmark = pytest.mark.paints
+
 HOSTILE = [
     "<img src=x onerror=alert(1)>",
     "a|b",

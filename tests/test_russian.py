@@ -15,6 +15,8 @@ from dubclf.support.wording import WORDING
 from support import messages
 from test_daily import fill_in, mislabelled, recorded
 
+pytestmark = pytest.mark.paints
+
 
 def test_no_text_is_missing_from_the_catalogue_and_none_is_left_over():
     assert catalogue.wanted() == catalogue.translated()
