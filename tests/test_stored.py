@@ -53,6 +53,23 @@ def test_losing_its_tables_before_the_upgrade_is_told_and_the_alarm_is_found_aga
     assert old.json("reports/final_best.json")["bad_batch"] == EXPECTED["final_best"]["bad_batch"]
 
 
+def test_the_history_of_a_later_commit_is_taken_up_though_the_ledger_began_on_an_earlier_one(old):
+    labels = (old / "data/labels.csv").read_bytes()
+    history = old.json("reports/history/history.json")
+    history["snapshots"] = history["snapshots"][:2]
+    (old / "reports/history/history.json").write_text(json.dumps(history), encoding="utf-8")
+    (old / "reports/history/before.parquet").unlink()
+    old.write_bytes(b"".join(labels.splitlines(keepends=True)[:141])).run("train")
+
+    for folder in ("models/best", "reports/history"):
+        shutil.rmtree(folder)
+        shutil.copytree(STORED / "project" / folder, folder)
+    old.write_bytes(labels).run("train")
+    final = old.json("reports/final_best.json")
+    for key in ("held_back", "bad_batch"):
+        assert final[key] == EXPECTED["final_best"][key]
+
+
 def test_the_kept_models_keep_their_numbers(old):
     old.run("train")
     old.run("promote")

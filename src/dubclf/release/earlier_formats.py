@@ -44,9 +44,8 @@ class _NumberedModel(Record):
     release: Release
 
 
-def read_past(layout: Layout) -> tuple[Ledger, dict[str, Predictions]]:
-    """The events that such a project tells of, and the tables of predictions that they name."""
-    folder = layout.history
+def read_snapshots(folder: Path) -> tuple[Ledger, dict[str, Predictions]]:
+    """The batches and snapshots that reports/history tells of, and the tables of predictions that they name."""
     snapshots = (read_record(_Snapshots, folder / "history.json", RESTORE) or _Snapshots()).snapshots
     ledger = Ledger()
     tables = {}
@@ -63,7 +62,6 @@ def read_past(layout: Layout) -> tuple[Ledger, dict[str, Predictions]]:
         before = Predictions.read(folder / "before.parquet", RESTORE)
         tables[before.name] = before
         snapshots[-1].before = before.name
-    ledger.events += _installs(layout)
     return ledger, tables
 
 
@@ -140,7 +138,7 @@ def _best_answers(snapshot: Snapshot, table: pa.Table) -> Predictions:
     return Predictions(about, pa.table({"id": table["id"], "key": table["id"], "fold": table["fold"], **answers}))
 
 
-def _installs(layout: Layout) -> list[Outcome]:
+def read_installs(layout: Layout) -> list[Outcome]:
     """One for each kept model, under its number, in the order in which they were last in use."""
     best = whole_folder(layout.best)
     in_use = read_record(Release, best / RELEASE, RESTORE)

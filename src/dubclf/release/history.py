@@ -127,16 +127,20 @@ class History:
 
 def read_history(layout: Layout) -> History:
     """It writes nothing. A project that has no ledger yet gets one in memory, from whatever it does have."""
-    ledger = Ledger()
+    own = read_record(Ledger, layout.ledger / EVENTS, IF_DAMAGED) or Ledger()
+    copy = read_record(Ledger, layout.history / EVENTS, IF_DAMAGED) or Ledger()
+    is_first_ledger = not own.events and not copy.events
     tables: dict[str, Predictions] = {}
+    if not copy.events:
+        # It may be in an earlier format: at an upgrade, or after the checkout of a commit from before one.
+        copy, tables = earlier_formats.read_snapshots(layout.history)
+    ledger = copy.followed_by(own)
+    if is_first_ledger:
+        ledger.events += earlier_formats.read_installs(layout)
     for folder in (layout.history, layout.ledger):
-        ledger = ledger.followed_by(read_record(Ledger, folder / EVENTS, IF_DAMAGED) or Ledger())
         for path in (folder / TABLES).glob("*.parquet"):
             if path.stem not in tables:
                 tables[path.stem] = Predictions.read(path, IF_DAMAGED)
-    is_first_ledger = not ledger.events
-    if is_first_ledger:
-        ledger, tables = earlier_formats.read_past(layout)
 
     best = whole_folder(layout.best)
     in_use = read_model(best) or earlier_formats.read_model_of_format_1(best, ledger, tables)
@@ -161,7 +165,9 @@ def _notice_the_model_in_use(history: History) -> None:
     latest = history.ledger.latest_outcome
     if in_use is None or (latest and latest.in_use.key == in_use.release.key):
         return
-    if standing := history.standing:
+    standing = history.standing
+    # Only an outcome that was read from format 2 has a number, and that format kept a refusal in the folder.
+    if standing and standing.number is None:
         history.record_outcome("found", in_use.release, standing.refusal, standing.test)
     else:
         history.record_outcome("found", in_use.release, earlier_formats.read_refusal(in_use.folder))
