@@ -1,5 +1,6 @@
 """The ledger: what `history`, `rollback`, `promote` and the summary make of checkouts, clones, kills and losses."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -237,6 +238,17 @@ def test_a_summary_that_a_killed_run_has_outdated_says_so_until_it_is_written_ag
     assert warning in guarded.text("reports/summary.md").splitlines()[0]
     guarded.run("stage", "report")
     assert times_warned() == [0, 0]
+
+
+def test_a_ranking_of_0_1_is_reported_only_while_its_model_is_in_use(guarded):
+    choose(guarded)
+    choose(guarded.write(messages(42)))
+    ranking = guarded.json("reports/ranking/ranking.json")
+    del ranking["key"]
+    (guarded / "reports/ranking/ranking.json").write_text(json.dumps(ranking), encoding="utf-8")
+    guarded.run("stage", "report")
+    assert "could not be brought up to date" in guarded.run("rollback").err
+    assert guarded.text("reports/summary.md").startswith("**This summary may describe an earlier model")
 
 
 def die(*_):

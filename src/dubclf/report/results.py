@@ -81,9 +81,14 @@ class Results:
     def held_back(self) -> Message | None:
         """Why models/best holds another model than the run's choice, if it does."""
         in_use = self.history.in_use
-        # A ranking of dubclf 0.1 has no key, and that release held nothing back.
-        if in_use is None or self.ranking.key in ("", in_use.release.key):
+        if in_use is None or self.ranking.key == in_use.release.key:
             return None
+        if not self.ranking.key:
+            # A ranking of dubclf 0.1, which held nothing back. It can describe only the model that it installed.
+            about = in_use.release.about
+            if (about.name, about.digest) == (self.ranking.best, self.rows.manifest.digest):
+                return None
+            raise UserError(f"The latest ranking is of dubclf 0.1, and {self.layout.best} has changed. {RUN_AGAIN}")
         refusal = self.history.refusal
         if refusal and refusal.key == self.ranking.key:
             return refusal.reasons[0]
