@@ -21,6 +21,7 @@ def read_table(path: Path, remedy: str = RUN_AGAIN) -> pa.Table:
         raise UserError(f"There is no {path}. {remedy}")
     content = path.read_bytes()
     try:
-        return pq.ParquetFile(pa.BufferReader(content)).read()
+        # A thread of Arrow's that lets go of Python's bytes just as Python exits aborts the process.
+        return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{path} is damaged. {remedy}") from error
