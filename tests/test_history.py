@@ -56,7 +56,8 @@ def check_out(project, place):
 def test_a_rollback_across_a_new_label_column_installs_the_model_that_it_names(guarded):
     choose(guarded.set(data__labels=["topic"]))
     choose(guarded.set(data__labels=["topic", "urgency"]))
-    assert "is now model 1" in guarded.run("rollback").err
+    output = guarded.run("rollback").err
+    assert ("is now model 1" in output, "does not answer urgency" in output) == (True, True)
     for _ in range(2):
         assert (listed(guarded), list(dubclf.load().predict(["курьер"])[0])) == (["1*", "2"], ["topic"])
         assert "rolled back" in opening(guarded)
@@ -102,6 +103,7 @@ def test_after_a_checkout_the_old_model_is_marked_and_a_newer_one_is_not_called_
     check_out(guarded, first)
     assert listed(guarded) == (["1*", "3", "4", "5"] if with_ledger else ["1", "2", "3", "4*"])
     assert "no earlier model" in guarded.refuse("rollback")
+    assert "in use already" in guarded.refuse("rollback", 1 if with_ledger else 4)
     assert rows_in_use(guarded) == 160
 
     guarded.run("rollback", 3)

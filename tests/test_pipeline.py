@@ -308,7 +308,7 @@ def test_the_guard_and_a_rollback_hold_through_checkouts_and_clones(checkout, tm
     assert (settings_in_use(clone)["c"], "share" in clone.json("reports/final_best.json")["held_back"]) == (1, True)
 
     rerun(checkout.set(models__tfidf__c=2))
-    checkout.run("rollback")
+    assert "before you commit" in checkout.run("rollback").err
     assert (rerun(checkout)[1], settings_in_use(checkout)["c"]) == (set(), 1)
     assert changed(checkout) == set()
     shutil.rmtree(checkout / "models/best")

@@ -1,6 +1,7 @@
 """`dubclf history`, `rollback` and `promote`. The last two install the model that they name, and choose nothing."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.fits.run import Run
@@ -14,7 +15,7 @@ from dubclf.release.install import checked_history, install
 from dubclf.release.kept import KeptModels
 from dubclf.release.model import Model
 from dubclf.support.console import note, printable, warn
-from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.errors import RUN_AGAIN, UserError, listing
 from dubclf.support.files import draft_folder
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.lock import project_lock
@@ -64,7 +65,9 @@ def rollback(number: int | None) -> None:
             else:
                 install(model, past, "rollback", Refusal(key=latest, reasons=[ROLLED_BACK]), _test_scores(model, run))
         note(f"{run.layout.best} is now model {number}, {model.release.about.name}.", style="bold")
-        _update_the_summary(run)
+        if past.in_use and (lacking := past.in_use.release.columns - model.release.columns):
+            warn(f"Model {number} does not answer {listing(sorted(lacking))}, which the model before did.")
+        _finish(run)
 
 
 def promote() -> None:
@@ -81,16 +84,19 @@ def promote() -> None:
         with draft_folder(run.layout.best) as draft:
             install(write_candidate(choice, run, past, draft), past, "promote")
         note(f"{run.layout.best} is {choice.winner.name}, with a CV score of {choice.winner.score:.3f}.", style="bold")
-        _update_the_summary(run)
+        _finish(run)
 
 
 def _model_to_go_back_to(past: History, number: int | None) -> str:
     """Its key."""
     keys = past.ledger.by_age()
+    key_in_use = past.in_use.release.key if past.in_use else None
     if number is not None:
         keys = [key for key in keys if past.ledger.numbers()[key] == number]
-    elif past.in_use and past.in_use.release.key in keys:
-        keys = keys[: keys.index(past.in_use.release.key)]
+        if keys == [key_in_use] and key_in_use not in KEPT.by_key():
+            raise UserError(f"Model {number} is the one in use already.")
+    elif key_in_use in keys:
+        keys = keys[: keys.index(key_in_use)]
     kept = KEPT.by_key()
     keys = [key for key in keys if key in kept]
     if not keys:
@@ -116,8 +122,11 @@ def _test_scores(model: Model, run: Run) -> Scorecard | None:
     return None
 
 
-def _update_the_summary(run: Run) -> None:
+def _finish(run: Run) -> None:
+    """Bring the summary up to date, and say what DVC still lacks."""
     try:
         REPORT.work(run)
     except UserError as error:
         warn(f"The summary could not be brought up to date. {error}")
+    if Path("dvc.lock").exists():
+        note("Run `dvc repro` before you commit, or the commit will name the model that was in use before.")
