@@ -211,6 +211,14 @@ def test_pairs_and_several_labels_go_through_the_sheets(project):
     assert sum(row["label.tags"] == ["возврат", "оплата"] for row in project.table()) == 2
 
 
+def test_the_collectors_own_label_is_kept_beside_a_fix_and_under_an_alias(project):
+    text, topic, *_ = messages()[0]
+    project.run(*verdicts(project, [text, "topic", "fix", NEXT_TOPIC[topic]]))
+    project.set(data__aliases={"topic": {topic: "иное"}}).run("prepare")
+    [origin] = [row for row in project.table("reports/data/lines.parquet") if row["line"] == 2]
+    assert (origin["collected.topic"], labels_of(project, text)) == ("иное", [NEXT_TOPIC[topic]])
+
+
 def test_a_kept_label_trains_nothing_and_is_not_listed_again(project):
     project.write(mislabelled(messages(), every=40)).run("train")
     project.run("review")

@@ -32,6 +32,8 @@ def read_snapshot(content: bytes, settings: DataSettings, corrected: Container[s
     for row in pick_columns(table, settings):
         builder.add_row(row)
     builder.settle_classes()
+    for entry in builder.snapshot.entries:
+        entry.collected = entry.cells
     builder.add_faults(table)
     return builder.snapshot
 

@@ -1,6 +1,7 @@
 """The prepare_data stage: from the labels file to rows in folds, and the account of what became of each line."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class Prepared:
     rows: Rows
     deal: Deal
     account: Account
-    # Each row's line in the file, and what a person has checked. It is kept apart, as neither should retrain.
+    # The table of `Origins`.
     lines: pa.Table
     test: ScoredRows
 
@@ -102,7 +103,7 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
 
     account = draw_up_account(snapshot, rows, deal, settings)
     account.file_digest = hashlib.sha256(content).hexdigest()
-    return Prepared(rows, deal, account, _lines_table(ids, entries, settings), test)
+    return Prepared(rows, deal, account, _origins_table(ids, entries, snapshot.readers), test)
 
 
 def _cells_in(entries: list[Entry], column: int) -> list[Cell]:
@@ -140,11 +141,14 @@ def _rows_digest(ids: list[str], folds: Ints, twin_folds: Ints, schema: Schema) 
     return digest(content_hash, schema.model_dump(exclude={"columns": {"__all__": {"allows_none"}}}))
 
 
-def _lines_table(ids: list[str], entries: list[Entry], settings: DataSettings) -> pa.Table:
+def _origins_table(ids: list[str], entries: list[Entry], readers: list[ClassReader]) -> pa.Table:
     arrays: dict[str, object] = {"id": ids, "line": [entry.line for entry in entries]}
-    for column, name in enumerate(settings.labels):
-        arrays[f"checked.{name}"] = [column in entry.checked for entry in entries]
-    return pa.table(arrays)
+    for column, reader in enumerate(readers):
+        collected = [entry.collected[column] for entry in entries]
+        arrays[f"collected.{reader.column}"] = _label_array(reader, collected)
+        arrays[f"checked.{reader.column}"] = [column in entry.checked for entry in entries]
+    aliases = {reader.column: reader.aliases for reader in readers}
+    return pa.table(arrays, metadata={"aliases": json.dumps(aliases, sort_keys=True)})
 
 
 def publish(prepared: Prepared, layout: Layout) -> None:

@@ -39,6 +39,8 @@ class Entry:
     cells: tuple[Cell, ...]
     # The columns in which a person has kept or fixed its label.
     checked: frozenset[int] = frozenset()
+    # `cells` as the collector gave them, before any verdict or setting changed them.
+    collected: tuple[Cell, ...] = ()
 
     @property
     def id(self) -> str:

@@ -38,6 +38,10 @@ class Target:
     def __getitem__(self, rows: Ints | Bools) -> "Target":
         return Target(self.matrix[rows], self.given[rows])
 
+    def only(self, rows: Bools) -> "Target":
+        """The same rows, of which only those marked still have their labels."""
+        return Target(self.matrix & rows[:, None], self.given & rows)
+
     def right(self, predicted: Bools) -> Bools:
         """For each row, whether it has a label and `predicted`, rows by classes, is exactly that."""
         return np.asarray((self.matrix == predicted).all(axis=1) & self.given)

@@ -10,9 +10,10 @@ from dubclf.analysis.intervals import Measures, Resampling
 from dubclf.analysis.mistakes import majority_predictions
 from dubclf.analysis.oof import OutOfFold, read_oof
 from dubclf.dataset.account import Account
+from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
 from dubclf.fits.records import ModelRecord, Provenance
-from dubclf.portable.schema import Bools, Ints
+from dubclf.portable.schema import Ints
 from dubclf.release.choice import joint_title
 from dubclf.release.current import Ranking, find_record
 from dubclf.release.history import read_history
@@ -21,7 +22,6 @@ from dubclf.support.language import tr
 from dubclf.support.layout import Layout
 from dubclf.support.messages import Message, message, verbatim
 from dubclf.support.records import read_record
-from dubclf.support.tables import read_table
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Results:
         self.account = account
         self.history = read_history(layout)
         self.resampling = Resampling(rows.groups)
-        self._lines = read_table(layout.lines)
+        self.origins = Origins.read(layout.lines, rows)
 
         # The single models, the best score first, and then their stack or blend.
         self.models = [self._result(verbatim(name), [name], layout.oof(name)) for name in ranking.ranked]
@@ -117,15 +117,9 @@ class Results:
         """Unlike models that agree against a label are better evidence than one."""
         return self.blend or self.models[0]
 
-    @cached_property
+    @property
     def lines(self) -> list[int]:
-        """Each row's line in the labels file."""
-        return self._lines["line"].to_pylist()
-
-    def checked(self, column: str) -> Bools:
-        """The rows whose label a person has kept or fixed."""
-        known = f"checked.{column}" in self._lines.column_names
-        return self._lines[f"checked.{column}"].to_numpy() if known else np.zeros(len(self.rows), dtype=bool)
+        return self.origins.lines
 
     def text(self, row: int) -> str:
         return " || ".join(self.rows.texts[row])

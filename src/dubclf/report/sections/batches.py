@@ -48,7 +48,7 @@ class BadBatch:
 def bad_batches(results: Results) -> list[BadBatch]:
     """The latest first."""
     lines = np.array(results.lines)
-    checked = {column: results.checked(column) for column in results.rows.targets}
+    checked = {column: results.origins.checked(column) for column in results.rows.targets}
     located = []
     for alarm in batch_alarms(results.rows, results.batches, results.judge.oof, checked):
         in_batch = results.batches == alarm.number

@@ -34,7 +34,7 @@ def _suspects_in(results: Results, column: LabelColumn) -> pd.DataFrame:
     truth = results.rows.targets[column.name]
     predicted = oof.predicted[column.name]
     disputed = find_suspects(column, truth, oof.probabilities[column.name], predicted)
-    unchecked = ~results.checked(column.name)[disputed.rows]
+    unchecked = ~results.origins.checked(column.name)[disputed.rows]
     rows = disputed.rows[unchecked][:MOST_SUSPECTS]
     fields = {
         "text": [results.text(row) for row in rows],

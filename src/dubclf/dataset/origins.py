@@ -1,0 +1,91 @@
+"""Where each prepared row came from. It is kept apart from the rows, as none of it should retrain a model."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dubclf.dataset.rows import Rows
+from dubclf.portable.schema import Bools, Label, LabelColumn, Target, Targets
+from dubclf.portable.text import class_key
+from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.tables import read_table
+
+# For each label column, the new name for each class key that `data.aliases` renames.
+Aliases = dict[str, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Origins:
+    """The table has each row's `id` and `line`, and for each label column `collected.NAME` and `checked.NAME`."""
+
+    rows: Rows
+    table: pa.Table
+
+    @classmethod
+    def read(cls, path: Path, rows: Rows) -> "Origins":
+        table = read_table(path)
+        if table["id"].to_pylist() != rows.ids:
+            raise UserError(f"{path} is not about the prepared rows. {RUN_AGAIN}")
+        return cls(rows, table)
+
+    @cached_property
+    def lines(self) -> list[int]:
+        """Each row's line in the labels file."""
+        return self.table["line"].to_pylist()
+
+    def checked(self, column: str) -> Bools:
+        """The rows whose label a person has kept or fixed. dubclf 0.1 had none."""
+        if f"checked.{column}" not in self.table.column_names:
+            return np.zeros(len(self.rows), dtype=bool)
+        return self.table[f"checked.{column}"].to_numpy()
+
+    def collected_labels(self, column: str) -> list[Label]:
+        """Each row's label as the collector gave it, before any verdict. Earlier releases kept only the final one."""
+        if f"collected.{column}" not in self.table.column_names:
+            return self.rows.table[f"label.{column}"].to_pylist()
+        return self.table[f"collected.{column}"].to_pylist()
+
+    @cached_property
+    def collected(self) -> Targets:
+        """The collector's labels, in today's classes."""
+        columns = self.rows.schema.columns
+        return {column.name: self.in_classes_of(column, self.collected_labels(column.name)) for column in columns}
+
+    def in_classes_of(self, column: LabelColumn, labels: Sequence[Label]) -> Target:
+        """Labels or answers from another day, with the aliases applied to any name that is no class any more.
+
+        A row is not `given` if it has no label, or has a class that is gone.
+        """
+        position = {class_key(name): index for index, name in enumerate(column.classes)}
+        for old_key, new_name in self._aliases.get(column.name, {}).items():
+            if class_key(new_name) in position:
+                position.setdefault(old_key, position[class_key(new_name)])
+        matrix = np.zeros((len(labels), len(column.classes)), dtype=bool)
+        given = np.array([label is not None for label in labels], dtype=bool)
+        for row, label in enumerate(labels):
+            for key in map(class_key, [label] if isinstance(label, str) else label or []):
+                if key in position:
+                    matrix[row, position[key]] = True
+                else:
+                    given[row] = False
+        return Target(matrix, given).only(given)
+
+    def renaming(self, column: LabelColumn, earlier_classes: list[str]) -> Bools:
+        """A matrix of the earlier classes by the column's own, true where the one has become the other."""
+        return self.in_classes_of(column, earlier_classes).matrix
+
+    def with_known_classes(self, column: LabelColumn, truth: Target, known_classes: list[str] | None) -> Target:
+        """These labels, but not given where they have a class that an earlier model lacks. None means any class."""
+        if known_classes is None:
+            return truth
+        is_new = ~self.renaming(column, known_classes).any(axis=0)
+        return truth.only(~truth.matrix[:, is_new].any(axis=1))
+
+    @cached_property
+    def _aliases(self) -> Aliases:
+        return json.loads((self.table.schema.metadata or {}).get(b"aliases", "{}"))
