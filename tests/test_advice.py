@@ -59,6 +59,13 @@ def test_the_headline_names_the_measure_and_the_answers_in_a_hundred(project, mo
     assert "**Of 100 answers about 95 are right** (topic: 90, urgency: 100)" in headline
 
 
+def test_none_of_these_can_be_the_majority_class(project):
+    rows = [[fillers(at), ["[]", "[]", "[]", "а", "б"][at % 5], "", f"d{at // 5}"] for at in range(200)]
+    project.write(rows).set(data__labels=["topic"], data__multi_label={"topic": "|"}).run("train")
+    assert "| majority class | 0.000 ± 0.000 | 60% |" in first_screen(project)
+    assert "the commonest answer would be right more often: 60%" in first_screen(project)
+
+
 def test_a_merge_gains_what_the_two_classes_would_score_as_one():
     # The last class is always taken for the second. F1 is 1, 0.8 and 0 apart, and 1 and 1 once they are merged.
     merge = best_merge(*answers([[50, 0, 0], [0, 40, 0], [0, 20, 0]]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from dubclf.portable.schema import Answers, Bools, Floats, Ints, Targets
+from dubclf.portable.schema import Answers, Bools, Floats, Ints, Target, Targets
 
 LEAST_GROUP_ROWS = 5
 
@@ -70,10 +70,15 @@ def worst_groups(groups: Sequence[str], truth: Targets, predicted: Answers, limi
     return sorted(with_mistakes, key=lambda group: group.accuracy)[:limit]
 
 
-def majority_predictions(truth: Bools, folds: Ints) -> Bools:
-    """Answers, rows by classes, that give all the rows of each fold the commonest class of the other folds."""
-    predicted = np.zeros_like(truth)
+def majority_predictions(truth: Target, folds: Ints) -> Bools:
+    """Answers, rows by classes, that give all the rows of each fold the commonest class of the other folds.
+
+    "None of these" counts as a class.
+    """
+    is_none = truth.given & ~truth.matrix.any(axis=1)
+    predicted = np.zeros_like(truth.matrix)
     for fold in np.unique(folds):
-        commonest = truth[folds != fold].sum(axis=0).argmax()
-        predicted[folds == fold, commonest] = True
+        class_sizes = truth.matrix[folds != fold].sum(axis=0)
+        if class_sizes.max() >= is_none[folds != fold].sum():
+            predicted[folds == fold, class_sizes.argmax()] = True
     return predicted

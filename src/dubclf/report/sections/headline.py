@@ -61,6 +61,9 @@ def standing(results: Results) -> list[Line]:
             "This choice is clearly ahead of {}." if gap.low > 0 else "This choice's lead over {} is within the noise.",
             rivals[0].title,
         )
+    majority = results.majority.mean_accuracy.value
+    if majority > best.measures.mean_accuracy.value:
+        line += say(" Always giving the commonest answer would be right more often: {:.0%} of the time.", majority)
     if best is results.blend and len(best.parts) == 1:
         line += say(" A stack of one is that model with its answers tuned.")
     root = results.root
