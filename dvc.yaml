@@ -64,6 +64,7 @@ stages:
     cmd: python -m src stage best
     deps:
       - data/processed
+      - reports/data/lines.parquet
       - reports/data/test.json
       - reports/fits
       - src/dubclf/portable

@@ -331,12 +331,12 @@ def test_after_git_checkout_and_dvc_checkout_the_old_model_is_the_one_in_use(che
     assert settings_in_use(checkout)["c"] == 2
 
 
-def test_a_keep_verdict_reruns_only_the_reading_and_the_report(checkout):
+def test_a_keep_verdict_reruns_only_the_reading_the_decision_and_the_report(checkout):
     (checkout / "verdicts.csv").write_text(
         f"text,column,verdict,label\n{messages()[0][0]},topic,keep,\n", encoding="utf-8"
     )
     checkout.run("correct", "verdicts.csv")
-    assert rerun(checkout) == ({"prepare_data", "report"}, set())
+    assert rerun(checkout) == ({"prepare_data", "best", "report"}, set())
     ignored = subprocess.check_output(["git", "check-ignore", "data/checked/corrections.csv"], cwd=checkout.root)
     assert b"corrections.csv" in ignored
 

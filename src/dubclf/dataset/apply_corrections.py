@@ -39,10 +39,12 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         snapshot.checked.agreement = _agreement_with_collector(snapshot, test)
     if corrections:
         snapshot.apply_corrections(corrections)
+        snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict == "drop"}
     if test.texts:
         twins = _twins_of_test_rows(snapshot.entries, test, settings.twin_similarity)
         test.twins = sorted({entry.text for entry in twins})
         snapshot.set_lines_aside({entry.line for entry in twins}, TEST_ROW)
+        snapshot.withdrawn |= set(map(text_key, [*test.texts, *test.twins]))
         test_groups = set(test.groups) - {""}
         snapshot.checked.test_rows = len(test.texts)
         snapshot.checked.test_groups = len(test_groups)

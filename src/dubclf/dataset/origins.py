@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -79,13 +80,20 @@ class Origins:
         """A matrix of the earlier classes by the column's own, true where the one has become the other."""
         return self.in_classes_of(column, earlier_classes).matrix
 
-    def with_known_classes(self, column: LabelColumn, truth: Target, known_classes: list[str] | None) -> Target:
-        """These labels, but not given where they have a class that an earlier model lacks. None means any class."""
-        if known_classes is None:
-            return truth
-        is_new = ~self.renaming(column, known_classes).any(axis=0)
-        return truth.only(~truth.matrix[:, is_new].any(axis=1))
+    def new_classes(self, column: LabelColumn, earlier_classes: list[str] | None) -> Bools:
+        """A mask of the column's classes that an earlier model lacks. If its classes are not known, it lacks none."""
+        if earlier_classes is None:
+            return np.zeros(len(column.classes), dtype=bool)
+        return np.asarray(~self.renaming(column, earlier_classes).any(axis=0))
+
+    @cached_property
+    def withdrawn(self) -> set[str]:
+        """The keys of the texts that the user has taken out of training: test rows, their twins, and dropped rows."""
+        return set(self._metadata("withdrawn", default="[]"))
 
     @cached_property
     def _aliases(self) -> Aliases:
-        return json.loads((self.table.schema.metadata or {}).get(b"aliases", "{}"))
+        return self._metadata("aliases", default="{}")
+
+    def _metadata(self, name: str, default: str) -> Any:
+        return json.loads((self.table.schema.metadata or {}).get(name.encode("ascii"), default))

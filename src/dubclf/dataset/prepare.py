@@ -16,7 +16,7 @@ from dubclf.dataset.fold_record import Deal, Terms, deal_folds
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
-from dubclf.dataset.snapshot import Entry
+from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_marks
 from dubclf.portable.schema import Ints, LabelColumn, Schema
@@ -103,7 +103,7 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
 
     account = draw_up_account(snapshot, rows, deal, settings)
     account.file_digest = hashlib.sha256(content).hexdigest()
-    return Prepared(rows, deal, account, _origins_table(ids, entries, snapshot.readers), test)
+    return Prepared(rows, deal, account, _origins_table(ids, entries, snapshot), test)
 
 
 def _cells_in(entries: list[Entry], column: int) -> list[Cell]:
@@ -141,14 +141,16 @@ def _rows_digest(ids: list[str], folds: Ints, twin_folds: Ints, schema: Schema) 
     return digest(content_hash, schema.model_dump(exclude={"columns": {"__all__": {"allows_none"}}}))
 
 
-def _origins_table(ids: list[str], entries: list[Entry], readers: list[ClassReader]) -> pa.Table:
+def _origins_table(ids: list[str], entries: list[Entry], snapshot: Snapshot) -> pa.Table:
     arrays: dict[str, object] = {"id": ids, "line": [entry.line for entry in entries]}
-    for column, reader in enumerate(readers):
+    for column, reader in enumerate(snapshot.readers):
         collected = [entry.collected[column] for entry in entries]
         arrays[f"collected.{reader.column}"] = _label_array(reader, collected)
         arrays[f"checked.{reader.column}"] = [column in entry.checked for entry in entries]
-    aliases = {reader.column: reader.aliases for reader in readers}
-    return pa.table(arrays, metadata={"aliases": json.dumps(aliases, sort_keys=True)})
+    aliases = {reader.column: reader.aliases for reader in snapshot.readers}
+    withdrawn = sorted(map(digest, snapshot.withdrawn))
+    metadata = {"aliases": json.dumps(aliases, sort_keys=True), "withdrawn": json.dumps(withdrawn)}
+    return pa.table(arrays, metadata=metadata)
 
 
 def publish(prepared: Prepared, layout: Layout) -> None:

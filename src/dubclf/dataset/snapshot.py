@@ -67,6 +67,8 @@ class Snapshot:
     unlabelled: dict[Text, int] = field(default_factory=dict)
     warnings: list[Message] = field(default_factory=list)
     checked: Checked = field(default_factory=Checked)
+    # The keys of the texts that a verdict drops, of the test rows, and of their twins.
+    withdrawn: set[str] = field(default_factory=set)
 
     def entries_by_text(self) -> dict[str, list[Entry]]:
         """The entries by their `key`. A text that has none gives an empty list."""

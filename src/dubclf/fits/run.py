@@ -7,6 +7,7 @@ from functools import cached_property
 from dubclf.classifiers.checkpoints import UnavailableError
 from dubclf.classifiers.kinds import model_entries, run_list
 from dubclf.classifiers.protocol import Kind
+from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows, read_rows
 from dubclf.dataset.settings import cv_settings
 from dubclf.fits.fitter import Fitter
@@ -60,6 +61,10 @@ class Run:
     def rows(self) -> Rows:
         """The prepared rows. They are read when first asked for, which is after `prepare_data` has written them."""
         return read_rows(self.layout.processed)
+
+    @cached_property
+    def origins(self) -> Origins:
+        return Origins.read(self.layout.lines, self.rows)
 
     def provenance(self, name: str, checkpoint_identity: str | None) -> Provenance:
         """What this entry would be made from now."""

@@ -93,7 +93,7 @@ AFTER_PREPARE = (
     ),
     Stage(
         "best", "release.best:run_best", "release",
-        deps=["data/processed", "reports/data/test.json", "reports/fits"],
+        deps=["data/processed", "reports/data/lines.parquet", "reports/data/test.json", "reports/fits"],
         params=["run", "best", "models", *TRAINING_PARAMS],
         outs=["models/best", "reports/ranking", "reports/history"],
     ),

@@ -62,8 +62,8 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
     evidence = Evidence(
         guard_is_on,
         history.refusal,
-        on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial),
-        on_shared_rows=compare_on_shared_rows(choice.winner.oof.predicted, in_use, in_use_trial, run.rows),
+        on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial, run.origins),
+        on_shared_rows=compare_on_shared_rows(choice.winner.oof.predicted, in_use.predictions, run.origins),
     )
     return evidence, in_use_trial
 

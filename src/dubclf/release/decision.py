@@ -32,7 +32,7 @@ class Comparison:
     loss: float
     # Half the width of the loss's 95% interval.
     margin: float
-    # The part of the loss that is expected, because rows have left training to become test rows.
+    # The part of the loss that is expected, because the user has taken rows out of training.
     excused: float = 0.0
 
     @property

@@ -1,50 +1,87 @@
-"""Measuring a candidate against the model in use, always on today's labels."""
+"""Measuring a candidate against an earlier model, like with like and always on today's labels."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.analysis.intervals import Resampling
-from dubclf.dataset.rows import Rows
-from dubclf.portable.schema import Answers, Bools, Targets, take
+from dubclf.analysis.intervals import Measures, Resampling
+from dubclf.dataset.origins import Origins
+from dubclf.dataset.test_rows import Truth
+from dubclf.portable.schema import Answers, Targets, take
 from dubclf.release.decision import Comparison
-from dubclf.release.model import Model
+from dubclf.release.predictions import EarlierAnswers, Predictions
 from dubclf.release.testing import Trial
 
-# Rows that have become test rows no longer train. The loss of all rows may add this share to the errors.
+# Rows that the user has withdrawn no longer train. The loss of all rows may add this share to the errors.
 COST_OF_ROWS = 0.5
 
 
-def compare_on_test_rows(candidate: Trial | None, in_use: Trial | None) -> Comparison | None:
+@dataclass(frozen=True)
+class Pairing:
+    """Two models' answers for the rows on which they can be compared, and those rows' labels and groups."""
+
+    truth: Targets
+    groups: list[str]
+    old_answers: Answers
+    new_answers: Answers
+
+    def measure(self) -> tuple[Measures, Measures]:
+        """The old model's measures and the new one's, on the same resamples of the groups."""
+        resampling = Resampling(self.groups)
+        return resampling.measure(self.truth, self.old_answers), resampling.measure(self.truth, self.new_answers)
+
+
+def compare_on_test_rows(candidate: Trial | None, in_use: Trial | None, origins: Origins) -> Comparison | None:
     """On the test rows that neither model has trained on. None if there are none, or that cannot be known."""
     if candidate is None or in_use is None or candidate.seen is None or in_use.seen is None:
         return None
-    unseen = ~candidate.seen & ~in_use.seen
+    earlier = EarlierAnswers(~candidate.seen & ~in_use.seen, in_use.labels, in_use.classes, has_same_folds=True)
+    truth = Truth(candidate.schema, candidate.truth)
     new_answers = candidate.answers_under(candidate.schema)
-    old_answers = in_use.answers_under(candidate.schema)
-    return _compare(candidate.truth, candidate.test.resampled_by, unseen, new_answers, old_answers)
+    return _loss(_pair(truth, candidate.test.resampled_by, new_answers, earlier, origins), share_withdrawn=0)
 
 
-def compare_on_shared_rows(
-    new_answers: Answers, in_use: Model, in_use_trial: Trial | None, rows: Rows
-) -> Comparison | None:
-    """On out-of-fold answers, for the rows that both models have. None if there are none."""
-    if in_use.predictions is None:
+def compare_on_shared_rows(new_answers: Answers, old: Predictions | None, origins: Origins) -> Comparison | None:
+    """On out-of-fold answers, for the rows that both models have. None if there are none, or the folds differ."""
+    earlier = old.for_rows(origins.rows, relabelled_too=True) if old else None
+    if old is None or earlier is None or not earlier.has_same_folds:
         return None
-    old = in_use.predictions.for_rows(rows, relabelled_too=True)
-    excused = 0.0
-    if in_use_trial and in_use_trial.seen is not None:
-        share_now_tested = int(in_use_trial.seen.sum()) / in_use.release.about.rows
-        excused = COST_OF_ROWS * (1 - in_use.release.scores["score"]) * share_now_tested
-    return _compare(rows.targets, rows.groups, old.shared, new_answers, old.answers, excused)
+    withdrawn = origins.withdrawn - set(origins.rows.keys)
+    share_withdrawn = np.mean([key in withdrawn for key in old.table["key"].to_pylist()])
+    return _loss(pair_on_shared_rows(new_answers, earlier, origins), float(share_withdrawn))
 
 
-def _compare(
-    truth: Targets, groups: list[str], chosen: Bools, new_answers: Answers, old_answers: Answers, excused: float = 0.0
-) -> Comparison | None:
-    """A paired bootstrap by group, over the `chosen` rows."""
-    if not any(target.matrix[chosen].any() for target in truth.values()):
+def pair_on_shared_rows(new_answers: Answers, earlier: EarlierAnswers, origins: Origins) -> Pairing | None:
+    """Today's out-of-fold answers beside earlier ones. None if no row is left to compare them on."""
+    rows = origins.rows
+    return _pair(Truth(rows.schema, rows.targets), rows.groups, new_answers, earlier, origins)
+
+
+def _pair(
+    truth: Truth, groups: list[str], new_answers: Answers, earlier: EarlierAnswers, origins: Origins
+) -> Pairing | None:
+    """A label is left out if it, or either answer, has a class that only one of the models knows."""
+    targets = {}
+    old_answers = {}
+    for column in truth.schema.columns:
+        name = column.name
+        old = origins.in_classes_of(column, earlier.labels[name])
+        is_new = origins.new_classes(column, earlier.classes.get(name))
+        has_new_class = (truth.targets[name].matrix | new_answers[name])[:, is_new].any(axis=1)
+        targets[name] = truth.targets[name].only(earlier.shared & old.given & ~has_new_class)
+        old_answers[name] = old.matrix
+    if not any(target.matrix.any() for target in targets.values()):
         return None
-    resampling = Resampling([groups[row] for row in np.flatnonzero(chosen)])
-    new_score = resampling.measure(take(truth, chosen), take(new_answers, chosen)).score
-    old_score = resampling.measure(take(truth, chosen), take(old_answers, chosen)).score
-    loss = old_score - new_score
-    return Comparison(int(chosen.sum()), loss.value, loss.margin, excused)
+    paired = np.flatnonzero(np.any([target.given for target in targets.values()], axis=0))
+    return Pairing(
+        take(targets, paired), [groups[row] for row in paired], take(old_answers, paired), take(new_answers, paired)
+    )
+
+
+def _loss(pairing: Pairing | None, share_withdrawn: float) -> Comparison | None:
+    if pairing is None:
+        return None
+    old, new = pairing.measure()
+    loss = old.score - new.score
+    excused = COST_OF_ROWS * (1 - old.score.value) * share_withdrawn
+    return Comparison(len(pairing.groups), loss.value, loss.margin, excused)

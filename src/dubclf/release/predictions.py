@@ -1,6 +1,7 @@
 """An earlier model's out-of-fold answers, to set beside today's. They name rows by hashes, and hold no text."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -8,20 +9,25 @@ import numpy as np
 import pyarrow as pa
 
 from dubclf.dataset.rows import Rows
-from dubclf.portable.schema import Answers, Bools, Ints
+from dubclf.portable.schema import Answers, Bools, Ints, Label
 from dubclf.release.records import Answered
 from dubclf.support.files import digest
 from dubclf.support.tables import read_table, write_table
 
+# Folds that have been dealt anew leave at most about half of the rows where they were.
+LEAST_UNMOVED = 0.9
+
 
 @dataclass(frozen=True)
 class EarlierAnswers:
-    """In the order of today's rows. The answers and folds mean something only for the shared ones."""
+    """In the order of today's rows. The answers mean something only for the shared ones."""
 
     shared: Bools
-    # For each label column, rows by today's classes.
-    answers: Answers
-    folds: Ints
+    # By label column.
+    labels: dict[str, list[Label]]
+    # For each label column, the classes that the model could answer with. It is empty where that is not known.
+    classes: dict[str, list[str]]
+    has_same_folds: bool
 
 
 @dataclass(frozen=True)
@@ -30,18 +36,21 @@ class Predictions:
 
     about: Answered
     table: pa.Table
+    # For each label column, the model's classes. dubclf 0.1 and 0.2 did not store them.
+    classes: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, about: Answered, rows: Rows, answers: Answers) -> "Predictions":
         fields = {"id": rows.ids, "key": rows.keys, "fold": rows.folds}
         for column in rows.schema.columns:
             fields[f"pred.{column.name}"] = pa.array(column.decode(answers[column.name]))
-        return cls(about, pa.table(fields))
+        return cls(about, pa.table(fields), {column.name: column.classes for column in rows.schema.columns})
 
     @classmethod
     def read(cls, path: Path, if_damaged: str) -> "Predictions":
         table = read_table(path, if_damaged)
-        return cls(Answered.model_validate_json(table.schema.metadata[b"about"]), table)
+        metadata = table.schema.metadata
+        return cls(Answered.model_validate_json(metadata[b"about"]), table, json.loads(metadata.get(b"classes", "{}")))
 
     @cached_property
     def name(self) -> str:
@@ -49,23 +58,30 @@ class Predictions:
         return digest(self.about.model_dump_json(), self.table.to_pydict())
 
     def write(self, path: Path) -> None:
-        write_table(path, self.table.replace_schema_metadata({"about": self.about.model_dump_json()}))
+        metadata = {"about": self.about.model_dump_json(), "classes": json.dumps(self.classes)}
+        write_table(path, self.table.replace_schema_metadata(metadata))
 
-    def for_rows(self, rows: Rows, relabelled_too: bool) -> EarlierAnswers:
-        """Its answers for today's rows. One whose label has changed since is shared only if `relabelled_too`."""
-        if any(f"pred.{name}" not in self.table.column_names for name in rows.targets):
-            return EarlierAnswers(np.zeros(len(rows), dtype=bool), {}, rows.folds)
+    def answers_column(self, name: str) -> bool:
+        return f"pred.{name}" in self.table.column_names
+
+    def positions_of(self, rows: Rows, relabelled_too: bool) -> Ints:
+        """Where each of today's rows lies in the table, or -1. A relabelled row is found only if `relabelled_too`."""
         by_id = self._positions("id")
         by_key = self._positions("key") if relabelled_too else {}
-        positions = np.array(
+        return np.array(
             [by_id.get(row_id, by_key.get(key, -1)) for row_id, key in zip(rows.ids, rows.keys, strict=True)]
         )
-        table = self.table.take(np.maximum(positions, 0))
-        answers = {
-            column.name: column.encode_loosely(table[f"pred.{column.name}"].to_pylist())
-            for column in rows.schema.columns
-        }
-        return EarlierAnswers(positions >= 0, answers, table["fold"].to_numpy())
 
-    def _positions(self, field: str) -> dict[str, int]:
-        return {value: position for position, value in enumerate(self.table[field].to_pylist())}
+    def for_rows(self, rows: Rows, relabelled_too: bool) -> EarlierAnswers | None:
+        """Its answers for today's rows. None if it lacks one of their label columns, or shares no row."""
+        positions = self.positions_of(rows, relabelled_too)
+        shared = positions >= 0
+        if not shared.any() or not all(map(self.answers_column, rows.targets)):
+            return None
+        table = self.table.take(np.maximum(positions, 0))
+        labels = {name: table[f"pred.{name}"].to_pylist() for name in rows.targets}
+        unmoved = table["fold"].to_numpy() == rows.folds
+        return EarlierAnswers(shared, labels, self.classes, bool(unmoved[shared].mean() >= LEAST_UNMOVED))
+
+    def _positions(self, name: str) -> dict[str, int]:
+        return {value: position for position, value in enumerate(self.table[name].to_pylist())}

@@ -31,6 +31,7 @@ class Trial:
         # The model's label columns, widened by the classes that only the test rows have.
         self.schema, self.truth = test.under(saved.schema)
         self.labels = {column.name: column.decode(calibrated.answers[column.name]) for column in saved.schema.columns}
+        self.classes = {column.name: column.classes for column in saved.schema.columns}
         self.confidences = calibrated.confidences
         self.truncated_rows = model.count_truncated(test.texts)
         # The test rows that it has trained on, themselves or through a twin. None if that cannot be known.

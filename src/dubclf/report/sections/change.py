@@ -5,7 +5,8 @@ import numpy as np
 from dubclf.analysis.intervals import Measures, Resampling
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.account import rows_in_words
-from dubclf.portable.schema import Answers, Bools, Targets, take
+from dubclf.portable.schema import Bools, take
+from dubclf.release.evidence import Pairing, pair_on_shared_rows
 from dubclf.release.ledger import Snapshot
 from dubclf.release.predictions import EarlierAnswers, Predictions
 from dubclf.release.records import Answered
@@ -52,15 +53,12 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     rows = results.rows
     before = predictions.about
     earlier = predictions.for_rows(rows, relabelled_too=False)
-    shared = earlier.shared
-    if not shared.any():
+    pairing = pair_on_shared_rows(results.best.oof.predicted, earlier, results.origins) if earlier else None
+    if earlier is None or pairing is None:
         return say("The previous snapshot has no rows with the same columns and labels to compare with."), []
-    truth = take(rows.targets, shared)
-    old_answers = take(earlier.answers, shared)
-    new_answers = take(results.best.oof.predicted, shared)
-    resampling = _resampling(results, shared)
-    old = resampling.measure(truth, old_answers)
-    new = resampling.measure(truth, new_answers)
+    shared = earlier.shared
+    compared = len(pairing.groups)
+    old, new = pairing.measure()
     change = new.score - old.score
 
     template = change.verdict(
@@ -69,18 +67,18 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
         "**This snapshot made no clear difference.**",
     )
     headline = say(template)
-    on_rows = plural(int(shared.sum()), "On the {:,} row that it shares", "On the {:,} rows that it shares")
+    on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
     headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
     if confounds := _what_else_changed(results, before, earlier):
         headline += say(" Not all of that is the data's doing: {}.", "; ".join(confounds))
 
-    cells = [_cells(tr("Shared rows, before"), shared, old), _cells(tr("Shared rows, now"), shared, new)]
+    cells = [_cells(tr("Shared rows, before"), compared, old), _cells(tr("Shared rows, now"), compared, new)]
     added = ~shared
     if added.any():
         on_added = _resampling(results, added).measure(
             take(rows.targets, added), take(results.best.oof.predicted, added)
         )
-        cells.append(_cells(tr("New or relabelled rows"), added, on_added))
+        cells.append(_cells(tr("New or relabelled rows"), int(added.sum()), on_added))
     detail: list[Block] = [
         Table(headers("Compared on | Rows | Score | Accuracy"), cells),
         paragraph(
@@ -90,13 +88,13 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
             before.rows,
             before.rows - int(shared.sum()),
         ),
-        _moved_classes(results, truth, old_answers, new_answers),
+        _moved_classes(results, pairing),
     ]
     return headline, detail
 
 
-def _cells(label: str, chosen: Bools, measures: Measures) -> list[str]:
-    return [label, number(chosen.sum()), str(measures.score), str(measures.mean_accuracy)]
+def _cells(label: str, rows: int, measures: Measures) -> list[str]:
+    return [label, number(rows), str(measures.score), str(measures.mean_accuracy)]
 
 
 def _resampling(results: Results, chosen: Bools) -> Resampling:
@@ -115,18 +113,18 @@ def _what_else_changed(results: Results, before: Answered, earlier: EarlierAnswe
             changed_settings.update(key for key in old.keys() & new.keys() if old[key] != new[key])
         if changed_settings:
             changes.append(tr("its settings changed too ({})", listing(sorted(changed_settings))))
-    if (earlier.folds != results.rows.folds)[earlier.shared].any():
+    if not earlier.has_same_folds:
         changes.append(tr("the folds changed too"))
     if results.account.checked.test_rows and len(results.rows) < before.rows:
         changes.append(tr("test rows no longer train"))
     return changes
 
 
-def _moved_classes(results: Results, truth: Targets, old_answers: Answers, new_answers: Answers) -> Block:
+def _moved_classes(results: Results, pairing: Pairing) -> Block:
     moved = []
     for column in results.rows.schema.columns:
-        old = class_metrics(truth[column.name], old_answers[column.name])
-        new = class_metrics(truth[column.name], new_answers[column.name])
+        old = class_metrics(pairing.truth[column.name], pairing.old_answers[column.name])
+        new = class_metrics(pairing.truth[column.name], pairing.new_answers[column.name])
         for name, rows, old_f1, new_f1 in zip(column.classes, new.support, old.f1, new.f1, strict=True):
             change = new_f1 - old_f1
             if rows >= MOVED_ROWS and abs(change) >= MOVED_F1:
