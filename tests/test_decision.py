@@ -9,10 +9,10 @@ from dubclf.release.records import Release
 from dubclf.support.messages import message
 
 
-def model(key, rows_in_file=1000, dataset="ours", columns=("topic",), quick=False):
+def model(key, rows_in_file=1000, dataset="ours", columns=("topic",), quick=False, gone=0):
     about = {"name": "tfidf", "dataset": dataset, "digest": key, "date": "2026-01-01", "rows": rows_in_file}
     scores = {"score": 0.8, "labels": dict.fromkeys(columns), "quick": quick}
-    return Release(about=about, key=key, rows_in_file=rows_in_file, scores=scores)
+    return Release(about=about, key=key, rows_in_file=rows_in_file, dropped_and_gone=gone, scores=scores)
 
 
 def guarded(**evidence):
@@ -53,11 +53,26 @@ CASES = {
     "30 shared rows": (NEW, OLD, guarded(on_shared_rows=loss(30)), ["worse_on_shared_rows"]),
     "worse on 100 test rows": (NEW, OLD, guarded(on_test_rows=loss(100)), ["worse_on_test_rows"]),
     "worse on 99 test rows": (NEW, OLD, guarded(on_test_rows=loss(99)), INSTALLED),
-    "100 test rows decide alone": (NEW, OLD, guarded(on_test_rows=loss(100, 0), on_shared_rows=loss()), INSTALLED),
-    "99 do not": (NEW, OLD, guarded(on_test_rows=loss(99, 0), on_shared_rows=loss()), ["worse_on_shared_rows"]),
+    "test rows that show nothing excuse nothing": (
+        NEW,
+        OLD,
+        guarded(on_test_rows=loss(200, 0), on_shared_rows=loss()),
+        ["worse_on_shared_rows"],
+    ),
+    "a clear gain on 100 does": (NEW, OLD, guarded(on_test_rows=loss(100, -0.05), on_shared_rows=loss()), INSTALLED),
+    "not on 99": (NEW, OLD, guarded(on_test_rows=loss(99, -0.05), on_shared_rows=loss()), ["worse_on_shared_rows"]),
+    "worse than the mark": (
+        NEW,
+        OLD,
+        guarded(on_shared_rows=loss(size=0), against_mark=loss()),
+        ["worse_than_the_mark"],
+    ),
+    "a fifth of the largest file lost": (NEW, OLD, guarded(largest_file=1250), INSTALLED),
+    "over a fifth of it": (NEW, OLD, guarded(largest_file=1251), ["file_shrank_by_steps"]),
+    "dropped rows deleted": (model("new", 700, gone=300), OLD, guarded(largest_file=1100), INSTALLED),
+    "which excuse no later cut": (model("new", 700, gone=300), model("old", gone=300), guarded(), ["file_shrank"]),
     "two reasons": (HALF, OLD, guarded(on_shared_rows=loss()), ["file_shrank", "worse_on_shared_rows"]),
-    "a hold stands": (NEW, OLD, guarded(refusal=HOLD), ["worse_on_test_rows"]),
-    "until the guard is off": (NEW, OLD, unguarded(refusal=HOLD), INSTALLED),
+    "a hold whose reason is gone": (NEW, OLD, guarded(refusal=HOLD), INSTALLED),
     "a rollback stands with no guard": (NEW, OLD, unguarded(refusal=ROLLBACK), ["rolled_back"]),
     "and across columns": (model("new", columns=("tone",)), OLD, guarded(refusal=ROLLBACK), ["rolled_back"]),
     "until there is another candidate": (model("newer"), OLD, guarded(refusal=ROLLBACK), INSTALLED),

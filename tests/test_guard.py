@@ -4,8 +4,9 @@ import random
 
 import pytest
 
+from dubclf.portable.ngrams import LinearModel
 from support import FILLERS, TOPICS, messages
-from test_daily import best, uneven, worsen
+from test_daily import NEXT_TOPIC, best, uneven, worsen
 from test_history import choose
 
 
@@ -40,3 +41,39 @@ def test_a_new_class_that_draws_old_rows_is_no_loss(guarded):
     before = guarded.score("tfidf")
     assert "Held back" not in choose(guarded.write(messages(60) + split))
     assert guarded.score("tfidf") < before - 0.15
+
+
+def test_cuts_of_under_a_fifth_add_up_until_one_is_promoted(guarded):
+    held = ["Held back" in choose(guarded.write(messages(groups))) for groups in (120, 102, 86)]
+    assert held == [False, False, True]
+    guarded.run("stage", "report")
+    assert "has 344 labelled rows, and had 480 for an earlier model" in best(guarded)["held_back"]
+    guarded.run("promote")
+    assert "Held back" not in choose(guarded.write(messages(80)))
+
+
+def test_deleting_rows_that_were_dropped_is_no_cut(guarded):
+    guarded.write(messages(120)).run("train")
+    guarded.run("correct", "--drop-lines", "322-481")
+    assert "Held back" not in choose(guarded)
+    output = choose(guarded.write(messages(80) + messages(1, 200)))
+    assert ("Held back" in output, "half copied" in output) == (False, False)
+
+
+def test_small_losses_add_up(guarded, monkeypatch):
+    """At each step the model goes wrong on two more rows, which alone is within the noise."""
+    rows = messages(75)
+    topic_of = {text: topic for text, topic, *_ in rows}
+
+    def scores(model, texts):
+        answers = [NEXT_TOPIC[topic_of[text]] if text in wrong else topic_of.get(text) for (text,) in texts]
+        return {"topic": model.schema.columns[0].encode(answers).astype(float)}
+
+    monkeypatch.setattr(LinearModel, "scores", scores)
+    held = []
+    for step in range(3):
+        wrong = {text for text, *_ in rows[: 8 * step : 4]}
+        held.append("Held back" in choose(guarded.write(rows).set(models__tfidf__c=1 + step)))
+    assert held == [False, False, True]
+    guarded.run("stage", "report")
+    assert best(guarded)["held_back"].startswith("Small losses have added up")

@@ -38,6 +38,8 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     if test.texts:
         snapshot.checked.agreement = _agreement_with_collector(snapshot, test)
     if corrections:
+        dropped = {correction.key for correction in corrections if correction.drops_whole_row}
+        test.dropped_and_gone = len(dropped - {entry.key for entry in snapshot.entries})
         snapshot.apply_corrections(corrections)
         snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict == "drop"}
     if test.texts:

@@ -34,6 +34,8 @@ class ScoredRows(Record):
     twins: list[Text] = []
     # The labelled rows of the labels file, before any correction, test row or setting took some out.
     rows_in_file: int = 0
+    # The texts that a verdict drops, and that the labels file no longer has.
+    dropped_and_gone: int = 0
 
     @property
     def resampled_by(self) -> list[str]:

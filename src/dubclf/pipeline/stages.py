@@ -116,7 +116,7 @@ def run_prepare(run: Run) -> None:
     publish(prepared, run.layout)
     in_use = read_release(DEFAULT_LAYOUT.best)
     if in_use and is_comparable(in_use, prepared.rows.manifest.dataset, set(prepared.rows.targets)):
-        warning = shrinkage(in_use, prepared.test.rows_in_file)
+        warning = shrinkage(in_use, prepared.test.rows_in_file, prepared.test.dropped_and_gone)
         if warning:
             warn(f"{warning} Ctrl-C stops this run.")
 

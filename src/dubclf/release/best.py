@@ -8,6 +8,8 @@ what came of that. The report reads the ranking and the history later; nothing h
 A quick run is never held back. It has a layout of its own wherever it could replace a full run's model of its data.
 """
 
+from dataclasses import replace
+
 from dubclf.analysis.oof import write_oof
 from dubclf.fits.records import ModelRecord
 from dubclf.fits.run import Run
@@ -18,7 +20,7 @@ from dubclf.release.decision import Decision, Evidence, Refusal, decide
 from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
 from dubclf.release.history import History
 from dubclf.release.install import checked_history, hold, install
-from dubclf.release.ledger import ScoredModel
+from dubclf.release.ledger import Mark, ScoredModel
 from dubclf.release.testing import Trial
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
@@ -47,7 +49,7 @@ def run_best(run: Run) -> None:
         _write_ranking(choice, candidate, unranked, run)
         if not run.quick:
             history.record_snapshot(run.rows, _scores_by_model(choice), candidate.predictions)
-        _act_on(decision, candidate, history, in_use_trial)
+        _act_on(decision, candidate, history, in_use_trial, _next_mark(candidate, evidence, history))
 
 
 def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run: Run) -> tuple[Evidence, Trial | None]:
@@ -59,16 +61,39 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
     if in_use is None or in_use.release.key == candidate.release.key or not could_be_held:
         return Evidence(guard_is_on, history.refusal), None
     in_use_trial = try_earlier_model(in_use, run)
+    answers = choice.winner.oof.predicted
     evidence = Evidence(
         guard_is_on,
         history.refusal,
         on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial, run.origins),
-        on_shared_rows=compare_on_shared_rows(choice.winner.oof.predicted, in_use.predictions, run.origins),
+        on_shared_rows=compare_on_shared_rows(answers, in_use.predictions, run.origins),
     )
+    # Where even the model in use cannot be compared with, as under new groups, the mark starts afresh.
+    if history.mark and evidence.on_shared_rows:
+        against_mark = compare_on_shared_rows(answers, history.tables.get(history.mark.answers or ""), run.origins)
+        evidence = replace(evidence, against_mark=against_mark, largest_file=history.mark.largest_file)
     return evidence, in_use_trial
 
 
-def _act_on(decision: Decision, candidate: Candidate, history: History, in_use_trial: Trial | None) -> None:
+def _next_mark(candidate: Candidate, evidence: Evidence, history: History) -> Mark | None:
+    """The mark once the candidate is installed. The best answers so far stay, unless its own are as good."""
+    in_use = history.in_use
+    release = candidate.release
+    if in_use and in_use.release.key == release.key:
+        return history.mark
+    if not (in_use and in_use.predictions and evidence.on_shared_rows and in_use.release.columns == release.columns):
+        return None
+    if history.mark and evidence.against_mark:
+        best_answers = history.mark.answers if evidence.against_mark.loss > 0 else None
+    else:
+        best_answers = history.add_table(in_use.predictions) if evidence.on_shared_rows.loss > 0 else None
+    largest_file = max(evidence.largest_file, in_use.release.file_size, release.file_size)
+    return Mark(answers=best_answers, largest_file=largest_file)
+
+
+def _act_on(
+    decision: Decision, candidate: Candidate, history: History, in_use_trial: Trial | None, next_mark: Mark | None
+) -> None:
     release = candidate.release
     named = f"{release.about.name}, with a CV score of {release.scores['score']:.3f}"
     if decision.action == "hold":
@@ -77,7 +102,7 @@ def _act_on(decision: Decision, candidate: Candidate, history: History, in_use_t
         hold(history.in_use, history, refusal, in_use_trial.scorecard() if in_use_trial else None)
         note(f"Held back: {named}.", style="bold")
     else:
-        install(candidate, history, action="install")
+        install(candidate, history, action="install", mark=next_mark)
         note(f"{history.layout.best} is {named}.", style="bold")
 
 

@@ -45,10 +45,12 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
         date=in_use.release.about.date if in_use and in_use.release.key == key else date.today(),
         rows=len(rows),
     )
+    file = _test_rows(run)
     release = Release(
         about=about,
         key=key,
-        rows_in_file=_test_rows(run).rows_in_file,
+        rows_in_file=file.rows_in_file,
+        dropped_and_gone=file.dropped_and_gone,
         scores=final_scores(winner.members, rows, winner.oof),
         test_score=test["score"] if test else None,
     )

@@ -26,7 +26,7 @@ class Refusal(BaseModel):
 
 @dataclass(frozen=True)
 class Comparison:
-    """How far the candidate scores below the model in use, on rows that neither had seen when it answered them."""
+    """How far the candidate scores below an earlier model, on rows that neither had seen when it answered them."""
 
     rows: int
     loss: float
@@ -39,6 +39,10 @@ class Comparison:
     def is_clear_loss(self) -> bool:
         return self.loss > LEAST_LOSS and self.loss - self.margin > self.excused
 
+    @property
+    def is_clear_gain(self) -> bool:
+        return self.loss + self.margin < 0
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -50,6 +54,9 @@ class Evidence:
     on_test_rows: Comparison | None = None
     # On the out-of-fold answers for the rows that both models have.
     on_shared_rows: Comparison | None = None
+    # From the `Mark`: the same against the best model so far, if that is not the model in use, and its largest file.
+    against_mark: Comparison | None = None
+    largest_file: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,14 +74,18 @@ def decide(candidate: Release, in_use: Release | None, evidence: Evidence) -> De
     if in_use is None or candidate.is_quick or candidate.key == in_use.key:
         return INSTALL
 
-    # A refusal stands until the rows or settings give another candidate. A rollback's stands with no guard too.
+    # A rollback stands until the rows or settings give another candidate. The guard's reasons are worked out afresh.
     refusal = evidence.refusal
-    if refusal and refusal.key == candidate.key and (evidence.guard_is_on or ROLLED_BACK in refusal.reasons):
-        return Decision("hold", tuple(refusal.reasons))
+    if refusal and refusal.key == candidate.key and ROLLED_BACK in refusal.reasons:
+        return Decision("hold", (ROLLED_BACK,))
 
     if not evidence.guard_is_on or not is_comparable(in_use, candidate.about.dataset, candidate.columns):
         return INSTALL
-    checks = [shrinkage(in_use, candidate.rows_in_file), _clear_loss(evidence)]
+    checks = [
+        shrinkage(in_use, candidate.rows_in_file, candidate.dropped_and_gone)
+        or _shrinkage_by_steps(candidate, evidence.largest_file),
+        _clear_loss(evidence),
+    ]
     reasons = tuple(reason for reason in checks if reason)
     return Decision("hold", reasons) if reasons else INSTALL
 
@@ -84,21 +95,32 @@ def is_comparable(in_use: Release, dataset: str, columns: set[str]) -> bool:
     return not in_use.is_quick and in_use.about.dataset == dataset and in_use.columns == columns
 
 
-def shrinkage(in_use: Release, rows_in_file: int) -> Message | None:
+def shrinkage(in_use: Release, rows_in_file: int, dropped_and_gone: int = 0) -> Message | None:
     """The reason to hold, if the labels file has lost too many rows since the model in use was trained."""
-    if rows_in_file >= (1 - MOST_ROWS_LOST) * in_use.rows_in_file:
+    if rows_in_file >= (1 - MOST_ROWS_LOST) * (in_use.file_size - dropped_and_gone):
         return None
     return message("file_shrank", rows=rows_in_file, rows_before=in_use.rows_in_file)
 
 
+def _shrinkage_by_steps(candidate: Release, largest_file: int) -> Message | None:
+    rows_before = largest_file - candidate.dropped_and_gone
+    if candidate.rows_in_file >= (1 - MOST_ROWS_LOST) * rows_before:
+        return None
+    return message("file_shrank_by_steps", rows=candidate.rows_in_file, rows_before=rows_before)
+
+
 def _clear_loss(evidence: Evidence) -> Message | None:
-    """The reason to hold, if the candidate is clearly worse. Enough test rows decide that alone."""
+    """The reason to hold, if the candidate is clearly worse. A clear gain on the test rows outweighs all else."""
     tested = evidence.on_test_rows
     if tested and tested.rows >= LEAST_TEST_ROWS:
+        if tested.is_clear_gain:
+            return None
         if tested.is_clear_loss:
             return message("worse_on_test_rows", rows=tested.rows, loss=tested.loss, margin=tested.margin)
-        return None
     shared = evidence.on_shared_rows
     if shared and shared.rows >= LEAST_SHARED_ROWS and shared.is_clear_loss:
         return message("worse_on_shared_rows", rows=shared.rows, loss=shared.loss, margin=shared.margin)
+    mark = evidence.against_mark
+    if mark and mark.rows >= LEAST_SHARED_ROWS and mark.is_clear_loss:
+        return message("worse_than_the_mark", rows=mark.rows, loss=mark.loss, margin=mark.margin)
     return None

@@ -17,7 +17,7 @@ from dubclf.dataset.rows import Rows
 from dubclf.release import earlier_formats
 from dubclf.release.decision import Refusal
 from dubclf.release.kept import KeptModels
-from dubclf.release.ledger import Action, Batch, Gap, Ledger, Outcome, ScoredModel, Snapshot
+from dubclf.release.ledger import Action, Batch, Gap, Ledger, Mark, Outcome, ScoredModel, Snapshot
 from dubclf.release.model import Model, read_model
 from dubclf.release.predictions import Predictions
 from dubclf.release.records import Release
@@ -27,8 +27,6 @@ from dubclf.support.records import read_record
 
 EVENTS = "history.json"
 TABLES = "predictions"
-# The tables of this many of the latest snapshots are kept, whatever their data sets.
-SNAPSHOTS_WITH_TABLES = 5
 IF_DAMAGED = "Delete that file. If its copy under .dubclf/ledger or reports/history is whole, nothing is lost."
 
 
@@ -53,6 +51,10 @@ class History:
         """What was last refused in favour of the model in use."""
         return self.standing.refusal if self.standing else None
 
+    @property
+    def mark(self) -> Mark | None:
+        return self.standing.mark if self.standing else None
+
     def snapshot_of(self, rows: Rows) -> Snapshot | None:
         """The latest scoring of exactly these rows."""
         snapshots = self.ledger.snapshots(rows.manifest.dataset)
@@ -70,27 +72,38 @@ class History:
             rows=len(rows),
             best=best.about.name,
             models=models,
-            answers=self._add_table(best),
-            before=self._add_table(before) if before else None,
+            answers=self.add_table(best),
+            before=self.add_table(before) if before else None,
         )
         if snapshot != self.ledger.latest_snapshot:
             self.ledger.events.append(snapshot)
 
     def record_outcome(
-        self, action: Action, in_use: Release, refusal: Refusal | None = None, test: Scorecard | None = None
+        self,
+        action: Action,
+        in_use: Release,
+        refusal: Refusal | None = None,
+        test: Scorecard | None = None,
+        mark: Mark | None = None,
     ) -> None:
         """Nothing is recorded of a quick run's model, or if all stays as it was."""
+        outcome = Outcome(event=action, date=date.today(), in_use=in_use, refusal=refusal, test=test, mark=mark)
         latest = self.ledger.latest_outcome
-        is_unchanged = latest and (latest.in_use, latest.refusal, latest.test) == (in_use, refusal, test)
+        is_unchanged = latest and all(
+            getattr(latest, name) == getattr(outcome, name) for name in ("in_use", "refusal", "test", "mark")
+        )
         if not in_use.is_quick and not is_unchanged:
-            outcome = Outcome(event=action, date=date.today(), in_use=in_use, refusal=refusal, test=test)
             self.ledger.events.append(outcome)
+
+    def add_table(self, predictions: Predictions) -> str:
+        """Returns its name, for an event to hold. `save` keeps the table while `Ledger.tables_needed` has that."""
+        self.tables[predictions.name] = predictions
+        return predictions.name
 
     def save(self) -> None:
         if not self.ledger.events:
             return
-        recent = self.ledger.snapshots()[-SNAPSHOTS_WITH_TABLES:]
-        needed = {name for snapshot in recent for name in (snapshot.answers, snapshot.before) if name in self.tables}
+        needed = self.ledger.tables_needed()
         for folder in (self.layout.ledger, self.layout.history):
             stored = {path.stem: path for path in (folder / TABLES).glob("*.parquet")}
             for name, predictions in self.tables.items():
@@ -119,10 +132,6 @@ class History:
         if before is None and earlier:
             return self.tables.get(earlier[-1].answers or "")
         return before
-
-    def _add_table(self, predictions: Predictions) -> str:
-        self.tables[predictions.name] = predictions
-        return predictions.name
 
 
 def read_history(layout: Layout) -> History:
@@ -168,7 +177,7 @@ def _notice_the_model_in_use(history: History) -> None:
     standing = history.standing
     # Only an outcome that was read from format 2 has a number, and that format kept a refusal in the folder.
     if standing and standing.number is None:
-        history.record_outcome("found", in_use.release, standing.refusal, standing.test)
+        history.record_outcome("found", in_use.release, standing.refusal, standing.test, standing.mark)
     else:
         history.record_outcome("found", in_use.release, earlier_formats.read_refusal(in_use.folder))
 

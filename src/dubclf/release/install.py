@@ -7,7 +7,7 @@ from dubclf.portable.saved import open_saved
 from dubclf.release.decision import Refusal
 from dubclf.release.history import History, read_history
 from dubclf.release.kept import KeptModels
-from dubclf.release.ledger import Action
+from dubclf.release.ledger import Action, Mark
 from dubclf.release.model import RELEASE, Model
 from dubclf.support.checksums import CHECKSUMS
 from dubclf.support.console import warn
@@ -37,14 +37,19 @@ def checked_history(layout: Layout) -> History:
 
 
 def install(
-    model: Model, history: History, action: Action, refusal: Refusal | None = None, test: Scorecard | None = None
+    model: Model,
+    history: History,
+    action: Action,
+    refusal: Refusal | None = None,
+    test: Scorecard | None = None,
+    mark: Mark | None = None,
 ) -> None:
     """Put the model, whose folder is a draft, in the place of models/best.
 
     The ledger is written first. If the run dies after that, the next reading finds the old model and records so.
     """
     layout = history.layout
-    history.record_outcome(action, model.release, refusal, test)
+    history.record_outcome(action, model.release, refusal, test, mark)
     history.save()
     if history.in_use:
         _keep(history.in_use, layout)
@@ -58,7 +63,7 @@ def install(
 
 def hold(in_use: Model, history: History, refusal: Refusal, test: Scorecard | None) -> None:
     """Leave the model in use where it is, and record what was refused."""
-    history.record_outcome("hold", in_use.release, refusal, test)
+    history.record_outcome("hold", in_use.release, refusal, test, history.mark)
     history.save()
     _keep(in_use, history.layout)
     KeptModels(history.layout.kept).prune(list(history.ledger.releases()))

@@ -18,6 +18,8 @@ from dubclf.support.records import Record
 # A run installs or holds, and the user promotes or rolls back. A model is found when something else has put it in
 # models/best, such as `dvc checkout`.
 Action = Literal["install", "hold", "promote", "rollback", "found"]
+# The tables of this many of the latest snapshots are kept, whatever their data sets.
+SNAPSHOTS_WITH_TABLES = 5
 
 
 class Batch(BaseModel):
@@ -51,6 +53,15 @@ class Snapshot(BaseModel):
     before: str | None = None
 
 
+class Mark(BaseModel):
+    """The best that the installed models have reached. The guard compares with it, so small losses cannot add up."""
+
+    # The name of the best model's table of predictions. None if the model in use is the best.
+    answers: str | None
+    # The greatest `Release.file_size`.
+    largest_file: int
+
+
 class Outcome(BaseModel):
     """What models/best was left holding, and how that came about."""
 
@@ -61,6 +72,8 @@ class Outcome(BaseModel):
     refusal: Refusal | None = None
     # With a refusal: how the model in use does on the test rows of that day.
     test: Scorecard | None = None
+    # With none, the mark starts afresh from the model in use.
+    mark: Mark | None = None
     # The number that dubclf 0.2 gave the model in use.
     number: int | None = None
 
@@ -152,6 +165,15 @@ class Ledger(Record):
                 snapshots.pop((event.dataset, event.digest), None)
                 snapshots[event.dataset, event.digest] = event
         return list(snapshots.values())
+
+    def tables_needed(self) -> set[str]:
+        """The names of the tables of predictions that are still of use."""
+        names: list[str | None] = []
+        for snapshot in self.snapshots()[-SNAPSHOTS_WITH_TABLES:]:
+            names += [snapshot.answers, snapshot.before]
+        if self.latest_outcome and self.latest_outcome.mark:
+            names.append(self.latest_outcome.mark.answers)
+        return {name for name in names if name}
 
     def has_recent_gap(self) -> bool:
         """Whether the past was lost, and no new snapshot has come since the run that found that out."""

@@ -32,10 +32,17 @@ class Release(Record):
     key: str
     # The labelled rows of its labels file, with those that did not train.
     rows_in_file: int
+    # The texts that a verdict drops, and that its labels file no longer has.
+    dropped_and_gone: int = 0
     # Out of fold.
     scores: Scorecard
     # On the test rows of its day.
     test_score: float | None = None
+
+    @property
+    def file_size(self) -> int:
+        """It does not fall when the user deletes rows that they have dropped."""
+        return self.rows_in_file + self.dropped_and_gone
 
     @property
     def is_quick(self) -> bool:

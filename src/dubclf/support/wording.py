@@ -72,6 +72,10 @@ WORDING = {
         "The labels file has {rows:,} labelled rows, and had {rows_before:,} for the model in use. If it is only half"
         " copied, copy it again."
     ),
+    "file_shrank_by_steps": (
+        "The labels file has {rows:,} labelled rows, and had {rows_before:,} for an earlier model. If those were not "
+        "cut on purpose, put them back."
+    ),
     "put_in_place": "A checkout or a run that did not finish has left that one there.",
     "rolled_back": "You rolled back to an earlier one.",
     "stack": "stack of {members}",
@@ -79,4 +83,8 @@ WORDING = {
         "On the {rows:,} rows that they share it scores {loss:.3f} ± {margin:.3f} below the model in use."
     ),
     "worse_on_test_rows": "On {rows:,} test rows it scores {loss:.3f} ± {margin:.3f} below the model in use.",
+    "worse_than_the_mark": (
+        "Small losses have added up: on {rows:,} shared rows it scores {loss:.3f} ± {margin:.3f} below the best "
+        "earlier model."
+    ),
 }
