@@ -148,6 +148,11 @@ def test_an_alarm_outlasts_the_loss_of_the_ledger_or_of_its_copy_and_the_loss_of
     assert "is lost" not in alarmed.text("reports/summary.md")
 
 
+def test_rows_keep_their_batches_under_other_groups(alarmed):
+    alarmed.set(data__group=None).run("train")
+    assert best(alarmed)["bad_batch"]["lines"] == [242, 301]
+
+
 def test_a_clone_carries_on_from_the_copy_and_its_events_come_back(alarmed, tmp_path):
     alarmed.run("rollback")
     clone = Project(commit(alarmed, tmp_path / "clone"))

@@ -2,7 +2,7 @@
 
 import datetime
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -28,7 +28,7 @@ class Batch(BaseModel):
     event: Literal["batch"] = "batch"
     dataset: str
     number: int
-    # Their places (see `row_places`). Rows that were known only from a model's predictions go by their ids or keys.
+    # Their places (see `place_of`). Rows that were known only from a model's predictions go by their ids or keys.
     rows: list[str]
 
 
@@ -86,6 +86,7 @@ class Gap(BaseModel):
 
 
 Event = Annotated[Batch | Snapshot | Outcome | Gap, Field(discriminator="event")]
+DatasetEvent = TypeVar("DatasetEvent", Batch, Snapshot)
 
 
 class Ledger(Record):
@@ -102,6 +103,10 @@ class Ledger(Record):
             if unmatched[content] < 0:
                 events.append(event)
         return Ledger(events=events)
+
+    def of(self, dataset: str, kind: type[DatasetEvent]) -> list[DatasetEvent]:
+        """The data set's events of one kind, in order."""
+        return [event for event in self.events if isinstance(event, kind) and event.dataset == dataset]
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -186,12 +191,22 @@ class Ledger(Record):
 
     def batch_numbers(self, rows: Rows) -> Ints:
         """For each row, the batch that it came in. Rows that the ledger has not seen are the next batch."""
-        known = self.known_rows(rows.manifest.dataset)
-        next_number = max(known.values(), default=-1) + 1
+        dataset = rows.manifest.dataset
+        known = self.known_rows(dataset)
+        places = row_places(rows)
+        # A row that has left its place and come back under another group is known by its text.
+        present = set(places)
+        vacated = {place.partition("/")[0]: number for place, number in known.items() if place not in present}
+        next_number = self.next_batch_number(dataset)
         numbers = []
-        for names in zip(row_places(rows), rows.ids, rows.keys, strict=True):
-            numbers.append(next((known[name] for name in names if name in known), next_number))
+        for place, key, group, row_id in zip(places, rows.keys, rows.groups, rows.ids, strict=True):
+            # dubclf 0.2 named a row by one digest of its text and group, and 0.1 by its id.
+            names = [place] if place in known else [digest(key, group), row_id]
+            numbers.append(next((known[name] for name in names if name in known), vacated.get(key, next_number)))
         return np.array(numbers, dtype=np.int64)
+
+    def next_batch_number(self, dataset: str) -> int:
+        return max((batch.number for batch in self.of(dataset, Batch)), default=-1) + 1
 
     def new_batches(self, rows: Rows) -> list[Batch]:
         """The events that would give every one of these rows its place in the ledger."""
@@ -206,12 +221,15 @@ class Ledger(Record):
     def known_rows(self, dataset: str) -> dict[str, int]:
         """The number of the batch in which each row of the data set first came."""
         known: dict[str, int] = {}
-        for event in reversed(self.events):
-            if isinstance(event, Batch) and event.dataset == dataset:
-                known |= dict.fromkeys(event.rows, event.number)
+        for batch in reversed(self.of(dataset, Batch)):
+            known |= dict.fromkeys(batch.rows, batch.number)
         return known
 
 
+def place_of(key: str, group: str) -> str:
+    """Hashes of a row's text and of its group. So a row stays in its batch when its label changes."""
+    return f"{key}/{digest(group)}"
+
+
 def row_places(rows: Rows) -> list[str]:
-    """A hash of each row's text and group. So a row stays in its batch when its label changes."""
-    return [digest(key, group) for key, group in zip(rows.keys, rows.groups, strict=True)]
+    return list(map(place_of, rows.keys, rows.groups))
