@@ -32,11 +32,11 @@ Saving a table leaves copies of its old and new content in data/checked/backups.
 """
 
 import json
-import re
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dubclf.commands.correct_rows import Selection, labels_of, select_lines
 from dubclf.dataset.cells import list_items
 from dubclf.dataset.checked import CORRECTIONS, find_test_file, save_table, whole_rows
 from dubclf.dataset.corrections import (
@@ -56,19 +56,16 @@ from dubclf.pipeline.stages import checked_params
 from dubclf.portable.text import text_key
 from dubclf.reading.files import read_content
 from dubclf.reading.table import LIST_SEPARATOR, name_key
-from dubclf.support.checksums import file_digest
 from dubclf.support.console import note, warn
-from dubclf.support.errors import RUN_AGAIN, UserError, count, listing
-from dubclf.support.files import read_json
+from dubclf.support.errors import UserError, count, listing
 from dubclf.support.language import speaking, tr
-from dubclf.support.layout import CHECKED, DEFAULT_LAYOUT
+from dubclf.support.layout import CHECKED
 from dubclf.support.lock import project_lock
 
 # `dubclf review --sample` marks each row of its sheet with this value in this column.
 PURPOSE_COLUMN = "purpose"
 TEST_PURPOSE = "test"
 TEST_FILE = CHECKED / "test.csv"
-LINE_RANGE = re.compile(r"(?P<first>\d+)(?:[-–](?P<last>\d+))?")
 FAULTS_SHOWN = 20
 
 # Rows in the form of the labels file, each as its cells by column name.
@@ -98,9 +95,9 @@ def correct(file: Path | None, drop_lines: str | None, keep_lines: str | None) -
         if file:
             changes = changes_from_table(file, settings)
         elif drop_lines:
-            changes = _changes_from_dropping(drop_lines, settings)
+            changes = _changes_from_dropping(select_lines(drop_lines, settings), settings)
         else:
-            changes = _changes_from_keeping(keep_lines or "", settings)
+            changes = _changes_from_keeping(select_lines(keep_lines or "", settings), settings)
         _write(changes, settings)
     note("There was no new verdict to record." if changes.is_empty else "The next run will obey them.")
 
@@ -191,7 +188,7 @@ def _as_test_row(row: Correction, readers: Readers, collectors_row: Entry | None
     row = replace(row, verdict=row.verdict or "fix")
     row = _validated(row, readers, needs_column=True)
     if collectors_row and not row.label:
-        return replace(row, label=_labels_of(collectors_row, list(readers.values()))[row.column])
+        return replace(row, label=labels_of(collectors_row, list(readers.values()))[row.column])
     return row
 
 
@@ -209,84 +206,18 @@ def _validated(row: Correction, readers: Readers, needs_column: bool) -> Correct
     return replace(row, label=reader.spell(class_keys))
 
 
-# Verdicts from a range of lines
+# Verdicts on many rows at once
 
 
-@dataclass(frozen=True)
-class _Selection:
-    """The labelled rows of the labels file, as the collector wrote them, split by a range of lines."""
-
-    inside: list[Entry]
-    outside: list[Entry]
-    readers: list[ClassReader]
-
-
-def _changes_from_dropping(lines: str, settings: DataSettings) -> Changes:
-    """A whole-row `drop` for each row on these lines, but for those whose text and labels also stand elsewhere."""
-    selection = _select_lines(lines, settings)
-    # A verdict cannot tell two rows with the same text and labels apart, and the one outside the range must stay.
-    spared = {(entry.key, entry.cells) for entry in selection.outside}
-    dropped = [entry for entry in selection.inside if (entry.key, entry.cells) not in spared]
-    note(f"Dropping {count(len(dropped), 'row')}, up to line {selection.inside[-1].line}.")
-    drops = [_drop_verdict(entry, selection.readers) for entry in dropped]
+def _changes_from_dropping(selection: Selection, settings: DataSettings) -> Changes:
+    drops = selection.drops()
+    note(f"Dropping {count(len(drops), 'row')}, up to line {selection.inside[-1].line}.")
     return Changes(_corrections_with(drops, settings))
 
 
-def _changes_from_keeping(lines: str, settings: DataSettings) -> Changes:
-    """A `keep` for each label on these lines, in place of any `drop` that --drop-lines recorded for their rows."""
-    selection = _select_lines(lines, settings)
+def _changes_from_keeping(selection: Selection, settings: DataSettings) -> Changes:
     note(f"Accepting {count(len(selection.inside), 'row')}, up to line {selection.inside[-1].line}.")
-    keeps = []
-    for entry in selection.inside:
-        for column, label in _labels_of(entry, selection.readers).items():
-            if label:
-                keeps.append(Correction(text=entry.text, column=column, verdict="keep", label=label))
-    drops = {_drop_verdict(entry, selection.readers) for entry in selection.inside}
-    return Changes(_corrections_with(keeps, settings, withdrawn=drops))
-
-
-def _select_lines(lines: str, settings: DataSettings) -> _Selection:
-    """The rows inside and outside a range such as "3743-4116". At least one is inside."""
-    line_range = _parse_range(lines)
-    snapshot = read_snapshot(read_content(Path(settings.path)), settings)
-    _check_unchanged_since_report(settings)
-    inside = [entry for entry in snapshot.entries if entry.line in line_range]
-    outside = [entry for entry in snapshot.entries if entry.line not in line_range]
-    if not inside:
-        raise UserError(f"No labelled row of {settings.path} is on lines {lines}.")
-    return _Selection(inside, outside, snapshot.readers)
-
-
-def _parse_range(lines: str) -> range:
-    """The lines that "A-B" names, with both ends, or the one line "A"."""
-    match = LINE_RANGE.fullmatch(lines.strip())
-    if match:
-        first = int(match["first"])
-        last = int(match["last"] or first)
-        if first <= last:
-            return range(first, last + 1)
-    raise UserError(f"Give the first line and the last, as in 3743-4116; found {lines!r}.")
-
-
-def _check_unchanged_since_report(settings: DataSettings) -> None:
-    """The person took the line numbers from the report. In a file that has changed since, they may be other rows'."""
-    report = DEFAULT_LAYOUT.final_best
-    if not report.exists():
-        raise UserError(f"There is no report yet whose lines these could be. {RUN_AGAIN}")
-    if read_json(report).get("file_digest") != file_digest(Path(settings.path)):
-        raise UserError(f"{settings.path} has changed since the report, so its lines may be others now. {RUN_AGAIN}")
-
-
-def _drop_verdict(entry: Entry, readers: list[ClassReader]) -> Correction:
-    """A `drop` of the whole row. It names the row's labels, so it spares the same text with other labels."""
-    labels = _labels_of(entry, readers)
-    label = labels[readers[0].column] if len(readers) == 1 else json.dumps(labels, ensure_ascii=False)
-    return Correction(text=entry.text, column="", verdict="drop", label=label)
-
-
-def _labels_of(entry: Entry, readers: list[ClassReader]) -> dict[str, str]:
-    """The row's label in each column, as the labels file spells it. Empty where it has none."""
-    return {reader.column: reader.spell(cell) for reader, cell in zip(readers, entry.cells, strict=True)}
+    return Changes(_corrections_with(selection.keeps(), settings, withdrawn=selection.drops_to_take_back()))
 
 
 # The tables as they should become
