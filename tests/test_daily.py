@@ -250,6 +250,15 @@ def test_dropping_a_batch_spares_good_rows_with_its_texts_and_accepting_one_ends
     assert len(project.table()) == 302
 
 
+def test_accepting_many_rows_leaves_a_fix_among_them(project):
+    text, topic, *_ = messages()[0]
+    project.run("train")
+    project.run(*verdicts(project, [text, "topic", "fix", NEXT_TOPIC[topic]]))
+    project.run("correct", "--keep-lines", "2-5")
+    project.run("prepare")
+    assert (labels_of(project, text), len(recorded(project))) == ([NEXT_TOPIC[topic]], 8)
+
+
 def test_hard_rows_are_no_bad_batch_and_wrong_labels_are():
     generator, batch, groups = np.random.default_rng(0), np.arange(3000) < 300, [str(row // 10) for row in range(3000)]
     sure = np.where(batch, 0.35, 0.85)

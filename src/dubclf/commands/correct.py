@@ -217,7 +217,10 @@ def _changes_from_dropping(selection: Selection, settings: DataSettings) -> Chan
 
 def _changes_from_keeping(selection: Selection, settings: DataSettings) -> Changes:
     note(f"Accepting {count(len(selection.inside), 'row')}, up to line {selection.inside[-1].line}.")
-    return Changes(_corrections_with(selection.keeps(), settings, withdrawn=selection.drops_to_take_back()))
+    # A label that the person has already fixed or dropped, one by one, stays as they left it.
+    judged = {(old.key, old.column) for old in read_corrections(settings) if old.verdict != "keep"}
+    keeps = [keep for keep in selection.keeps() if (keep.key, keep.column) not in judged]
+    return Changes(_corrections_with(keeps, settings, withdrawn=selection.drops_to_take_back()))
 
 
 # The tables as they should become
