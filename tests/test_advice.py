@@ -122,7 +122,7 @@ def test_a_bad_batch_and_a_missing_model_are_actions(project, bert):
     )
     assert any("dubclf train --models features" in line for _, line in actions(project))
     project.write(messages(60, noise=0.1) + mislabelled(messages(20, 60), every=2)).run("train")
-    assert "--drop-lines 242-321" in actions(project)[0][1]
+    assert "--batch 1" in actions(project)[0][1]
 
 
 def test_no_advice_turns_on_what_is_on_or_names_what_a_model_lacks(project):

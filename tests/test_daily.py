@@ -12,7 +12,7 @@ import pytest
 from openpyxl import load_workbook
 
 import dubclf
-from dubclf.analysis.batches import has_other_mix, is_bad_batch
+from dubclf.analysis.batches import has_other_mix
 from dubclf.release.kept import KeptModels
 from support import TOPICS, as_csv, fitted, messages
 from test_prepare import labels_of, set_aside
@@ -92,13 +92,14 @@ def test_a_week(guarded):
 
     # Wednesday: a bad batch, whose alarm outlasts Thursday's good one.
     rows += mislabelled(messages(20, 120), every=2)
-    assert "--drop-lines 482-561" in project.write(rows).run("train").err.splitlines()[-1]
+    assert "--drop-batch 2" in project.write(rows).run("train").err.splitlines()[-1]
     rows += messages(20, 140)
     assert "has changed since the report" in project.write(rows).refuse("correct", "--drop-lines", "482-561")
     project.run("train")
-    assert best(project)["bad_batch"] == {"lines": [482, 561]}
+    assert best(project)["bad_batch"] == {"lines": [482, 561], "number": 2, "kind": "many_wrong"}
     assert "Bad batch: lines 482-561" in project.text("reports/summary.md")[:700]
-    project.run("correct", "--drop-lines", "482-561")
+    assert (best(project)["in_use"]["rows"], best(project)["exam"]["rows"]) == (360, 80)
+    project.run("correct", "--drop-batch", 2)
     project.run("train")
     assert (best(project)["bad_batch"], best(project)["held_back"], best(project)["rows"]) == (None, None, 440)
 
@@ -238,7 +239,7 @@ def test_dropping_a_batch_spares_good_rows_with_its_texts_and_accepting_one_ends
     project.write(rows).run("train")
     repeats = [[*rows[0][:3], "n"], [*mislabelled(rows[1:2])[0][:3], "n"]]
     project.write([*rows, *repeats, *mislabelled(messages(15, 60), every=2)]).run("train")
-    assert best(project)["bad_batch"] == {"lines": [242, 303]}
+    assert best(project)["bad_batch"]["lines"] == [242, 303]
     project.run("correct", "--keep-lines", "242-303")
     assert fitted(project.run("train").err) == []
     assert best(project)["bad_batch"] is None
@@ -259,12 +260,8 @@ def test_accepting_many_rows_leaves_a_fix_among_them(project):
     assert (labels_of(project, text), len(recorded(project))) == ([NEXT_TOPIC[topic]], 8)
 
 
-def test_hard_rows_are_no_bad_batch_and_wrong_labels_are():
-    generator, batch, groups = np.random.default_rng(0), np.arange(3000) < 300, [str(row // 10) for row in range(3000)]
-    sure = np.where(batch, 0.35, 0.85)
-    assert not is_bad_batch(generator.random(3000) < sure, sure, groups, batch, ~batch)
-    sure = np.full(3000, 0.8)
-    assert is_bad_batch(generator.random(3000) < sure * np.where(batch, 0.75, 1), sure, groups, batch, ~batch)
+def test_a_small_batch_of_many_classes_has_no_other_mix():
+    generator = np.random.default_rng(0)
     usual = np.eye(40, dtype=bool)[generator.integers(40, size=3000)]
     assert not has_other_mix(usual[:60], usual[60:])
 

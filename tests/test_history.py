@@ -117,7 +117,7 @@ def test_after_a_checkout_the_old_model_is_marked_and_a_newer_one_is_not_called_
 def alarmed(guarded):
     choose(guarded.write(messages(60)))
     guarded.write([*messages(60), *mislabelled(messages(15, 60), every=2)]).set(best__guard=False).run("train")
-    assert best(guarded)["bad_batch"] == {"lines": [242, 301]}
+    assert best(guarded)["bad_batch"]["lines"] == [242, 301]
     return guarded
 
 
@@ -135,7 +135,7 @@ def test_an_alarm_outlasts_the_loss_of_the_ledger_or_of_its_copy_and_the_loss_of
     for folder in ("reports/history", ".dubclf/ledger"):
         shutil.rmtree(folder / Path("predictions"))
     alarmed.run("train")
-    assert best(alarmed)["bad_batch"] == {"lines": [242, 301]}
+    assert best(alarmed)["bad_batch"]["lines"] == [242, 301]
     assert "no longer kept" in alarmed.text("reports/summary.md")
 
     for folder in ("reports/history", ".dubclf/ledger"):
@@ -157,7 +157,7 @@ def test_a_clone_carries_on_from_the_copy_and_its_events_come_back(alarmed, tmp_
     alarmed.run("rollback")
     clone = Project(commit(alarmed, tmp_path / "clone"))
     clone.run("train")
-    assert (listed(clone), best(clone)["bad_batch"]) == (["1*"], {"lines": [242, 301]})
+    assert (listed(clone), best(clone)["bad_batch"]["lines"]) == (["1*"], [242, 301])
     assert "rolled back" in opening(clone)
     choose(clone.write(messages(70)))
     check_out(alarmed, clone.root)

@@ -10,6 +10,7 @@ from support import ROOT, Project, as_csv, fitted, messages
 
 STORED = ROOT / "tests/stored/format_2"
 EXPECTED = json.loads((STORED / "expected.json").read_bytes())
+BAD_LINES = EXPECTED["final_best"]["bad_batch"]["lines"]
 
 
 def assert_predicts(folder, expected):
@@ -37,7 +38,8 @@ def test_a_rerun_trains_nothing_and_keeps_the_rollback_the_alarm_and_the_hand_wo
     assert old.run("history").out.splitlines()[:4] == EXPECTED["history"]
     assert_predicts("models/best", EXPECTED["project"])
     final, before = old.json("reports/final_best.json"), EXPECTED["final_best"]
-    for key in ("held_back", "bad_batch", "rows"):
+    assert final["bad_batch"]["lines"] == BAD_LINES
+    for key in ("held_back", "rows"):
         assert final[key] == before[key]
     assert final["score"] == pytest.approx(before["score"])
     assert final["test"]["rows"] == before["test"]["rows"]
@@ -50,7 +52,7 @@ def test_losing_its_tables_before_the_upgrade_is_told_and_the_alarm_is_found_aga
     for table in (old / "reports/history").glob("*.parquet"):
         table.unlink()
     assert "history of this project is lost" in old.run("train").err
-    assert old.json("reports/final_best.json")["bad_batch"] == EXPECTED["final_best"]["bad_batch"]
+    assert old.json("reports/final_best.json")["bad_batch"]["lines"] == BAD_LINES
 
 
 def test_the_history_of_a_later_commit_is_taken_up_though_the_ledger_began_on_an_earlier_one(old):
@@ -66,8 +68,7 @@ def test_the_history_of_a_later_commit_is_taken_up_though_the_ledger_began_on_an
         shutil.copytree(STORED / "project" / folder, folder)
     old.write_bytes(labels).run("train")
     final = old.json("reports/final_best.json")
-    for key in ("held_back", "bad_batch"):
-        assert final[key] == EXPECTED["final_best"][key]
+    assert (final["held_back"], final["bad_batch"]["lines"]) == (EXPECTED["final_best"]["held_back"], BAD_LINES)
 
 
 def test_the_kept_models_keep_their_numbers(old):
@@ -85,5 +86,5 @@ def test_a_new_snapshot_trains_in_the_old_folds_and_gets_the_next_number(old):
     new_rows = as_csv(messages(10, 100)).partition("\n")[2]
     old.write_bytes((old.text("data/labels.csv") + new_rows).encode()).set(best__guard=False).run("train")
     assert set(old.text("data/folds.csv").splitlines()) > folds
-    assert old.json("reports/final_best.json")["bad_batch"] == EXPECTED["final_best"]["bad_batch"]
+    assert old.json("reports/final_best.json")["bad_batch"]["lines"] == BAD_LINES
     assert [line.split()[0] for line in old.run("history").out.splitlines()[1:]] == ["3", "4", "5"]

@@ -139,14 +139,17 @@ def suggest(
 
 @app.command()
 def review(
-    count: Annotated[int, Option(min=1, max=500, metavar="N", help="How many suspects.")] = 100,
+    count: Annotated[
+        int | None, Option(min=1, max=500, metavar="N", help="How many labels: by default 100, or all of a batch.")
+    ] = None,
     sample: Annotated[int | None, Option(min=1, metavar="N", help="About N random rows, to become test rows.")] = None,
     output: Annotated[Path, Option(metavar="FILE", help="An .xlsx or .csv file to write.")] = Path("out/review.xlsx"),
+    batch: Annotated[int | None, Option(min=0, metavar="N", help="The rows of the batch with this number.")] = None,
 ) -> None:
     """Write the suspect labels as a sheet to fill in."""
     from dubclf.commands.review import review
 
-    review(count, sample, output)
+    review(count, sample, output, batch)
 
 
 @app.command()
@@ -154,11 +157,13 @@ def correct(
     file: Annotated[Path | None, Argument(help="A table with text, column, verdict and label.")] = None,
     drop_lines: Annotated[str | None, Option(metavar="A-B", help="Drop the rows on these lines.")] = None,
     keep_lines: Annotated[str | None, Option(metavar="A-B", help="Accept the labels on these lines.")] = None,
+    drop_batch: Annotated[int | None, Option(min=0, metavar="N", help="Drop the rows of this batch.")] = None,
+    keep_batch: Annotated[int | None, Option(min=0, metavar="N", help="Accept the labels of this batch.")] = None,
 ) -> None:
     """Record verdicts, which every later snapshot obeys."""
     from dubclf.commands.correct import correct
 
-    correct(file, drop_lines, keep_lines)
+    correct(file, drop_lines, keep_lines, drop_batch, keep_batch)
 
 
 @app.command()

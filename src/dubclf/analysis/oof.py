@@ -94,8 +94,8 @@ def write_oof(path: Path, rows: Rows, oof: OutOfFold) -> None:
     fields = {"id": rows.ids, "fold": rows.folds}
     for column in rows.schema.columns:
         fields[f"pred.{column.name}"] = pa.array(column.decode(oof.predicted[column.name]))
-        fields[f"prob.{column.name}"] = _as_lists(oof.probabilities[column.name])
-        fields[f"logit.{column.name}"] = _as_lists(oof.logits[column.name])
+        fields[f"prob.{column.name}"] = as_lists(oof.probabilities[column.name])
+        fields[f"logit.{column.name}"] = as_lists(oof.logits[column.name])
         fields[f"confidence.{column.name}"] = oof.confidences[column.name]
     write_table(path, pa.table(fields, metadata={"rows": rows.manifest.digest}))
 
@@ -108,8 +108,8 @@ def read_oof(path: Path, rows: Rows) -> OutOfFold:
     oof = OutOfFold(logits={}, probabilities={}, predicted={}, confidences={})
     for column in rows.schema.columns:
         name = column.name
-        oof.logits[name] = _as_matrix(table[f"logit.{name}"])
-        oof.probabilities[name] = _as_matrix(table[f"prob.{name}"])
+        oof.logits[name] = as_matrix(table[f"logit.{name}"])
+        oof.probabilities[name] = as_matrix(table[f"prob.{name}"])
         oof.predicted[name] = column.encode(table[f"pred.{name}"].to_pylist())
         if f"confidence.{name}" in table.column_names:
             oof.confidences[name] = table[f"confidence.{name}"].to_numpy()
@@ -119,9 +119,9 @@ def read_oof(path: Path, rows: Rows) -> OutOfFold:
     return oof
 
 
-def _as_lists(matrix: Floats) -> pa.Array:
+def as_lists(matrix: Floats) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(matrix.astype(np.float32).ravel(), matrix.shape[1])
 
 
-def _as_matrix(lists: pa.ChunkedArray) -> Floats:
+def as_matrix(lists: pa.ChunkedArray) -> Floats:
     return lists.combine_chunks().flatten().to_numpy().reshape(len(lists), -1).astype(np.float64)

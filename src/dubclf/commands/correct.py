@@ -17,8 +17,10 @@ The command takes exactly one of:
     FILE                a table with the columns text, column, verdict and label, usually a sheet from `dubclf review`.
                         A row whose `purpose` is `test` is no verdict but a *test row*: a text that the person has
                         labelled, on which models are scored and never trained.
-    --drop-lines A-B    `drop` the labelled rows on these lines of the labels file, but for exact repeats of others
-    --keep-lines A-B    `keep` them, which also takes back an earlier --drop-lines
+    --drop-batch N      `drop` the rows of this batch, but for exact repeats of others
+    --keep-batch N      `keep` them, which also takes back an earlier --drop-batch
+    --drop-lines A-B    the same for the labelled rows on these lines of the labels file
+    --keep-lines A-B
 
 It works in two steps, under the project's lock. First it checks all that was given and works out the `Changes`, writing
 nothing: one bad row refuses the whole table, and lines are refused unless the file is still the one that the last
@@ -36,7 +38,7 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dubclf.commands.correct_rows import Selection, labels_of, select_lines
+from dubclf.commands.correct_rows import Selection, labels_of, select_batch, select_lines
 from dubclf.dataset.cells import list_items
 from dubclf.dataset.checked import CORRECTIONS, find_test_file, save_table, whole_rows
 from dubclf.dataset.corrections import (
@@ -86,15 +88,27 @@ class Changes:
         return not (self.corrections or self.test_table)
 
 
-def correct(file: Path | None, drop_lines: str | None, keep_lines: str | None) -> None:
-    """Check and record the verdicts in `file`, or those on a range of lines such as "3743-4116"."""
-    if sum(argument is not None for argument in (file, drop_lines, keep_lines)) != 1:
-        raise UserError("Give one of: a table of verdicts, --drop-lines A-B, or --keep-lines A-B.")
+def correct(
+    file: Path | None,
+    drop_lines: str | None,
+    keep_lines: str | None,
+    drop_batch: int | None = None,
+    keep_batch: int | None = None,
+) -> None:
+    """Check and record the verdicts in `file`, or those on a batch or on a range of lines such as "3743-4116"."""
+    if sum(argument is not None for argument in (file, drop_lines, keep_lines, drop_batch, keep_batch)) != 1:
+        raise UserError(
+            "Give one of: a table of verdicts, --drop-batch N, --keep-batch N, --drop-lines A-B, or --keep-lines A-B."
+        )
     settings = data_settings(checked_params())
     with project_lock():
         if file:
             changes = changes_from_table(file, settings)
-        elif drop_lines:
+        elif drop_batch is not None:
+            changes = _changes_from_dropping(select_batch(drop_batch, settings), settings)
+        elif keep_batch is not None:
+            changes = _changes_from_keeping(select_batch(keep_batch, settings), settings)
+        elif drop_lines is not None:
             changes = _changes_from_dropping(select_lines(drop_lines, settings), settings)
         else:
             changes = _changes_from_keeping(select_lines(keep_lines or "", settings), settings)

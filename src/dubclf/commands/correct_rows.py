@@ -8,12 +8,14 @@ from pathlib import Path
 from dubclf.dataset.corrections import Correction
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import read_snapshot
+from dubclf.dataset.rows import place_of
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
 from dubclf.reading.files import read_content
+from dubclf.release.history import read_history
 from dubclf.support.checksums import file_digest
 from dubclf.support.errors import RUN_AGAIN, UserError
-from dubclf.support.files import read_json
+from dubclf.support.files import digest, read_json
 from dubclf.support.layout import DEFAULT_LAYOUT
 
 LINE_RANGE = re.compile(r"(?P<first>\d+)(?:[-–](?P<last>\d+))?")
@@ -62,6 +64,23 @@ def select_lines(lines: str, settings: DataSettings) -> Selection:
     if not inside:
         raise UserError(f"No labelled row of {settings.path} is on lines {lines}.")
     return Selection(inside, outside, snapshot.readers)
+
+
+def select_batch(number: int, settings: DataSettings) -> Selection:
+    """The rows inside and outside the batch with this number in the summary, wherever they lie in the file."""
+    ledger = read_history(DEFAULT_LAYOUT).ledger
+    if ledger.latest_snapshot is None:
+        raise UserError(f"No full run has recorded a batch yet. {RUN_AGAIN}")
+    dataset = ledger.latest_snapshot.dataset
+    members = ledger.members(dataset, ledger.batches_under(dataset, number))
+    snapshot = read_snapshot(read_content(Path(settings.path)), settings)
+    selection = Selection([], [], snapshot.readers)
+    for entry in snapshot.entries:
+        is_member = place_of(digest(entry.key), entry.group) in members or entry.collected_id in members
+        (selection.inside if is_member else selection.outside).append(entry)
+    if not selection.inside:
+        raise UserError(f"No row of {settings.path} is in batch {number} any more.")
+    return selection
 
 
 def _parse_range(lines: str) -> range:

@@ -6,6 +6,7 @@ from pathlib import Path
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.fits.run import Run
 from dubclf.pipeline.stages import REPORT, checked_params
+from dubclf.release.alarms import standing_alarms
 from dubclf.release.candidate import try_earlier_model, write_candidate
 from dubclf.release.choice import named_in
 from dubclf.release.current import Ranking
@@ -13,6 +14,7 @@ from dubclf.release.decision import ROLLED_BACK, Refusal
 from dubclf.release.history import History, read_history
 from dubclf.release.install import checked_history, install
 from dubclf.release.kept import KeptModels
+from dubclf.release.ledger import Acceptance
 from dubclf.release.model import Model
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, listing
@@ -71,7 +73,7 @@ def rollback(number: int | None) -> None:
 
 
 def promote() -> None:
-    """Install the latest run's choice, which was held back or rolled back from."""
+    """Install the latest run's choice, which was held back or rolled back from. That settles any alarm."""
     run = Run(checked_params())
     with project_lock():
         past = checked_history(run.layout)
@@ -81,6 +83,9 @@ def promote() -> None:
         choice = named_in(ranking, run)
         if choice is None or choice.key(past.ledger) != ranking.key:
             raise UserError(f"The rows or models have changed since the latest run. {RUN_AGAIN}")
+        alarmed = [alarm.number for alarm in standing_alarms(past, run.origins)]
+        if alarmed:
+            past.ledger.events.append(Acceptance(dataset=run.rows.manifest.dataset, numbers=alarmed))
         with draft_folder(run.layout.best) as draft:
             install(write_candidate(choice, run, past, draft), past, "promote")
         note(f"{run.layout.best} is {choice.winner.name}, with a CV score of {choice.winner.score:.3f}.", style="bold")

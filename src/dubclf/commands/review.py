@@ -1,12 +1,14 @@
 """`dubclf review`: a sheet for a person to fill in, and then give to `dubclf correct`.
 
-It lists either the labels that are most likely wrong, or a random sample of rows to become test rows.
+It lists the labels that are most likely wrong, those of one batch, or a random sample of rows to become test rows.
 """
 
 import random
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+
+import pandas as pd
 
 from dubclf.analysis.similar import SimilarTexts
 from dubclf.commands.correct import PURPOSE_COLUMN, TEST_PURPOSE, changes_from_table
@@ -17,7 +19,7 @@ from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
 from dubclf.pipeline.stages import checked_params
 from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.report.results import Results
-from dubclf.report.sections.labels import suspects
+from dubclf.report.sections.labels import labels_of_batch, suspects
 from dubclf.serving.predict import check_output
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, shorten
@@ -27,6 +29,7 @@ from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import report_language
 from dubclf.support.spreadsheet import DropDown, csv_bytes, workbook_bytes
 
+SUSPECTS = 100
 # Each suspect is shown with this many similar rows that have a label, out of that many of its nearest.
 SIMILAR_ROWS = 2
 NEAREST_SEARCHED = 20
@@ -37,8 +40,10 @@ SAMPLE_OVERSHOOT = 1.25
 Sheet = list[dict[str, object]]
 
 
-def review(suspect_count: int, sample_size: int | None, output: Path) -> None:
-    """Write a sheet of suspects or, if `sample_size` is given, of a sample, in the language of the report."""
+def review(suspect_count: int | None, sample_size: int | None, output: Path, batch: int | None = None) -> None:
+    """Write a sheet of suspects, or of the sample or the batch that is asked for, in the language of the report."""
+    if sample_size and batch is not None:
+        raise UserError("Give either --sample or --batch.")
     params = checked_params()
     settings = data_settings(params)
     with speaking(report_language(params)):
@@ -52,7 +57,11 @@ def review(suspect_count: int, sample_size: int | None, output: Path) -> None:
             sheet = _sample_sheet(rows, sample_size)
             task = tr("Put the right class under `label`.")
         else:
-            sheet = _suspects_sheet(rows, settings, suspect_count)
+            results = Results(rows, DEFAULT_LAYOUT)
+            if batch is None:
+                sheet = _labels_sheet(suspects(results), results, settings, suspect_count or SUSPECTS)
+            else:
+                sheet = _labels_sheet(labels_of_batch(batch, results), results, settings, suspect_count)
             task = tr("Under `verdict`, choose fix and put the right class under `label`, or keep, or drop.")
         if not sheet:
             note(tr("No label is in doubt, so no sheet was written."))
@@ -101,9 +110,9 @@ def _text_cells(rows: Rows, row: int) -> dict[str, object]:
     return dict(zip(TEXT_FIELDS, rows.texts[row], strict=False))
 
 
-def _suspects_sheet(rows: Rows, settings: DataSettings, suspect_count: int) -> Sheet:
-    """The most doubtful labels that have no verdict yet. A text that stands in several rows is listed once."""
-    results = Results(rows, DEFAULT_LAYOUT)
+def _labels_sheet(labels: pd.DataFrame, results: Results, settings: DataSettings, limit: int | None) -> Sheet:
+    """The first of these labels that have no verdict yet. A text that stands in several rows is listed once."""
+    rows = results.rows
     similar_texts = SimilarTexts([" ".join(text) for text in rows.texts])
     columns = {column.name: column for column in rows.schema.columns}
     # Verdicts that were recorded since the last run are not in its results.
@@ -111,7 +120,7 @@ def _suspects_sheet(rows: Rows, settings: DataSettings, suspect_count: int) -> S
     settled_cells = {(old.key, old.column) for old in corrections if not old.label or old.verdict == "fix"}
     seen_labels = {(old.key, old.column, old.label) for old in corrections}
     sheet: Sheet = []
-    for row, suspect in suspects(results).iterrows():
+    for row, suspect in labels.iterrows():
         key = rows.text_keys[row]
         name = suspect["column"]
         if (key, name) in settled_cells or (key, "") in settled_cells or (key, name, suspect["given"]) in seen_labels:
@@ -128,7 +137,7 @@ def _suspects_sheet(rows: Rows, settings: DataSettings, suspect_count: int) -> S
         cells[tr("confidence")] = suspect["confidence"]
         cells[tr("line")] = suspect["line"]
         sheet.append(cells)
-        if len(sheet) == suspect_count:
+        if len(sheet) == limit:
             break
     return sheet
 

@@ -22,7 +22,7 @@ Aliases = dict[str, dict[str, str]]
 
 @dataclass(frozen=True)
 class Origins:
-    """The table has each row's `id` and `line`, and for each label column `collected.NAME` and `checked.NAME`."""
+    """The table has `id`, `line` and `collected_id`, and for each label column `collected.NAME` and `checked.NAME`."""
 
     rows: Rows
     table: pa.Table
@@ -38,6 +38,11 @@ class Origins:
     def lines(self) -> list[int]:
         """Each row's line in the labels file."""
         return self.table["line"].to_pylist()
+
+    @cached_property
+    def collected_ids(self) -> list[str]:
+        """A digest of each row's text and the collector's labels. Earlier releases had only the row's id."""
+        return self.table["collected_id" if "collected_id" in self.table.column_names else "id"].to_pylist()
 
     def checked(self, column: str) -> Bools:
         """The rows whose label a person has kept or fixed. dubclf 0.1 had none."""

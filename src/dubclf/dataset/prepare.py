@@ -143,6 +143,7 @@ def _rows_digest(ids: list[str], folds: Ints, twin_folds: Ints, schema: Schema) 
 
 def _origins_table(ids: list[str], entries: list[Entry], snapshot: Snapshot) -> pa.Table:
     arrays: dict[str, object] = {"id": ids, "line": [entry.line for entry in entries]}
+    arrays["collected_id"] = [entry.collected_id for entry in entries]
     for column, reader in enumerate(snapshot.readers):
         collected = [entry.collected[column] for entry in entries]
         arrays[f"collected.{reader.column}"] = _label_array(reader, collected)

@@ -70,6 +70,10 @@ class Rows:
         return self.table["group"].to_pylist()
 
     @cached_property
+    def places(self) -> list[str]:
+        return list(map(place_of, self.keys, self.groups))
+
+    @cached_property
     def folds(self) -> Ints:
         return self.table["fold"].to_numpy()
 
@@ -83,6 +87,11 @@ class Rows:
         """A mask of the rows that the fit scored on `fold` may learn from: neither its own nor their twins."""
         twin_in_fold = (self.table["twin_folds"].to_numpy() >> fold) & 1 == 1
         return (self.folds != fold) & ~twin_in_fold
+
+
+def place_of(key: str, group: str) -> str:
+    """A row's key and a digest of its group. The ledger knows the row by this, whatever its labels."""
+    return f"{key}/{digest(group)}"
 
 
 def write_rows(folder: Path, rows: Rows) -> None:

@@ -46,6 +46,11 @@ class Entry:
     def id(self) -> str:
         return digest(self.text, self.group, self.cells)
 
+    @property
+    def collected_id(self) -> str:
+        """A digest of its text and the collector's labels."""
+        return digest(self.key, self.collected)
+
     def relabel(self, column: int, keys: Iterable[str]) -> None:
         cell = tuple(sorted(set(keys)))
         self.cells = (*self.cells[:column], cell, *self.cells[column + 1 :])

@@ -1,9 +1,10 @@
 """The best stage: rank the trained models, and put the winner in models/best unless it must be held back.
 
 The winner, one model or a stack of several, is the candidate. The model that models/best holds now is the model in
-use. A key is a digest of all that a model is made from, so equal keys mean the same model. `decide` chooses between
-the two: it holds the candidate if the user has rolled back from it, or if the guard finds it worse. The history records
-what came of that. The report reads the ranking and the history later; nothing here writes the summary.
+use. A key is a digest of all that a model is made from, so equal keys mean the same model. The model in use examines
+any new batch. Then `decide` chooses between the two: it holds the candidate if the user has rolled back from it, if an
+alarm stands, or if the guard finds it worse. The history records what came of that. The report reads the ranking and
+the history later; nothing here writes the summary.
 
 A quick run is never held back. It has a layout of its own wherever it could replace a full run's model of its data.
 """
@@ -13,11 +14,13 @@ from dataclasses import replace
 from dubclf.analysis.oof import write_oof
 from dubclf.fits.records import ModelRecord
 from dubclf.fits.run import Run
+from dubclf.release.alarms import standing_alarms
 from dubclf.release.candidate import Candidate, try_earlier_model, write_candidate
 from dubclf.release.choice import Choice, choose
 from dubclf.release.current import Joined, Ranking, Unranked, best_settings, shelve_others, standing
 from dubclf.release.decision import Decision, Evidence, Refusal, decide
 from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
+from dubclf.release.exams import examine_batches
 from dubclf.release.history import History
 from dubclf.release.install import checked_history, hold, install
 from dubclf.release.ledger import Mark, ScoredModel
@@ -43,6 +46,8 @@ def run_best(run: Run) -> None:
     # The candidate is written out beside models/best, since it must answer the test rows before it can be judged.
     with draft_folder(run.layout.best) as draft:
         candidate = write_candidate(choice, run, history, draft)
+        if not run.quick:
+            examine_batches(run, history, candidate.predictions)
         evidence, in_use_trial = _gather_evidence(candidate, choice, history, run)
         decision = decide(candidate.release, in_use.release if in_use else None, evidence)
         # These two say what the run found, which is true whether the candidate is installed or not.
@@ -65,6 +70,7 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
     evidence = Evidence(
         guard_is_on,
         history.refusal,
+        alarms=tuple(alarm.number for alarm in standing_alarms(history, run.origins)),
         on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial, run.origins),
         on_shared_rows=compare_on_shared_rows(answers, in_use.predictions, run.origins),
     )

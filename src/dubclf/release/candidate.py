@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+import numpy as np
+
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.fits.run import Run
@@ -54,7 +56,8 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
         scores=final_scores(winner.members, rows, winner.oof),
         test_score=test["score"] if test else None,
     )
-    return Candidate(draft, release, Predictions.of(about, rows, winner.oof.predicted), trial, test)
+    predictions = Predictions.of(about, rows.schema, winner.oof, run.origins, np.arange(len(rows)))
+    return Candidate(draft, release, predictions, trial, test)
 
 
 def try_earlier_model(model: Model, run: Run) -> Trial | None:

@@ -51,6 +51,8 @@ class Evidence:
     guard_is_on: bool
     # What was last refused in favour of the model in use.
     refusal: Refusal | None = None
+    # The numbers of the batches on which an alarm stands, the latest first. The candidate has learned from them.
+    alarms: tuple[int, ...] = ()
     on_test_rows: Comparison | None = None
     # On the out-of-fold answers for the rows that both models have.
     on_shared_rows: Comparison | None = None
@@ -79,13 +81,13 @@ def decide(candidate: Release, in_use: Release | None, evidence: Evidence) -> De
     if refusal and refusal.key == candidate.key and ROLLED_BACK in refusal.reasons:
         return Decision("hold", (ROLLED_BACK,))
 
-    if not evidence.guard_is_on or not is_comparable(in_use, candidate.about.dataset, candidate.columns):
+    if not evidence.guard_is_on:
         return INSTALL
-    checks = [
-        shrinkage(in_use, candidate.rows_in_file, candidate.dropped_and_gone)
-        or _shrinkage_by_steps(candidate, evidence.largest_file),
-        _clear_loss(evidence),
-    ]
+    checks: list[Message | None] = [message("alarm_stands", number=number) for number in evidence.alarms]
+    if is_comparable(in_use, candidate.about.dataset, candidate.columns):
+        shrank = shrinkage(in_use, candidate.rows_in_file, candidate.dropped_and_gone)
+        checks.append(shrank or _shrinkage_by_steps(candidate, evidence.largest_file))
+        checks.append(_clear_loss(evidence))
     reasons = tuple(reason for reason in checks if reason)
     return Decision("hold", reasons) if reasons else INSTALL
 

@@ -1,7 +1,8 @@
 """A project's history on disk: its ledger, the tables of predictions that the ledger names, and the model in use.
 
-The ledger is a list of events, which ledger.py defines: a batch of new rows has come; a full run has scored a snapshot
-of the labels file; a model has gone into models/best or stayed there (an outcome); or the past was lost (a gap).
+The ledger is a list of events, which ledger.py defines: a batch has come, has been examined, or has raised an alarm; a
+full run has scored a snapshot of the labels file; a model has gone into models/best or stayed there (an outcome); or
+the past was lost (a gap).
 
 It lives in .dubclf/ledger, which neither git nor DVC tracks, so their checkouts erase no event. A copy goes to
 reports/history, which DVC carries to a clone. Reading takes the copy's events and then those that only the ledger has,
@@ -61,8 +62,7 @@ class History:
         return next((snapshot for snapshot in snapshots if snapshot.digest == rows.manifest.digest), None)
 
     def record_snapshot(self, rows: Rows, models: dict[str, ScoredModel], best: Predictions) -> None:
-        """A full run's scores on these rows, and the batch of those rows that are new."""
-        self.ledger.events += self.ledger.new_batches(rows)
+        """A full run's scores on these rows."""
         before = self._to_compare_with(rows)
         same_rows = self.snapshot_of(rows)
         snapshot = Snapshot(

@@ -7,11 +7,14 @@ from typing import Annotated, Any, Literal, TypeVar
 import numpy as np
 from pydantic import BaseModel, Field
 
+from dubclf.analysis.exam import Kind
 from dubclf.analysis.scorecard import Scorecard
+from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
-from dubclf.portable.schema import Ints
+from dubclf.portable.schema import Bools, Ints
 from dubclf.release.decision import Refusal
 from dubclf.release.records import Release
+from dubclf.support.errors import UserError
 from dubclf.support.files import digest
 from dubclf.support.records import Record
 
@@ -20,6 +23,9 @@ from dubclf.support.records import Record
 Action = Literal["install", "hold", "promote", "rollback", "found"]
 # The tables of this many of the latest snapshots are kept, whatever their data sets.
 SNAPSHOTS_WITH_TABLES = 5
+# A batch of fewer rows than the first is judged again with the next ones, until they have the second between them.
+SMALL_BATCH_ROWS = 200
+POOLED_ROWS = 400
 
 
 class Batch(BaseModel):
@@ -28,8 +34,60 @@ class Batch(BaseModel):
     event: Literal["batch"] = "batch"
     dataset: str
     number: int
-    # Their places (see `place_of`). Rows that were known only from a model's predictions go by their ids or keys.
+    # Their places (see `Rows.places`). Rows that were known only from a model's predictions go by their ids or keys.
     rows: list[str]
+    # Such a batch is of old rows that the collector has given other labels. They go by `Origins.collected_ids`.
+    relabelled: bool = False
+
+
+class Exam(BaseModel):
+    """A batch has been answered by a model that had not learned its labels, or no model could answer it."""
+
+    event: Literal["exam"] = "exam"
+    dataset: str
+    number: int
+    # The names of two tables of predictions: those answers, and that model's out-of-fold answers for its own rows.
+    answers: str | None = None
+    yardstick: str | None = None
+    # The rows that were answered, and in each label column the share of the collector's labels that it agreed with.
+    rows: int = 0
+    accuracy: dict[str, float] = {}
+
+
+class Flaw(BaseModel):
+    """What an exam found in one label column."""
+
+    column: str
+    kind: Kind
+    # Of a pair: the class that the rows look like, and the class that they are labelled with.
+    pair: tuple[str, str] | None = None
+    # So many of the `judged` rows show it, where so many were expected.
+    rows: int
+    judged: int
+    expected: float
+
+
+class Alarm(BaseModel):
+    """A batch has failed its exam. `alarms.py` works out whether that still stands."""
+
+    event: Literal["alarm"] = "alarm"
+    dataset: str
+    # The batches that were judged together, the earliest first. The user knows them all by the last one's number.
+    batches: list[int]
+    # The best account of it first.
+    flaws: list[Flaw]
+
+    @property
+    def number(self) -> int:
+        return self.batches[-1]
+
+
+class Acceptance(BaseModel):
+    """The user has promoted a model while these alarms stood, which settles them."""
+
+    event: Literal["acceptance"] = "acceptance"
+    dataset: str
+    numbers: list[int]
 
 
 class ScoredModel(BaseModel):
@@ -85,8 +143,8 @@ class Gap(BaseModel):
     date: datetime.date
 
 
-Event = Annotated[Batch | Snapshot | Outcome | Gap, Field(discriminator="event")]
-DatasetEvent = TypeVar("DatasetEvent", Batch, Snapshot)
+Event = Annotated[Batch | Exam | Alarm | Acceptance | Snapshot | Outcome | Gap, Field(discriminator="event")]
+DatasetEvent = TypeVar("DatasetEvent", Batch, Exam, Alarm, Acceptance)
 
 
 class Ledger(Record):
@@ -178,7 +236,54 @@ class Ledger(Record):
             names += [snapshot.answers, snapshot.before]
         if self.latest_outcome and self.latest_outcome.mark:
             names.append(self.latest_outcome.mark.answers)
+        for dataset in {snapshot.dataset for snapshot in self.snapshots()[-SNAPSHOTS_WITH_TABLES:]}:
+            alarmed = {number for alarm in self.unsettled_alarms(dataset) for number in alarm.batches}
+            exams = self.of(dataset, Exam)
+            for exam in [*exams[-1:], *self.pool(dataset), *(exam for exam in exams if exam.number in alarmed)]:
+                names += [exam.answers, exam.yardstick]
         return {name for name in names if name}
+
+    def exams(self, dataset: str) -> dict[int, Exam]:
+        """By the batch's number."""
+        return {exam.number: exam for exam in self.of(dataset, Exam)}
+
+    def exams_of_new_rows(self, dataset: str) -> list[Exam]:
+        relabelled = {batch.number for batch in self.of(dataset, Batch) if batch.relabelled}
+        return [exam for exam in self.of(dataset, Exam) if exam.number not in relabelled]
+
+    def pool(self, dataset: str) -> list[Exam]:
+        """The exams of the last few small batches, which the next batch is judged with. The latest comes last."""
+        alarmed = {alarm.number for alarm in self.of(dataset, Alarm)}
+        pool: list[Exam] = []
+        for exam in reversed(self.exams_of_new_rows(dataset)):
+            is_full = sum(pooled.rows for pooled in pool) >= POOLED_ROWS
+            if is_full or exam.rows >= SMALL_BATCH_ROWS or exam.number in alarmed:
+                break
+            if exam.rows:
+                pool.insert(0, exam)
+        return pool
+
+    def unsettled_alarms(self, dataset: str) -> list[Alarm]:
+        """Those that no promotion has settled."""
+        accepted = {number for acceptance in self.of(dataset, Acceptance) for number in acceptance.numbers}
+        return [alarm for alarm in self.of(dataset, Alarm) if alarm.number not in accepted]
+
+    def batches_under(self, dataset: str, number: int) -> list[int]:
+        """The batches that the user knows by this number: those of its alarm, or else the one."""
+        latest = self.next_batch_number(dataset) - 1
+        if number > latest:
+            raise UserError(f"There is no batch {number}: the latest is {latest}. An alarm gives its batch's number.")
+        return next((alarm.batches for alarm in self.of(dataset, Alarm) if alarm.number == number), [number])
+
+    def members(self, dataset: str, numbers: list[int]) -> set[str]:
+        """The places and collected ids of these batches' rows."""
+        return {row for batch in self.of(dataset, Batch) if batch.number in numbers for row in batch.rows}
+
+    def rows_in(self, numbers: list[int], origins: Origins) -> Bools:
+        """A mask of today's rows that belong to these batches."""
+        members = self.members(origins.rows.manifest.dataset, numbers)
+        names = zip(origins.rows.places, origins.collected_ids, strict=True)
+        return np.array([place in members or collected_id in members for place, collected_id in names])
 
     def has_recent_gap(self) -> bool:
         """Whether the past was lost, and no new snapshot has come since the run that found that out."""
@@ -193,7 +298,7 @@ class Ledger(Record):
         """For each row, the batch that it came in. Rows that the ledger has not seen are the next batch."""
         dataset = rows.manifest.dataset
         known = self.known_rows(dataset)
-        places = row_places(rows)
+        places = rows.places
         # A row that has left its place and come back under another group is known by its text.
         present = set(places)
         vacated = {place.partition("/")[0]: number for place, number in known.items() if place not in present}
@@ -213,7 +318,7 @@ class Ledger(Record):
         dataset = rows.manifest.dataset
         known = self.known_rows(dataset)
         places_by_batch: dict[int, list[str]] = {}
-        for place, number in zip(row_places(rows), self.batch_numbers(rows).tolist(), strict=True):
+        for place, number in zip(rows.places, self.batch_numbers(rows).tolist(), strict=True):
             if place not in known:
                 places_by_batch.setdefault(number, []).append(place)
         return [Batch(dataset=dataset, number=number, rows=places) for number, places in places_by_batch.items()]
@@ -222,14 +327,6 @@ class Ledger(Record):
         """The number of the batch in which each row of the data set first came."""
         known: dict[str, int] = {}
         for batch in reversed(self.of(dataset, Batch)):
-            known |= dict.fromkeys(batch.rows, batch.number)
+            if not batch.relabelled:
+                known |= dict.fromkeys(batch.rows, batch.number)
         return known
-
-
-def place_of(key: str, group: str) -> str:
-    """Hashes of a row's text and of its group. So a row stays in its batch when its label changes."""
-    return f"{key}/{digest(group)}"
-
-
-def row_places(rows: Rows) -> list[str]:
-    return list(map(place_of, rows.keys, rows.groups))

@@ -1,20 +1,23 @@
-"""An earlier model's out-of-fold answers, to set beside today's. They name rows by hashes, and hold no text."""
+"""A model's answers for rows that it had not learned from. They name rows by hashes, and hold no text."""
 
 import json
-from dataclasses import dataclass, field
+import operator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from dubclf.analysis.oof import OutOfFold, as_lists
+from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
-from dubclf.portable.schema import Answers, Bools, Ints, Label
+from dubclf.portable.schema import Bools, Ints, Label, Schema, Scores
 from dubclf.release.records import Answered
 from dubclf.support.files import digest
 from dubclf.support.tables import read_table, write_table
 
-# Folds that have been dealt anew leave at most about half of the rows where they were.
+# New folds or groups leave at most about half of the rows where they were.
 LEAST_UNMOVED = 0.9
 
 
@@ -32,7 +35,11 @@ class EarlierAnswers:
 
 @dataclass(frozen=True)
 class Predictions:
-    """The table has each row's `id`, `key` and `fold`, and its answer in `pred.<column>` for each label column."""
+    """The table has each row's `id`, `key`, `fold` and hashed `group`.
+
+    For each label column it has the answer in `pred.NAME`, its `confidence.NAME`, and the collector's `label.NAME`. An
+    exam's table has `prob.NAME` too. dubclf 0.1 and 0.2 stored no groups, confidences or labels.
+    """
 
     about: Answered
     table: pa.Table
@@ -40,11 +47,38 @@ class Predictions:
     classes: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, about: Answered, rows: Rows, answers: Answers) -> "Predictions":
-        fields = {"id": rows.ids, "key": rows.keys, "fold": rows.folds}
-        for column in rows.schema.columns:
-            fields[f"pred.{column.name}"] = pa.array(column.decode(answers[column.name]))
-        return cls(about, pa.table(fields), {column.name: column.classes for column in rows.schema.columns})
+    def of(cls, about: Answered, schema: Schema, oof: OutOfFold, origins: Origins, chosen: Ints) -> "Predictions":
+        """`oof` has the answers of a model with this schema for the `chosen` rows."""
+        fields = _facts_about(origins, chosen)
+        columns = [column for column in schema.columns if column.name in origins.rows.targets]
+        for column in columns:
+            fields[f"pred.{column.name}"] = pa.array(column.decode(oof.predicted[column.name]))
+            fields[f"confidence.{column.name}"] = pa.array(oof.confidences[column.name].round(4))
+        return cls(about, pa.table(fields), {column.name: column.classes for column in columns})
+
+    def with_probabilities(self, probabilities: Scores) -> "Predictions":
+        table = self.table
+        for name in self.classes:
+            table = table.append_column(f"prob.{name}", as_lists(probabilities[name]))
+        return replace(self, table=table)
+
+    def completed(self, origins: Origins) -> "Predictions":
+        """An earlier release's table, for the rows that are still there, with what it lacks taken from today's."""
+        if "group" in self.table.column_names:
+            return self
+        positions = self.positions_of(origins.rows, relabelled_too=True)
+        shared = np.flatnonzero(positions >= 0)
+        fields = _facts_about(origins, shared)
+        for name in filter(self.answers_column, origins.rows.targets):
+            answers = self.table[f"pred.{name}"].take(positions[shared])
+            fields[f"pred.{name}"] = answers
+            # As if it had been exactly as confident as it was right.
+            is_right = map(operator.eq, answers.to_pylist(), fields[f"label.{name}"].to_pylist())
+            fields[f"confidence.{name}"] = pa.array(map(float, is_right), pa.float64())
+        return replace(self, table=pa.table(fields))
+
+    def without(self, keys: set[str]) -> "Predictions":
+        return replace(self, table=self.table.filter([key not in keys for key in self.table["key"].to_pylist()]))
 
     @classmethod
     def read(cls, path: Path, if_damaged: str) -> "Predictions":
@@ -54,8 +88,9 @@ class Predictions:
 
     @cached_property
     def name(self) -> str:
-        """A digest of all that it holds."""
-        return digest(self.about.model_dump_json(), self.table.to_pydict())
+        """A digest of all that it holds, but for the bulky probabilities."""
+        fields = [name for name in self.table.column_names if not name.startswith("prob.")]
+        return digest(self.about.model_dump_json(), self.table.select(fields).to_pydict())
 
     def write(self, path: Path) -> None:
         metadata = {"about": self.about.model_dump_json(), "classes": json.dumps(self.classes)}
@@ -83,5 +118,22 @@ class Predictions:
         unmoved = table["fold"].to_numpy() == rows.folds
         return EarlierAnswers(shared, labels, self.classes, bool(unmoved[shared].mean() >= LEAST_UNMOVED))
 
+    def has_same_groups(self, rows: Rows) -> bool:
+        """Whether the rows that it shares with today's are still in the groups that they were in."""
+        then = set(zip(self.table["key"].to_pylist(), self.table["group"].to_pylist(), strict=True))
+        now = set(zip(rows.keys, map(digest, rows.groups), strict=True))
+        shared = {key for key, _ in then} & set(rows.keys)
+        unmoved = {key for key, _ in then & now}
+        return len(unmoved) >= LEAST_UNMOVED * len(shared)
+
     def _positions(self, name: str) -> dict[str, int]:
         return {value: position for position, value in enumerate(self.table[name].to_pylist())}
+
+
+def _facts_about(origins: Origins, chosen: Ints) -> dict[str, pa.Array]:
+    """The fields that do not depend on the model."""
+    rows = origins.rows
+    fields = {"id": rows.ids, "key": rows.keys, "fold": rows.folds, "group": list(map(digest, rows.groups))}
+    for name in rows.targets:
+        fields[f"label.{name}"] = origins.collected_labels(name)
+    return {name: pa.array(values).take(chosen) for name, values in fields.items()}

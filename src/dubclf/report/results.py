@@ -14,9 +14,11 @@ from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
 from dubclf.fits.records import ModelRecord, Provenance
 from dubclf.portable.schema import Ints
+from dubclf.release.alarms import StandingAlarm, standing_alarms
 from dubclf.release.choice import joint_title
 from dubclf.release.current import Ranking, find_record
 from dubclf.release.history import read_history
+from dubclf.release.ledger import Exam
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import Layout
@@ -100,6 +102,17 @@ class Results:
         if self.ranking.quick:
             return np.zeros(len(self.rows), dtype=np.int64)
         return self.history.ledger.batch_numbers(self.rows)
+
+    @cached_property
+    def alarms(self) -> list[StandingAlarm]:
+        """The bad batches, the latest first. A quick run judges none."""
+        return [] if self.ranking.quick else standing_alarms(self.history, self.origins)
+
+    @cached_property
+    def exam(self) -> Exam | None:
+        """That of the latest batch of new rows, if a model could answer any of them."""
+        exam = self.history.ledger.exams(self.rows.manifest.dataset).get(int(self.batches.max()))
+        return exam if exam and exam.rows else None
 
     @cached_property
     def majority(self) -> Measures:

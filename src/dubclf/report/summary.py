@@ -10,7 +10,14 @@ from dubclf.report.forms import to_html, to_markdown
 from dubclf.report.results import Results
 from dubclf.report.sections.actions import fix_first
 from dubclf.report.sections.alarms import Alarm, alarms, is_something_off
-from dubclf.report.sections.batches import BadBatch, bad_batches, lost_history, news_of_the_latest
+from dubclf.report.sections.batches import (
+    bad_batch,
+    exam_of_the_latest,
+    examples,
+    lines_of,
+    lost_history,
+    news_of_the_latest,
+)
 from dubclf.report.sections.change import did_it_help
 from dubclf.report.sections.checked import headline_of_test_rows, on_test_rows
 from dubclf.report.sections.data import the_data
@@ -30,13 +37,18 @@ def run_report(run: Run) -> None:
     layout = run.layout
     results = Results(run.rows, layout)
     doubted = suspects(results)
-    bad = bad_batches(results)
     # These open the summary, and are the last lines of the run.
-    urgent = [*not_in_use(results), *lost_history(results), *(batch.warning for batch in bad)]
+    urgent = [*not_in_use(results), *lost_history(results)]
+    bad_batches = [bad_batch(alarm, results) for alarm in results.alarms]
     title = tr("Summary of a quick run" if results.ranking.quick else "Summary")
-    blocks = [Heading(title, level=1), *map(Paragraph, urgent), *_body(results, doubted, bad)]
+    blocks: list[Block] = [Heading(title, level=1), *map(Paragraph, urgent)]
+    for alarm, warning in zip(results.alarms, bad_batches, strict=True):
+        blocks += [Paragraph(warning), *examples(alarm, results)]
+    if bad_batches:
+        blocks.append(paragraph("Until that is settled, the scores below may mislead."))
+    blocks += _body(results, doubted)
 
-    write_json(layout.final_best, _final_best(results, bad))
+    write_json(layout.final_best, _final_best(results))
     figures = {layout.reports / figure.path: figure.png for figure in _figures(blocks)}
     for path, png in figures.items():
         write_bytes(path, png)
@@ -48,11 +60,11 @@ def run_report(run: Run) -> None:
     write_suspects(doubted, layout)
     note(plain(decision(results)))
     note(tr("The summary is in {} and {}.", layout.summary, layout.summary.with_suffix(".html")))
-    for line in urgent:
+    for line in [*urgent, *bad_batches]:
         note(plain(line), style="bold yellow")
 
 
-def _final_best(results: Results, bad: list[BadBatch]) -> dict[str, object]:
+def _final_best(results: Results) -> dict[str, object]:
     """final_best.json: the scores of the run's choice and of the model in use, for programs to read."""
     ranking = results.ranking
     held_back = results.held_back
@@ -66,18 +78,23 @@ def _final_best(results: Results, bad: list[BadBatch]) -> dict[str, object]:
             "date": str(model.release.about.date),
             "test": test,
         }
+    latest_bad_batch = None
+    if results.alarms:
+        alarm = results.alarms[0]
+        latest_bad_batch = {"lines": lines_of(alarm, results), "number": alarm.number, "kind": alarm.found[0].flaw.kind}
     return {
         "name": ranking.best,
         **(ranking.scores or {}),
         "test": ranking.test,
         "in_use": in_use,
         "held_back": held_back.english if held_back else None,
-        "bad_batch": {"lines": bad[0].lines} if bad else None,
+        "bad_batch": latest_bad_batch,
+        "exam": results.exam.model_dump(include={"rows", "accuracy"}) if results.exam else None,
         "file_digest": results.account.file_digest,
     }
 
 
-def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[Block]:
+def _body(results: Results, doubted: pd.DataFrame) -> list[Block]:
     change, change_in_detail = did_it_help(results)
     raised = alarms(results)
     first_screen = [
@@ -85,6 +102,7 @@ def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[
         *standing(results),
         *headline_of_test_rows(results),
         change,
+        *exam_of_the_latest(results),
         *news_of_the_latest(results),
         *_count_of_warnings(raised, len(results.account.cautions)),
     ]
@@ -95,7 +113,7 @@ def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[
         *blocks,
         Bullets(first_screen),
         overview(results),
-        *fix_first(results, doubted, bad),
+        *fix_first(results, doubted),
         *on_test_rows(results),
         *which_model(results),
         *do_several_do_better(results),
@@ -105,7 +123,7 @@ def _body(results: Results, doubted: pd.DataFrame, bad: list[BadBatch]) -> list[
         *which_labels_are_wrong(results, doubted),
         *when_to_trust(results),
         *what_to_label_next(results),
-        *is_something_off(raised),
+        *is_something_off(raised, results),
         *the_data(results.account),
     ]
 

@@ -10,9 +10,9 @@ from dubclf.analysis.gains import SMALL_CLASS_ROWS, best_merge, by_correcting, s
 from dubclf.analysis.score import score
 from dubclf.dataset.account import ColumnAccount
 from dubclf.portable.schema import Bools, LabelColumn, take
+from dubclf.release.alarms import StandingAlarm
 from dubclf.report.document import Block, Bullets, Line, paragraph, say
 from dubclf.report.results import Results
-from dubclf.report.sections.batches import BadBatch
 from dubclf.report.sections.growth import doubling_gain
 from dubclf.support.errors import listing
 from dubclf.support.language import plural
@@ -36,9 +36,9 @@ class Action(NamedTuple):
     line: Line
 
 
-def fix_first(results: Results, suspects: pd.DataFrame, bad_batches: list[BadBatch]) -> list[Block]:
+def fix_first(results: Results, suspects: pd.DataFrame) -> list[Block]:
     """The numbered list of the few actions that could gain most. `suspects` is the table of disputed labels."""
-    actions = [action for action in _all_actions(results, suspects, bad_batches) if action.gain >= LEAST_GAIN]
+    actions = [action for action in _all_actions(results, suspects) if action.gain >= LEAST_GAIN]
     if not actions:
         return [paragraph("**Fix first:** nothing stands out.")]
     actions.sort(key=lambda action: -action.gain)
@@ -49,13 +49,12 @@ def fix_first(results: Results, suspects: pd.DataFrame, bad_batches: list[BadBat
     ]
 
 
-def _all_actions(results: Results, suspects: pd.DataFrame, bad_batches: list[BadBatch]) -> Iterator[Action]:
+def _all_actions(results: Results, suspects: pd.DataFrame) -> Iterator[Action]:
     for column, account in zip(results.rows.schema.columns, results.account.columns, strict=True):
         yield from _mend_classes(results, column, account)
     yield _review(results, suspects)
-    for batch in bad_batches:
-        if batch.in_one_piece:
-            yield _drop_batch(results, batch)
+    for alarm in results.alarms:
+        yield _drop_batch(results, alarm)
     yield from _use_more_models(results)
     gain = doubling_gain(results)
     if gain:
@@ -104,11 +103,9 @@ def _review(results: Results, suspects: pd.DataFrame) -> Action:
     return Action(float(np.mean(gains)), say("**Review {}:** `dubclf review`.", labels))
 
 
-def _drop_batch(results: Results, batch: BadBatch) -> Action:
-    first, last = batch.lines
-    lines = np.array(results.lines)
-    gain = _gain_without(results, (lines >= first) & (lines <= last))
-    return Action(gain, say("**Drop the bad batch:** `dubclf correct --drop-lines {}-{}`.", first, last))
+def _drop_batch(results: Results, alarm: StandingAlarm) -> Action:
+    line = say("**Settle the bad batch:** `dubclf review --batch {}`.", alarm.number)
+    return Action(_gain_without(results, alarm.rows), line)
 
 
 def _use_more_models(results: Results) -> Iterator[Action]:

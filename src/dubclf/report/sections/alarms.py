@@ -59,9 +59,11 @@ def alarms(results: Results) -> list[Alarm]:
     return raised
 
 
-def is_something_off(raised: list[Alarm]) -> list[Block]:
+def is_something_off(raised: list[Alarm], results: Results) -> list[Block]:
     """The section that lists the alarms."""
     heading = Heading(tr("Is something off?"))
+    if not raised and (results.alarms or results.held_back):
+        return [heading, paragraph("Nothing besides what this page opens with.")]
     if not raised:
         return [heading, paragraph("None of the checks found anything.")]
     return [heading, Bullets([alarm.line for alarm in raised])]

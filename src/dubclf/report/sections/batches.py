@@ -1,62 +1,116 @@
 """Is each batch of new rows labelled as the others are?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dubclf.analysis.batches import has_other_mix
-from dubclf.release.batches import BatchAlarm, batch_alarms
-from dubclf.report.document import Line, say
+from dubclf.dataset.account import rows_in_words
+from dubclf.release.alarms import StandingAlarm
+from dubclf.release.grading import Found
+from dubclf.release.kept import KeptModels
+from dubclf.release.ledger import Batch
+from dubclf.release.model import PREDICTIONS, RESTORE
+from dubclf.release.predictions import Predictions
+from dubclf.report.document import Block, Bullets, Line, say
 from dubclf.report.results import Results
-from dubclf.support.errors import listing
+from dubclf.support.errors import listing, shorten
+from dubclf.support.language import plural, tr
 
-# Of the rows between a batch's first line and its last, the share that must be its own for those lines to name it.
-IN_ONE_PIECE = 0.9
 MOST_NEWS = 3
+EXAMPLES = 3
+TEXT_LENGTH = 100
+COLUMNS_NAMED = 3
 
 
-@dataclass(frozen=True)
-class BadBatch:
-    """An alarm, and where its batch lies in the labels file."""
+def lines_of(alarm: StandingAlarm, results: Results) -> tuple[int, int]:
+    """Its first line in the labels file, and its last. Other rows may lie between them."""
+    lines = np.array(results.lines)[alarm.rows]
+    return int(lines.min()), int(lines.max())
 
-    alarm: BatchAlarm
-    # The first and the last.
-    lines: tuple[int, int]
-    in_one_piece: bool
 
-    @property
-    def warning(self) -> Line:
-        first, last = self.lines
-        line = say(
-            "**Bad batch: lines {}-{}.** In {}, the model agrees with {:.0%} of these labels, where its confidence "
-            "foretells {:.0%}.",
-            first,
-            last,
-            self.alarm.column,
-            self.alarm.agreement,
-            self.alarm.foretold,
+def bad_batch(alarm: StandingAlarm, results: Results) -> Line:
+    """What has happened, and the commands that deal with it."""
+    line = say("**Bad batch: lines {}-{}.** ", *lines_of(alarm, results)) + _what_happened(alarm.found)
+    batches = results.history.ledger.of(results.rows.manifest.dataset, Batch)
+    if any(batch.relabelled and batch.number == alarm.number for batch in batches):
+        line += say(" These are old rows whose labels have changed. If that is a mistake, put the earlier file back.")
+    line += _if_learned(alarm, results)
+    template = (
+        " Read the batch ({1}) with `dubclf review --batch {0}`. Mend it, drop it with `dubclf correct --drop-batch "
+        "{0}`, or accept it with `dubclf correct --keep-batch {0}`. Then run again."
+    )
+    return line + say(template, alarm.number, rows_in_words(int(alarm.rows.sum())))
+
+
+def examples(alarm: StandingAlarm, results: Results) -> list[Block]:
+    """A list of a few of the rows that show what is wrong, unless the recorded answers are lost."""
+    found = alarm.found[0]
+    [column] = [column for column in results.rows.schema.columns if column.name == found.flaw.column]
+    rows = found.rows[:EXAMPLES]
+    labels = column.decode(results.rows.targets[column.name].matrix[rows])
+    lines = []
+    for row, label, answer in zip(rows.tolist(), labels, found.answers, strict=False):
+        template = "Line {}, «{}», is labelled «{}». The model answered «{}»."
+        text = shorten(results.text(row), TEXT_LENGTH)
+        lines.append(say(template, results.lines[row], text, column.as_cell(label), answer))
+    return [Bullets(lines)] if lines else []
+
+
+def _what_happened(found: list[Found]) -> Line:
+    flaw = found[0].flaw
+    if flaw.pair:
+        line = say("In {}, {:,} rows that look like «{}» are labelled «{}»", flaw.column, flaw.rows, *flaw.pair)
+        for other in found:
+            if (other.flaw.column, other.flaw.pair) == (flaw.column, flaw.pair[::-1]):
+                return line + say(", and {:,} the other way round.", other.flaw.rows)
+        return line + say(", where about {:,.0f} would be usual.", flaw.expected)
+    if flaw.kind == "many_wrong":
+        template = "In {}, {:,} of {:,} labels are not what the model answered, where about {:,.0f} would be usual."
+    else:
+        template = (
+            "In {}, {:,} of {:,} labels are exactly what the model answered, where about {:,.0f} would be usual. Its "
+            "own answers, added as labels, teach it nothing and flatter its score."
         )
-        if not self.in_one_piece:
-            return line + say(" The batch lies scattered among other rows, so check it with `dubclf review`.")
-        return line + say(
-            " Read some. Drop them with `dubclf correct --drop-lines {}-{}`, or accept them with `--keep-lines`.",
-            first,
-            last,
-        )
+    return say(template, flaw.column, flaw.rows, flaw.judged, flaw.expected)
 
 
-def bad_batches(results: Results) -> list[BadBatch]:
-    """The latest first."""
-    lines = np.array(results.lines)
-    checked = {column: results.origins.checked(column) for column in results.rows.targets}
-    located = []
-    for alarm in batch_alarms(results.rows, results.batches, results.judge.oof, checked):
-        in_batch = results.batches == alarm.number
-        first = int(lines[in_batch].min())
-        last = int(lines[in_batch].max())
-        between = (lines >= first) & (lines <= last)
-        located.append(BadBatch(alarm, (first, last), in_batch[between].mean() >= IN_ONE_PIECE))
-    return located
+def _if_learned(alarm: StandingAlarm, results: Results) -> Line:
+    """If the model in use has learned from the batch: that, and the rollback to the latest one that has not."""
+    ids = {results.rows.ids[row] for row in np.flatnonzero(alarm.rows)}
+
+    def has_learned(predictions: Predictions) -> bool:
+        return not ids.isdisjoint(predictions.table["id"].to_pylist())
+
+    history = results.history
+    if not (history.in_use and history.in_use.predictions and has_learned(history.in_use.predictions)):
+        return []
+    line = say(" The model in use has already learned from it.")
+    kept = KeptModels(results.layout.kept).by_key()
+    releases = history.ledger.releases()
+    for key in reversed(history.ledger.by_age()):
+        path = kept.get(key, {}).get(PREDICTIONS)
+        is_of_this_data = releases[key].about.dataset == results.rows.manifest.dataset
+        if is_of_this_data and path and path.exists() and not has_learned(Predictions.read(path, RESTORE)):
+            return line + say(" `dubclf rollback {}` goes back to one that has not.", history.ledger.numbers()[key])
+    return line
+
+
+def exam_of_the_latest(results: Results) -> list[Line]:
+    """How many of the latest batch's rows the model in use got right before it had seen them."""
+    exam = results.exam
+    if results.ranking.quick:
+        return []
+    if exam is None:
+        return [say("No earlier model could examine the latest rows, so their labels were taken on trust.")]
+    shares = list(exam.accuracy.values())
+    rows = plural(exam.rows, "Of {:,} new row", "Of {:,} new rows")
+    template = "{}, the model that was in use got **{:.0%} right before it had seen them** ({})."
+    if len(shares) == 1:
+        detail = rows_in_words(round(shares[0] * exam.rows))
+    elif len(shares) <= COLUMNS_NAMED:
+        detail = ", ".join(f"{name}: {share:.0%}" for name, share in exam.accuracy.items())
+    else:
+        detail = tr("from {:.0%} to {:.0%}, by column", min(shares), max(shares))
+    return [say(template, rows, np.mean(shares), detail)]
 
 
 def lost_history(results: Results) -> list[Line]:

@@ -61,11 +61,14 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     old, new = pairing.measure()
     change = new.score - old.score
 
-    template = change.verdict(
-        "**This snapshot helped.**",
-        "**This snapshot made things worse.**",
-        "**This snapshot made no clear difference.**",
-    )
+    if results.alarms:
+        template = "**Whether this snapshot did any good cannot be told while it has a bad batch.**"
+    else:
+        template = change.verdict(
+            "**This snapshot helped.**",
+            "**This snapshot made things worse.**",
+            "**This snapshot made no clear difference.**",
+        )
     headline = say(template)
     on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
     headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from dubclf.analysis.suspects import find_suspects
-from dubclf.portable.schema import LabelColumn
+from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn
+from dubclf.release.grading import columns_answered, mark
 from dubclf.report.document import Block, Heading, Table, headers, paragraph
 from dubclf.report.results import Results
-from dubclf.support.errors import shorten
+from dubclf.support.errors import UserError, shorten
 from dubclf.support.files import write_bytes
 from dubclf.support.language import plural, tr
 from dubclf.support.layout import Layout
@@ -25,8 +26,7 @@ def suspects(results: Results) -> pd.DataFrame:
     suspect_labels.csv: text, column, given, suggested, confidence and line.
     """
     by_column = [_suspects_in(results, column) for column in results.rows.schema.columns]
-    ranked = pd.concat(by_column).sort_values("plausibility", kind="stable")
-    return ranked.head(MOST_SUSPECTS).drop(columns="plausibility")
+    return _least_plausible_first(by_column).head(MOST_SUSPECTS)
 
 
 def _suspects_in(results: Results, column: LabelColumn) -> pd.DataFrame:
@@ -36,16 +36,55 @@ def _suspects_in(results: Results, column: LabelColumn) -> pd.DataFrame:
     disputed = find_suspects(column, truth, oof.probabilities[column.name], predicted)
     unchecked = ~results.origins.checked(column.name)[disputed.rows]
     rows = disputed.rows[unchecked][:MOST_SUSPECTS]
+    table = _labels_table(results, column, rows, predicted[rows], oof.confidences[column.name][rows])
+    return table.assign(plausibility=disputed.plausibility[unchecked][:MOST_SUSPECTS])
+
+
+def labels_of_batch(number: int, results: Results) -> pd.DataFrame:
+    """All the labels of a batch, in the form of `suspects`: the surest disputes first, and then the least sure rest.
+
+    The answers are the exam's where it has them, since the folds have learned the batch's mistakes.
+    """
+    history = results.history
+    dataset = results.rows.manifest.dataset
+    numbers = history.ledger.batches_under(dataset, number)
+    members = history.ledger.rows_in(numbers, results.origins)
+    if not members.any():
+        raise UserError(f"No row of batch {number} is in training any more.")
+    names = [exam.answers for exam in history.ledger.exams(dataset).values() if exam.number in numbers]
+    recorded = [history.tables[name] for name in names if name in history.tables]
+    by_column = []
+    for column in results.rows.schema.columns:
+        truth = results.rows.targets[column.name].only(members)
+        answers = results.judge.oof.predicted[column.name].copy()
+        confidences = results.judge.oof.confidences[column.name].copy()
+        if recorded and column in columns_answered(recorded, results.origins):
+            marked = mark(column, recorded, truth, results.origins)
+            answers[marked.rows] = marked.graded.answers[:, :-1]
+            confidences[marked.rows] = marked.graded.confidences
+        rows = np.flatnonzero(truth.given)
+        plausibility = np.where(truth.right(answers), confidences, -confidences)
+        table = _labels_table(results, column, rows, answers[rows], confidences[rows])
+        by_column.append(table.assign(plausibility=plausibility[rows]))
+    return _least_plausible_first(by_column)
+
+
+def _labels_table(
+    results: Results, column: LabelColumn, rows: Ints, answers: Bools, confidences: Floats
+) -> pd.DataFrame:
     fields = {
         "text": [results.text(row) for row in rows],
         "column": column.name,
-        "given": [column.as_cell(label) for label in column.decode(truth.matrix[rows])],
-        "suggested": [column.as_cell(label) for label in column.decode(predicted[rows])],
-        "confidence": oof.confidences[column.name][rows].round(3),
+        "given": [column.as_cell(label) for label in column.decode(results.rows.targets[column.name].matrix[rows])],
+        "suggested": [column.as_cell(label) for label in column.decode(answers)],
+        "confidence": confidences.round(3),
         "line": np.take(results.lines, rows),
-        "plausibility": disputed.plausibility[unchecked][:MOST_SUSPECTS],
     }
     return pd.DataFrame(fields, index=rows)
+
+
+def _least_plausible_first(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables).sort_values("plausibility", kind="stable").drop(columns="plausibility")
 
 
 def write_suspects(disputed: pd.DataFrame, layout: Layout) -> None:
