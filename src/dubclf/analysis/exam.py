@@ -25,12 +25,17 @@ from dubclf.portable.schema import Bools, Floats, Ints
 Kind = Literal["many_wrong", "pair", "own_answers"]
 
 # A finding's strength is in standard errors. There are many pairs to be unlucky with, so a pair needs more.
-LEAST_STRENGTH: dict[Kind, float] = {"many_wrong": 3.2, "pair": 3.5, "own_answers": 3.2}
-# Of the batch's labels, this share more than expected must be disputed for there to be many wrong.
+LEAST_STRENGTH: dict[Kind, float] = {"many_wrong": 2.2, "pair": 2.7, "own_answers": 2.2}
+LEAST_RELABELLING_STRENGTH = 3.0
+# Of the batch's labels, this share and this number more than expected must be disputed for there to be many wrong.
 LEAST_EXCESS = 0.07
+LEAST_EXCESS_ROWS = 5
+# A pair needs this many rows, and odds this many times the expected ones.
 LEAST_PAIR_ROWS = 4
+LEAST_PAIR_ODDS = 3
 # A collector may really improve, so own answers must have under this part of the expected disagreement.
 OWN_ANSWERS_PART = 1 / 3
+UNSEEN_BAD_CLUSTERS = 1.5
 # A pair is the better account of a batch if it has this part of the excess disagreement.
 LEADING_PAIR_PART = 0.6
 
@@ -112,7 +117,7 @@ def is_relabelled_for_the_worse(disputed_now: Bools, disputed_before: Bools) -> 
     """
     lost = (disputed_now & ~disputed_before).sum()
     won = (disputed_before & ~disputed_now).sum()
-    return bool(lost - won > LEAST_STRENGTH["many_wrong"] * np.sqrt(lost + won))
+    return bool(lost - won > LEAST_RELABELLING_STRENGTH * np.sqrt(lost + won))
 
 
 def _excess(finding: Finding) -> float:
@@ -132,7 +137,7 @@ def _too_many_or_too_few(batch: Graded, old: Graded) -> list[Finding]:
     correlation = _correlation_within(old.groups, old)
     rows = _effective_rows(batch.groups, correlation)
     old_rows = _effective_rows(old.groups, correlation)
-    if share > most + LEAST_EXCESS:
+    if share > most + max(LEAST_EXCESS, LEAST_EXCESS_ROWS / len(batch)):
         return [Finding("many_wrong", _g_test(share, rows, most, old_rows), batch.disputed, most * len(batch))]
     if share < OWN_ANSWERS_PART * least:
         strength = _g_test(share, rows, 2 * OWN_ANSWERS_PART * least, old_rows)
@@ -141,7 +146,7 @@ def _too_many_or_too_few(batch: Graded, old: Graded) -> list[Finding]:
 
 
 def _pairs(batch: Graded, old: Graded) -> list[Finding]:
-    """A finding, however weak, for each pair of classes that the batch has more often than both expectations."""
+    """A finding, however weak, for each pair of classes that the batch has far more often than both expectations."""
     counts = confusion(batch.labels, batch.answers)
     np.fill_diagonal(counts, 0)
     # One author's rows of one class are often near copies, and go wrong together.
@@ -151,7 +156,8 @@ def _pairs(batch: Graded, old: Graded) -> list[Finding]:
         share = shows[among].mean()
         rows = _effective_rows(batch.groups[among], correlation)
         old_rows = _effective_rows(old.groups[old_among], correlation)
-        return _g_test(share, rows, expected, old_rows) if share > expected else 0.0
+        is_far_above = share * (1 - expected) > LEAST_PAIR_ODDS * expected * (1 - share)
+        return _g_test(share, rows, expected, old_rows) if is_far_above else 0.0
 
     findings = []
     for label, answer in np.argwhere(counts >= LEAST_PAIR_ROWS).tolist():
@@ -184,7 +190,9 @@ def _correlation_within(clusters: NDArray[np.str_], old: Graded) -> float:
     # The square of a cluster's sum holds the product of each pair of its rows, and each row's own square.
     products = (np.bincount(cluster_of_row, weights=residuals) ** 2).sum() - (residuals**2).sum()
     covariance = products / max((sizes * (sizes - 1)).sum(), 1)
-    return float(np.clip(covariance / max((residuals**2).mean(), 1e-9), 0, 1))
+    measured = max(covariance / max((residuals**2).mean(), 1e-9), 0)
+    # A few clusters have seldom shown the worst that one can do.
+    return float(min(measured + UNSEEN_BAD_CLUSTERS / len(sizes), 1))
 
 
 def _effective_rows(groups: NDArray[np.str_], correlation: float) -> float:
