@@ -7,7 +7,7 @@ import subprocess
 from functools import partial
 
 from common import dubclf_command, publish, timed
-from dubclf.analysis.reliability import abstaining, reliability
+from dubclf.analysis.reliability import reliability
 from dubclf.dataset.rows import read_rows
 from dubclf.report.results import Results
 from dubclf.support.layout import DEFAULT_LAYOUT
@@ -19,15 +19,12 @@ def main() -> None:
     rows, calibration = read_rows(DEFAULT_LAYOUT.processed), {}
     for result in Results(rows, DEFAULT_LAYOUT).all:
         for column in rows.schema.columns:
-            truth = rows.targets[column.name]
-            [kept] = abstaining(column, truth, result.oof, rows.folds, (0.9,))
-            asked = f"{kept.accuracy:.3f} on {kept.share_of_rows:.0%} of rows" if kept else "out of reach"
-            error = reliability(column, truth, result.oof).error
-            calibration[f"{result.name}, {column.name}"] = f"error {error:.3f}; --min-accuracy 0.9 gives {asked}"
+            error = reliability(column, rows.targets[column.name], result.oof).error
+            calibration[f"{result.name}, {column.name}"] = round(error, 3)
     run = partial(subprocess.run, check=True, capture_output=True)
     run(dubclf_command("repro"))
     seconds = {name: round(timed(partial(run, dubclf_command(*arguments))), 2) for name, arguments in COMMANDS.items()}
-    publish({"calibration": calibration, "seconds": seconds})
+    publish({"calibration error": calibration, "seconds": seconds})
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import unicodedata
@@ -14,7 +15,7 @@ from openpyxl import load_workbook
 import dubclf
 from dubclf.serving import predict
 from dubclf.support.errors import UserError
-from support import ROOT, TOPICS, as_csv, messages
+from support import FILLERS, ROOT, TOPICS, as_csv, messages
 
 
 def test_the_python_api(trained):
@@ -124,12 +125,23 @@ def test_min_accuracy_abstains_on_the_doubtful_and_says_when_it_is_out_of_reach(
     assert doubtful["labels"]["topic"]["label"] is None
     assert doubtful["labels"]["topic"]["confidence"] > 0
     project.write(messages(100, noise=0.6)).fit("tfidf")
-    outcome = project.run("predict", "--model", "models/tfidf", "--min-accuracy", 0.99, "курьер срочно")
+    outcome = project.run("predict", "--model", "models/tfidf", "--min-accuracy", 0.97, "курьер срочно")
     assert "out of reach for 'topic'" in outcome.err
     with pytest.warns(UserWarning, match="out of reach for 'topic'"):
-        answers = dubclf.load("models/tfidf").predict(["курьер срочно"], min_accuracy=0.99)
+        answers = dubclf.load("models/tfidf").predict(["курьер срочно"], min_accuracy=0.97)
     assert answers == [{"topic": None, "urgency": "высокая"}]
     assert [answer["label"] for answer in outcome.records[0]["labels"].values()] == [None, "высокая"]
+
+
+def test_the_summary_and_predict_give_one_share_of_rows_answered(project):
+    rows = [
+        [text if at % 3 else " ".join(w for w in text.split() if w in FILLERS), *rest]
+        for at, (text, *rest) in enumerate(messages(100))
+    ]
+    project.write(rows).set(data__labels=["topic"]).run("train")
+    share = re.search(r"as (\d+%) of the CV rows", project.run("predict", "--min-accuracy", 0.9, "курьер").err)[1]
+    assert 30 < int(share[:-1]) < 95
+    assert re.search(rf"\| topic \| [\d.]+ \| [^|]+ \| {share} of rows \|", project.text("reports/summary.md"))
 
 
 def test_suggest_prefers_the_doubtful_and_the_varied_and_skips_twins(trained):

@@ -9,7 +9,7 @@ import torch
 
 import dubclf
 from dubclf.analysis import stacking
-from dubclf.analysis.fit_calibration import coverage_curve, fit_thresholds
+from dubclf.analysis.fit_calibration import fit_thresholds, with_coverage
 from dubclf.analysis.nesting import find_nesting
 from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.reliability import reliability
@@ -208,14 +208,17 @@ def test_a_curve_mends_what_one_temperature_cannot():
     assert stacked < min(0.03, alone / 2)
 
 
-def test_a_promised_accuracy_holds_in_nine_runs_of_ten():
+@pytest.mark.parametrize(("group_size", "least_answered"), [(1, 250), (20, 100)])
+def test_a_promised_accuracy_holds_in_nine_runs_of_ten(group_size, least_answered):
+    """An answer is right as often as its confidence says, but all rows of a group have the same luck."""
     generator, kept = np.random.default_rng(0), []
+    groups = np.arange(2000) // group_size
     for _ in range(300):
-        confidences = generator.uniform(0.5, 1, 550)
-        curve = coverage_curve(confidences, generator.random(550) < confidences)
-        if (level := Calibration(coverage=curve, rows=550).confidence_for(0.9)) is not None:
+        confidences = generator.uniform(0.5, 1, 2000)
+        correct = generator.random(2000)[groups] < confidences
+        if (level := with_coverage(Calibration(), confidences, correct, groups).confidence_for(0.9)) is not None:
             kept.append((level + 1) / 2 >= 0.9)
-    assert len(kept) > 250
+    assert len(kept) > least_answered
     assert np.mean(kept) >= 0.9
 
 

@@ -1,14 +1,16 @@
 """Fitting the parts of a calibration to out-of-fold scores: weights, a temperature, thresholds and curves.
 
-A change to the numbers that these give must raise `VERSION` in stacking.py.
+A change to the answers that these give must raise `VERSION` in stacking.py.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
-from dubclf.portable.calibration import Calibration, log_softmax
+from dubclf.portable.calibration import MARGIN_OF_PROMISE, Calibration, log_softmax
 from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn, Target
 
 # The least and the greatest that 1 / temperature may be.
@@ -193,6 +195,33 @@ def fit_curve(confidences: Floats, correct: Bools) -> list[tuple[float, float]] 
 def _summed_log_loss(confidences: Floats, correct: Bools) -> float:
     likelihoods = np.where(correct, confidences, 1 - confidences)
     return float(-np.log(likelihoods.clip(1e-3)).sum())
+
+
+def with_coverage(calibration: Calibration, confidences: Floats, correct: Bools, groups: Sequence[str]) -> Calibration:
+    """A copy that knows how accurate these answers are at each level of confidence, and how surely."""
+    curve = coverage_curve(confidences, correct)
+    _, group_of_row = np.unique(groups, return_inverse=True)
+    effective_rows = []
+    for level, _, _ in curve:
+        kept = confidences >= level
+        effective_rows.append(round(_effective_rows(correct[kept], group_of_row[kept]), 1))
+    return calibration.model_copy(update={"coverage": curve, "rows": len(correct), "effective_rows": effective_rows})
+
+
+def _effective_rows(correct: Bools, group_of_row: Ints) -> float:
+    """How many independent rows would measure this accuracy as well, by Korn and Graubard's method."""
+    accuracy = correct.mean()
+    group_size = len(correct) / len(np.unique(group_of_row))
+    if accuracy in (0, 1) or group_size == 1:
+        return len(correct) / group_size
+    # Groups that go badly wrong may be too rare to have been seen. So one is added, with about half its rows wrong.
+    squares = np.append(np.bincount(group_of_row, weights=correct - accuracy), (group_size - 1) / 2) ** 2
+    cluster_robust_variance = squares.sum() / len(correct) ** 2
+    # That is itself uncertain when a few groups hold most errors: Student's t, with Satterthwaite's degrees of freedom.
+    # Small groups cannot hide much, so their size limits it.
+    freedom = squares.sum() ** 2 / (squares**2).sum()
+    widening = min((stdtrit(freedom, ndtr(MARGIN_OF_PROMISE)) / MARGIN_OF_PROMISE) ** 2, group_size)
+    return float(min(accuracy * (1 - accuracy) / (widening * cluster_robust_variance), len(correct)))
 
 
 def coverage_curve(confidences: Floats, correct: Bools) -> list[tuple[float, float, float]]:

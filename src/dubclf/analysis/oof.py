@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from dubclf.analysis.fit_calibration import coverage_curve
+from dubclf.analysis.fit_calibration import with_coverage
 from dubclf.analysis.stacking import Members, Stack, fit_alone
 from dubclf.dataset.rows import Rows
 from dubclf.portable.calibration import Calibration, Calibrations, calibrate
@@ -74,9 +74,9 @@ class OutOfFold:
         for column in rows.schema.columns:
             target = rows.targets[column.name]
             correct = target.right(self.predicted[column.name])
-            curve = coverage_curve(self.confidences[column.name][target.given], correct[target.given])
-            coverage = {"coverage": curve, "rows": int(target.given.sum())}
-            measured[column.name] = calibrations[column.name].model_copy(update=coverage)
+            confidences = self.confidences[column.name][target.given]
+            groups = [rows.groups[row] for row in np.flatnonzero(target.given)]
+            measured[column.name] = with_coverage(calibrations[column.name], confidences, correct[target.given], groups)
         return measured
 
 

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dubclf.analysis.fit_calibration import coverage_curve
 from dubclf.analysis.oof import OutOfFold
-from dubclf.portable.calibration import Calibration
-from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn, Target
+from dubclf.portable.schema import Bools, Floats, LabelColumn, Target
 
 BINS = 10
 
@@ -19,13 +17,6 @@ class Bin(NamedTuple):
     confidence: float
     accuracy: float
     rows: int
-
-
-class Answered(NamedTuple):
-    """What is left when the unsure rows get no answer."""
-
-    accuracy: float
-    share_of_rows: float
 
 
 @dataclass(frozen=True)
@@ -53,36 +44,3 @@ class Reliability:
 def reliability(column: LabelColumn, truth: Target, oof: OutOfFold) -> Reliability:
     correct = truth.right(oof.predicted[column.name])
     return Reliability(oof.confidences[column.name][truth.given], correct[truth.given])
-
-
-def abstaining(
-    column: LabelColumn, truth: Target, oof: OutOfFold, folds: Ints, min_accuracies: tuple[float, ...]
-) -> list[Answered | None]:
-    """What `predict --min-accuracy` would give at each of these values, or None where it would answer no row.
-
-    Each fold's threshold of confidence is chosen on the other folds. `folds` holds each row's fold.
-    """
-    labelled = reliability(column, truth, oof)
-    folds = folds[truth.given]
-    calibrations = {fold: _coverage_of(labelled, folds != fold) for fold in np.unique(folds)}
-    outcomes: list[Answered | None] = []
-    for min_accuracy in min_accuracies:
-        answered = np.zeros(len(folds), dtype=bool)
-        for fold, calibration in calibrations.items():
-            threshold = calibration.confidence_for(min_accuracy)
-            if threshold is not None:
-                answered |= (folds == fold) & (labelled.confidences >= threshold)
-        if answered.any():
-            outcomes.append(Answered(float(labelled.correct[answered].mean()), float(answered.mean())))
-        else:
-            outcomes.append(None)
-    return outcomes
-
-
-def _coverage_of(labelled: Reliability, rows: Bools) -> Calibration:
-    """A calibration that knows only how accurate these rows are at each level of confidence."""
-    if not rows.any():
-        return Calibration()
-    return Calibration(
-        coverage=coverage_curve(labelled.confidences[rows], labelled.correct[rows]), rows=int(rows.sum())
-    )

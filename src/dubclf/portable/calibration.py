@@ -29,6 +29,9 @@ class Calibration(BaseModel):
     # Out of fold: a confidence, the accuracy of the rows at or above it, and their share of all `rows`.
     coverage: list[tuple[float, float, float]] = []
     rows: int = 0
+    # For each of those, how many independent rows they are worth, as rows of one group go wrong together.
+    # dubclf 0.1 and 0.2 stored none.
+    effective_rows: list[float] = []
 
     # The rest is only in a stack. These are added to the scores of a multi-label column.
     biases: list[float] | None = None
@@ -82,14 +85,20 @@ class Calibration(BaseModel):
 
     def promises(self) -> list[Promise]:
         """`coverage`, with each accuracy lowered to what can be promised of new rows."""
+        effective_rows = self.effective_rows or [share * self.rows for _, _, share in self.coverage]
         return [
-            Promise(confidence, _wilson_lower_bound(accuracy, rows=max(share * self.rows, 1)), share)
-            for confidence, accuracy, share in self.coverage
+            Promise(confidence, _wilson_lower_bound(accuracy, max(rows, 1)), share)
+            for (confidence, accuracy, share), rows in zip(self.coverage, effective_rows, strict=True)
         ]
+
+    def promise_for(self, accuracy: float) -> Promise | None:
+        """The one that answers the most rows while it is this accurate, or None if there is none."""
+        return min((promise for promise in self.promises() if promise.accuracy >= accuracy), default=None)
 
     def confidence_for(self, accuracy: float) -> float | None:
         """The lowest confidence at which answers can be promised to be this accurate, or None if there is none."""
-        return min((promise.confidence for promise in self.promises() if promise.accuracy >= accuracy), default=None)
+        promise = self.promise_for(accuracy)
+        return promise.confidence if promise else None
 
 
 # By label column.

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
+from itertools import accumulate
 from typing import Any, ParamSpec
 
 import matplotlib as mpl
@@ -14,10 +15,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dubclf.analysis.fit_calibration import coverage_curve
 from dubclf.analysis.reliability import Reliability
 from dubclf.classifiers.protocol import Epoch, FitLog
 from dubclf.fits.records import ModelRecord
+from dubclf.portable.calibration import Calibrations
 from dubclf.support.console import printable
 from dubclf.support.errors import shorten
 from dubclf.support.language import language, tr
@@ -111,18 +112,21 @@ def _draw_fold_scores(axes: Axes, scores: list[float]) -> None:
 
 
 @_as_png
-def reliability_plot(columns: dict[str, Reliability]) -> Figure:
-    """A reliability diagram, and beside it accuracy against coverage, with a line for each label column."""
+def reliability_plot(columns: dict[str, Reliability], calibrations: Calibrations) -> Figure:
+    """A reliability diagram, and beside it the share answered at each promised accuracy, for each label column."""
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     diagram, coverage = figure.subplots(1, 2)
     diagram.plot([0, 1], [0, 1], color="0.6", linestyle=":")
     lines = []
-    for index, reliability in enumerate(columns.values()):
+    for index, (name, reliability) in enumerate(columns.items()):
         confidences, accuracies, rows = zip(*reliability.bins(), strict=True)
         lines += diagram.plot(confidences, accuracies, color=_colour(index))
         diagram.scatter(confidences, accuracies, s=10 + 300 * np.array(rows) / sum(rows), color=_colour(index))
-        curve = coverage_curve(reliability.confidences, reliability.correct)
-        _draw_points(coverage, [(share, accuracy) for _, accuracy, share in curve], color=_colour(index))
+        # Where a larger share can promise more, `predict` takes that one.
+        promises = calibrations[name].promises()
+        most_promised = accumulate((promise.accuracy for promise in promises), max)
+        points = [(promise.share, accuracy) for promise, accuracy in zip(promises, most_promised, strict=True)]
+        _draw_points(coverage, points, color=_colour(index))
     diagram.set(
         title=tr("Is it right as often as it says?"), xlabel=tr("confidence (dot size: rows)"), ylabel=tr("accuracy")
     )
@@ -130,7 +134,7 @@ def reliability_plot(columns: dict[str, Reliability]) -> Figure:
     coverage.set(
         title=tr("Answering only the surest rows"),
         xlabel=tr("share of rows answered"),
-        ylabel=tr("accuracy"),
+        ylabel=tr("accuracy that can be promised"),
         xlim=(0, 1.02),
     )
     return figure
