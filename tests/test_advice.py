@@ -10,7 +10,7 @@ from dubclf.analysis.gains import best_merge, by_correcting, by_doubling, small_
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.linear import Linear
 from dubclf.portable.ngrams import LinearModel
-from support import FILLERS, HEADER, given, messages
+from support import FILLERS, HEADER, as_csv, given, messages
 from test_daily import mislabelled
 
 
@@ -57,6 +57,21 @@ def test_the_headline_names_the_measure_and_the_answers_in_a_hundred(project, mo
     headline = first_screen(project).splitlines()[2]
     assert re.search(r"CV score is \*\*0\.922 ± [\d.]+\*\*: macro-F1", headline)
     assert "**Of 100 answers about 95 are right** (topic: 90, urgency: 100)" in headline
+
+
+@pytest.mark.parametrize(("test_rows", "leads"), [(99, False), (100, True)])
+def test_a_hundred_test_rows_lead_the_headline(project, test_rows, leads):
+    (project / "data/checked").mkdir()
+    own = mislabelled(messages(25, 300), every=2)[:test_rows]
+    (project / "data/checked/test.csv").write_text(as_csv(own), encoding="utf-8")
+    project.write(messages(80)).set(data__labels=["topic"]).run("train")
+    headline = first_screen(project).splitlines()[2]
+    right = int(re.search(r"Of 100 answers about (\d+)", headline)[1])
+    assert right == pytest.approx(50 if leads else 100, abs=3)
+    assert ("by your test rows (100)" in headline, "On your 99 test rows" in first_screen(project)) == (
+        leads,
+        not leads,
+    )
 
 
 def test_none_of_these_can_be_the_majority_class(project):

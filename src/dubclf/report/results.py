@@ -9,6 +9,7 @@ import numpy as np
 from dubclf.analysis.intervals import Measures, Resampling
 from dubclf.analysis.mistakes import majority_predictions
 from dubclf.analysis.oof import OutOfFold, read_oof
+from dubclf.analysis.scorecard import Scorecard
 from dubclf.dataset.account import Account
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
@@ -17,6 +18,7 @@ from dubclf.portable.schema import Ints
 from dubclf.release.alarms import StandingAlarm, standing_alarms
 from dubclf.release.choice import joint_title
 from dubclf.release.current import Ranking, find_record
+from dubclf.release.decision import LEAST_TEST_ROWS
 from dubclf.release.history import read_history
 from dubclf.release.ledger import Exam
 from dubclf.support.errors import RUN_AGAIN, UserError
@@ -95,6 +97,12 @@ class Results:
         if refusal and refusal.key == self.ranking.key:
             return refusal.reasons[0]
         return message("put_in_place")
+
+    @property
+    def leading_test(self) -> Scorecard | None:
+        """The choice's scores on the test rows, if there are enough of them to count for more than its CV score."""
+        test = self.ranking.test
+        return test if test and test["rows"] >= LEAST_TEST_ROWS else None
 
     @cached_property
     def batches(self) -> Ints:

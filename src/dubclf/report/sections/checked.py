@@ -8,10 +8,10 @@ from dubclf.support.language import plural, tr
 
 
 def headline_of_test_rows(results: Results) -> list[Line]:
-    """Lines for the first screen: the score on any test rows, and a caution if labels have been corrected."""
+    """Lines for the first screen: the score on a few test rows, and a caution if labels have been corrected."""
     test = results.ranking.test
     lines = []
-    if test:
+    if test and not results.leading_test:
         on_rows = plural(test["rows"], "On your {:,} test row", "On your {:,} test rows")
         lines.append(say("**{}** it scores **{}**.", on_rows, _with_margin(test, "score")))
     if results.account.checked.fixed_labels:

@@ -1,5 +1,7 @@
 """The first screen: the decision, in the same room however many models and columns there are."""
 
+from statistics import mean
+
 from dubclf.dataset.account import rows_in_words
 from dubclf.report.document import Line, Table, headers, say
 from dubclf.report.results import Results
@@ -30,17 +32,30 @@ def decision(results: Results) -> Line:
         line = say("**The latest run's choice is {}.**", best.title)
     else:
         line = say("**Use {}**, which is in `{}`.", best.title, results.layout.best.as_posix())
-    line += say(" Its CV score is **{}**: macro-F1, in which every class counts alike.", best.measures.score)
-    right = plural(round(100 * best.measures.mean_accuracy.value), "about {} is right", "about {} are right")
-    line += say(" **Of 100 answers {}**", right)
-    right_by_column = {name: round(100 * accuracy.value) for name, accuracy in best.measures.accuracy.items()}
+    test = results.leading_test
+    if test:
+        accuracy = {name: scores["accuracy"] for name, scores in test["labels"].items()}
+        line += _right_in_a_hundred(accuracy) + say(", by your test rows ({:,}).", test["rows"])
+        template = " On them it scores **{:.3f} ± {:.3f}**: macro-F1, in which every class counts alike."
+        line += say(template, test["score"], test["score_margin"])
+        line += say(" Its CV score, by the labels of the file, is {}.", best.measures.score)
+    else:
+        accuracy = {name: estimate.value for name, estimate in best.measures.accuracy.items()}
+        line += say(" Its CV score is **{}**: macro-F1, in which every class counts alike.", best.measures.score)
+        line += _right_in_a_hundred(accuracy) + say(", by the labels of the file.")
+    if any(column.multi_label for column in results.rows.schema.columns):
+        line += say(" In a multi-label column, an answer is right only if all its classes are.")
+    return line
+
+
+def _right_in_a_hundred(accuracy_by_column: dict[str, float]) -> Line:
+    right = plural(round(100 * mean(accuracy_by_column.values())), "about {} is right", "about {} are right")
+    line = say(" **Of 100 answers {}**", right)
+    right_by_column = {name: round(100 * accuracy) for name, accuracy in accuracy_by_column.items()}
     if len(right_by_column) > COLUMNS_NAMED:
         line += say(" (from {} to {}, by column)", min(right_by_column.values()), max(right_by_column.values()))
     elif len(right_by_column) > 1:
         line += say(" ({})", ", ".join(f"{name}: {count}" for name, count in right_by_column.items()))
-    line += say(", by the labels of the file.")
-    if any(column.multi_label for column in results.rows.schema.columns):
-        line += say(" In a multi-label column, an answer is right only if all its classes are.")
     return line
 
 
@@ -83,4 +98,4 @@ def overview(results: Results) -> Table:
         cells.append([model.title, str(model.measures.score), accuracy, size(model), speed(model)])
     majority = results.majority
     cells.append([tr("majority class"), str(majority.score), f"{majority.mean_accuracy.value:.0%}", "", ""])
-    return Table(headers("Model | CV score (macro-F1) | Answers right | Size | Rows a second"), cells)
+    return Table(headers("Model | CV score (macro-F1) | Answers right in CV | Size | Rows a second"), cells)
