@@ -33,8 +33,10 @@ LEAST_EXCESS_ROWS = 5
 # A pair needs this many rows, and odds this many times the expected ones.
 LEAST_PAIR_ROWS = 4
 LEAST_PAIR_ODDS = 3
-# A collector may really improve, so own answers must have under this part of the expected disagreement.
+# A collector may really improve, so own answers must have under this part of the expected disagreement, and under
+# this share in all.
 OWN_ANSWERS_PART = 1 / 3
+OWN_ANSWERS_SHARE = 0.05
 UNSEEN_BAD_CLUSTERS = 1.5
 # A pair is the better account of a batch if it has this part of the excess disagreement.
 LEADING_PAIR_PART = 0.6
@@ -139,7 +141,7 @@ def _too_many_or_too_few(batch: Graded, old: Graded) -> list[Finding]:
     old_rows = _effective_rows(old.groups, correlation)
     if share > most + max(LEAST_EXCESS, LEAST_EXCESS_ROWS / len(batch)):
         return [Finding("many_wrong", _g_test(share, rows, most, old_rows), batch.disputed, most * len(batch))]
-    if share < OWN_ANSWERS_PART * least:
+    if share < min(OWN_ANSWERS_PART * least, OWN_ANSWERS_SHARE):
         strength = _g_test(share, rows, 2 * OWN_ANSWERS_PART * least, old_rows)
         return [Finding("own_answers", strength, ~batch.disputed, (1 - least) * len(batch))]
     return []
