@@ -10,7 +10,7 @@ from dubclf.analysis.gains import best_merge, by_correcting, by_doubling, small_
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.linear import Linear
 from dubclf.portable.ngrams import LinearModel
-from support import FILLERS, HEADER, as_csv, given, messages
+from support import FILLERS, HEADER, TOPICS, as_csv, given, messages
 from test_daily import mislabelled
 
 
@@ -72,6 +72,20 @@ def test_a_hundred_test_rows_lead_the_headline(project, test_rows, leads):
         leads,
         not leads,
     )
+
+
+@pytest.mark.parametrize(
+    ("labels", "verdict", "cause"),
+    [
+        (list(TOPICS), "made no clear difference", "the new ones are harder"),
+        (["иное", "прочее"], "brings new classes, and left the others", "it counts иное, прочее too"),
+    ],
+)
+def test_a_cv_score_that_new_rows_lower_is_explained(project, labels, verdict, cause):
+    project.write(messages(100)).set(data__labels=["topic"]).run("train")
+    hard = [[fillers(at), labels[at % len(labels)], "", f"h{at}"] for at in range(12)]
+    project.write(messages(100) + hard).run("train")
+    assert re.search(f"This snapshot {verdict}.* lower than on those rows, as {cause}", first_screen(project))
 
 
 def test_none_of_these_can_be_the_majority_class(project):

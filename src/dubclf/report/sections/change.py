@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dubclf.analysis.intervals import Measures, Resampling
+from dubclf.analysis.intervals import Estimate, Measures, Resampling
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.account import rows_in_words
 from dubclf.portable.schema import Bools, take
@@ -21,6 +21,7 @@ MOVED_F1 = 0.03
 MOVED_ROWS = 15
 MOST_MOVED = 10
 SNAPSHOTS_PLOTTED = 200
+NOTICEABLE = 0.01
 
 
 def did_it_help(results: Results) -> tuple[Line, list[Block]]:
@@ -55,21 +56,14 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     earlier = predictions.for_rows(rows, relabelled_too=False)
     pairing = pair_on_shared_rows(results.best.oof.predicted, earlier, results.origins) if earlier else None
     if earlier is None or pairing is None:
-        return say("The previous snapshot has no rows with the same columns and labels to compare with."), []
+        return say("The previous snapshot has no rows with the same columns, groups and labels to compare with."), []
     shared = earlier.shared
     compared = len(pairing.groups)
     old, new = pairing.measure()
     change = new.score - old.score
 
-    if results.alarms:
-        template = "**Whether this snapshot did any good cannot be told while it has a bad batch.**"
-    else:
-        template = change.verdict(
-            "**This snapshot helped.**",
-            "**This snapshot made things worse.**",
-            "**This snapshot made no clear difference.**",
-        )
-    headline = say(template)
+    new_classes = _new_classes(results, earlier)
+    headline = _verdict(results, change, bool(new_classes))
     on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
     headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
     if confounds := _what_else_changed(results, before, earlier):
@@ -82,6 +76,7 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
             take(rows.targets, added), take(results.best.oof.predicted, added)
         )
         cells.append(_cells(tr("New or relabelled rows"), int(added.sum()), on_added))
+        headline += _why_the_cv_score_is_lower(results, new, on_added, new_classes)
     detail: list[Block] = [
         Table(headers("Compared on | Rows | Score | Accuracy"), cells),
         paragraph(
@@ -94,6 +89,51 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
         _moved_classes(results, pairing),
     ]
     return headline, detail
+
+
+def _verdict(results: Results, change: Estimate, has_new_classes: bool) -> Line:
+    if results.alarms:
+        template = "**Whether this snapshot did any good cannot be told while it has a bad batch.**"
+    elif results.held_back and change.high >= 0:
+        template = "**This snapshot's model is not in use.**"
+    elif has_new_classes:
+        template = change.verdict(
+            "**This snapshot brings new classes, and helped the others.**",
+            "**This snapshot brings new classes, and made the others worse.**",
+            "**This snapshot brings new classes, and left the others about as they were.**",
+        )
+    else:
+        template = change.verdict(
+            "**This snapshot helped.**",
+            "**This snapshot made things worse.**",
+            "**This snapshot made no clear difference.**",
+        )
+    return say(template)
+
+
+def _new_classes(results: Results, earlier: EarlierAnswers) -> list[str]:
+    """Those of any label column that the earlier model lacked."""
+    names = []
+    for column in results.rows.schema.columns:
+        is_new = results.origins.new_classes(column, earlier.classes.get(column.name))
+        names += [column.classes[index] for index in np.flatnonzero(is_new)]
+    return names
+
+
+def _why_the_cv_score_is_lower(results: Results, shared: Measures, added: Measures, new_classes: list[str]) -> Line:
+    """Nothing, unless the score on all rows is noticeably below that on the shared ones."""
+    gap = shared.score.value - results.best.measures.score.value
+    if gap < NOTICEABLE or results.alarms:
+        return []
+    if new_classes:
+        return say(" The CV score is {:.3f} lower than on those rows, as it counts {} too.", gap, listing(new_classes))
+    if added.mean_accuracy.value >= shared.mean_accuracy.value:
+        return []
+    template = (
+        " The CV score is {:.3f} lower than on those rows, as the new ones are harder ({:.0%} right, against {:.0%}). "
+        "Rows that `dubclf suggest` picks usually are."
+    )
+    return say(template, gap, added.mean_accuracy.value, shared.mean_accuracy.value)
 
 
 def _cells(label: str, rows: int, measures: Measures) -> list[str]:
