@@ -11,10 +11,10 @@ from dubclf.release.candidate import try_earlier_model, write_candidate
 from dubclf.release.choice import named_in
 from dubclf.release.current import Ranking
 from dubclf.release.decision import ROLLED_BACK, Refusal
+from dubclf.release.events import Acceptance
 from dubclf.release.history import History, read_history
 from dubclf.release.install import checked_history, install
 from dubclf.release.kept import KeptModels
-from dubclf.release.ledger import Acceptance
 from dubclf.release.model import Model
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, listing

@@ -6,9 +6,9 @@ import numpy as np
 
 from dubclf.dataset.origins import Origins
 from dubclf.portable.schema import Bools
+from dubclf.release.events import Alarm, Flaw
 from dubclf.release.grading import NONE_OF_THESE, Found, judge
 from dubclf.release.history import History
-from dubclf.release.ledger import Alarm, Flaw
 
 # An alarm ends only when it is this many standard errors too weak to be raised, so checking a row or two ends none.
 LEEWAY = 1.0

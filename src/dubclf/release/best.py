@@ -19,11 +19,11 @@ from dubclf.release.candidate import Candidate, try_earlier_model, write_candida
 from dubclf.release.choice import Choice, choose
 from dubclf.release.current import Joined, Ranking, Unranked, best_settings, shelve_others, standing
 from dubclf.release.decision import Decision, Evidence, Refusal, decide
+from dubclf.release.events import Mark, ScoredModel
 from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
 from dubclf.release.exams import examine_batches
 from dubclf.release.history import History
 from dubclf.release.install import checked_history, hold, install
-from dubclf.release.ledger import Mark, ScoredModel
 from dubclf.release.testing import Trial
 from dubclf.support.console import note
 from dubclf.support.errors import UserError

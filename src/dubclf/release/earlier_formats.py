@@ -12,7 +12,8 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from dubclf.release.decision import ROLLED_BACK, Refusal
-from dubclf.release.ledger import Batch, Ledger, Outcome, Snapshot
+from dubclf.release.events import Batch, Outcome, Snapshot
+from dubclf.release.ledger import Ledger
 from dubclf.release.model import RELEASE, RESTORE, Model
 from dubclf.release.predictions import Predictions
 from dubclf.release.records import Answered, Release

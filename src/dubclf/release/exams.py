@@ -15,9 +15,9 @@ from dubclf.dataset.origins import Origins
 from dubclf.dataset.twins import twin_marks
 from dubclf.fits.run import Run
 from dubclf.portable.schema import Bools, LabelColumn
+from dubclf.release.events import Alarm, Batch, Exam
 from dubclf.release.grading import Found, columns_answered, judge, mark
 from dubclf.release.history import History
-from dubclf.release.ledger import Alarm, Batch, Exam
 from dubclf.release.predictions import Predictions
 from dubclf.support.layout import STATE_FOLDER
 

@@ -8,8 +8,8 @@ from dubclf.analysis.exam import Graded, examine
 from dubclf.analysis.oof import as_matrix
 from dubclf.dataset.origins import Origins
 from dubclf.portable.schema import Bools, Ints, LabelColumn, Target
+from dubclf.release.events import Exam, Flaw
 from dubclf.release.history import History
-from dubclf.release.ledger import Exam, Flaw
 from dubclf.release.predictions import Predictions
 
 # The name of `Graded`'s last class, as the labels file has it.

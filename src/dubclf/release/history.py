@@ -1,6 +1,6 @@
 """A project's history on disk: its ledger, the tables of predictions that the ledger names, and the model in use.
 
-The ledger is a list of events, which ledger.py defines: a batch has come, has been examined, or has raised an alarm; a
+The ledger is a list of events, which events.py defines: a batch has come, has been examined, or has raised an alarm; a
 full run has scored a snapshot of the labels file; a model has gone into models/best or stayed there (an outcome); or
 the past was lost (a gap).
 
@@ -17,8 +17,9 @@ from dubclf.analysis.scorecard import Scorecard
 from dubclf.dataset.rows import Rows
 from dubclf.release import earlier_formats
 from dubclf.release.decision import Refusal
+from dubclf.release.events import Action, Batch, Gap, Mark, Outcome, ScoredModel, Snapshot
 from dubclf.release.kept import KeptModels
-from dubclf.release.ledger import Action, Batch, Gap, Ledger, Mark, Outcome, ScoredModel, Snapshot
+from dubclf.release.ledger import Ledger
 from dubclf.release.model import Model, read_model
 from dubclf.release.predictions import Predictions
 from dubclf.release.records import Release

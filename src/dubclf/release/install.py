@@ -5,9 +5,9 @@ from dataclasses import replace
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.portable.saved import open_saved
 from dubclf.release.decision import Refusal
+from dubclf.release.events import Action, Mark
 from dubclf.release.history import History, read_history
 from dubclf.release.kept import KeptModels
-from dubclf.release.ledger import Action, Mark
 from dubclf.release.model import RELEASE, Model
 from dubclf.support.checksums import CHECKSUMS
 from dubclf.support.console import warn

@@ -19,8 +19,8 @@ from dubclf.release.alarms import StandingAlarm, standing_alarms
 from dubclf.release.choice import joint_title
 from dubclf.release.current import Ranking, find_record
 from dubclf.release.decision import LEAST_TEST_ROWS
+from dubclf.release.events import Exam
 from dubclf.release.history import read_history
-from dubclf.release.ledger import Exam
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import Layout

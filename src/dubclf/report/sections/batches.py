@@ -5,9 +5,9 @@ import numpy as np
 from dubclf.analysis.batches import has_other_mix
 from dubclf.dataset.account import rows_in_words
 from dubclf.release.alarms import StandingAlarm
+from dubclf.release.events import Batch
 from dubclf.release.grading import Found
 from dubclf.release.kept import KeptModels
-from dubclf.release.ledger import Batch
 from dubclf.release.model import PREDICTIONS, RESTORE
 from dubclf.release.predictions import Predictions
 from dubclf.report.document import Block, Bullets, Line, say

@@ -6,8 +6,8 @@ from dubclf.analysis.intervals import Estimate, Measures, Resampling
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.account import rows_in_words
 from dubclf.portable.schema import Bools, take
+from dubclf.release.events import Snapshot
 from dubclf.release.evidence import Pairing, pair_on_shared_rows
-from dubclf.release.ledger import Snapshot
 from dubclf.release.predictions import EarlierAnswers, Predictions
 from dubclf.release.records import Answered
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, headers, paragraph, say
