@@ -6,7 +6,9 @@ import io
 import json
 import os
 import platform
+import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -32,6 +34,9 @@ from dubclf.reading.files import open_table
 from dubclf.support.params import parse_params
 
 T = TypeVar("T")
+# The commits of dubclf 0.1 and 0.2.
+BASELINE = "a966e43"
+PREVIOUS = "77d1aae"
 
 
 def read_columns(path: Path, *names: str) -> list[list[str]]:
@@ -122,6 +127,15 @@ def as_csv(rows: Iterable[Sequence[str]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     return text.getvalue().encode("utf-8")
+
+
+def source_of(commit: str, scratch: Path) -> str:
+    """The folder to put on PYTHONPATH to run that commit."""
+    archive = scratch / f"{commit}.tar"
+    subprocess.run(["git", "archive", "-o", archive, commit], cwd=Path(__file__).parent.parent, check=True)
+    with tarfile.open(archive) as source:
+        source.extractall(scratch / commit, filter="data")
+    return str(scratch / commit / "src")
 
 
 def dubclf_command(*arguments: object) -> list[str]:

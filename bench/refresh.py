@@ -12,7 +12,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections import Counter
@@ -20,12 +19,10 @@ from functools import partial
 from pathlib import Path
 from statistics import mean
 
-from common import dubclf_command, publish, read_columns, timed
+from common import BASELINE, PREVIOUS, dubclf_command, publish, read_columns, source_of, timed
 from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
 from dubclf.support.params import parse_params
 
-BASELINE = "a966e43"
-PREVIOUS = "77d1aae"
 # The part that ends with a line of this beginning.
 PARTS = {
     "data/": "start and prepare",
@@ -65,14 +62,6 @@ def refresh(project: Path, file: Path, new: Path, models: str, command: str, **e
     seconds = run(copy, command, **environment)
     final = "final_mini.json" if "mini" in models else "final_best.json"
     return seconds | {"score": round(json.loads((copy / "reports" / final).read_bytes())["score"], 3)}
-
-
-def source_of(commit: str, scratch: Path) -> str:
-    archive = scratch / f"{commit}.tar"
-    subprocess.run(["git", "archive", "-o", archive, commit], cwd=Path(__file__).parent.parent, check=True)
-    with tarfile.open(archive) as source:
-        source.extractall(scratch / commit, filter="data")
-    return str(scratch / commit / "src")
 
 
 def means(runs: list[dict[str, float]]) -> dict[str, object]:
