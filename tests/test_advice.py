@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from dubclf.analysis.gains import best_merge, by_correcting, by_doubling, small_and_weak
+from dubclf.analysis.gains import best_merge, by_doubling, small_and_weak
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.linear import Linear
 from dubclf.portable.ngrams import LinearModel
@@ -19,7 +19,7 @@ def first_screen(project):
 
 
 def actions(project):
-    return re.findall(r"^\d\. About \+([\d.]+): (.*)", first_screen(project), re.MULTILINE)
+    return re.findall(r"^\d\. (.*)", first_screen(project), re.MULTILINE)
 
 
 def warnings(project):
@@ -95,10 +95,9 @@ def test_none_of_these_can_be_the_majority_class(project):
     assert "the commonest answer would be right more often: 60%" in first_screen(project)
 
 
-def test_a_merge_gains_what_the_two_classes_would_score_as_one():
-    # The last class is always taken for the second. F1 is 1, 0.8 and 0 apart, and 1 and 1 once they are merged.
+def test_a_class_that_is_mostly_taken_for_a_larger_one_may_be_merged():
     merge = best_merge(*answers([[50, 0, 0], [0, 40, 0], [0, 20, 0]]))
-    assert (merge.smaller, merge.larger, merge.gain) == (2, 1, pytest.approx(0.4))
+    assert (merge.smaller, merge.larger) == (2, 1)
     assert best_merge(*answers([[50, 0, 0], [0, 40, 0], [0, 9, 11]])) is None, "it is more often told apart"
 
 
@@ -109,49 +108,36 @@ def test_only_classes_that_are_both_small_and_weak_ask_for_rows():
     counts[5, 6] = 10
     counts[6, 4] = 10
     weak = small_and_weak(*answers(counts), skipped=np.zeros(7, dtype=bool))
-    assert weak.classes.tolist() == [6, 5]
-    # Halfway to 1, the seven F1s would sum to 6 in place of 5.25.
-    assert weak.gain == pytest.approx(0.107, abs=0.001)
-
-
-def test_a_review_is_credited_with_half_of_the_errors_that_it_might_find():
-    # Macro-F1 is 0.8, and would be 1 if all the disputed labels were wrong.
-    truth, predicted = answers([[40, 10], [10, 40]])
-    assert by_correcting(truth, predicted, np.flatnonzero(~truth.right(predicted))) == pytest.approx(0.1)
+    assert weak == [6, 5]
 
 
 def test_six_classes_at_zero_come_before_the_suspects(project):
     rare = [[" ".join(FILLERS[3 * at : 3 * at + 3]), f"редкий{at % 6}", "", f"r{at}"] for at in range(18)]
     project.write([*mislabelled(messages(60), every=60), *rare]).run("train")
-    gains, lines = zip(*actions(project), strict=True)
-    assert len(lines) == 3
-    assert list(gains) == sorted(gains, key=float, reverse=True)
+    lines = actions(project)
     assert lines[0].startswith("**Label more of these in topic**")
     assert all(f"редкий{at}" in lines[0] for at in range(6))
-    # Six of the nine topics go from 0 to nearly a half, which is a third of one column in two.
-    assert float(gains[0]) == pytest.approx(16, abs=1)
-    assert any(line.startswith("**Review") for line in lines[1:])
+    assert re.fullmatch(r"\*\*Review the \d+ likeliest wrong labels:\*\* `dubclf review`.", lines[-1])
 
 
-def test_two_names_for_one_class_get_the_line_that_merges_them_and_the_gain_comes_true(project):
+def test_two_names_for_one_class_get_the_line_that_merges_them_and_no_gain_is_claimed(project):
     rows = [
         [text, "платежи" if topic == "оплата" and at % 3 == 0 else topic, *rest]
         for at, (text, topic, *rest) in enumerate(messages(60))
     ]
     project.write(rows).run("train")
-    (gain, line), before = actions(project)[0], project.score("tfidf")
+    line = actions(project)[0]
     assert "`aliases: {topic: {платежи: оплата}}`" in line
-    project.set(data__aliases={"topic": {"платежи": "оплата"}}).fit("tfidf")
-    assert 100 * (project.score("tfidf") - before) == pytest.approx(float(gain), abs=2)
+    assert not re.search(r"\d", line)
 
 
 def test_a_bad_batch_and_a_missing_model_are_actions(project, bert):
     project.set(models__features={"kind": "frozen", "checkpoint": str(bert)}).write(messages(60, noise=0.1)).run(
         "train"
     )
-    assert any("dubclf train --models features" in line for _, line in actions(project))
+    assert any("dubclf train --models features" in line for line in actions(project))
     project.write(messages(60, noise=0.1) + mislabelled(messages(20, 60), every=2)).run("train")
-    assert "--batch 1" in actions(project)[0][1]
+    assert "--batch 1" in actions(project)[0]
 
 
 def test_no_advice_turns_on_what_is_on_or_names_what_a_model_lacks(project):
@@ -240,14 +226,7 @@ def test_a_falling_curve_promises_nothing():
     assert by_doubling([(100, 0.6), (200, 0.59), (400, 0.58)], 0.8) == 0
 
 
-def doubling(project):
-    """The verdict, the rows and the score of the summary's forecast."""
-    pattern = r"\*\*(\w+)\.\*\* Doubling the rows, to ([\d,]+), would probably give a score of about ([\d.]+) "
-    verdict, rows, score = re.search(pattern, project.text("reports/summary.md")).groups()
-    return verdict, rows, float(score)
-
-
-def test_the_score_that_is_forecast_for_twice_the_rows_comes_true(project):
+def test_the_gain_that_is_promised_for_twice_the_rows_comes_true(project):
     def rows_with_rare_words(count):
         """Each word has its own class, and the k-th commonest is k times as rare as the first."""
         words = random.Random(0).choices(range(150), [1 / rank for rank in range(1, 151)], k=count)
@@ -260,14 +239,15 @@ def test_the_score_that_is_forecast_for_twice_the_rows_comes_true(project):
     curve = project.json("reports/cv/tfidf/cv.json")["fits"][0]["learning_curve"]
     assert [rows for rows, _ in curve] == pytest.approx([50, 100], abs=5)
     assert (project / "reports/figures/learning.png").exists()
-    verdict, rows, forecast = doubling(project)
-    assert (verdict, rows) == ("Yes", "600")
+    pattern = r"Yes.\*\* Doubling the rows, to 600, would probably add at least ([\d.]+) "
+    promised = float(re.search(pattern, project.text("reports/summary.md"))[1])
     before = project.score("tfidf")
     project.write(rows_with_rare_words(600)).fit("tfidf")
-    assert forecast - before == pytest.approx(project.score("tfidf") - before, rel=0.5)
+    assert promised <= project.score("tfidf") - before < 3 * promised
 
 
 def test_more_rows_hardly_help_a_model_that_makes_no_mistakes(project):
     rows = [[f"{FILLERS[at % 2]} " * 4 + fillers(at), f"c{at % 2}", "", f"d{at}"] for at in range(200)]
     project.write(rows).set(data__labels=["topic"]).run("train")
-    assert doubling(project) == ("Hardly", "400", 1.0)
+    assert "**Perhaps not.**" in project.text("reports/summary.md")
+    assert "twice as many" not in first_screen(project)

@@ -37,25 +37,27 @@ def learning_curves(results: Results) -> dict[str, list[tuple[int, float]]]:
 
 
 def doubling_gain(results: Results) -> float | None:
-    """What twice the rows would add to the best model's score, as the mean over the curves. None if there is none."""
+    """The least that twice the rows would probably add to the best score, as the mean over any curves."""
     gains = [by_doubling(curve, results.best.measures.score.value) for curve in learning_curves(results).values()]
     return float(np.mean(gains)) if gains else None
 
 
 def would_more_rows_help(results: Results) -> list[Block]:
-    """The section with the learning curves, and the score that twice the rows might give."""
+    """The section with the learning curves, and what twice the rows would add."""
     heading = Heading(tr("Would more rows help?"))
     gain = doubling_gain(results)
     if gain is None:
         return [heading, paragraph("A learning curve needs a linear or frozen model, and about 100 rows.")]
-    template = (
-        "**{}** Doubling the rows, to {:,}, would probably give a score of about {:.2f} ({:+.2f}). It is a "
-        "rough guess from this curve."
-    )
-    verdict = tr("Yes." if gain >= WORTH_LABELLING else "Hardly.")
+    if gain >= WORTH_LABELLING:
+        template = (
+            "**Yes.** Doubling the rows, to {:,}, would probably add at least {:.2f} to the score, and often more."
+        )
+        verdict = paragraph(template, 2 * len(results.rows), gain)
+    else:
+        verdict = paragraph("**Perhaps not.** This curve is too flat to promise a gain from doubling the rows.")
     return [
         heading,
-        paragraph(template, verdict, 2 * len(results.rows), results.best.measures.score.value + gain, gain),
+        verdict,
         Figure("figures/learning.png", tr("Learning curve"), learning_plot(learning_curves(results))),
     ]
 
@@ -71,7 +73,7 @@ def what_to_label_next(results: Results) -> list[Block]:
         truth = results.rows.targets[column.name]
         is_junk = np.isin(column.classes, list(account.junk))
         weak = small_and_weak(truth, results.best.oof.predicted[column.name], skipped=is_junk)
-        names = [f"{column.classes[index]} ({truth.matrix[:, index].sum()})" for index in weak.classes]
+        names = [f"{column.classes[index]} ({truth.matrix[:, index].sum()})" for index in weak]
         if names:
             template = "In {}, more rows count most for these small, weak classes: {}."
             lines.append(say(template, column.name, listing(names, CLASSES_SHOWN)))
