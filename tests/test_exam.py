@@ -164,15 +164,17 @@ def test_the_models_own_answers_are_no_help(project):
 
 def test_small_batches_are_judged_together_and_the_rollback_is_named(project):
     rows = list(OLD)
-    for start in range(0, 120, 3):
-        rows += relabelled(messages(30, 100)[start : start + 3], {"возврат": "оплата"})
+    moved = relabelled([row for row in messages(30, 100) if row[1] == "возврат"], {"возврат": "оплата"})
+    for start in range(0, 12, 3):
+        rows += moved[start : start + 3]
         if "Held back" in choose(project.write(rows)):
             break
     project.run("stage", "report")
     alarm = best(project)["bad_batch"]
     assert (alarm["number"] > 1, alarm["lines"][1] - alarm["lines"][0] >= 3) == (True, True)
     assert "The model in use has already learned from it." in summary(project)
-    project.run("rollback", re.search(r"`dubclf rollback (\d+)`", summary(project))[1])
+    assert "`dubclf rollback 1`" in summary(project)
+    project.run("rollback", 1)
     assert "already learned" not in summary(project)
     project.run("correct", "--drop-batch", alarm["number"])
     assert len(recorded(project)) == alarm["lines"][1] - alarm["lines"][0] + 1

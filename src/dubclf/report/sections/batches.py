@@ -8,8 +8,6 @@ from dubclf.release.alarms import StandingAlarm
 from dubclf.release.events import Batch
 from dubclf.release.grading import Found
 from dubclf.release.kept import KeptModels
-from dubclf.release.model import PREDICTIONS, RESTORE
-from dubclf.release.predictions import Predictions
 from dubclf.report.document import Block, Bullets, Line, say
 from dubclf.report.results import Results
 from dubclf.support.errors import listing, shorten
@@ -74,22 +72,20 @@ def _what_happened(found: list[Found]) -> Line:
 
 
 def _if_learned(alarm: StandingAlarm, results: Results) -> Line:
-    """If the model in use has learned from the batch: that, and the rollback to the latest one that has not."""
-    ids = {results.rows.ids[row] for row in np.flatnonzero(alarm.rows)}
-
-    def has_learned(predictions: Predictions) -> bool:
-        return not ids.isdisjoint(predictions.table["id"].to_pylist())
-
+    """If the model in use has learned from the batch: that, and the rollback to the one that was in use when it came."""
     history = results.history
-    if not (history.in_use and history.in_use.predictions and has_learned(history.in_use.predictions)):
+    if not (history.in_use and history.in_use.predictions):
+        return []
+    ids = {results.rows.ids[row] for row in np.flatnonzero(alarm.rows)}
+    if ids.isdisjoint(history.in_use.predictions.table["id"].to_pylist()):
         return []
     line = say(" The model in use has already learned from it.")
+    dataset = results.rows.manifest.dataset
+    first_exam = history.ledger.exams(dataset)[history.ledger.batches_under(dataset, alarm.number)[0]]
+    answers = history.tables.get(first_exam.answers or "") if first_exam.rows else None
     kept = KeptModels(results.layout.kept).by_key()
-    releases = history.ledger.releases()
-    for key in reversed(history.ledger.by_age()):
-        path = kept.get(key, {}).get(PREDICTIONS)
-        is_of_this_data = releases[key].about.dataset == results.rows.manifest.dataset
-        if is_of_this_data and path and path.exists() and not has_learned(Predictions.read(path, RESTORE)):
+    for key, release in history.ledger.releases().items():
+        if answers and release.about == answers.about and key in kept:
             return line + say(" `dubclf rollback {}` goes back to one that has not.", history.ledger.numbers()[key])
     return line
 
