@@ -138,6 +138,7 @@ def test_checking_a_few_rows_or_renaming_a_class_ends_no_alarm(project):
     project.set(data__aliases={"topic": {"возврат": "обмен"}}).run("train")
     assert "look like «обмен» are labelled «оплата»" in summary(project)
     assert "There is no batch 7" in project.refuse("correct", "--drop-batch", 7)
+    assert "whole first snapshot" in project.refuse("correct", "--drop-batch", 0)
 
 
 def test_a_review_moves_no_yardstick(project):

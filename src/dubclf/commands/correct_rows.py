@@ -68,6 +68,8 @@ def select_lines(lines: str, settings: DataSettings) -> Selection:
 
 def select_batch(number: int, settings: DataSettings) -> Selection:
     """The rows inside and outside the batch with this number in the summary, wherever they lie in the file."""
+    if number == 0:
+        raise UserError("Batch 0 is the whole first snapshot. If you mean all of it, name its lines instead.")
     ledger = read_history(DEFAULT_LAYOUT).ledger
     if ledger.latest_snapshot is None:
         raise UserError(f"No full run has recorded a batch yet. {RUN_AGAIN}")
