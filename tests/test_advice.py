@@ -77,7 +77,7 @@ def test_a_hundred_test_rows_lead_the_headline(project, test_rows, leads):
 @pytest.mark.parametrize(
     ("labels", "verdict", "cause"),
     [
-        (list(TOPICS), "made no clear difference", "the new ones are harder"),
+        (list(TOPICS), "made no clear difference", "the new or relabelled ones are right less often"),
         (["иное", "прочее"], "brings new classes, and left the others", "it counts иное, прочее too"),
     ],
 )

@@ -88,7 +88,7 @@ def test_a_first_run_is_not_examined_and_a_clean_batch_gives_the_plainest_figure
         project.write([*OLD, *NEW, twin, *unknown]).run("train")
         assert best(project)["exam"] == {"rows": 120, "accuracy": {"topic": pytest.approx(right / 120, abs=1e-4)}}
         assert (best(project)["bad_batch"], best(project)["held_back"]) == (None, None)
-    assert f"Of 120 new rows, the model that was in use got **{right / 120:.0%} right" in summary(project)
+    assert f"Of 120 new rows in batch 1, the model then in use got **{right / 120:.0%} right" in summary(project)
 
 
 def test_swapped_classes_are_named_and_held_back_however_many_such_batches_come(project):

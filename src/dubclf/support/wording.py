@@ -68,7 +68,7 @@ WORDING = {
     ),
     "checkpointing": "Still out of memory, so gradient checkpointing is now on. It is slower and learns the same.",
     # Models, and why one is held back.
-    "alarm_stands": "It has learned from batch {number}, which is a bad one.",
+    "alarm_stands": "The new one has learned from batch {number}, which is a bad one.",
     "file_shrank": (
         "The labels file has {rows:,} labelled rows, and had {rows_before:,} for the model in use. If it is only half"
         " copied, copy it again."

@@ -99,14 +99,14 @@ def exam_of_the_latest(results: Results) -> list[Line]:
         return [say("No earlier model could examine the latest rows, so their labels were taken on trust.")]
     shares = list(exam.accuracy.values())
     rows = plural(exam.rows, "Of {:,} new row", "Of {:,} new rows")
-    template = "{}, the model that was in use got **{:.0%} right before it had seen them** ({})."
+    template = "{} in batch {}, the model then in use got **{:.0%} right before it had seen them** ({})."
     if len(shares) == 1:
-        detail = rows_in_words(round(shares[0] * exam.rows))
+        detail = tr("{:,.0f} of them", shares[0] * exam.rows)
     elif len(shares) <= COLUMNS_NAMED:
         detail = ", ".join(f"{name}: {share:.0%}" for name, share in exam.accuracy.items())
     else:
         detail = tr("from {:.0%} to {:.0%}, by column", min(shares), max(shares))
-    return [say(template, rows, np.mean(shares), detail)]
+    return [say(template, rows, exam.number, np.mean(shares), detail)]
 
 
 def lost_history(results: Results) -> list[Line]:

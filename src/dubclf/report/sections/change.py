@@ -66,6 +66,8 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     headline = _verdict(results, change, bool(new_classes))
     on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
     headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
+    if change.high < 0 and not (results.held_back or results.alarms):
+        headline += say(" Its model is in use all the same, and `dubclf rollback` goes back.")
     if confounds := _what_else_changed(results, before, earlier):
         headline += say(" Not all of that is the data's doing: {}.", "; ".join(confounds))
 
@@ -130,8 +132,8 @@ def _why_the_cv_score_is_lower(results: Results, shared: Measures, added: Measur
     if added.mean_accuracy.value >= shared.mean_accuracy.value:
         return []
     template = (
-        " The CV score is {:.3f} lower than on those rows, as the new ones are harder ({:.0%} right, against {:.0%}). "
-        "Rows that `dubclf suggest` picks usually are."
+        " The CV score is {:.3f} lower than on those rows, as the new or relabelled ones are right less often ({:.0%}, "
+        "against {:.0%}). They may be harder, like those that `dubclf suggest` picks, or labelled in another way."
     )
     return say(template, gap, added.mean_accuracy.value, shared.mean_accuracy.value)
 
