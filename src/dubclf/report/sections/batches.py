@@ -72,7 +72,7 @@ def _what_happened(found: list[Found]) -> Line:
 
 
 def _if_learned(alarm: StandingAlarm, results: Results) -> Line:
-    """If the model in use has learned from the batch: that, and the rollback to the one that was in use when it came."""
+    """If the model in use has learned from the batch: that, and the rollback to the one from before it."""
     history = results.history
     if not (history.in_use and history.in_use.predictions):
         return []
