@@ -16,7 +16,7 @@ import dubclf
 from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
 from dubclf.classifiers.frozen import cache, features, layers, ridge
 from dubclf.classifiers.frozen.kind import Frozen
-from dubclf.classifiers.protocol import Examples, Task
+from dubclf.classifiers.protocol import TRIAL_TEXT, Examples, Task
 from dubclf.portable.schema import LabelColumn, Schema, Target
 from dubclf.support import checksums
 from dubclf.support.errors import UserError
@@ -34,12 +34,12 @@ def frozen(project, bert):
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """The texts that reach an encoder."""
+    """The rows' texts that reach an encoder."""
     seen = []
     encode = layers.LayerMeans.encode
 
     def record_and_encode(self, texts):
-        seen.extend(texts)
+        seen.extend(text for text in texts if text != TRIAL_TEXT)
         return encode(self, texts)
 
     monkeypatch.setattr(layers.LayerMeans, "encode", record_and_encode)
@@ -54,6 +54,16 @@ def test_a_texts_features_are_computed_once(frozen, encoded):
     assert frozen.score("frozen") > 0.7
     frozen.set(models__frozen__prefix="да ").fit("frozen")
     assert len(encoded) == 2 * 164
+
+
+def test_the_exam_finds_all_features_in_the_cache_and_loads_no_encoder(frozen, monkeypatch):
+    frozen.fit("frozen")
+    frozen.run("stage", "best")
+    frozen.write(messages(42)).fit("frozen")
+    monkeypatch.delattr(layers, "LayerMeans")
+    frozen.run("stage", "best")
+    frozen.run("stage", "report")
+    assert frozen.json("reports/final_best.json")["exam"]["rows"] == 8
 
 
 def test_the_cache_keeps_what_a_stopped_run_had_and_outlives_damage(frozen, encoded, monkeypatch):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from zipfile import BadZipFile
 
 from dubclf.classifiers.kinds import KINDS
+from dubclf.classifiers.protocol import TRIAL_TEXT
 from dubclf.portable.exported import EXPORTED, load_parts
 from dubclf.portable.saved import Saved, Scorer, damaged, open_saved
 from dubclf.support.checksums import CHECKSUMS, stamp
@@ -32,7 +33,7 @@ def load_model(saved: Saved, device: str) -> Scorer:
 
     try:
         model = load_parts(saved, load_one)
-        trial = model.scores([("а",) * len(saved.schema.text_columns)])
+        trial = model.scores([(TRIAL_TEXT,) * len(saved.schema.text_columns)])
         if any(trial[column.name].shape != (1, len(column.classes)) for column in saved.schema.columns):
             raise ValueError("its weights are for other classes")
         return model

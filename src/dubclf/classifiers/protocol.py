@@ -17,6 +17,9 @@ from dubclf.portable.text import Text
 from dubclf.support.language import plural, tr
 from dubclf.support.messages import Message
 
+# A model answers this when it is loaded, to show that it works.
+TRIAL_TEXT = "а"
+
 Problem = Literal["collapsed", "still improving", "truncated", "not finite"]
 EncoderUse = Literal["none", "frozen", "fine-tuned"]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.classifiers.frozen.features import Features
-from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Task
+from dubclf.classifiers.protocol import TRIAL_TEXT, FitLog, FromCheckpoint, Model, Task
 from dubclf.portable.kernel import KernelHead, joined_features
 from dubclf.portable.saved import Saved
 from dubclf.portable.schema import Schema, Scores
@@ -52,6 +52,8 @@ class Frozen(FromCheckpoint):
         )
         # Encoding the other folds' texts now means that only the first fit has to load the encoder.
         features.encoded(_halves([*task.train.texts, *task.upcoming]))
+        # With this in the cache, a later stage can load the model without the encoder.
+        features.encoded([TRIAL_TEXT])
         head = fit_head(joined_features(features, task.train.texts), task, self.class_weights, self.seed)
         return FrozenModel(features, head, task.schema), _encoding_log(features, task.train.texts)
 
@@ -79,7 +81,7 @@ class Frozen(FromCheckpoint):
 
     def try_out(self) -> None:
         features = Features(self.find_checkpoint(), self._encoder_settings, "cpu", cache=None)
-        features(["а"])
+        features([TRIAL_TEXT])
 
     def borrowed_files(self) -> dict[str, Path]:
         return {f"checkpoint/{name}": path for name, path in self.find_checkpoint().files.items()}
