@@ -84,8 +84,8 @@ def _if_learned(alarm: StandingAlarm, results: Results) -> Line:
     first_exam = history.ledger.exams(dataset)[history.ledger.batches_under(dataset, alarm.number)[0]]
     answers = history.tables.get(first_exam.answers or "") if first_exam.rows else None
     kept = KeptModels(results.layout.kept).by_key()
-    for key, release in history.ledger.releases().items():
-        if answers and release.about == answers.about and key in kept:
+    for key, release in reversed(history.ledger.releases().items()):
+        if answers and release.about.digest == answers.about.digest and key in kept:
             return line + say(" `dubclf rollback {}` goes back to one that has not.", history.ledger.numbers()[key])
     return line
 
