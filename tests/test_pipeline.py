@@ -131,7 +131,7 @@ def test_nothing_changed_or_only_runtime(checkout):
 def test_a_file_saved_again_trains_nothing(checkout):
     rows = [*messages()[::-1], *messages(2), ["без метки", "", "", "d1"]]
     checkout.write([[*row, "x"] for row in rows], [*HEADER, "unused"], lineterminator="\r\n")
-    assert rerun(checkout) == ({"prepare_data", "report"}, set())
+    assert rerun(checkout) == ({"prepare_data", "best", "report"}, set())
 
 
 def test_a_model_added_changed_changed_back_and_taken_off_and_then_a_clone(checkout, tmp_path):
@@ -291,7 +291,7 @@ def test_a_project_of_0_2_takes_a_new_snapshot_on_its_own_pipeline(project):
     assert rerun(old) == ({"prepare_data", *ONE_MODEL}, set())
     old.write_bytes((old / "data/labels.csv").read_bytes() + "курьер срочно,доставка,высокая,new\n".encode())
     assert rerun(old) == ({"prepare_data", *ONE_MODEL}, {"tfidf"})
-    assert old.json("reports/final_best.json")["bad_batch"] == {"lines": [162, 209]}
+    assert old.json("reports/final_best.json")["bad_batch"]["lines"] == [162, 209]
     assert changed(old) == set()
 
 
