@@ -60,20 +60,31 @@ def test_deleting_rows_that_were_dropped_is_no_cut(guarded):
     assert ("Held back" in output, "half copied" in output) == (False, False)
 
 
-def test_small_losses_add_up(guarded, monkeypatch):
-    """At each step the model goes wrong on two more rows, which alone is within the noise."""
-    rows = messages(75)
-    topic_of = {text: topic for text, topic, *_ in rows}
+def answer_wrongly(monkeypatch, rows, wrong_rows):
+    """Have every linear model answer just these of the rows wrongly."""
+    answers = {text: topic for text, topic, *_ in rows} | {text: NEXT_TOPIC[topic] for text, topic, *_ in wrong_rows}
 
     def scores(model, texts):
-        answers = [NEXT_TOPIC[topic_of[text]] if text in wrong else topic_of.get(text) for (text,) in texts]
-        return {"topic": model.schema.columns[0].encode(answers).astype(float)}
+        return {"topic": model.schema.columns[0].encode([answers.get(text) for (text,) in texts]).astype(float)}
 
     monkeypatch.setattr(LinearModel, "scores", scores)
+
+
+def test_small_losses_add_up(guarded, monkeypatch):
+    """At each step the model goes wrong on four more rows, which alone is within the noise."""
+    rows = messages(75)
     held = []
     for step in range(3):
-        wrong = {text for text, *_ in rows[: 8 * step : 4]}
+        answer_wrongly(monkeypatch, rows, rows[: 16 * step : 4])
         held.append("Held back" in choose(guarded.write(rows).set(models__tfidf__c=1 + step)))
     assert held == [False, False, True]
     guarded.run("stage", "report")
     assert best(guarded)["held_back"].startswith("Small losses have added up")
+
+
+def test_five_rows_lost_and_none_won_are_no_clear_loss(guarded, monkeypatch):
+    rows = messages(75)
+    for step in range(2):
+        answer_wrongly(monkeypatch, rows, rows[: 20 * step : 4])
+        assert "Held back" not in choose(guarded.write(rows).set(models__tfidf__c=1 + step))
+    assert guarded.score("tfidf") < 0.99

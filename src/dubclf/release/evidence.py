@@ -84,4 +84,6 @@ def _loss(pairing: Pairing | None, share_withdrawn: float) -> Comparison | None:
     old, new = pairing.measure()
     loss = old.score - new.score
     excused = COST_OF_ROWS * (1 - old.score.value) * share_withdrawn
-    return Comparison(len(pairing.groups), loss.value, loss.margin, excused)
+    rows = len(pairing.groups)
+    # Yates's continuity correction. Without it, four rows lost and none won would pass for a clear loss.
+    return Comparison(rows, loss.value, loss.margin + 1 / rows, excused)
