@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from dubclf.analysis import stacking
 from dubclf.portable.ngrams import LinearModel
 from support import FILLERS, TOPICS, messages
 from test_daily import NEXT_TOPIC, best, uneven, worsen
@@ -88,3 +89,12 @@ def test_five_rows_lost_and_none_won_are_no_clear_loss(guarded, monkeypatch):
         answer_wrongly(monkeypatch, rows, rows[: 20 * step : 4])
         assert "Held back" not in choose(guarded.write(rows).set(models__tfidf__c=1 + step))
     assert guarded.score("tfidf") < 0.99
+
+
+def test_a_rollback_outlasts_a_new_version_of_the_stack(guarded, monkeypatch):
+    choose(guarded.set(best__stack=True).write(uneven(60)))
+    choose(guarded.write(uneven(70)))
+    guarded.run("rollback")
+    monkeypatch.setattr(stacking, "VERSION", stacking.VERSION + 1)
+    assert "Held back" in choose(guarded)
+    assert "Held back" not in choose(guarded.write(uneven(80)))

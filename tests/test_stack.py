@@ -47,15 +47,15 @@ def labels(classes, seed=0, shares=None):
 
 
 # What each way of fitting gives at this `stacking.VERSION`, for single-label columns and for multi-label ones.
-FIXED_VERSION = 1
+FIXED_VERSION = 2
 FIXED = {
     (fit_stack, None): {
         "members": ["warped", "plain"],
         "weights": [0.7644, 0.3215],
         "temperature": 1.543,
-        "shift": [0.0, 0.9086, 1.7967, 2.5443],
-        "score": 0.7222,
-        "confidence": 0.7287,
+        "shift": [0.0, 0.8304, 1.642, 2.3252],
+        "score": 0.7331,
+        "confidence": 0.7373,
     },
     (fit_stack, "|"): {
         "members": ["warped", "plain"],

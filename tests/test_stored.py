@@ -41,7 +41,7 @@ def test_a_rerun_trains_nothing_and_keeps_the_rollback_the_alarm_and_the_hand_wo
     assert final["bad_batch"]["lines"] == BAD_LINES
     for key in ("held_back", "rows"):
         assert final[key] == before[key]
-    assert final["score"] == pytest.approx(before["score"])
+    assert old.score("tfidf") == pytest.approx(before["score"])
     assert final["test"]["rows"] == before["test"]["rows"]
     assert final["in_use"].keys() == before["in_use"].keys()
     assert "On the 159 rows that it shares with the previous one" in old.text("reports/summary.md")
@@ -73,12 +73,14 @@ def test_the_history_of_a_later_commit_is_taken_up_though_the_ledger_began_on_an
 
 def test_the_kept_models_keep_their_numbers(old):
     old.run("train")
-    old.run("promote")
-    assert old.run("history").out.splitlines()[3].endswith("<- in use")
     old.run("rollback", 2)
     assert old.json("models/best/train_config.json")["data"]["rows"] == 139
+    old.run("rollback", 4)
+    assert old.run("history").out.splitlines()[3].endswith("<- in use")
     old.run("rollback", 3)
     assert_predicts("models/best", EXPECTED["project"])
+    old.run("promote")
+    assert old.run("history").out.splitlines()[3].split()[0] == "5"
 
 
 def test_a_new_snapshot_trains_in_the_old_folds_and_gets_the_next_number(old):

@@ -28,12 +28,14 @@ from dubclf.portable.calibration import Calibrated, Calibration, Calibrations, c
 from dubclf.portable.schema import Answers, Floats, Ints, LabelColumn, Schema, Scores, Target, Targets
 
 # Part of a stack's key. Raise it whenever the same members' scores come to give another stack or calibration.
-VERSION = 1
+VERSION = 2
 
-# What one more member, or a shift towards rare classes, must add to the score to be kept.
+# What one more member must add to the score to be kept.
 LEAST_GAIN = 0.002
-# The strengths of that shift that are tried. At 1, a class ten times as rare has its probability multiplied by ten.
-SHIFT_STRENGTHS = (0.25, 0.5, 0.75, 1.0)
+# The shifts towards rare classes that are tried. At 1, a class ten times as rare has its probability multiplied by ten.
+SHIFT_STRENGTHS = (0.0, 0.25, 0.5, 0.75, 1.0)
+# A strength that scores this much less than another has 1/e of its weight.
+SHIFT_TOLERANCE = 0.01
 
 # Each model's raw scores, by its name.
 Members = dict[str, Scores]
@@ -169,7 +171,7 @@ def _with_nesting(
 def _with_decision_rules(calibrations: Calibrations, scores: Scores, truth: Targets) -> Calibrations:
     """The calibrations, with the rules that pick labels from probabilities tuned for F1. No probability changes.
 
-    A multi-label column gets a threshold for each class, and a single-label one may get a shift towards rare classes.
+    A multi-label column gets a threshold for each class, and a single-label one a shift towards rare classes.
     A parent column needs no rule, since it follows its child.
     """
     probabilities = calibrate(calibrations, scores).probabilities
@@ -189,28 +191,23 @@ def _with_decision_rules(calibrations: Calibrations, scores: Scores, truth: Targ
     return tuned
 
 
-def _fit_shift(column: str, probabilities: Floats, calibrations: Calibrations, truth: Targets) -> list[float] | None:
-    """What to add to each class's log-probability before the highest is picked, or None if no shift is worth it.
+def _fit_shift(column: str, probabilities: Floats, calibrations: Calibrations, truth: Targets) -> list[float]:
+    """What to add to each class's log-probability before the highest is picked.
 
     This is post-hoc logit adjustment. Macro-F1 counts a rare class as much as a common one, so favouring rare classes
     can raise it. A shift is judged on this column and on its parents, whose labels move with this column's.
     """
 
-    def score_with(shift: list[float] | None) -> float:
-        labels = (probabilities * np.exp(shift or 0)).argmax(axis=1)
+    def score_with(shift: Floats) -> float:
+        labels = (probabilities * np.exp(shift)).argmax(axis=1)
         answers = _answers_with_parents(column, labels, calibrations, truth)
         return score({name: truth[name] for name in answers}, answers)
 
     rarity = _log_rarity(truth[column])
-    best_shift = None
-    best_score = score_with(None)
-    for strength in SHIFT_STRENGTHS:
-        shift = np.round(strength * rarity, 4).tolist()
-        penalised_score = score_with(shift) - LEAST_GAIN
-        if penalised_score > best_score:
-            best_shift = shift
-            best_score = penalised_score
-    return best_shift
+    scores = np.array([score_with(strength * rarity) for strength in SHIFT_STRENGTHS])
+    # The best strength jumps about from one snapshot to the next. A mean of the good ones is steadier.
+    strength = np.average(SHIFT_STRENGTHS, weights=np.exp(scores / SHIFT_TOLERANCE))
+    return np.round(strength * rarity, 4).tolist()
 
 
 def _log_rarity(target: Target) -> Floats:

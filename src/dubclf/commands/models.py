@@ -81,7 +81,7 @@ def promote() -> None:
         if ranking is None or not ranking.key or (past.in_use and past.in_use.release.key == ranking.key):
             raise UserError("No model is held back. `dubclf history` lists the kept ones.")
         choice = named_in(ranking, run)
-        if choice is None or choice.key(past.ledger) != ranking.key:
+        if choice is None or choice.key != ranking.key:
             raise UserError(f"The rows or models have changed since the latest run. {RUN_AGAIN}")
         alarmed = [alarm.number for alarm in standing_alarms(past, run.origins)]
         if alarmed:

@@ -18,7 +18,7 @@ from dubclf.release.alarms import standing_alarms
 from dubclf.release.candidate import Candidate, try_earlier_model, write_candidate
 from dubclf.release.choice import Choice, choose
 from dubclf.release.current import Joined, Ranking, Unranked, best_settings, shelve_others, standing
-from dubclf.release.decision import Decision, Evidence, Refusal, decide
+from dubclf.release.decision import ROLLED_BACK, Decision, Evidence, Refusal, decide
 from dubclf.release.events import Mark, ScoredModel
 from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
 from dubclf.release.exams import examine_batches
@@ -61,15 +61,19 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
     """The evidence for `decide`, and the answers of the model in use for the test rows if it was asked for them."""
     guard_is_on = best_settings(run.params).guard
     in_use = history.in_use
+    refusal = history.refusal
+    # A rollback outlasts an upgrade that fits the stack anew.
+    if refusal and ROLLED_BACK in refusal.reasons and refusal.key in choice.former_keys():
+        refusal = Refusal(key=choice.key, reasons=refusal.reasons)
     # Measuring loads the model in use, which takes seconds. It is skipped where nothing could hold the candidate.
-    could_be_held = not run.quick and (guard_is_on or history.refusal is not None)
+    could_be_held = not run.quick and (guard_is_on or refusal is not None)
     if in_use is None or in_use.release.key == candidate.release.key or not could_be_held:
-        return Evidence(guard_is_on, history.refusal), None
+        return Evidence(guard_is_on, refusal), None
     in_use_trial = try_earlier_model(in_use, run)
     answers = choice.winner.oof.predicted
     evidence = Evidence(
         guard_is_on,
-        history.refusal,
+        refusal,
         alarms=tuple(alarm.number for alarm in standing_alarms(history, run.origins)),
         on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial, run.origins),
         on_shared_rows=compare_on_shared_rows(answers, in_use.predictions, run.origins),

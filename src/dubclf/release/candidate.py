@@ -36,7 +36,7 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
     trial = _trial(draft, run)
     test = trial.scorecard() if trial else None
 
-    key = choice.key(history.ledger)
+    key = choice.key
     in_use = history.in_use
     about = Answered(
         name=winner.name,

@@ -1,6 +1,8 @@
 """Which model, or stack of models, this run would put in models/best."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 
 from dubclf.analysis import stacking
@@ -15,7 +17,6 @@ from dubclf.fits.records import CvRecord, Provenance
 from dubclf.fits.run import Run
 from dubclf.fits.stack import Method, fitted_stack
 from dubclf.release.current import BestSettings, Ranking, best_settings, find_record, is_whole
-from dubclf.release.ledger import Ledger
 from dubclf.support.checksums import copy_files, seal
 from dubclf.support.files import digest, read_json, write_json
 from dubclf.support.messages import Message, message, verbatim
@@ -57,15 +58,34 @@ class Choice:
     def contenders(self) -> list[Contender]:
         return [*self.models, self.joined] if self.joined else self.models
 
-    def key(self, ledger: Ledger) -> str:
+    @property
+    def key(self) -> str:
         """The key of the model that it makes: a digest of its members, and of how they are joined and calibrated."""
         sources = [*self.winner.sources, *(self.root.sources if self.root else [])]
-        # dubclf 0.2 had version 1 of the stack. Its models keep their keys, and so their numbers and refusals.
-        key_in_format_2 = digest(self.winner.name, [source.key_in_format_2 for source in sources])
-        if stacking.VERSION == 1 and ledger.mentions(key_in_format_2):
-            return key_in_format_2
-        members = [(source.name, source.key) for source in sources]
-        return digest(members, self.winner.method, stacking.VERSION)
+        return _key(sources, self.winner.method, stacking.VERSION)
+
+    def former_keys(self) -> Iterator[str]:
+        """Every key that an earlier version of the stack could have given to its choice among these same models."""
+        for title, sources, method in self._possible_winners():
+            yield digest(title.english, [source.key_in_format_2 for source in sources])
+            for version in range(1, stacking.VERSION):
+                yield _key(sources, method, version)
+
+    def _possible_winners(self) -> Iterator[tuple[Message, list[Provenance], Method | None]]:
+        """Each one's title, the sources of its members and then of its root, and how its members are joined."""
+        root = self.root.sources if self.root else []
+        if self.root:
+            yield self.root.title, root + root, None
+        if self.joined and self.joined.method == "blend":
+            yield self.joined.title, self.joined.sources, "blend"
+        elif self.joined:
+            for size in range(1, len(self.models) + 1):
+                for members in permutations([model.sources[0] for model in self.models], size):
+                    yield joint_title([member.name for member in members], is_stack=True), [*members, *root], "stack"
+
+
+def _key(sources: list[Provenance], method: Method | None, stack_version: int) -> str:
+    return digest([(source.name, source.key) for source in sources], method, stack_version)
 
 
 def choose(records: list[CvRecord], run: Run) -> Choice:

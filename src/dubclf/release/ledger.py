@@ -58,11 +58,6 @@ class Ledger(Record):
         """The latest that left this model in use. Its refusal stands for as long as the model does."""
         return next((outcome for outcome in reversed(self.outcomes) if outcome.in_use.key == key), None)
 
-    def mentions(self, key: str) -> bool:
-        """Whether this model has been in use, or been refused."""
-        refused = [outcome.refusal.key for outcome in self.outcomes if outcome.refusal]
-        return key in self.releases() or key in refused
-
     def releases(self) -> dict[str, Release]:
         """Every model that has been in use, by its key. The one that was in use last comes last."""
         releases: dict[str, Release] = {}
