@@ -40,7 +40,7 @@ from pathlib import Path
 
 from dubclf.commands.correct_rows import Selection, labels_of, select_batch, select_lines
 from dubclf.dataset.cells import list_items
-from dubclf.dataset.checked import CORRECTIONS, find_test_file, save_table, whole_rows
+from dubclf.dataset.checked import CORRECTIONS, find_test_file, read_whole, save_table
 from dubclf.dataset.corrections import (
     Correction,
     check_verdict,
@@ -139,7 +139,9 @@ def changes_from_table(file: Path, settings: DataSettings) -> Changes:
     error lists the faulty rows so that they can be mended in one go. A text that the labels file lacks is no fault:
     its verdict is recorded with a warning, and applies if the text appears later.
     """
-    filled_rows = read_verdicts(file, settings)
+    filled_rows, warnings = read_verdicts(file, settings)
+    for warning in warnings:
+        warn(str(warning))
     if not filled_rows:
         return Changes()
     # The labels file as the collector wrote it, with no correction applied. Naming the table's texts brings in their
@@ -153,7 +155,7 @@ def changes_from_table(file: Path, settings: DataSettings) -> Changes:
     faults = []
     for row in filled_rows:
         try:
-            if row.cells.get(PURPOSE_COLUMN) == TEST_PURPOSE:
+            if row.cells.get(PURPOSE_COLUMN, "").casefold() == TEST_PURPOSE:
                 test_row = _as_test_row(row, readers, entry_by_text.get(row.key))
                 # In a sample, `drop` only means that the text is not to become a test row.
                 if test_row.verdict != "drop":
@@ -232,7 +234,7 @@ def _changes_from_dropping(selection: Selection, settings: DataSettings) -> Chan
 def _changes_from_keeping(selection: Selection, settings: DataSettings) -> Changes:
     note(f"Accepting {count(len(selection.inside), 'row')}, up to line {selection.inside[-1].line}.")
     # A label that the person has already fixed or dropped, one by one, stays as they left it.
-    judged = {(old.key, old.column) for old in read_corrections(settings) if old.verdict != "keep"}
+    judged = {(old.key, old.column) for old in read_corrections(settings).rows if old.verdict != "keep"}
     keeps = [keep for keep in selection.keeps() if (keep.key, keep.column) not in judged]
     return Changes(_corrections_with(keeps, settings, withdrawn=selection.drops_to_take_back()))
 
@@ -249,7 +251,7 @@ def _corrections_with(
     this way held a label that someone typed, so a warning names it.
     """
     # Two corrections are equal if their text, column, verdict and label are, wherever they were read from.
-    recorded = read_corrections(settings)
+    recorded = read_corrections(settings).rows
     remaining = [correction for correction in recorded if correction not in withdrawn]
     merged = merge_corrections(remaining, verdicts)
     standing = set(merged)
@@ -289,7 +291,7 @@ def _read_test_table(path: Path, settings: DataSettings) -> TestTable:
     names = {name_key(name): name for name in settings.columns}
     return [
         {names.get(name_key(name), name): _as_csv_cell(cell) for name, cell in row.cells.items()}
-        for row in whole_rows(path, settings.text)
+        for row in read_whole(path, settings.text).rows
     ]
 
 

@@ -29,6 +29,8 @@ def evaluate(file: Path, model: Path, as_json: bool) -> None:
             settings = project_settings
         project_rows = read_rows(DEFAULT_LAYOUT.processed)
     test = read_scored_rows(file, settings)
+    for warning in test.warnings:
+        warn(str(warning))
     if not test.texts:
         raise UserError(f"{file} has no rows with a text and a label.")
     trial = Trial(model, test, project_rows, "auto", None)

@@ -9,7 +9,7 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.repro import start_git
 from dubclf.reading.files import open_table
-from dubclf.support.console import note
+from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import write_bytes, write_text
 from dubclf.support.params import parse, parse_params
@@ -80,7 +80,10 @@ def _columns_of(source: Path, text: list[str], labels: list[str], group: str | N
     if group:
         named.append(group)
     with open_table(source, named) as table:
-        return guess_columns(table, text, labels, group, no_group)
+        columns = guess_columns(table, text, labels, group, no_group)
+    for warning in table.warnings:
+        warn(str(warning))
+    return columns
 
 
 def _params_text(data_block: str, models: list[str], language: str) -> str:

@@ -116,7 +116,7 @@ def _labels_sheet(labels: pd.DataFrame, results: Results, settings: DataSettings
     similar_texts = SimilarTexts([" ".join(text) for text in rows.texts])
     columns = {column.name: column for column in rows.schema.columns}
     # Verdicts that were recorded since the last run are not in its results.
-    corrections = read_corrections(settings)
+    corrections = read_corrections(settings).rows
     settled_cells = {(old.key, old.column) for old in corrections if not old.label or old.verdict == "fix"}
     seen_labels = {(old.key, old.column, old.label) for old in corrections}
     sheet: Sheet = []

@@ -30,10 +30,11 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     The collector's rows are corrected first. Then the twins of test rows are set aside, conflicts are settled, and
     rare classes are taken out. It is an error if no row is left.
     """
-    corrections = read_corrections(settings)
+    corrections, table_warnings = read_corrections(settings)
     test_file = find_test_file()
     test = read_scored_rows(test_file, settings) if test_file else ScoredRows()
     snapshot = read_snapshot(content, settings, corrected={correction.key for correction in corrections})
+    snapshot.warnings += [*table_warnings, *test.warnings]
     test.rows_in_file = len(snapshot.entries)
     if test.texts:
         snapshot.checked.agreement = _agreement_with_collector(snapshot, test)

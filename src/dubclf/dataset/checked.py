@@ -1,14 +1,17 @@
 """data/checked, the tables that a person has checked. No change to one is made without a backup."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from dubclf.reading.files import open_table
+from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_bytes, write_text
 from dubclf.support.layout import CHECKED
+from dubclf.support.messages import Message
 from dubclf.support.spreadsheet import as_typed, csv_bytes
 
 CORRECTIONS = CHECKED / "corrections.csv"
@@ -21,8 +24,14 @@ GITIGNORE = "*\n!.gitignore\n"
 class NamedRow:
     """A row with its cells by column name."""
 
-    line: int
+    # Its file and row, for messages.
+    place: str
     cells: dict[str, str]
+
+
+class WholeTable(NamedTuple):
+    rows: list[NamedRow]
+    warnings: list[Message]
 
 
 def provide_folder(project: Path = Path()) -> None:
@@ -40,20 +49,25 @@ def find_test_file() -> Path | None:
     return paths[0] if paths else None
 
 
-def whole_rows(path: Path, required: Sequence[str]) -> Iterator[NamedRow]:
-    """Every row of a person's table. Their work may lose no row, so a broken one is refused once the rest are read.
+def read_whole(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> WholeTable:
+    """Every row of a person's table, on all its worksheets. Their work may lose no row, so a broken one is refused.
 
-    The `required` columns are named as given here, however the file spells them.
+    The `required` and `optional` columns are named as given here, however the file spells them.
     """
-    with open_table(path, required) as table:
+    with open_table(path, required, every_sheet=True) as table:
+        present = set(map(name_key, table.header))
+        known = [*required, *(name for name in optional if name_key(name) in present)]
         names = list(table.header)
-        for name, position in zip(required, table.positions(required), strict=True):
+        for name, position in zip(known, table.positions(known), strict=True):
             names[position] = name
-        for row in table.rows:
-            yield NamedRow(row.line, dict(zip(names, map(as_typed, row.cells), strict=True)))
+        rows = [
+            NamedRow(f"{table.source}, row {row.line}", dict(zip(names, map(as_typed, row.cells), strict=True)))
+            for row in table.rows
+        ]
     for fault in table.faults:
         if fault.loses_a_row:
             raise UserError(f"{path}, {fault.place}: {fault.reason}. Mend that row and run again.")
+    return WholeTable(rows, table.warnings)
 
 
 def save_table(path: Path, header: list[str], rows: list[dict[str, str]], replaces: Path | None = None) -> None:

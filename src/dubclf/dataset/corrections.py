@@ -5,16 +5,20 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from dubclf.dataset.checked import CORRECTIONS, save_table, whole_rows
+from dubclf.dataset.checked import CORRECTIONS, read_whole, save_table
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, listing, shorten
+from dubclf.support.messages import Message
 
 COLUMNS = ["text", "column", "verdict", "label"]
+# What else a review sheet tells about a row.
+SHEET_COLUMNS = ["given", "сейчас", "purpose", "group"]
 # Each verdict with its Russian.
 VERDICTS = {"fix": "исправить", "keep": "оставить", "drop": "удалить"}
 VERDICT_BY_WORD = {word: verdict for verdict, russian in VERDICTS.items() for word in (verdict, russian)}
@@ -102,11 +106,18 @@ class Correction:
         return same_label or not self.label or not earlier.label
 
 
-def read_verdicts(path: Path, settings: DataSettings) -> list[Correction]:
+class Verdicts(NamedTuple):
+    rows: list[Correction]
+    # About the table that they were read from.
+    warnings: list[Message]
+
+
+def read_verdicts(path: Path, settings: DataSettings) -> Verdicts:
     """The rows of a table that have a verdict or a label. They are not yet checked."""
     label_columns = {name_key(name): name for name in settings.labels}
+    table = read_whole(path, COLUMNS, optional=[*SHEET_COLUMNS, *_names_of_second_half(settings)])
     verdicts = []
-    for row in whole_rows(path, COLUMNS):
+    for row in table.rows:
         cells = row.cells
         if not (cells["verdict"] or cells["label"]):
             continue
@@ -115,16 +126,21 @@ def read_verdicts(path: Path, settings: DataSettings) -> list[Correction]:
         # The only label column need not be named, but a `drop` with no column means the whole row.
         if not column and verdict != "drop" and len(label_columns) == 1:
             column = settings.labels[0]
-        place = f"{path}, row {row.line}"
-        verdicts.append(Correction(_text_in(cells, settings), column, verdict, cells["label"], place, cells))
-    return verdicts
+        verdicts.append(Correction(_text_in(cells, settings), column, verdict, cells["label"], row.place, cells))
+    return Verdicts(verdicts, table.warnings)
+
+
+def _names_of_second_half(settings: DataSettings) -> list[str]:
+    if len(settings.text) == 1:
+        return []
+    return [name for name in (TEXT_FIELDS[1], "text_2", "text2", settings.text[1]) if name not in COLUMNS]
 
 
 def _text_in(cells: dict[str, str], settings: DataSettings) -> Text:
     """The row's text. A pair's second half has a column of its own, or follows the first in its cell."""
     if len(settings.text) == 1:
         return (cells["text"],)
-    for name in (TEXT_FIELDS[1], "text_2", "text2", settings.text[1]):
+    for name in _names_of_second_half(settings):
         if name in cells:
             return cells["text"], cells[name]
     first, _, second = cells["text"].partition(PAIR_SEPARATOR)
@@ -146,12 +162,12 @@ def check_verdict(correction: Correction) -> None:
         raise correction.refusal("a `fix` needs the right class under `label`.")
 
 
-def read_corrections(settings: DataSettings) -> list[Correction]:
+def read_corrections(settings: DataSettings) -> Verdicts:
     """The recorded verdicts. A person may have edited them, so each is checked."""
-    corrections = read_verdicts(CORRECTIONS, settings) if CORRECTIONS.exists() else []
-    for correction in corrections:
+    recorded = read_verdicts(CORRECTIONS, settings) if CORRECTIONS.exists() else Verdicts([], [])
+    for correction in recorded.rows:
         check_verdict(correction)
-    return corrections
+    return recorded
 
 
 def merge_corrections(recorded: list[Correction], new: list[Correction]) -> list[Correction]:
@@ -176,5 +192,5 @@ def save_corrections(corrections: list[Correction], settings: DataSettings) -> N
         rows.append(correction.cells | dict(zip(header, values, strict=True)))
     if CORRECTIONS.exists():
         # Rows with no verdict yet are someone's notes.
-        rows += [row.cells for row in whole_rows(CORRECTIONS, COLUMNS) if not row.cells["verdict"]]
+        rows += [row.cells for row in read_whole(CORRECTIONS, COLUMNS).rows if not row.cells["verdict"]]
     save_table(CORRECTIONS, header, rows)

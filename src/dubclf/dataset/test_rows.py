@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import Field
+
 from dubclf.dataset.columns import pick_columns
 from dubclf.dataset.labels import NONE_KEY, ClassReader
 from dubclf.dataset.settings import DataSettings
@@ -12,6 +14,7 @@ from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.files import open_table
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, listing
+from dubclf.support.messages import Message
 from dubclf.support.records import Record
 from dubclf.support.spreadsheet import as_typed
 
@@ -36,6 +39,8 @@ class ScoredRows(Record):
     rows_in_file: int = 0
     # The texts that a verdict drops, and that the labels file no longer has.
     dropped_and_gone: int = 0
+    # About the table that they were read from.
+    warnings: list[Message] = Field(default=[], exclude=True)
 
     @property
     def resampled_by(self) -> list[str]:
@@ -80,7 +85,7 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
 
     It is read as the labels file is, but may lack the group, and all label columns but one.
     """
-    with open_table(path, settings.text) as table:
+    with open_table(path, settings.text, every_sheet=True) as table:
         settings = _for_columns_in(table.header, settings)
         readers = [ClassReader.for_column(name, settings) for name in settings.labels]
         scored = ScoredRows(labels={name: [] for name in settings.labels})
@@ -96,6 +101,8 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
     broken = [f"{fault.place}: {fault.reason}" for fault in table.faults if fault.loses_a_row]
     if broken:
         raise UserError(f"{path} has broken rows, and a score of the others could mislead. {listing(broken, 3)}.")
+    # A person may leave any label out, and the group of a text of their own.
+    scored.warnings = [warning for warning in table.warnings if warning.id != "column_emptied"]
     return scored
 
 

@@ -36,14 +36,17 @@ def parse_table(path: Path, content: bytes, required: Sequence[str]) -> Table:
 
 
 @contextmanager
-def open_table(path: Path, required: Sequence[str] = ()) -> Iterator[Table]:
-    """As `parse_table`, but in the same memory whatever the size of the file. The path `-` is standard input."""
+def open_table(path: Path, required: Sequence[str] = (), every_sheet: bool = False) -> Iterator[Table]:
+    """As `parse_table`, but in the same memory whatever the size of the file. The path `-` is standard input.
+
+    Of a workbook, one sheet is read unless `every_sheet` is asked for. Rows of several sheets can share a line number.
+    """
     if path == STANDARD_INPUT:
         yield _read_text(Path("standard input"), sys.stdin.buffer, required, suffix=".txt")
         return
     _check_file(path)
     with path.open("rb") as stream:
-        yield _read(path, stream, required)
+        yield _read(path, stream, required, every_sheet)
 
 
 def _check_file(path: Path) -> None:
@@ -54,12 +57,12 @@ def _check_file(path: Path) -> None:
         raise UserError(f"{path} is {size / 1024**3:.1f} GB, over the limit of 2 GB. Split it, or take a part.")
 
 
-def _read(path: Path, stream: BinaryIO, required: Sequence[str]) -> Table:
+def _read(path: Path, stream: BinaryIO, required: Sequence[str], every_sheet: bool = False) -> Table:
     suffix = path.suffix.lower()
     if suffix in UNREAD_FORMATS:
         raise UserError(f"{path}: {suffix} files are not read. Save it as .csv, .xlsx, .jsonl or .parquet.")
     if suffix in (".xlsx", ".xlsm"):
-        return read_workbook(path, stream, required)
+        return read_workbook(path, stream, required, every_sheet)
     if suffix == ".parquet":
         return read_parquet(path, stream, required)
     return _read_text(path, stream, required, suffix)

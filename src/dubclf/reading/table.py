@@ -81,6 +81,13 @@ class Table:
     text_name: str | None = None
     # The letters of the longest whole row so far.
     longest_row: int = 0
+    # Where several worksheets are read: the title of the one that the latest row came from.
+    sheet: str | None = None
+
+    @property
+    def source(self) -> str:
+        """Where the latest row came from, for messages."""
+        return f"{self.path} [{self.sheet}]" if self.sheet else str(self.path)
 
     def positions(self, columns: Sequence[str]) -> list[int]:
         """Where each of these columns stands in a row. One that is missing, or there twice, is refused."""

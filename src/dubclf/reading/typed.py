@@ -47,18 +47,57 @@ class _Sheet(NamedTuple):
     rest: Iterator[Row]
 
 
-def read_workbook(path: Path, stream: BinaryIO, required: Sequence[str]) -> Table:
-    """The first sheet that has the required columns, or else the first that has anything."""
+def read_workbook(path: Path, stream: BinaryIO, required: Sequence[str], every_sheet: bool) -> Table:
+    """The first sheet that has the required columns, or `every_sheet` that has. Failing that, the first filled one."""
     sheets = list(_filled_sheets(path, stream, required))
     if not sheets:
         raise empty_file(path)
     fitting = [sheet for sheet in sheets if sheet.header.rank.names_required]
-    sheet = (fitting or sheets)[0]
+    if not fitting:
+        return _as_table(path, sheets[0], required)
+    if every_sheet and len(fitting) > 1:
+        table = _one_after_another({sheet.title: _as_table(path, sheet, required) for sheet in fitting}, required)
+    else:
+        table = _as_table(path, fitting[0], required)
+        if len(fitting) > 1:
+            table.warnings.append(
+                message("several_sheets", path=str(path), sheets=len(fitting), sheet=fitting[0].title)
+            )
+    for sheet in sheets:
+        names = {name_key(cell) for row in sheet.top[: sheet.header.row_index + 1] for cell in row.cells}
+        missing = [name for name in required if name_key(name) not in names]
+        # A sheet that has none of the columns is about something else.
+        if every_sheet and sheet not in fitting and 0 < len(missing) < len(required):
+            table.warnings.append(message("sheet_left_out", path=str(path), sheet=sheet.title, missing=missing))
+    return table
+
+
+def _as_table(path: Path, sheet: _Sheet, required: Sequence[str]) -> Table:
     header_index = sheet.header.row_index
     table = start_table(path, [row.cells for row in sheet.top], header_index, required)
-    if len(fitting) > 1:
-        table.warnings.append(message("several_sheets", path=str(path), sheets=len(fitting), sheet=sheet.title))
     table.rows = under_header(table, chain(sheet.top[header_index + 1 :], sheet.rest), required, exact_width=False)
+    return table
+
+
+def _one_after_another(sheets: dict[str, Table], required: Sequence[str]) -> Table:
+    """One table with the columns and the rows of all these, which are given by their titles."""
+    names: dict[str, str] = {}
+    for sheet in sheets.values():
+        sheet.positions(required)
+        for name in sheet.header:
+            names.setdefault(name_key(name), name)
+    table = Table(next(iter(sheets.values())).path, list(names.values()))
+
+    def rows() -> Iterator[Row]:
+        for title, sheet in sheets.items():
+            table.sheet = title
+            for row in sheet.rows:
+                cells = dict(zip(map(name_key, sheet.header), row.cells, strict=True))
+                yield Row(row.line, [cells.get(key, "") for key in names])
+            table.faults += sheet.faults
+            table.warnings += sheet.warnings
+
+    table.rows = rows()
     return table
 
 

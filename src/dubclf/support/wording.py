@@ -38,6 +38,7 @@ WORDING = {
         " be cut short."
     ),
     "several_sheets": "{path}: {sheets} sheets have these columns, and only {sheet!r} was read.",
+    "sheet_left_out": "{path}: the sheet {sheet!r} was not read, as it has no column {missing}.",
     "short_rows": (
         "{path}: rows with fewer fields than the header were kept, as lacking only its last, unused columns: line "
         "{lines}."

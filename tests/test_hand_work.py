@@ -1,0 +1,63 @@
+"""A person's verdicts and test rows: however they were saved, each takes effect or is refused, and none is lost."""
+
+from openpyxl import Workbook
+
+from support import HEADER, messages
+from test_daily import NEXT_TOPIC, VERDICT_COLUMNS, recorded, verdicts
+
+
+def save_workbook(path, **sheets):
+    workbook = Workbook()
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    path.parent.mkdir(exist_ok=True)
+    workbook.save(path)
+
+
+def held_out(project):
+    """Each test row's topic, by its text."""
+    test = project.json("reports/data/test.json")
+    return {text: topic for (text,), topic in zip(test["texts"], test["labels"].get("topic", []), strict=True)}
+
+
+def test_verdicts_on_every_worksheet_count_and_a_sheet_that_is_passed_over_is_named(project):
+    first, second, third = (row[0] for row in messages()[:3])
+    sheets = {
+        "a": [VERDICT_COLUMNS, [first, "topic", "fix", "оплата"]],
+        "b": [["Label", "Verdict", "Text", "Column"], ["иное", "fix", second, "topic"]],
+        "c": [["text", "column", "решение", "label"], [third, "topic", "fix", "оплата"]],
+        "notes": [["спросить Аню"]],
+    }
+    save_workbook(project / "v.xlsx", **sheets)
+    assert "v.xlsx [b], row 2" in project.refuse("correct", "v.xlsx")
+    sheets["b"][1][0] = "возврат"
+    save_workbook(project / "v.xlsx", **sheets)
+    said = project.run("correct", "v.xlsx").err
+    assert ("the sheet 'c' was not read, as it has no column verdict" in said, said.count("Warning")) == (True, 1)
+    assert recorded(project) == [[first, "topic", "fix", "оплата"], [second, "topic", "fix", "возврат"]]
+
+
+def test_test_rows_on_every_worksheet_count_and_the_readers_warnings_are_heard(project):
+    rows = messages(2)
+    second = [["Topic", "Text"], *([topic, text] for text, topic, *_ in rows[4:])]
+    save_workbook(project / "data/checked/test.xlsx", a=[HEADER, *rows[:4]], b=second)
+    assert "Warning" not in project.run("prepare").err
+    assert (held_out(project), len(project.table())) == ({text: topic for text, topic, *_ in rows}, 152)
+    renamed = [["text", "тема"], *(row[:2] for row in messages(2, 2))]
+    save_workbook(project / "data/checked/test.xlsx", a=[HEADER, *rows], b=renamed)
+    assert "Those rows have 'тема' instead" in project.run("prepare").err
+
+
+def test_a_sheets_columns_and_words_may_be_in_any_case(project):
+    (text, topic, *_), (other, other_topic, *_) = messages()[:2]
+    header = ["Text", "Column", "Verdict", "Label", "Given", "Purpose", "GROUP"]
+    rows = [[text, "topic", "", NEXT_TOPIC[topic], "", "Test", "d0"], [other, "topic", "Keep", "", other_topic, "", ""]]
+    project.run(*verdicts(project, *rows, header=header))
+    project.run("prepare")
+    assert (held_out(project), recorded(project)) == (
+        {text: NEXT_TOPIC[topic]},
+        [[other, "topic", "keep", other_topic]],
+    )
+    assert project.json("reports/data/test.json")["groups"] == ["d0"]
