@@ -1,7 +1,11 @@
 """A person's verdicts and test rows: however they were saved, each takes effect or is refused, and none is lost."""
 
+from pathlib import Path
+
 from openpyxl import Workbook
 
+from dubclf.reading.files import parse_table
+from dubclf.support.spreadsheet import workbook_bytes
 from support import HEADER, messages
 from test_daily import NEXT_TOPIC, VERDICT_COLUMNS, recorded, verdicts
 
@@ -61,3 +65,9 @@ def test_a_sheets_columns_and_words_may_be_in_any_case(project):
         [[other, "topic", "keep", other_topic]],
     )
     assert project.json("reports/data/test.json")["groups"] == ["d0"]
+
+
+def test_a_text_that_looks_escaped_comes_back_from_a_workbook_as_it_was():
+    texts = ["раз_x000D_два", "_x005F_x000D_", "_x0041__x0042_", "_x0041_x0042_"]
+    table = parse_table(Path("a.xlsx"), workbook_bytes([["text"], *([text] for text in texts)]), ["text"])
+    assert [row.cells[0] for row in table.rows] == texts

@@ -16,6 +16,8 @@ FORMULA_START = re.compile(r"(?![-+]?\d+([.,]\d+)?$)[=+\-@\t\r]")
 # Russian Excel splits a CSV line at semicolons, inside quotes too, and a formula could start there.
 FORMULA_AFTER_SEMICOLON = re.compile(r';(?="?[=+@])')
 INERT_AFTER_SEMICOLON = re.compile(""";'(?="?[=+@])""")
+# In a workbook, `_x000D_` stands for the character with that code, unless its first sign is written so too.
+LOOKS_ESCAPED = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 EXCEL_CELL_LETTERS = 32_767
 EXCEL_ROWS = 1_048_576
 # Excel takes a CSV for UTF-8 only if it has a BOM.
@@ -133,7 +135,7 @@ def streamed_workbook(path: Path) -> Iterator[Callable[[Iterable[Sequence[object
 def _put(cell: Any, value: object) -> Any:
     """The cell, now holding the value. A string is marked as text, so that it is never taken for a formula."""
     if isinstance(value, str):
-        cell.value = printable(value)[:EXCEL_CELL_LETTERS]
+        cell.value = LOOKS_ESCAPED.sub("_x005F_", printable(value))[:EXCEL_CELL_LETTERS]
         cell.data_type = "s"
         cell.number_format = "@"
     else:
