@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import pytest
 from openpyxl import Workbook
 
+from dubclf.dataset.matching import verdict_key
 from dubclf.reading.files import parse_table
 from dubclf.support.spreadsheet import workbook_bytes
 from support import HEADER, messages
 from test_daily import NEXT_TOPIC, VERDICT_COLUMNS, recorded, verdicts
+from test_prepare import labels_of
 
 
 def save_workbook(path, **sheets):
@@ -71,3 +74,31 @@ def test_a_text_that_looks_escaped_comes_back_from_a_workbook_as_it_was():
     texts = ["раз_x000D_два", "_x005F_x000D_", "_x0041__x0042_", "_x0041_x0042_"]
     table = parse_table(Path("a.xlsx"), workbook_bytes([["text"], *([text] for text in texts)]), ["text"])
     assert [row.cells[0] for row in table.rows] == texts
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("ну да :)", "Ну, да :-)", True),
+        ("ну да :)", "ну да)))", True),
+        ("1) да (или нет)", "1. да, или нет", True),
+        ("см. http://a.ru", "см http a ru", True),
+        ("ну да :)", "ну да :(", False),
+        ("ну да)", "ну да((", False),
+        ("ну да (наверное))", "ну да (наверное)", False),
+        ("ну да -_-", "ну да", False),
+    ],
+)
+def test_texts_with_other_emoticons_are_other_texts(one, other, same):
+    assert (verdict_key((one,)) == verdict_key((other,))) == same
+
+
+def test_a_fix_leaves_a_text_with_another_emoticon_alone_and_the_two_are_no_conflict(project):
+    texts = ["ну да :)", "ну да :(", "ладно)"]
+    project.write([*messages(), *([text, "оплата", "низкая", "x"] for text in texts)])
+    project.run(*verdicts(project, ["ну да :)", "topic", "fix", "возврат"], ["ладно", "topic", "fix", "возврат"]))
+    assert "conflict" not in project.run("prepare").err
+    assert [labels_of(project, text) for text in texts] == [["возврат"], ["оплата"], ["возврат"]]
+    project.run(*verdicts(project, ["ну да :(", "topic", "fix", "доставка"]))
+    project.run("prepare")
+    assert [labels_of(project, text) for text in texts] == [["возврат"], ["доставка"], ["возврат"]]

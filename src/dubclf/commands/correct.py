@@ -51,11 +51,11 @@ from dubclf.dataset.corrections import (
 )
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import read_snapshot
+from dubclf.dataset.matching import rows_meant, verdict_key
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.snapshot import Entry
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
-from dubclf.portable.text import text_key
 from dubclf.reading.files import read_content
 from dubclf.reading.table import LIST_SEPARATOR, name_key
 from dubclf.support.console import note, warn
@@ -148,7 +148,8 @@ def changes_from_table(file: Path, settings: DataSettings) -> Changes:
     # rows even if they have no label yet.
     snapshot = read_snapshot(read_content(Path(settings.path)), settings, corrected={row.key for row in filled_rows})
     readers = {reader.column: reader for reader in snapshot.readers}
-    entry_by_text = {entry.key: entry for entry in snapshot.entries}
+    entry_by_text = {verdict_key(entry.text): entry for entry in snapshot.entries}
+    by_key = snapshot.entries_by_text()
 
     verdicts = []
     test_rows = []
@@ -156,7 +157,7 @@ def changes_from_table(file: Path, settings: DataSettings) -> Changes:
     for row in filled_rows:
         try:
             if row.cells.get(PURPOSE_COLUMN, "").casefold() == TEST_PURPOSE:
-                test_row = _as_test_row(row, readers, entry_by_text.get(row.key))
+                test_row = _as_test_row(row, readers, entry_by_text.get(verdict_key(row.text)))
                 # In a sample, `drop` only means that the text is not to become a test row.
                 if test_row.verdict != "drop":
                     test_rows.append(test_row)
@@ -168,7 +169,7 @@ def changes_from_table(file: Path, settings: DataSettings) -> Changes:
         heading = f"Nothing was recorded, for {count(len(faults), 'row')} to mend:"
         raise UserError("\n  ".join([heading, *faults[:FAULTS_SHOWN]]))
 
-    unmatched = [verdict.place for verdict in verdicts if verdict.key not in entry_by_text]
+    unmatched = [verdict.place for verdict in verdicts if not rows_meant(verdict.text, by_key[verdict.key])]
     if unmatched:
         warn(f"No row of {settings.path} has the text of {listing(unmatched, 3)}. Such verdicts wait for one.")
     return Changes(_corrections_with(verdicts, settings), _test_table_with(test_rows, settings))
@@ -234,8 +235,8 @@ def _changes_from_dropping(selection: Selection, settings: DataSettings) -> Chan
 def _changes_from_keeping(selection: Selection, settings: DataSettings) -> Changes:
     note(f"Accepting {count(len(selection.inside), 'row')}, up to line {selection.inside[-1].line}.")
     # A label that the person has already fixed or dropped, one by one, stays as they left it.
-    judged = {(old.key, old.column) for old in read_corrections(settings).rows if old.verdict != "keep"}
-    keeps = [keep for keep in selection.keeps() if (keep.key, keep.column) not in judged]
+    judged = {old.subject for old in read_corrections(settings).rows if old.verdict != "keep"}
+    keeps = [keep for keep in selection.keeps() if keep.subject not in judged]
     return Changes(_corrections_with(keeps, settings, withdrawn=selection.drops_to_take_back()))
 
 
@@ -272,13 +273,14 @@ def _test_table_with(test_rows: list[Correction], settings: DataSettings) -> Tes
     if not test_rows:
         return None
     table = _read_test_table(path, settings) if path else []
-    row_by_text = {text_key(tuple(row[name] for name in settings.text)): row for row in table}
+    row_by_text = {verdict_key(tuple(row[name] for name in settings.text)): row for row in table}
     changed = False
     for test_row in test_rows:
-        if test_row.key not in row_by_text:
-            row_by_text[test_row.key] = _text_and_group_cells(test_row, settings)
-            table.append(row_by_text[test_row.key])
-        row = row_by_text[test_row.key]
+        key = verdict_key(test_row.text)
+        if key not in row_by_text:
+            row_by_text[key] = _text_and_group_cells(test_row, settings)
+            table.append(row_by_text[key])
+        row = row_by_text[key]
         for column, cell in _label_cells(test_row, settings).items():
             if row.get(column) != cell:
                 row[column] = cell

@@ -8,6 +8,7 @@ from pathlib import Path
 from dubclf.dataset.corrections import Correction
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import read_snapshot
+from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.rows import place_of
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
@@ -32,8 +33,8 @@ class Selection:
     def drops(self) -> list[Correction]:
         """A whole-row `drop` for each row, but for those whose text and labels also stand elsewhere."""
         # A verdict cannot tell two rows with the same text and labels apart, and the one outside must stay.
-        spared = {(entry.key, entry.cells) for entry in self.outside}
-        return [self._drop(entry) for entry in self.inside if (entry.key, entry.cells) not in spared]
+        spared = {(verdict_key(entry.text), entry.cells) for entry in self.outside}
+        return [self._drop(entry) for entry in self.inside if (verdict_key(entry.text), entry.cells) not in spared]
 
     def keeps(self) -> list[Correction]:
         """A `keep` for each label."""

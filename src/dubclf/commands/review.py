@@ -13,6 +13,7 @@ import pandas as pd
 from dubclf.analysis.similar import SimilarTexts
 from dubclf.commands.correct import PURPOSE_COLUMN, TEST_PURPOSE, changes_from_table
 from dubclf.dataset.corrections import VERDICTS, read_corrections
+from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.rows import TEXT_FIELDS, Rows, read_rows
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
@@ -117,11 +118,11 @@ def _labels_sheet(labels: pd.DataFrame, results: Results, settings: DataSettings
     columns = {column.name: column for column in rows.schema.columns}
     # Verdicts that were recorded since the last run are not in its results.
     corrections = read_corrections(settings).rows
-    settled_cells = {(old.key, old.column) for old in corrections if not old.label or old.verdict == "fix"}
-    seen_labels = {(old.key, old.column, old.label) for old in corrections}
+    settled_cells = {old.subject for old in corrections if not old.label or old.verdict == "fix"}
+    seen_labels = {(*old.subject, old.label) for old in corrections}
     sheet: Sheet = []
     for row, suspect in labels.iterrows():
-        key = rows.text_keys[row]
+        key = verdict_key(rows.texts[row])
         name = suspect["column"]
         if (key, name) in settled_cells or (key, "") in settled_cells or (key, name, suspect["given"]) in seen_labels:
             continue

@@ -8,6 +8,7 @@ from dubclf.dataset.checked import find_test_file
 from dubclf.dataset.corrections import read_corrections
 from dubclf.dataset.labels import NONE_KEY
 from dubclf.dataset.labels_file import read_snapshot
+from dubclf.dataset.matching import rows_meant
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
@@ -70,7 +71,8 @@ def _agreement_with_collector(snapshot: Snapshot, test: ScoredRows) -> dict[str,
             continue
         agrees = []
         for text, label in zip(test.texts, test.labels[reader.column], strict=True):
-            collectors_cells = [entry.cells[column] for entry in by_text[text_key(text)] if entry.cells[column]]
+            entries = rows_meant(text, by_text[text_key(text)])
+            collectors_cells = [entry.cells[column] for entry in entries if entry.cells[column]]
             if collectors_cells and label is not None:
                 names = [label] if isinstance(label, str) else label
                 collectors_keys = set(collectors_cells[-1]) - {NONE_KEY}

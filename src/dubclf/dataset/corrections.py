@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dubclf.dataset.checked import CORRECTIONS, read_whole, save_table
 from dubclf.dataset.labels import Cell, ClassReader
+from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text, class_key, text_key
@@ -43,8 +44,13 @@ class Correction:
 
     @cached_property
     def key(self) -> str:
-        """What it shares with the rows that it is about."""
+        """What it shares with the rows that it may be about. `rows_meant` picks among those."""
         return text_key(self.text)
+
+    @cached_property
+    def subject(self) -> tuple[str, str]:
+        """Equal for verdicts on the same text and column."""
+        return verdict_key(self.text), self.column
 
     @property
     def drops_whole_row(self) -> bool:
@@ -174,9 +180,9 @@ def merge_corrections(recorded: list[Correction], new: list[Correction]) -> list
     """Both lists as one, without the verdicts that a new one replaces."""
     by_cell: dict[tuple[str, str], list[Correction]] = defaultdict(list)
     for correction in recorded:
-        by_cell[correction.key, correction.column].append(correction)
+        by_cell[correction.subject].append(correction)
     for correction in new:
-        cell = (correction.key, correction.column)
+        cell = correction.subject
         if correction not in by_cell[cell]:
             standing = [earlier for earlier in by_cell[cell] if not correction.replaces(earlier)]
             by_cell[cell] = [*standing, correction]

@@ -7,10 +7,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import product
 
 from dubclf.dataset.account import NO_LABEL, Checked, Conflict
 from dubclf.dataset.corrections import Correction
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
+from dubclf.dataset.matching import emoticons, rows_meant
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
 from dubclf.support.messages import Message, message
@@ -120,7 +122,7 @@ class Snapshot:
         # A dropped row is named by the collector's labels, so those verdicts come before any fix.
         for correction in sorted(corrections, key=lambda correction: not correction.drops_whole_row):
             is_matched = False
-            for entry in by_text[correction.key]:
+            for entry in rows_meant(correction.text, by_text[correction.key]):
                 for column in correction.matching_columns(entry.cells, self.readers):
                     is_matched = True
                     if correction.drops_whole_row:
@@ -149,9 +151,13 @@ class Snapshot:
     def settle_conflicts(self, keep: str) -> None:
         """List the texts that have several labels in one column, and `keep` "all" of those, the "last" or "none"."""
         for entries in self.entries_by_text().values():
-            if len(entries) > 1:
-                for column in range(len(self.readers)):
-                    self._settle_conflict(entries, column, keep)
+            if len(entries) == 1:
+                continue
+            by_emoticons = defaultdict(list)
+            for entry in entries:
+                by_emoticons[emoticons(entry.text)].append(entry)
+            for same_text, column in product(by_emoticons.values(), range(len(self.readers))):
+                self._settle_conflict(same_text, column, keep)
         if keep != "all":
             self.tidy(why_emptied=message("conflict", rule=keep))
 
