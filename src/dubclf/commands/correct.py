@@ -38,7 +38,7 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dubclf.commands.correct_rows import Selection, labels_of, select_batch, select_lines
+from dubclf.checking.selection import Selection, labels_of, select_batch, select_lines
 from dubclf.dataset.cells import list_items
 from dubclf.dataset.checked import CORRECTIONS, find_test_file, read_whole, save_table
 from dubclf.dataset.corrections import (

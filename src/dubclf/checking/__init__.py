@@ -1,0 +1,1 @@
+"""What a person checks: the rows to put before them, and recording what they decide."""
