@@ -11,8 +11,10 @@ from pathlib import Path
 import pandas as pd
 
 from dubclf.analysis.similar import SimilarTexts
-from dubclf.commands.correct import PURPOSE_COLUMN, TEST_PURPOSE, changes_from_table
-from dubclf.dataset.corrections import VERDICTS, read_corrections
+from dubclf.checking.collected import Collected
+from dubclf.checking.hand_work import HandWork
+from dubclf.checking.recording import Recorder
+from dubclf.dataset.corrections import PURPOSE_COLUMN, TEST_PURPOSE, VERDICTS, read_corrections, read_verdicts
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.rows import TEXT_FIELDS, Rows, read_rows
 from dubclf.dataset.settings import DataSettings, data_settings
@@ -73,13 +75,14 @@ def review(suspect_count: int | None, sample_size: int | None, output: Path, bat
 
 
 def _refuse_to_lose_verdicts(old_sheet: Path, settings: DataSettings) -> None:
+    work = HandWork(settings)
     try:
-        changes = changes_from_table(old_sheet, settings)
+        Recorder(work, Collected(settings)).record_all(read_verdicts(old_sheet, settings).rows)
     except UserError as error:
         raise UserError(
             f"{old_sheet} is left as it is. Mend or delete it, or choose another --output. {error}"
         ) from error
-    if not changes.is_empty:
+    if work.is_changed:
         raise UserError(f"{old_sheet} has verdicts that are not yet recorded. Run `dubclf correct {old_sheet}` first.")
 
 

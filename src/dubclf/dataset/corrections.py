@@ -1,7 +1,6 @@
 """Verdicts on labels. They name a row by its text and never by its line, so they outlast any snapshot."""
 
 import json
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +19,8 @@ from dubclf.support.messages import Message
 COLUMNS = ["text", "column", "verdict", "label"]
 # What else a review sheet tells about a row.
 SHEET_COLUMNS = ["given", "сейчас", "purpose", "group"]
+PURPOSE_COLUMN = "purpose"
+TEST_PURPOSE = "test"
 # Each verdict with its Russian.
 VERDICTS = {"fix": "исправить", "keep": "оставить", "drop": "удалить"}
 VERDICT_BY_WORD = {word: verdict for verdict, russian in VERDICTS.items() for word in (verdict, russian)}
@@ -55,6 +56,16 @@ class Correction:
     @property
     def drops_whole_row(self) -> bool:
         return self.verdict == "drop" and not self.column
+
+    @property
+    def is_for_test(self) -> bool:
+        """Whether its sheet marks it as the label of a test row, and so as no verdict on the labels file."""
+        return self.cells.get(PURPOSE_COLUMN, "").casefold() == TEST_PURPOSE
+
+    @property
+    def given(self) -> str:
+        """The label that the sheet, English or Russian, showed in this row. Empty if it showed none."""
+        return self.cells.get("given", self.cells.get("сейчас", "")) if self.column else ""
 
     def refusal(self, cause: str) -> UserError:
         """An error to raise, which names this verdict's row and text."""
@@ -101,7 +112,9 @@ class Correction:
         return labels if isinstance(labels, dict) else None
 
     def replaces(self, earlier: "Correction") -> bool:
-        """Whether it takes the place of an earlier verdict on the same text and column."""
+        """Whether it takes the place of an earlier verdict on the same text."""
+        if self.column != earlier.column:
+            return False
         if self.verdict == "fix":
             return True
         same_label = class_key(self.label) == class_key(earlier.label)
@@ -174,19 +187,6 @@ def read_corrections(settings: DataSettings) -> Verdicts:
     for correction in recorded.rows:
         check_verdict(correction)
     return recorded
-
-
-def merge_corrections(recorded: list[Correction], new: list[Correction]) -> list[Correction]:
-    """Both lists as one, without the verdicts that a new one replaces."""
-    by_cell: dict[tuple[str, str], list[Correction]] = defaultdict(list)
-    for correction in recorded:
-        by_cell[correction.subject].append(correction)
-    for correction in new:
-        cell = correction.subject
-        if correction not in by_cell[cell]:
-            standing = [earlier for earlier in by_cell[cell] if not correction.replaces(earlier)]
-            by_cell[cell] = [*standing, correction]
-    return [correction for corrections in by_cell.values() for correction in corrections]
 
 
 def save_corrections(corrections: list[Correction], settings: DataSettings) -> None:

@@ -1,0 +1,35 @@
+"""The labels file as the collector wrote it, ready for looking up the texts that verdicts name."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from dubclf.dataset.labels_file import read_snapshot
+from dubclf.dataset.matching import rows_meant
+from dubclf.dataset.settings import DataSettings
+from dubclf.dataset.snapshot import Entry
+from dubclf.portable.text import Text, text_key
+from dubclf.reading.files import read_content
+
+
+class Collected:
+    """No correction is applied here."""
+
+    def __init__(self, settings: DataSettings) -> None:
+        self.snapshot = read_snapshot(read_content(Path(settings.path)), settings)
+        # For each label column by name, what knows its classes and how the file spells them.
+        self.readers = {reader.column: reader for reader in self.snapshot.readers}
+        no_labels = ((),) * len(self.readers)
+        self._by_key: dict[str, list[Entry]] = defaultdict(list, self.snapshot.entries_by_text())
+        for text, line in self.snapshot.unlabelled.items():
+            key = text_key(text)
+            self._by_key[key].append(Entry(line, line, text, key, "", no_labels))
+
+    def rows_with(self, text: Text) -> list[Entry]:
+        """The rows that a verdict on this text is about, with or without a label."""
+        return rows_meant(text, self._by_key.get(text_key(text), []))
+
+    def label_of(self, text: Text, column: str) -> str:
+        """The text's last label in this column, as the file spells it. Empty if it has none."""
+        position = list(self.readers).index(column)
+        cells = [entry.cells[position] for entry in self.rows_with(text) if entry.cells[position]]
+        return self.readers[column].spell(cells[-1]) if cells else ""

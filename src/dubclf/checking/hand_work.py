@@ -1,0 +1,58 @@
+"""All of data/checked, opened for changes. Nothing is written until `save`."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from dubclf.checking.test_table import TestTable
+from dubclf.dataset.corrections import Correction, read_corrections, save_corrections
+from dubclf.dataset.matching import verdict_key
+from dubclf.dataset.settings import DataSettings
+from dubclf.portable.text import Text
+
+
+class HandWork:
+    def __init__(self, settings: DataSettings) -> None:
+        self.settings = settings
+        self.test = TestTable(settings)
+        self._saved = read_corrections(settings).rows
+        self._by_text: dict[str, list[Correction]] = defaultdict(list)
+        for correction in self._saved:
+            self._by_text[verdict_key(correction.text)].append(correction)
+
+    @property
+    def corrections(self) -> list[Correction]:
+        return [correction for corrections in self._by_text.values() for correction in corrections]
+
+    @property
+    def has_new_corrections(self) -> bool:
+        # Two corrections are equal if their text, column, verdict and label are, wherever they were read from.
+        return set(self.corrections) != set(self._saved)
+
+    @property
+    def is_changed(self) -> bool:
+        return self.has_new_corrections or self.test.is_changed
+
+    def verdicts_on(self, text: Text) -> list[Correction]:
+        return self._by_text.get(verdict_key(text), [])
+
+    def add(self, verdict: Correction) -> list[Correction]:
+        """Enter a verdict, and return the earlier ones that it has replaced."""
+        if verdict in self.verdicts_on(verdict.text):
+            return []
+        replaced = self.withdraw(verdict.text, verdict.replaces)
+        self._by_text[verdict_key(verdict.text)].append(verdict)
+        return replaced
+
+    def withdraw(self, text: Text, is_chosen: Callable[[Correction], bool]) -> list[Correction]:
+        """Take out some of the verdicts on this text, and return them."""
+        verdicts = self.verdicts_on(text)
+        self._by_text[verdict_key(text)] = [verdict for verdict in verdicts if not is_chosen(verdict)]
+        return list(filter(is_chosen, verdicts))
+
+    def save(self) -> None:
+        """Write each table that has changed."""
+        if self.has_new_corrections:
+            save_corrections(self.corrections, self.settings)
+            self._saved = self.corrections
+        if self.test.is_changed:
+            self.test.save()
