@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import pytest
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 
-from dubclf.dataset.matching import verdict_key
+from dubclf.dataset.matching import sheet_key, verdict_key
 from dubclf.reading.files import parse_table
 from dubclf.support.spreadsheet import workbook_bytes
-from support import HEADER, messages
+from support import HEADER, as_csv, messages
 from test_daily import NEXT_TOPIC, VERDICT_COLUMNS, recorded, verdicts
 from test_prepare import labels_of
 
@@ -102,3 +102,44 @@ def test_a_fix_leaves_a_text_with_another_emoticon_alone_and_the_two_are_no_conf
     project.run(*verdicts(project, ["ну да :(", "topic", "fix", "доставка"]))
     project.run("prepare")
     assert [labels_of(project, text) for text in texts] == [["возврат"], ["доставка"], ["возврат"]]
+
+
+FRAGILE = ["007", "😀 ура", "раз_x000D_два", "долго " * 6000 + "конец"]
+
+
+def through_russian_excel(path, fill):
+    """The sheet as a CSV in cp1251, with the cells that `fill` gives for each row."""
+    header, *rows = load_workbook(path).active.values
+    rows = [dict(zip(header, row, strict=True)) for row in rows]
+    rows = [[*(row | {"text": row["text"].lstrip("0")} | fill(row)).values()] for row in rows]
+    path.with_suffix(".csv").write_bytes(as_csv(rows, header, delimiter=";").encode("cp1251", "replace"))
+    return path.with_suffix(".csv")
+
+
+def test_a_sheets_keys_find_the_rows_whose_texts_a_spreadsheet_has_changed(project):
+    project.write([[text, "оплата", "низкая", f"x{at}"] for at, text in enumerate(FRAGILE)] + messages()).run("train")
+    project.run("review", "--batch", 0)
+
+    def fix_the_fragile(row):
+        return {"verdict": "fix", "label": "возврат"} if row["line"] <= 5 and row["column"] == "topic" else {}
+
+    sheet = through_russian_excel(project / "out/review.xlsx", fix_the_fragile)
+    assert "Warning" not in project.run("correct", sheet).err
+    project.run("prepare")
+    assert [labels_of(project, text) for text in FRAGILE] == [["возврат"]] * 4
+
+
+def test_a_key_beside_another_rows_text_is_refused(project):
+    first, second = (row[0] for row in messages()[:2])
+    row = [first, "topic", "fix", "оплата", sheet_key((second,))]
+    assert "is another row's" in project.refuse(*verdicts(project, row, header=[*VERDICT_COLUMNS, "key"]))
+
+
+def test_test_rows_that_a_spreadsheet_has_changed_are_named_and_their_originals_do_not_train(project):
+    project.write([[text, "оплата", "низкая", "x"] for text in FRAGILE[:2]] + messages())
+    rows = [[text, "topic", "", "оплата", "test"] for text in ("7", "?? ура", "свой текст?")]
+    assert (
+        "row 2, verdicts.csv, row 3" in project.run(*verdicts(project, *rows, header=[*VERDICT_COLUMNS, "purpose"])).err
+    )
+    assert "test.csv: '7', '?? ура'. Their originals are on line 2, 3 of" in project.run("prepare").err
+    assert len(project.table()) == 160

@@ -1,10 +1,11 @@
 """The labels file as the collector wrote it, ready for looking up the texts that verdicts name."""
 
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 from dubclf.dataset.labels_file import read_snapshot
-from dubclf.dataset.matching import rows_meant
+from dubclf.dataset.matching import rows_meant, sheet_key
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
 from dubclf.portable.text import Text, text_key
@@ -23,6 +24,10 @@ class Collected:
         for text, line in self.snapshot.unlabelled.items():
             key = text_key(text)
             self._by_key[key].append(Entry(line, line, text, key, "", no_labels))
+
+    @cached_property
+    def by_sheet_key(self) -> dict[str, Text]:
+        return {sheet_key(entry.text): entry.text for entries in self._by_key.values() for entry in entries}
 
     def rows_with(self, text: Text) -> list[Entry]:
         """The rows that a verdict on this text is about, with or without a label."""

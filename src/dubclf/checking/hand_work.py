@@ -32,6 +32,10 @@ class HandWork:
     def is_changed(self) -> bool:
         return self.has_new_corrections or self.test.is_changed
 
+    @property
+    def texts(self) -> list[Text]:
+        return [*(correction.text for correction in self.corrections), *self.test.texts]
+
     def verdicts_on(self, text: Text) -> list[Correction]:
         return self._by_text.get(verdict_key(text), [])
 

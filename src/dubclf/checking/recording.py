@@ -1,10 +1,13 @@
 """From the rows that a person has filled in to changes in their hand work. Nothing here writes."""
 
 from dataclasses import replace
+from functools import cached_property
 
 from dubclf.checking.collected import Collected
 from dubclf.checking.hand_work import HandWork
 from dubclf.dataset.corrections import Correction, check_verdict
+from dubclf.dataset.matching import sheet_key, verdict_key, worn
+from dubclf.portable.text import Text
 from dubclf.support.errors import UserError, count, listing
 
 FAULTS_SHOWN = 20
@@ -18,6 +21,7 @@ class Recorder:
         self.collected = collected
         # The places of the rows that the person should hear about.
         self._unmatched: list[str] = []
+        self._unmatched_samples: list[str] = []
         self._replaced_fixes: list[str] = []
 
     def record_all(self, rows: list[Correction]) -> None:
@@ -40,16 +44,42 @@ class Recorder:
             warnings.append(
                 f"No row of {self.work.settings.path} has the text of {places}. Such verdicts wait for one."
             )
+        if self._unmatched_samples:
+            warnings.append(
+                f"No row of {self.work.settings.path} has the text of {listing(self._unmatched_samples, 5)}. If a "
+                "spreadsheet has changed such a test row, its original may go on training."
+            )
         if self._replaced_fixes:
             places = listing(self._replaced_fixes, 5)
             warnings.append(f"Later verdicts on the same text and column replace these fixes: {places}.")
         return warnings
 
     def _record(self, row: Correction) -> None:
+        row = replace(row, text=self._text_meant(row))
         if row.is_for_test:
             self._record_test_label(row)
         else:
             self._record_verdict(row)
+
+    def _text_meant(self, row: Correction) -> Text:
+        """The text that the row's key names, since a spreadsheet may have changed the one in its cell."""
+        key = row.cells.get("key", "").casefold()
+        if not key or key == sheet_key(row.text):
+            return row.text
+        keyed = self.collected.by_sheet_key.get(key) or self._own_texts.get(key)
+        if keyed is None:
+            return row.text
+        is_same = worn(row.text) == worn(keyed) or verdict_key(row.text) == verdict_key(keyed)
+        if not is_same and self._is_known(row.text):
+            raise row.refusal("its `key` is another row's. If the text is the one that you mean, empty the key.")
+        return keyed
+
+    @cached_property
+    def _own_texts(self) -> dict[str, Text]:
+        return {sheet_key(text): text for text in self.work.texts}
+
+    def _is_known(self, text: Text) -> bool:
+        return bool(self.collected.rows_with(text)) or text in self.work.test
 
     def _record_verdict(self, row: Correction) -> None:
         """A `keep` or a `drop` is about the label that the sheet showed, and is recorded with that label."""
@@ -65,6 +95,8 @@ class Recorder:
         """A label with no verdict is enough here. A `keep` takes the collector's, and a `drop` makes no test row."""
         row = self._validated(replace(row, verdict=row.verdict or "fix"), needs_column=True)
         if row.verdict != "drop":
+            if not self._is_known(row.text):
+                self._unmatched_samples.append(row.place)
             label = row.label or self.collected.label_of(row.text, row.column)
             self.work.test.put(row.text, row.column, label, row.cells.get("group", ""))
 

@@ -22,6 +22,13 @@ class TestTable:
         self.is_changed = False
         self._by_text = {verdict_key(self._text_of(row)): row for row in self.rows}
 
+    def __contains__(self, text: Text) -> bool:
+        return verdict_key(text) in self._by_text
+
+    @property
+    def texts(self) -> list[Text]:
+        return list(map(self._text_of, self.rows))
+
     def put(self, text: Text, column: str, label: str, group: str) -> None:
         """Give the text this label. If it is no test row yet, it becomes one, in this group."""
         key = verdict_key(text)

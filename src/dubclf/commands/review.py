@@ -15,7 +15,7 @@ from dubclf.checking.collected import Collected
 from dubclf.checking.hand_work import HandWork
 from dubclf.checking.recording import Recorder
 from dubclf.dataset.corrections import PURPOSE_COLUMN, TEST_PURPOSE, VERDICTS, read_corrections, read_verdicts
-from dubclf.dataset.matching import verdict_key
+from dubclf.dataset.matching import sheet_key, verdict_key
 from dubclf.dataset.rows import TEXT_FIELDS, Rows, read_rows
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
@@ -140,6 +140,7 @@ def _labels_sheet(labels: pd.DataFrame, results: Results, settings: DataSettings
             cells[tr("similar_{}", number)] = similar
         cells[tr("confidence")] = suspect["confidence"]
         cells[tr("line")] = suspect["line"]
+        cells["key"] = sheet_key(rows.texts[row])
         sheet.append(cells)
         if len(sheet) == limit:
             break
@@ -165,7 +166,7 @@ def _sample_sheet(rows: Rows, sample_size: int) -> Sheet:
         group = "" if rows.groups[row].startswith(TEXT_GROUP_PREFIX) else rows.groups[row]
         for column in rows.schema.columns:
             blanks = {"column": column.name, "label": "", "verdict": "", PURPOSE_COLUMN: TEST_PURPOSE, "group": group}
-            sheet.append(_text_cells(rows, row) | blanks)
+            sheet.append(_text_cells(rows, row) | blanks | {"key": sheet_key(rows.texts[row])})
     return sheet
 
 

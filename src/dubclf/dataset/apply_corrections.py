@@ -1,21 +1,23 @@
 """From the labels file to the rows that train: bringing a snapshot into line with data/checked and the settings."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from dubclf.dataset.checked import find_test_file
-from dubclf.dataset.corrections import read_corrections
+from dubclf.dataset.checked import CORRECTIONS, find_test_file
+from dubclf.dataset.corrections import PAIR_SEPARATOR, read_corrections
 from dubclf.dataset.labels import NONE_KEY
 from dubclf.dataset.labels_file import read_snapshot
-from dubclf.dataset.matching import rows_meant
+from dubclf.dataset.matching import rows_meant, worn_originals
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
 from dubclf.dataset.twins import twin_marks
-from dubclf.portable.text import text_key
-from dubclf.support.errors import UserError, count
-from dubclf.support.messages import message
+from dubclf.portable.text import Text, text_key
+from dubclf.support.errors import UserError, count, shorten
+from dubclf.support.messages import Message, message
 
 TEST_ROW = message("test_row")
 
@@ -37,6 +39,9 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     snapshot = read_snapshot(content, settings, corrected={correction.key for correction in corrections})
     snapshot.warnings += [*table_warnings, *test.warnings]
     test.rows_in_file = len(snapshot.entries)
+    worn_test_rows = worn_originals(test.texts, snapshot.entries)
+    worn_verdicts = worn_originals((correction.text for correction in corrections), snapshot.entries)
+    snapshot.warnings += [*_worn_warnings(test_file, worn_test_rows), *_worn_warnings(CORRECTIONS, worn_verdicts)]
     if test.texts:
         snapshot.checked.agreement = _agreement_with_collector(snapshot, test)
     if corrections:
@@ -45,7 +50,8 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         snapshot.apply_corrections(corrections)
         snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict == "drop"}
     if test.texts:
-        twins = _twins_of_test_rows(snapshot.entries, test, settings.twin_similarity)
+        originals = [entry.text for entries in worn_test_rows.values() for entry in entries]
+        twins = _twins_of([*test.texts, *originals], snapshot.entries, settings.twin_similarity)
         test.twins = sorted({entry.text for entry in twins})
         snapshot.set_lines_aside({entry.line for entry in twins}, TEST_ROW)
         snapshot.withdrawn |= set(map(text_key, [*test.texts, *test.twins]))
@@ -82,8 +88,19 @@ def _agreement_with_collector(snapshot: Snapshot, test: ScoredRows) -> dict[str,
     return agreement
 
 
-def _twins_of_test_rows(entries: list[Entry], test: ScoredRows, similarity: float) -> list[Entry]:
-    keys = [*(entry.key for entry in entries), *map(text_key, test.texts)]
-    is_test_row = np.repeat([0, 1], [len(entries), len(test.texts)])
-    has_test_twin = twin_marks(keys, is_test_row, similarity)[: len(entries)]
-    return [entry for entry, is_twin in zip(entries, has_test_twin, strict=True) if is_twin]
+def _worn_warnings(table: Path | None, originals: dict[Text, list[Entry]]) -> Iterator[Message]:
+    if table and originals:
+        texts = sorted(originals)
+        yield message(
+            "worn_texts",
+            path=table.as_posix(),
+            texts=[repr(shorten(PAIR_SEPARATOR.join(text), 40)) for text in texts],
+            lines=[originals[text][0].line for text in texts],
+        )
+
+
+def _twins_of(texts: list[Text], entries: list[Entry], similarity: float) -> list[Entry]:
+    keys = [*(entry.key for entry in entries), *map(text_key, texts)]
+    is_given = np.repeat([0, 1], [len(entries), len(texts)])
+    has_given_twin = twin_marks(keys, is_given, similarity)[: len(entries)]
+    return [entry for entry, is_twin in zip(entries, has_given_twin, strict=True) if is_twin]

@@ -18,7 +18,7 @@ from dubclf.support.messages import Message
 
 COLUMNS = ["text", "column", "verdict", "label"]
 # What else a review sheet tells about a row.
-SHEET_COLUMNS = ["given", "сейчас", "purpose", "group"]
+SHEET_COLUMNS = ["given", "сейчас", "purpose", "group", "key"]
 PURPOSE_COLUMN = "purpose"
 TEST_PURPOSE = "test"
 # Each verdict with its Russian.

@@ -43,6 +43,10 @@ WORDING = {
         "{path}: rows with fewer fields than the header were kept, as lacking only its last, unused columns: line "
         "{lines}."
     ),
+    "worn_texts": (
+        "A spreadsheet seems to have changed these texts in {path}: {texts}. Their originals are on line {lines} of "
+        "the labels file. Put those back, or take the table from data/checked/backups."
+    ),
     # Warnings about the labels and the folds.
     "folds_drifted": (
         "The folds have drifted out of balance: {fewest:,} to {most:,} rows. To deal them anew, delete {path} and run"
