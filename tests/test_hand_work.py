@@ -143,3 +143,51 @@ def test_test_rows_that_a_spreadsheet_has_changed_are_named_and_their_originals_
     )
     assert "test.csv: '7', '?? ура'. Their originals are on line 2, 3 of" in project.run("prepare").err
     assert len(project.table()) == 160
+
+
+def labels_by_column(project, text):
+    return [(row["label.topic"], row["label.urgency"]) for row in project.table() if row["text"] == text]
+
+
+def test_a_fix_brings_a_dropped_row_back_with_that_label_alone(project):
+    text, topic, urgency, _ = messages()[0]
+    project.run(*verdicts(project, [text, "", "drop", ""]))
+    assert "had been dropped" in project.run(*verdicts(project, [text, "topic", "fix", NEXT_TOPIC[topic]])).err
+    project.run("prepare")
+    assert labels_by_column(project, text) == [(NEXT_TOPIC[topic], None)]
+    project.run(*verdicts(project, [text, "urgency", "keep", ""]))
+    project.run("prepare")
+    assert labels_by_column(project, text) == [(NEXT_TOPIC[topic], urgency)]
+
+
+def test_a_fix_to_a_row_that_trains_leaves_a_dropped_one_with_its_text_out(project):
+    text, topic, urgency, _ = messages()[0]
+    project.write([*messages(), [text, NEXT_TOPIC[topic], urgency, "bad"]])
+    project.run(*verdicts(project, [text, "", "drop", NEXT_TOPIC[topic]], [text, "topic", "fix", topic]))
+    project.run("prepare")
+    assert labels_by_column(project, text) == [(topic, urgency)]
+
+
+def test_a_fix_or_a_drop_on_a_test_row_changes_it_and_one_on_its_twin_is_told(project):
+    rows = messages(1)
+    (text, topic, *_), (dropped, *_), (original, *_) = rows[:3]
+    (project / "data/checked").mkdir()
+    (project / "data/checked/test.csv").write_text(as_csv(rows), encoding="utf-8")
+    project.write([*messages(), [original + "ъ", "оплата", "низкая", "x"]])
+    given = [
+        [text, "topic", "fix", NEXT_TOPIC[topic]],
+        [dropped, "", "drop", ""],
+        [original + "ъ", "topic", "fix", topic],
+    ]
+    said = project.run(*verdicts(project, *given)).err
+    assert "changed the test row: verdicts.csv, row 2, verdicts.csv, row 3." in said
+    assert "whatever their label: verdicts.csv, row 4." in said
+    project.run("prepare")
+    assert held_out(project) == {text: NEXT_TOPIC[topic], original: rows[2][1], rows[3][0]: rows[3][1]}
+    assert labels_of(project, dropped) == []
+
+
+def test_a_fix_with_no_label_takes_the_suggestion(project):
+    text = messages()[0][0]
+    project.run(*verdicts(project, [text, "topic", "fix", "", "возврат"], header=[*VERDICT_COLUMNS, "предлагается"]))
+    assert recorded(project) == [[text, "topic", "fix", "возврат"]]

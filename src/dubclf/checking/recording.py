@@ -1,16 +1,27 @@
 """From the rows that a person has filled in to changes in their hand work. Nothing here writes."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
 from dubclf.checking.collected import Collected
 from dubclf.checking.hand_work import HandWork
 from dubclf.dataset.corrections import Correction, check_verdict
-from dubclf.dataset.matching import sheet_key, verdict_key, worn
+from dubclf.dataset.matching import sheet_key, twins_among, verdict_key, worn
 from dubclf.portable.text import Text
 from dubclf.support.errors import UserError, count, listing
 
 FAULTS_SHOWN = 20
+# Warnings about rows that are recorded all the same.
+UNMATCHED = "No row of {path} has the text of {places}. Such verdicts wait for one."
+UNMATCHED_TEST_ROW = (
+    "No row of {path} has the text of {places}. If a spreadsheet has changed such a test row, its original may go on "
+    "training."
+)
+REPLACED_FIX = "Later verdicts on the same text and column replace these fixes: {places}."
+LIFTED_DROP = "These rows had been dropped, and are back with the labels that you have now judged: {places}."
+CHANGED_TEST_ROW = "These are test rows, so the verdict has changed the test row: {places}."
+TWIN_OF_TEST_ROW = "These are twins of test rows, and so do not train whatever their label: {places}."
 
 
 class Recorder:
@@ -19,10 +30,9 @@ class Recorder:
     def __init__(self, work: HandWork, collected: Collected) -> None:
         self.work = work
         self.collected = collected
-        # The places of the rows that the person should hear about.
-        self._unmatched: list[str] = []
-        self._unmatched_samples: list[str] = []
-        self._replaced_fixes: list[str] = []
+        # For each of the warnings above, the places of the rows that it is about.
+        self._remarks: dict[str, list[str]] = defaultdict(list)
+        self._fixes: list[Correction] = []
 
     def record_all(self, rows: list[Correction]) -> None:
         """If any row is faulty, the error lists all such, so that they can be mended in one go. Save nothing then."""
@@ -32,30 +42,20 @@ class Recorder:
                 self._record(row)
             except UserError as fault:
                 faults.append(str(fault))
+        for fix in self._twins_of_test_rows(self._fixes):
+            self._remarks[TWIN_OF_TEST_ROW].append(fix.place)
         if faults:
             heading = f"Nothing was recorded, for {count(len(faults), 'row')} to mend:"
             raise UserError("\n  ".join([heading, *faults[:FAULTS_SHOWN]]))
 
     def warnings(self) -> list[str]:
-        """About rows that were recorded all the same."""
-        warnings = []
-        if self._unmatched:
-            places = listing(self._unmatched, 3)
-            warnings.append(
-                f"No row of {self.work.settings.path} has the text of {places}. Such verdicts wait for one."
-            )
-        if self._unmatched_samples:
-            warnings.append(
-                f"No row of {self.work.settings.path} has the text of {listing(self._unmatched_samples, 5)}. If a "
-                "spreadsheet has changed such a test row, its original may go on training."
-            )
-        if self._replaced_fixes:
-            places = listing(self._replaced_fixes, 5)
-            warnings.append(f"Later verdicts on the same text and column replace these fixes: {places}.")
-        return warnings
+        path = self.work.settings.path
+        return [remark.format(path=path, places=listing(places, 5)) for remark, places in self._remarks.items()]
 
     def _record(self, row: Correction) -> None:
         row = replace(row, text=self._text_meant(row))
+        if row.verdict == "fix" and not row.label:
+            row = replace(row, label=row.suggested)
         if row.is_for_test:
             self._record_test_label(row)
         else:
@@ -86,19 +86,59 @@ class Recorder:
         row = self._validated(row, needs_column=False)
         if row.verdict != "fix" and row.given and row.label not in ("", row.given):
             raise row.refusal(f"`{row.verdict}` is about the given label, {row.given!r}. For {row.label!r}, say `fix`.")
-        replaced = self.work.add(replace(row, label=row.label or row.given, cells={}))
-        self._replaced_fixes += [earlier.place for earlier in replaced if earlier.verdict == "fix"]
-        if not self.collected.rows_with(row.text):
-            self._unmatched.append(row.place)
+        if not self._is_known(row.text):
+            self._remarks[UNMATCHED].append(row.place)
+        # A `drop` of the label that a sheet showed is about the collector's, and leaves a test row's alone.
+        if row.text in self.work.test and (row.verdict == "fix" or (row.verdict == "drop" and not row.given)):
+            self._change_test_row(row)
+            if row.verdict == "fix":
+                return
+        if row.verdict != "drop" and row.column:
+            self._lift_drops(row)
+        for earlier in self.work.add(replace(row, label=row.label or row.given, cells={})):
+            if earlier.verdict == "fix":
+                self._remarks[REPLACED_FIX].append(earlier.place)
+        if row.verdict == "fix":
+            self._fixes.append(row)
+
+    def _change_test_row(self, row: Correction) -> None:
+        for column in [row.column] if row.column else self.collected.readers:
+            self.work.test.put(row.text, column, row.label if row.verdict == "fix" else "")
+        self._remarks[CHANGED_TEST_ROW].append(row.place)
+
+    def _lift_drops(self, row: Correction) -> None:
+        """If every row with this text is dropped, bring them back. Their labels that nobody has judged stay out."""
+        verdicts = self.work.verdicts_on(row.text)
+        drops = [verdict for verdict in verdicts if verdict.drops_whole_row]
+        readers = self.collected.snapshot.readers
+        entries = self.collected.rows_with(row.text)
+        if not drops or not all(
+            any(drop.matching_columns(entry.cells, readers) for drop in drops) for entry in entries
+        ):
+            return
+        self.work.withdraw(row.text, drops.__contains__)
+        judged = {row.column, *(verdict.column for verdict in verdicts)}
+        for column in self.collected.readers:
+            if column not in judged:
+                self.work.add(Correction(row.text, column, "drop", ""))
+        self._remarks[LIFTED_DROP].append(row.place)
+
+    def _twins_of_test_rows(self, rows: list[Correction]) -> list[Correction]:
+        return twins_among(rows, self.work.test.texts, self.work.settings.twin_similarity)
 
     def _record_test_label(self, row: Correction) -> None:
-        """A label with no verdict is enough here. A `keep` takes the collector's, and a `drop` makes no test row."""
+        """A label with no verdict is enough here. A `keep` leaves the test row's label, or takes the collector's."""
         row = self._validated(replace(row, verdict=row.verdict or "fix"), needs_column=True)
-        if row.verdict != "drop":
-            if not self._is_known(row.text):
-                self._unmatched_samples.append(row.place)
-            label = row.label or self.collected.label_of(row.text, row.column)
-            self.work.test.put(row.text, row.column, label, row.cells.get("group", ""))
+        test = self.work.test
+        if row.verdict == "drop":
+            test.put(row.text, row.column, "")
+            return
+        label = row.label or test.label(row.text, row.column) or self.collected.label_of(row.text, row.column)
+        if not label:
+            raise row.refusal("there is no label to keep. Put the right class under `label`.")
+        if not self._is_known(row.text):
+            self._remarks[UNMATCHED_TEST_ROW].append(row.place)
+        test.put(row.text, row.column, label, row.cells.get("group", ""))
 
     def _validated(self, row: Correction, needs_column: bool) -> Correction:
         """The row with its label spelt as the labels file spells it. A `UserError` names the row and its fault."""

@@ -2,7 +2,7 @@
 
 import json
 
-from dubclf.dataset.cells import list_items
+from dubclf.dataset.cells import FLAGS, list_items
 from dubclf.dataset.checked import find_test_file, read_whole, save_table
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.settings import DataSettings
@@ -18,33 +18,50 @@ Cells = dict[str, str]
 class TestTable:
     def __init__(self, settings: DataSettings) -> None:
         self.settings = settings
-        self.rows = _read_rows(settings)
         self.is_changed = False
-        self._by_text = {verdict_key(self._text_of(row)): row for row in self.rows}
+        # A table that a person made may have a text twice.
+        self._by_text: dict[str, list[Cells]] = {}
+        for row in _read_rows(settings):
+            self._by_text.setdefault(verdict_key(self._text_of(row)), []).append(row)
 
     def __contains__(self, text: Text) -> bool:
         return verdict_key(text) in self._by_text
 
     @property
+    def rows(self) -> list[Cells]:
+        return [row for rows in self._by_text.values() for row in rows]
+
+    @property
     def texts(self) -> list[Text]:
         return list(map(self._text_of, self.rows))
 
-    def put(self, text: Text, column: str, label: str, group: str) -> None:
-        """Give the text this label. If it is no test row yet, it becomes one, in this group."""
+    def label(self, text: Text, column: str) -> str:
+        """The text's label in this column, as one cell. Empty if it has none, or is no test row."""
+        row = self._by_text.get(verdict_key(text), [{}])[-1]
+        flags = {name: row.get(name, "").casefold() for name in self.settings.flags.get(column, [])}
+        if any(flags.values()):
+            return (self.settings.separator(column) or "").join(
+                name for name in flags if FLAGS.get(flags[name])
+            ) or "[]"
+        return row.get(column, "")
+
+    def put(self, text: Text, column: str, label: str, group: str = "") -> None:
+        """Give the text this label, or with an empty one take its label away. A text with no label is no test row."""
+        if label == self.label(text, column):
+            return
         key = verdict_key(text)
-        if key not in self._by_text:
-            cells = {self.settings.group: group} if self.settings.group else {}
-            self._by_text[key] = cells | dict(zip(self.settings.text, text, strict=True))
-            self.rows.append(self._by_text[key])
-        row = self._by_text[key]
-        for name, cell in self._label_cells(column, label).items():
-            if row.get(name) != cell:
-                row[name] = cell
-                self.is_changed = True
+        new_row = {self.settings.group: group} if self.settings.group else {}
+        new_row.update(zip(self.settings.text, text, strict=True))
+        for row in self._by_text.setdefault(key, [new_row]):
+            row.update(self._label_cells(column, label))
+        if not any(self.label(text, name) for name in self.settings.labels):
+            del self._by_text[key]
+        self.is_changed = True
 
     def save(self) -> None:
         """Test rows that were in another format, such as test.xlsx, go to test.csv, and that file is removed."""
-        save_table(TEST_FILE, self.settings.text, self.rows, replaces=find_test_file())
+        header = self.settings.text if self.rows else self.settings.columns
+        save_table(TEST_FILE, header, self.rows, replaces=find_test_file())
         self.is_changed = False
 
     def _text_of(self, row: Cells) -> Text:
@@ -53,8 +70,8 @@ class TestTable:
     def _label_cells(self, column: str, label: str) -> Cells:
         """The label as the labels file holds it: in one cell, or under `data.flags` as a 0 or 1 for each class."""
         flag_columns = self.settings.flags.get(column)
-        if not flag_columns:
-            return {column: label}
+        if not (flag_columns and label):
+            return dict.fromkeys(flag_columns or [column], label)
         classes = label.split(self.settings.separator(column))
         return {name: "1" if name in classes else "0" for name in flag_columns}
 

@@ -4,17 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from dubclf.dataset.checked import CORRECTIONS, find_test_file
 from dubclf.dataset.corrections import PAIR_SEPARATOR, read_corrections
 from dubclf.dataset.labels import NONE_KEY
 from dubclf.dataset.labels_file import read_snapshot
-from dubclf.dataset.matching import rows_meant, worn_originals
+from dubclf.dataset.matching import rows_meant, twins_among, worn_originals
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
-from dubclf.dataset.twins import twin_marks
 from dubclf.portable.text import Text, text_key
 from dubclf.support.errors import UserError, count, shorten
 from dubclf.support.messages import Message, message
@@ -51,7 +48,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict == "drop"}
     if test.texts:
         originals = [entry.text for entries in worn_test_rows.values() for entry in entries]
-        twins = _twins_of([*test.texts, *originals], snapshot.entries, settings.twin_similarity)
+        twins = twins_among(snapshot.entries, [*test.texts, *originals], settings.twin_similarity)
         test.twins = sorted({entry.text for entry in twins})
         snapshot.set_lines_aside({entry.line for entry in twins}, TEST_ROW)
         snapshot.withdrawn |= set(map(text_key, [*test.texts, *test.twins]))
@@ -97,10 +94,3 @@ def _worn_warnings(table: Path | None, originals: dict[Text, list[Entry]]) -> It
             texts=[repr(shorten(PAIR_SEPARATOR.join(text), 40)) for text in texts],
             lines=[originals[text][0].line for text in texts],
         )
-
-
-def _twins_of(texts: list[Text], entries: list[Entry], similarity: float) -> list[Entry]:
-    keys = [*(entry.key for entry in entries), *map(text_key, texts)]
-    is_given = np.repeat([0, 1], [len(entries), len(texts)])
-    has_given_twin = twin_marks(keys, is_given, similarity)[: len(entries)]
-    return [entry for entry, is_twin in zip(entries, has_given_twin, strict=True) if is_twin]

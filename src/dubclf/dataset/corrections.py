@@ -18,7 +18,7 @@ from dubclf.support.messages import Message
 
 COLUMNS = ["text", "column", "verdict", "label"]
 # What else a review sheet tells about a row.
-SHEET_COLUMNS = ["given", "сейчас", "purpose", "group", "key"]
+SHEET_COLUMNS = ["given", "сейчас", "suggested", "предлагается", "purpose", "group", "key"]
 PURPOSE_COLUMN = "purpose"
 TEST_PURPOSE = "test"
 # Each verdict with its Russian.
@@ -66,6 +66,10 @@ class Correction:
     def given(self) -> str:
         """The label that the sheet, English or Russian, showed in this row. Empty if it showed none."""
         return self.cells.get("given", self.cells.get("сейчас", "")) if self.column else ""
+
+    @property
+    def suggested(self) -> str:
+        return self.cells.get("suggested", self.cells.get("предлагается", ""))
 
     def refusal(self, cause: str) -> UserError:
         """An error to raise, which names this verdict's row and text."""

@@ -8,6 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Protocol, TypeVar
 
+import numpy as np
+
+from dubclf.dataset.twins import twin_marks
 from dubclf.portable.text import Text, text_key
 from dubclf.support.files import digest
 from dubclf.support.spreadsheet import EXCEL_CELL_LETTERS
@@ -25,6 +28,9 @@ LEADING_ZEROS = re.compile(r"^0+(?=\d+$)")
 class HasText(Protocol):
     @property
     def text(self) -> Text: ...
+
+    @property
+    def key(self) -> str: ...
 
 
 RowT = TypeVar("RowT", bound=HasText)
@@ -56,6 +62,16 @@ def rows_meant(text: Text, same_key: Sequence[RowT]) -> list[RowT]:
     return [row for row, face in zip(same_key, faces, strict=True) if face == wanted]
 
 
+def twins_among(rows: Sequence[RowT], texts: Sequence[Text], similarity: float) -> list[RowT]:
+    """The rows that have one of these texts, or a twin of one."""
+    if not (rows and texts):
+        return []
+    keys = [*(row.key for row in rows), *map(text_key, texts)]
+    is_given = np.repeat([0, 1], [len(rows), len(texts)])
+    has_given_twin = twin_marks(keys, is_given, similarity)[: len(rows)]
+    return [row for row, is_twin in zip(rows, has_given_twin, strict=True) if is_twin]
+
+
 def sheet_key(text: Text) -> str:
     """Names exactly this text in a sheet. The letter in front keeps a spreadsheet from taking it for a number."""
     return "k" + digest(text)
@@ -80,6 +96,6 @@ def worn_originals(texts: Iterable[Text], rows: Sequence[RowT]) -> dict[Text, li
     originals = defaultdict(list)
     for row in rows if strays else ():
         for text in strays.get(worn(row.text), ()):
-            if text_key(text) != text_key(row.text):
+            if text_key(text) != row.key:
                 originals[text].append(row)
     return originals
