@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from dubclf.checking.test_table import TestTable
 from dubclf.dataset.corrections import Correction, read_corrections, save_corrections
+from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
@@ -38,6 +39,11 @@ class HandWork:
 
     def verdicts_on(self, text: Text) -> list[Correction]:
         return self._by_text.get(verdict_key(text), [])
+
+    def started_classes(self, reader: ClassReader) -> dict[str, str]:
+        """The name of each key of a class that verdicts have started in this column."""
+        starters = [verdict for verdict in self.corrections if verdict.starts_class and verdict.column == reader.column]
+        return {key: name for verdict in starters for key, name in verdict.classes(reader).items()}
 
     def add(self, verdict: Correction) -> list[Correction]:
         """Enter a verdict, and return the earlier ones that it has replaced."""

@@ -1,14 +1,15 @@
 """From the rows that a person has filled in to changes in their hand work. Nothing here writes."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from dubclf.checking.collected import Collected
 from dubclf.checking.hand_work import HandWork
-from dubclf.dataset.corrections import Correction, check_verdict
+from dubclf.dataset.corrections import NEW_CLASS_COLUMN, Correction, check_verdict
 from dubclf.dataset.matching import sheet_key, twins_among, verdict_key, worn
-from dubclf.portable.text import Text
+from dubclf.portable.text import Text, clean
 from dubclf.support.errors import UserError, count, listing
 
 FAULTS_SHOWN = 20
@@ -27,9 +28,15 @@ TWIN_OF_TEST_ROW = "These are twins of test rows, and so do not train whatever t
 class Recorder:
     """Checks each row and enters it in `work`."""
 
-    def __init__(self, work: HandWork, collected: Collected) -> None:
+    def __init__(self, work: HandWork, collected: Collected, new_classes: Sequence[str] = ()) -> None:
+        """A label may name the collector's classes, those that verdicts have started, and the `new_classes`."""
         self.work = work
         self.collected = collected
+        # For each label column, the name of each key of a class that is the person's own.
+        self._own_classes = {
+            column: {reader.key(name): name for name in map(clean, new_classes)} | work.started_classes(reader)
+            for column, reader in collected.readers.items()
+        }
         # For each of the warnings above, the places of the rows that it is about.
         self._remarks: dict[str, list[str]] = defaultdict(list)
         self._fixes: list[Correction] = []
@@ -95,7 +102,7 @@ class Recorder:
                 return
         if row.verdict != "drop" and row.column:
             self._lift_drops(row)
-        for earlier in self.work.add(replace(row, label=row.label or row.given, cells={})):
+        for earlier in self.work.add(_as_recorded(row)):
             if earlier.verdict == "fix":
                 self._remarks[REPLACED_FIX].append(earlier.place)
         if row.verdict == "fix":
@@ -149,5 +156,17 @@ class Recorder:
         if not (row.column and row.label):
             return row
         reader = readers[row.column]
-        # Refuses a class that the labels file does not have, so that a typing slip cannot start a new one.
-        return replace(row, label=reader.spell(row.known_classes(reader)))
+        own = self._own_classes[row.column]
+        classes = row.classes(reader)
+        unknown = [name for key, name in classes.items() if not (reader.has(key) or key in own)]
+        if unknown:
+            raise row.refusal_of_classes(unknown, list({*reader.names, *own.values()}), reader)
+        names = [reader.name(key) if reader.has(key) else own[key] for key in sorted(classes)]
+        mark = "" if all(map(reader.has, classes)) else "yes"
+        return replace(row, label=(reader.separator or "").join(names), cells=row.cells | {NEW_CLASS_COLUMN: mark})
+
+
+def _as_recorded(row: Correction) -> Correction:
+    """Without the columns of its sheet."""
+    cells = {NEW_CLASS_COLUMN: "yes"} if row.verdict == "fix" and row.starts_class else {}
+    return replace(row, label=row.label or row.given, cells=cells)

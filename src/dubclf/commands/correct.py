@@ -7,6 +7,7 @@ It checks all that it was given before it writes anything: one bad row refuses t
 unless the file is still the one that the last report read.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from dubclf.checking.collected import Collected
@@ -30,6 +31,7 @@ def correct(
     keep_lines: str | None,
     drop_batch: int | None = None,
     keep_batch: int | None = None,
+    new_classes: Sequence[str] = (),
 ) -> None:
     """Check and record the verdicts in `file`, or those on a batch or on a range of lines such as "3743-4116"."""
     if sum(argument is not None for argument in (file, drop_lines, keep_lines, drop_batch, keep_batch)) != 1:
@@ -40,7 +42,7 @@ def correct(
     with project_lock():
         work = HandWork(settings)
         if file:
-            _enter_table(file, work)
+            _enter_table(file, work, new_classes)
         elif drop_batch is not None:
             _drop(select_batch(drop_batch, settings), work)
         elif keep_batch is not None:
@@ -52,11 +54,11 @@ def correct(
         _save(work)
 
 
-def _enter_table(file: Path, work: HandWork) -> None:
+def _enter_table(file: Path, work: HandWork, new_classes: Sequence[str]) -> None:
     verdicts = read_verdicts(file, work.settings)
     for reading_warning in verdicts.warnings:
         warn(str(reading_warning))
-    recorder = Recorder(work, Collected(work.settings))
+    recorder = Recorder(work, Collected(work.settings), new_classes)
     recorder.record_all(verdicts.rows)
     for warning in recorder.warnings():
         warn(warning)

@@ -104,9 +104,8 @@ def _drop_downs(sheet: Sheet, schema: Schema, hint: str) -> list[DropDown]:
         numbers = [number for number, row in numbered.items() if row["column"] == column.name]
         if numbers:
             choices = [*column.classes, "[]"] if column.allows_none else column.classes
-            # Several classes cannot be chosen from a list, so there they may be typed.
-            strict = not column.multi_label
-            drop_downs.append(DropDown(choices, header.index("label"), rows=numbers, strict=strict, hint=hint))
+            # A new class, or several at once, must be typed.
+            drop_downs.append(DropDown(choices, header.index("label"), rows=numbers, strict=False, hint=hint))
     return drop_downs
 
 

@@ -18,9 +18,11 @@ from dubclf.support.messages import Message
 
 COLUMNS = ["text", "column", "verdict", "label"]
 # What else a review sheet tells about a row.
-SHEET_COLUMNS = ["given", "сейчас", "suggested", "предлагается", "purpose", "group", "key"]
+SHEET_COLUMNS = ["given", "сейчас", "suggested", "предлагается", "purpose", "group", "key", "new_class"]
 PURPOSE_COLUMN = "purpose"
 TEST_PURPOSE = "test"
+# Filled in the recorded verdicts whose class a person has started. Without it, an unknown class is taken for a slip.
+NEW_CLASS_COLUMN = "new_class"
 # Each verdict with its Russian.
 VERDICTS = {"fix": "исправить", "keep": "оставить", "drop": "удалить"}
 VERDICT_BY_WORD = {word: verdict for verdict, russian in VERDICTS.items() for word in (verdict, russian)}
@@ -75,17 +77,21 @@ class Correction:
         """An error to raise, which names this verdict's row and text."""
         return UserError(f"{self.place} ({shorten(PAIR_SEPARATOR.join(self.text), 40)!r}): {cause}")
 
-    def known_classes(self, reader: ClassReader) -> Cell:
-        """Its label as class keys. A class that the labels file lacks is refused."""
-        spellings = reader.read(self.label, line=0)
-        unknown = [spelling for key, spelling in spellings.items() if key and not reader.spellings.get(key)]
-        if unknown:
-            classes = sorted(reader.name(key) for key, counts in reader.spellings.items() if counts)
-            advice = f" Join several with {reader.separator}" if reader.separator else ""
-            raise self.refusal(
-                f"{reader.column!r} has no class {listing(map(repr, unknown))}. It has: {listing(classes, 30)}.{advice}"
-            )
-        return tuple(sorted(spellings))
+    @property
+    def starts_class(self) -> bool:
+        return bool(self.cells.get(NEW_CLASS_COLUMN))
+
+    def classes(self, reader: ClassReader) -> dict[str, str]:
+        """The key of each class in its label, with its spelling there."""
+        return reader.read(self.label, line=0)
+
+    def refusal_of_classes(self, unknown: list[str], known: list[str], reader: ClassReader) -> UserError:
+        advice = f"Join several with {reader.separator} " if reader.separator else ""
+        return self.refusal(
+            f"{reader.column!r} has no class {listing(map(repr, unknown))}. It has: {listing(sorted(known), 30)}. "
+            f"{advice}To start a class, give its name to `dubclf correct --new-class`. If one has been renamed, put "
+            "both names under `data.aliases`."
+        )
 
     def matching_columns(self, cells: tuple[Cell, ...], readers: list[ClassReader]) -> list[int]:
         """The positions of the label columns that it applies to, in a row with its text and these labels."""

@@ -76,6 +76,14 @@ class ClassReader:
                 key = class_key(alias)
         return self.meant.get(key, key)
 
+    def has(self, key: str) -> bool:
+        """Whether a row has been counted in this class. "None of these" is always there."""
+        return key == NONE_KEY or bool(self.spellings.get(key))
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name(key) for key, counts in self.spellings.items() if counts]
+
     def tally(self, spellings: dict[str, str]) -> None:
         """Count one row's spellings, as `read` gave them, towards the names of its classes."""
         for key, spelling in spellings.items():

@@ -116,6 +116,7 @@ class Snapshot:
 
     def apply_corrections(self, corrections: list[Correction]) -> None:
         """Fix, keep and drop as the verdicts say, and count in `checked` what came of them."""
+        self._start_classes(corrections)
         by_text = self.entries_by_text()
         never_labelled = {entry.line for entry in self.entries if not any(entry.cells)}
         dropped_lines = set()
@@ -137,13 +138,24 @@ class Snapshot:
         self.set_lines_aside(without_label & never_labelled, NO_LABEL)
         self.tidy(why_emptied=DROPPED)
 
+    def _start_classes(self, corrections: list[Correction]) -> None:
+        """Make the classes that a person has started known to the readers."""
+        for correction, reader in product(corrections, self.readers):
+            if correction.starts_class and correction.column == reader.column:
+                reader.tally({key: name for key, name in correction.classes(reader).items() if not reader.has(key)})
+
     def _correct_label(self, entry: Entry, column: int, correction: Correction) -> None:
         if correction.verdict == "drop":
             entry.relabel(column, ())
             return
         entry.checked |= {column}
         if correction.verdict == "fix":
-            cell = correction.known_classes(self.readers[column])
+            reader = self.readers[column]
+            classes = correction.classes(reader)
+            unknown = [name for key, name in classes.items() if not reader.has(key)]
+            if unknown:
+                raise correction.refusal_of_classes(unknown, reader.names, reader)
+            cell = tuple(sorted(classes))
             if cell != entry.cells[column]:
                 self.checked.fixed_labels += 1
             entry.relabel(column, cell)
