@@ -138,7 +138,10 @@ def test_each_verdict_and_what_it_leaves_alone(project):
         ["нет такого", "topic", "keep", ""],
     ]
     assert "No row of" in project.run(*verdicts(project, *given)).err
-    assert "4 corrections, with 1 label fixed; matching no row now: 1" in project.run("prepare").err
+    assert (
+        "4 corrections; 1 label fixed; 1 label dropped; 1 row dropped; matching no row now: 1"
+        in project.run("prepare").err
+    )
     assert [labels_of(project, text) for text in ("Спорный текст", "спорный  текст!", "=без метки", "лишний")] == [
         ["оплата"],
         ["None"],
@@ -155,7 +158,7 @@ def test_each_verdict_and_what_it_leaves_alone(project):
     ("row", "message"),
     [
         (["да", "topic", "fix", "нет такого"], "has no class 'нет такого'"),
-        (["да", "topic", "maybe", ""], "удалить); found 'maybe'"),
+        (["да", "topic", "maybe", ""], "); found 'maybe'"),
         (["да", "topic", "", "оплата"], "a label and no verdict"),
         (["да", "topic", "fix", ""], "needs the right class"),
         (["да", "тема", "keep", ""], "one of topic, urgency"),

@@ -10,6 +10,7 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
 from dubclf.portable.text import Text, text_key
 from dubclf.reading.files import read_content
+from dubclf.support.files import digest
 
 
 class Collected:
@@ -28,6 +29,11 @@ class Collected:
     @cached_property
     def by_sheet_key(self) -> dict[str, Text]:
         return {sheet_key(entry.text): entry.text for entries in self._by_key.values() for entry in entries}
+
+    @cached_property
+    def hashes(self) -> set[str]:
+        """A digest of the `text_key` of each labelled row."""
+        return {digest(entry.key) for entry in self.snapshot.entries}
 
     def rows_with(self, text: Text) -> list[Entry]:
         """The rows that a verdict on this text is about, with or without a label."""

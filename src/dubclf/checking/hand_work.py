@@ -4,17 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from dubclf.checking.test_table import TestTable
+from dubclf.dataset.checked import provide_folder
 from dubclf.dataset.corrections import Correction, read_corrections, save_corrections
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
+from dubclf.dataset.notes import NOTES, read_notes
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
+from dubclf.support.files import write_json
 
 
 class HandWork:
     def __init__(self, settings: DataSettings) -> None:
         self.settings = settings
         self.test = TestTable(settings)
+        self.notes = read_notes()
+        self._saved_notes = self.notes.model_copy(deep=True)
         self._saved = read_corrections(settings).rows
         self._by_text: dict[str, list[Correction]] = defaultdict(list)
         for correction in self._saved:
@@ -61,6 +66,10 @@ class HandWork:
 
     def save(self) -> None:
         """Write each table that has changed."""
+        if self.notes != self._saved_notes:
+            provide_folder()
+            write_json(NOTES, self.notes)
+            self._saved_notes = self.notes.model_copy(deep=True)
         if self.has_new_corrections:
             save_corrections(self.corrections, self.settings)
             self._saved = self.corrections

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 
 from dubclf.checking.collected import Collected
@@ -39,7 +40,10 @@ class Recorder:
         }
         # For each of the warnings above, the places of the rows that it is about.
         self._remarks: dict[str, list[str]] = defaultdict(list)
-        self._fixes: list[Correction] = []
+        # The rows that give a label to train on.
+        self._labelled: list[Correction] = []
+        # The group of the examples that are added now. One person's examples are alike, so they stay in one fold.
+        self._sitting = f"added:{datetime.now():%Y%m%d-%H%M%S-%f}"
 
     def record_all(self, rows: list[Correction]) -> None:
         """If any row is faulty, the error lists all such, so that they can be mended in one go. Save nothing then."""
@@ -49,8 +53,11 @@ class Recorder:
                 self._record(row)
             except UserError as fault:
                 faults.append(str(fault))
-        for fix in self._twins_of_test_rows(self._fixes):
-            self._remarks[TWIN_OF_TEST_ROW].append(fix.place)
+        for twin in twins_among(self._labelled, self.work.test.texts, self.work.settings.twin_similarity):
+            if twin.verdict == "add":
+                faults.append(str(twin.refusal("it is a test row or the twin of one, and those never train.")))
+            else:
+                self._remarks[TWIN_OF_TEST_ROW].append(twin.place)
         if faults:
             heading = f"Nothing was recorded, for {count(len(faults), 'row')} to mend:"
             raise UserError("\n  ".join([heading, *faults[:FAULTS_SHOWN]]))
@@ -65,13 +72,16 @@ class Recorder:
             row = replace(row, label=row.suggested)
         if row.is_for_test:
             self._record_test_label(row)
+        elif row.verdict == "add":
+            self._record_addition(row)
         else:
             self._record_verdict(row)
 
     def _text_meant(self, row: Correction) -> Text:
         """The text that the row's key names, since a spreadsheet may have changed the one in its cell."""
         key = row.cells.get("key", "").casefold()
-        if not key or key == sheet_key(row.text):
+        # An example of the person's own may have been typed over a copy of another row.
+        if not key or key == sheet_key(row.text) or row.verdict == "add":
             return row.text
         keyed = self.collected.by_sheet_key.get(key) or self._own_texts.get(key)
         if keyed is None:
@@ -86,7 +96,8 @@ class Recorder:
         return {sheet_key(text): text for text in self.work.texts}
 
     def _is_known(self, text: Text) -> bool:
-        return bool(self.collected.rows_with(text)) or text in self.work.test
+        is_added = any(verdict.verdict == "add" for verdict in self.work.verdicts_on(text))
+        return is_added or text in self.work.test or bool(self.collected.rows_with(text))
 
     def _record_verdict(self, row: Correction) -> None:
         """A `keep` or a `drop` is about the label that the sheet showed, and is recorded with that label."""
@@ -100,13 +111,24 @@ class Recorder:
             self._change_test_row(row)
             if row.verdict == "fix":
                 return
+        self._enter(replace(row, label=row.label or row.given), cells={})
+
+    def _record_addition(self, row: Correction) -> None:
+        row = self._validated(row, needs_column=True)
+        self.work.notes.enter_added(row.text, self.collected.hashes)
+        self._enter(row, cells={"group": row.cells.get("group") or self._sitting})
+
+    def _enter(self, row: Correction, cells: dict[str, str]) -> None:
+        """Enter it with these cells in place of its sheet's."""
         if row.verdict != "drop" and row.column:
             self._lift_drops(row)
-        for earlier in self.work.add(_as_recorded(row)):
+        if row.gives_label:
+            self._labelled.append(row)
+            if row.starts_class:
+                cells = cells | {NEW_CLASS_COLUMN: "yes"}
+        for earlier in self.work.add(replace(row, cells=cells)):
             if earlier.verdict == "fix":
                 self._remarks[REPLACED_FIX].append(earlier.place)
-        if row.verdict == "fix":
-            self._fixes.append(row)
 
     def _change_test_row(self, row: Correction) -> None:
         for column in [row.column] if row.column else self.collected.readers:
@@ -129,9 +151,6 @@ class Recorder:
             if column not in judged:
                 self.work.add(Correction(row.text, column, "drop", ""))
         self._remarks[LIFTED_DROP].append(row.place)
-
-    def _twins_of_test_rows(self, rows: list[Correction]) -> list[Correction]:
-        return twins_among(rows, self.work.test.texts, self.work.settings.twin_similarity)
 
     def _record_test_label(self, row: Correction) -> None:
         """A label with no verdict is enough here. A `keep` leaves the test row's label, or takes the collector's."""
@@ -164,9 +183,3 @@ class Recorder:
         names = [reader.name(key) if reader.has(key) else own[key] for key in sorted(classes)]
         mark = "" if all(map(reader.has, classes)) else "yes"
         return replace(row, label=(reader.separator or "").join(names), cells=row.cells | {NEW_CLASS_COLUMN: mark})
-
-
-def _as_recorded(row: Correction) -> Correction:
-    """Without the columns of its sheet."""
-    cells = {NEW_CLASS_COLUMN: "yes"} if row.verdict == "fix" and row.starts_class else {}
-    return replace(row, label=row.label or row.given, cells=cells)

@@ -173,7 +173,8 @@ def _sample_groups(rows: Rows, sample_size: int) -> list[int]:
     """The positions of the rows of random whole groups, so that no row of a test row's group trains."""
     rows_by_group = defaultdict(list)
     for row, group in enumerate(rows.groups):
-        rows_by_group[group].append(row)
+        if not rows.added[row]:
+            rows_by_group[group].append(row)
     shuffled_groups = random.Random(rows.manifest.digest).sample(sorted(rows_by_group), len(rows_by_group))
     chosen: list[int] = []
     for group in shuffled_groups:

@@ -60,6 +60,11 @@ class Checked(BaseModel):
 
     corrections: int = 0
     fixed_labels: int = 0
+    kept_labels: int = 0
+    dropped_labels: int = 0
+    dropped_rows: int = 0
+    # Those that train, and are no rows of the file.
+    added_rows: int = 0
     # Corrections that apply to no row of this snapshot.
     unmatched: int = 0
     test_rows: int = 0
@@ -146,9 +151,16 @@ def _fold_lines(account: Account) -> Iterator[str]:
 
 def _checked_lines(checked: Checked) -> Iterator[str]:
     if checked.corrections:
+        effects = [
+            (checked.fixed_labels, plural(checked.fixed_labels, "{:,} label fixed", "{:,} labels fixed")),
+            (checked.kept_labels, plural(checked.kept_labels, "{:,} label kept", "{:,} labels kept")),
+            (checked.dropped_labels, plural(checked.dropped_labels, "{:,} label dropped", "{:,} labels dropped")),
+            (checked.dropped_rows, plural(checked.dropped_rows, "{:,} row dropped", "{:,} rows dropped")),
+            (checked.added_rows, plural(checked.added_rows, "{:,} row added", "{:,} rows added")),
+            (checked.unmatched, tr("matching no row now: {:,}", checked.unmatched)),
+        ]
         corrections = plural(checked.corrections, "{:,} correction", "{:,} corrections")
-        fixed = plural(checked.fixed_labels, "{:,} label fixed", "{:,} labels fixed")
-        yield tr("{}, with {}; matching no row now: {:,}", corrections, fixed, checked.unmatched)
+        yield "; ".join([corrections, *(words for amount, words in effects if amount)])
     if checked.test_rows:
         yield plural(checked.test_rows, "{:,} test row, which trains nothing", "{:,} test rows, which train nothing")
 

@@ -45,8 +45,10 @@ def draw_up_account(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSe
         *_junk_warning(columns, settings),
         *_fold_warnings(rows, deal, fold_rows, twins_left_out),
     ]
+    # The account is of the file's lines, and a row that a person has added has none.
+    lines_aside = {cause: sorted(line for line in lines if line > 0) for cause, lines in snapshot.set_aside.items()}
     set_aside = [
-        SetAside(cause=cause, lines=sorted(snapshot.set_aside[cause])) for cause in sorted(snapshot.set_aside, key=str)
+        SetAside(cause=cause, lines=lines_aside[cause]) for cause in sorted(lines_aside, key=str) if lines_aside[cause]
     ]
     return Account(
         path=settings.path,

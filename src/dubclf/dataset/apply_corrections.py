@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubclf.dataset.checked import CORRECTIONS, find_test_file
-from dubclf.dataset.corrections import PAIR_SEPARATOR, read_corrections
+from dubclf.dataset.corrections import PAIR_SEPARATOR, Correction, read_corrections
 from dubclf.dataset.labels import NONE_KEY
 from dubclf.dataset.labels_file import read_snapshot
 from dubclf.dataset.matching import rows_meant, twins_among, worn_originals
+from dubclf.dataset.notes import read_notes, text_hash
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
@@ -44,6 +45,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     if corrections:
         dropped = {correction.key for correction in corrections if correction.drops_whole_row}
         test.dropped_and_gone = len(dropped - {entry.key for entry in snapshot.entries})
+        snapshot.add_rows(_additions_to(snapshot, corrections))
         snapshot.apply_corrections(corrections)
         snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict == "drop"}
     if test.texts:
@@ -58,11 +60,17 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         snapshot.checked.test_groups_that_train = len(test_groups & {entry.group for entry in snapshot.entries})
     snapshot.settle_conflicts(keep=settings.on_conflict)
     snapshot.drop_rare_classes(settings.min_class_rows)
-    if not snapshot.entries:
+    snapshot.checked.added_rows = sum(entry.is_added for entry in snapshot.entries)
+    if len(snapshot.entries) == snapshot.checked.added_rows:
         reasons = "; ".join(f"{count(len(lines), 'row')}: {reason}" for reason, lines in snapshot.set_aside.items())
         ending = f" ({reasons})." if reasons else ", only a header."
         raise UserError(f"{settings.path} has no rows with a text and a label{ending}")
     return TrainAndTest(snapshot, test)
+
+
+def _additions_to(snapshot: Snapshot, corrections: list[Correction]) -> list[Correction]:
+    elsewhere = read_notes().added_elsewhere(entry.key for entry in snapshot.entries)
+    return [verdict for verdict in corrections if verdict.verdict == "add" and text_hash(verdict.text) not in elsewhere]
 
 
 def _agreement_with_collector(snapshot: Snapshot, test: ScoredRows) -> dict[str, tuple[int, int]]:

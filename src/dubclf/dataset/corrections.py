@@ -24,7 +24,7 @@ TEST_PURPOSE = "test"
 # Filled in the recorded verdicts whose class a person has started. Without it, an unknown class is taken for a slip.
 NEW_CLASS_COLUMN = "new_class"
 # Each verdict with its Russian.
-VERDICTS = {"fix": "исправить", "keep": "оставить", "drop": "удалить"}
+VERDICTS = {"fix": "исправить", "keep": "оставить", "drop": "удалить", "add": "добавить"}
 VERDICT_BY_WORD = {word: verdict for verdict, russian in VERDICTS.items() for word in (verdict, russian)}
 # Between the halves of a pair that stands in one cell.
 PAIR_SEPARATOR = " || "
@@ -38,7 +38,7 @@ class Correction:
     # Empty for the whole row, whose labels `label` may then hold as a JSON object.
     column: str
     verdict: str
-    # For a `fix`, the right label. For a `keep` or a `drop`, the label that the row must have, or empty for any.
+    # For a `fix` or an `add`, the right label. Otherwise the label that the row must have, or empty for any.
     label: str
     # The file and row that it was read from, for messages.
     place: str = field(default="", compare=False)
@@ -54,6 +54,10 @@ class Correction:
     def subject(self) -> tuple[str, str]:
         """Equal for verdicts on the same text and column."""
         return verdict_key(self.text), self.column
+
+    @property
+    def gives_label(self) -> bool:
+        return self.verdict in ("fix", "add")
 
     @property
     def drops_whole_row(self) -> bool:
@@ -96,7 +100,7 @@ class Correction:
     def matching_columns(self, cells: tuple[Cell, ...], readers: list[ClassReader]) -> list[int]:
         """The positions of the label columns that it applies to, in a row with its text and these labels."""
         columns = [column for column, reader in enumerate(readers) if self.column in ("", reader.column)]
-        if self.verdict == "fix" or not self.label:
+        if self.gives_label or not self.label:
             return columns
 
         def has_label(column: int, label: str) -> bool:
@@ -125,7 +129,10 @@ class Correction:
         """Whether it takes the place of an earlier verdict on the same text."""
         if self.column != earlier.column:
             return False
-        if self.verdict == "fix":
+        if earlier.verdict == "add":
+            # The row itself would go with it. Later verdicts apply to an added row as to any other.
+            return self.verdict == "add"
+        if self.gives_label:
             return True
         same_label = class_key(self.label) == class_key(earlier.label)
         if earlier.verdict == "fix":
@@ -185,10 +192,10 @@ def check_verdict(correction: Correction) -> None:
         )
     if not any(correction.text):
         raise correction.refusal("the text is empty.")
-    if correction.verdict == "fix" and not correction.column:
-        raise correction.refusal("a `fix` needs its column.")
-    if correction.verdict == "fix" and not correction.label:
-        raise correction.refusal("a `fix` needs the right class under `label`.")
+    if correction.gives_label and not correction.column:
+        raise correction.refusal(f"`{correction.verdict}` needs its column.")
+    if correction.gives_label and not correction.label:
+        raise correction.refusal(f"`{correction.verdict}` needs the right class under `label`.")
 
 
 def read_corrections(settings: DataSettings) -> Verdicts:

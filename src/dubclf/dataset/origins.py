@@ -36,7 +36,7 @@ class Origins:
 
     @cached_property
     def lines(self) -> list[int]:
-        """Each row's line in the labels file."""
+        """Each row's line in the labels file, or 0 if a person has added it."""
         return self.table["line"].to_pylist()
 
     @cached_property

@@ -92,6 +92,8 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     for index, reader in enumerate(snapshot.readers):
         arrays[f"label.{reader.column}"] = _label_array(reader, _cells_in(entries, index))
     arrays["twin_folds"] = twin_folds
+    if snapshot.checked.added_rows:
+        arrays["added"] = [entry.is_added for entry in entries]
     manifest = Manifest(
         dataset=deal.remembered.record.dataset,
         digest=_rows_digest(ids, folds, twin_folds, schema),
@@ -142,7 +144,7 @@ def _rows_digest(ids: list[str], folds: Ints, twin_folds: Ints, schema: Schema) 
 
 
 def _origins_table(ids: list[str], entries: list[Entry], snapshot: Snapshot) -> pa.Table:
-    arrays: dict[str, object] = {"id": ids, "line": [entry.line for entry in entries]}
+    arrays: dict[str, object] = {"id": ids, "line": [max(entry.line, 0) for entry in entries]}
     arrays["collected_id"] = [entry.collected_id for entry in entries]
     for column, reader in enumerate(snapshot.readers):
         collected = [entry.collected[column] for entry in entries]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from dubclf.portable.schema import Bools, Ints, Schema, Targets
@@ -30,7 +31,8 @@ class Rows:
     """The rows in the order of their ids. Each list and array here has one item for each row.
 
     The table's columns are `id`, `key`, the `TEXT_FIELDS`, `group`, `fold`, a `label.NAME` for each label column, and
-    `twin_folds`, which has a bit for each other fold that holds a twin of the row.
+    `twin_folds`, which has a bit for each other fold that holds a twin of the row. If a person has added rows, `added`
+    marks them.
     """
 
     manifest: Manifest
@@ -72,6 +74,12 @@ class Rows:
     @cached_property
     def places(self) -> list[str]:
         return list(map(place_of, self.keys, self.groups))
+
+    @cached_property
+    def added(self) -> Bools:
+        if "added" not in self.table.column_names:
+            return np.zeros(len(self), dtype=bool)
+        return self.table["added"].to_numpy()
 
     @cached_property
     def folds(self) -> Ints:

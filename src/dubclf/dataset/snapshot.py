@@ -7,7 +7,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import count, product
 
 from dubclf.dataset.account import NO_LABEL, Checked, Conflict
 from dubclf.dataset.corrections import Correction
@@ -30,6 +30,7 @@ Identity = tuple[Text, str, tuple[Cell, ...]]
 class Entry:
     """A row in use, which stands for its exact repeats too."""
 
+    # Rows that a person has added have no line, and are told apart by negative numbers.
     line: int
     # Where the row, or its last exact repeat, stands.
     last_line: int
@@ -43,6 +44,10 @@ class Entry:
     checked: frozenset[int] = frozenset()
     # `cells` as the collector gave them, before any verdict or setting changed them.
     collected: tuple[Cell, ...] = ()
+
+    @property
+    def is_added(self) -> bool:
+        return self.line < 0
 
     @property
     def id(self) -> str:
@@ -114,8 +119,20 @@ class Snapshot:
                 entry.relabel(column, (meant.get(key, key) for key in entry.cells[column]))
             self.tidy(why_emptied=None)
 
+    def add_rows(self, additions: list[Correction]) -> None:
+        """Make a row of each text that the file lacks. It has no label until the verdicts are applied."""
+        by_text = self.entries_by_text()
+        no_labels = ((),) * len(self.readers)
+        for line, addition in zip(count(-1, -1), additions):
+            if not rows_meant(addition.text, by_text[addition.key]):
+                group = addition.cells.get("group") or TEXT_GROUP_PREFIX + digest(addition.key)
+                entry = Entry(line, line, addition.text, addition.key, group, no_labels, collected=no_labels)
+                self.entries.append(entry)
+                by_text[addition.key].append(entry)
+
     def apply_corrections(self, corrections: list[Correction]) -> None:
         """Fix, keep and drop as the verdicts say, and count in `checked` what came of them."""
+        self.checked.corrections = len(corrections)
         self._start_classes(corrections)
         by_text = self.entries_by_text()
         never_labelled = {entry.line for entry in self.entries if not any(entry.cells)}
@@ -130,9 +147,9 @@ class Snapshot:
                         dropped_lines.add(entry.line)
                     else:
                         self._correct_label(entry, column, correction)
-            self.checked.corrections += 1
             if not is_matched:
                 self.checked.unmatched += 1
+        self.checked.dropped_rows = len(dropped_lines)
         self.set_lines_aside(dropped_lines, DROPPED)
         without_label = {entry.line for entry in self.entries if not any(entry.cells)}
         self.set_lines_aside(without_label & never_labelled, NO_LABEL)
@@ -146,17 +163,20 @@ class Snapshot:
 
     def _correct_label(self, entry: Entry, column: int, correction: Correction) -> None:
         if correction.verdict == "drop":
+            self.checked.dropped_labels += bool(entry.cells[column])
             entry.relabel(column, ())
             return
         entry.checked |= {column}
-        if correction.verdict == "fix":
+        if not correction.gives_label:
+            self.checked.kept_labels += bool(entry.cells[column])
+        else:
             reader = self.readers[column]
             classes = correction.classes(reader)
             unknown = [name for key, name in classes.items() if not reader.has(key)]
             if unknown:
                 raise correction.refusal_of_classes(unknown, reader.names, reader)
             cell = tuple(sorted(classes))
-            if cell != entry.cells[column]:
+            if cell != entry.cells[column] and not entry.is_added:
                 self.checked.fixed_labels += 1
             entry.relabel(column, cell)
 
@@ -180,7 +200,7 @@ class Snapshot:
         reader = self.readers[column]
         lines_by_label = defaultdict(list)
         for entry in labelled:
-            lines_by_label[reader.spell(entry.cells[column])].append(entry.line)
+            lines_by_label[reader.spell(entry.cells[column])].append(max(entry.line, 0))
         text = " | ".join(labelled[0].text)
         self.conflicts.append(Conflict(text=text, column=reader.column, lines_by_label=lines_by_label))
         if keep == "all":

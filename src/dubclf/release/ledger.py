@@ -179,7 +179,8 @@ class Ledger(Record):
             # dubclf 0.2 named a row by one digest of its text and group, and 0.1 by its id.
             names = [place] if place in known else [digest(key, group), row_id]
             numbers.append(next((known[name] for name in names if name in known), vacated.get(key, next_number)))
-        return np.array(numbers, dtype=np.int64)
+        # Rows that a person has added came in no batch, and stand with the first, which is never examined.
+        return np.where(rows.added, 0, np.array(numbers, dtype=np.int64))
 
     def next_batch_number(self, dataset: str) -> int:
         return max((batch.number for batch in self.of(dataset, Batch)), default=-1) + 1
@@ -189,8 +190,8 @@ class Ledger(Record):
         dataset = rows.manifest.dataset
         known = self.known_rows(dataset)
         places_by_batch: dict[int, list[str]] = {}
-        for place, number in zip(rows.places, self.batch_numbers(rows).tolist(), strict=True):
-            if place not in known:
+        for place, number, is_added in zip(rows.places, self.batch_numbers(rows).tolist(), rows.added, strict=True):
+            if place not in known and not is_added:
                 places_by_batch.setdefault(number, []).append(place)
         return [Batch(dataset=dataset, number=number, rows=places) for number, places in places_by_batch.items()]
 

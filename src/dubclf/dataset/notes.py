@@ -1,0 +1,51 @@
+"""data/checked/notes.json: what is known about the hand work that its two tables do not show. It holds no texts."""
+
+import heapq
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from dubclf.dataset.matching import verdict_key
+from dubclf.portable.text import Text
+from dubclf.support.files import digest
+from dubclf.support.layout import CHECKED
+from dubclf.support.records import Record, read_record
+
+NOTES = CHECKED / "notes.json"
+ANCHORS = 50
+
+
+def text_hash(text: Text) -> str:
+    return digest(verdict_key(text))
+
+
+class Home(BaseModel):
+    """A data set that a person has added texts to. It is known by a few of its own texts, its anchors."""
+
+    # Digests of their `text_key`s.
+    anchors: list[str]
+    # By `text_hash`.
+    added: list[str] = []
+
+
+class Notes(Record):
+    homes: list[Home] = []
+
+    def enter_added(self, text: Text, file_hashes: set[str]) -> None:
+        """Note that the text was added to the labels file whose texts have these digests."""
+        home = next((home for home in self.homes if not file_hashes.isdisjoint(home.anchors)), None)
+        if home is None:
+            home = Home(anchors=heapq.nsmallest(ANCHORS, file_hashes))
+            self.homes.append(home)
+        if text_hash(text) not in home.added:
+            home.added.append(text_hash(text))
+
+    def added_elsewhere(self, file_keys: Iterable[str]) -> set[str]:
+        """The hashes of the texts that were added to other data sets, and not to the one with these `text_key`s."""
+        file_hashes = set(map(digest, file_keys)) if self.homes else set()
+        here = {added for home in self.homes if not file_hashes.isdisjoint(home.anchors) for added in home.added}
+        return {added for home in self.homes for added in home.added} - here
+
+
+def read_notes() -> Notes:
+    return read_record(Notes, NOTES, if_damaged="Delete it. No verdict or test row is lost with it.") or Notes()
