@@ -19,6 +19,7 @@ stages:
       - data/processed: {persist: true}
       - data/folds.csv: {persist: true, cache: false}
       - data/folds.json: {persist: true, cache: false}
+      - data/inventory.json: {persist: true, cache: false}
       - reports/data: {persist: true}
   cv:
     foreach: ${run}

@@ -185,7 +185,7 @@ def test_a_fix_that_gives_way_to_another_is_named(project):
     assert "corrections.csv, row 2" in project.run(*verdicts(project, first)).err
 
 
-def test_a_persons_own_edits_are_kept_and_lost_corrections_are_told(project):
+def test_a_persons_own_edits_are_kept(project):
     text = messages()[0][0]
     project.run("prepare")
     edited = f"text;column;verdict;label;кто\r\n{text};topic;fix;оплата;Аня\r\nпотом;;;;спросить\r\n"
@@ -194,8 +194,6 @@ def test_a_persons_own_edits_are_kept_and_lost_corrections_are_told(project):
     assert [row[-1] for row in recorded(project)] == ["Аня", "", "спросить"]
     project.run("prepare")
     assert labels_of(project, text) == ["оплата"]
-    (project / "data/checked/corrections.csv").unlink()
-    assert "The last run had corrections" in project.run("prepare").err
 
 
 @pytest.mark.paints

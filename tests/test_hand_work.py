@@ -9,8 +9,8 @@ from dubclf.dataset.matching import sheet_key, verdict_key
 from dubclf.reading.files import parse_table
 from dubclf.support.spreadsheet import workbook_bytes
 from support import HEADER, as_csv, messages
-from test_daily import NEXT_TOPIC, VERDICT_COLUMNS, recorded, verdicts
-from test_prepare import labels_of
+from test_daily import NEXT_TOPIC, VERDICT_COLUMNS, opening, recorded, verdicts
+from test_prepare import labels_of, set_aside
 
 
 def save_workbook(path, **sheets):
@@ -191,3 +191,41 @@ def test_a_fix_with_no_label_takes_the_suggestion(project):
     text = messages()[0][0]
     project.run(*verdicts(project, [text, "topic", "fix", "", "возврат"], header=[*VERDICT_COLUMNS, "предлагается"]))
     assert recorded(project) == [[text, "topic", "fix", "возврат"]]
+
+
+def make_test_rows(project, rows):
+    given = ([text, "topic", "fix", topic, "test"] for text, topic, *_ in rows)
+    project.run(*verdicts(project, *given, header=[*VERDICT_COLUMNS, "purpose"]))
+
+
+def test_missing_hand_work_is_told_until_it_is_back_or_given_up_and_its_test_rows_do_not_train(project):
+    rows = messages()
+    own = [rows[3][0] + "ъ", rows[3][1]]
+    make_test_rows(project, [*rows[:3], own])
+    project.run("prepare")
+    project.run(*verdicts(project, [rows[9][0], "topic", "fix", "оплата"], [rows[9][0], "urgency", "keep", ""]))
+    (project / "data/checked").rename(project / "elsewhere")
+    project.write([*rows, [rows[0][0] + "ъ", *rows[0][1:]]])
+    missing = "(corrections: 2; test rows: 4)"
+    for _ in range(2):
+        assert missing in project.run("train").err.splitlines()[-1]
+    assert (missing in opening(project), missing in project.run("doctor").out) == (True, True)
+    assert set_aside(project) == {"a test row, or the twin of one": [2, 3, 4, 5, 162]}
+    assert rows[0][0].split()[0] not in project.text("data/inventory.json")
+
+    project.run(*verdicts(project, [rows[20][0], "topic", "keep", ""]))
+    (project / "elsewhere/test.csv").rename(project / "data/checked/test.csv")
+    assert "(corrections: 2; test rows: 0)" in project.run("prepare").err
+    (project / "data/checked/test.csv").unlink()
+    assert "Gave up 2 corrections and 4 test rows" in project.run("correct", "--forget-missing").err
+    assert ("Warning" in project.run("prepare").err, set_aside(project)) == (False, {})
+
+
+def test_hand_work_that_was_taken_back_is_not_missed_under_an_older_inventory(project):
+    rows = messages()
+    make_test_rows(project, rows[:2])
+    committed = project.text("data/inventory.json")
+    project.run(*verdicts(project, [rows[0][0], "topic", "drop", "", "test"], header=[*VERDICT_COLUMNS, "purpose"]))
+    (project / "data/inventory.json").write_text(committed, encoding="utf-8")
+    assert "Warning" not in project.run("prepare").err
+    assert list(held_out(project)) == [rows[1][0]]

@@ -162,11 +162,14 @@ def correct(
     new_class: Annotated[
         list[str] | None, Option(metavar="NAME", help="A class that no row has yet; may be repeated.")
     ] = None,
+    forget_missing: Annotated[
+        bool, Option("--forget-missing", help="Say that the missing corrections and test rows are gone for good.")
+    ] = False,
 ) -> None:
     """Record verdicts, which every later snapshot obeys."""
     from dubclf.commands.correct import correct
 
-    correct(file, drop_lines, keep_lines, drop_batch, keep_batch, new_class or [])
+    correct(file, drop_lines, keep_lines, drop_batch, keep_batch, new_class or [], forget_missing)
 
 
 @app.command()

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dubclf.checking.test_table import TestTable
 from dubclf.dataset.checked import provide_folder
 from dubclf.dataset.corrections import Correction, read_corrections, save_corrections
+from dubclf.dataset.inventory import Stock, read_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.notes import NOTES, read_notes
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
 from dubclf.support.files import write_json
+from dubclf.support.layout import INVENTORY_FILE
 
 
 class HandWork:
@@ -24,6 +26,7 @@ class HandWork:
         self._by_text: dict[str, list[Correction]] = defaultdict(list)
         for correction in self._saved:
             self._by_text[verdict_key(correction.text)].append(correction)
+        self._saved_stock = self._stock()
 
     @property
     def corrections(self) -> list[Correction]:
@@ -64,8 +67,16 @@ class HandWork:
         self._by_text[verdict_key(text)] = [verdict for verdict in verdicts if not is_chosen(verdict)]
         return list(filter(is_chosen, verdicts))
 
+    def forget_missing(self) -> Stock:
+        """Give up the hand work that the inventory lists and the tables lack, and return it."""
+        missing = read_inventory().hand_work - self._stock() - self.notes.given_up
+        self.notes.given_up |= missing
+        return missing
+
     def save(self) -> None:
-        """Write each table that has changed."""
+        """Write each file that has changed, in an order that leaves nothing missing wherever the program dies."""
+        stock = self._stock()
+        self.notes.given_up = (self.notes.given_up | self._saved_stock) - stock
         if self.notes != self._saved_notes:
             provide_folder()
             write_json(NOTES, self.notes)
@@ -75,3 +86,10 @@ class HandWork:
             self._saved = self.corrections
         if self.test.is_changed:
             self.test.save()
+        inventory = read_inventory()
+        inventory.hand_work = (inventory.hand_work - self.notes.given_up) | stock
+        write_json(INVENTORY_FILE, inventory)
+        self._saved_stock = stock
+
+    def _stock(self) -> Stock:
+        return Stock.of((correction.text for correction in self.corrections), filter(any, self.test.texts))

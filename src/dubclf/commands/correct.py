@@ -32,15 +32,21 @@ def correct(
     drop_batch: int | None = None,
     keep_batch: int | None = None,
     new_classes: Sequence[str] = (),
+    forget_missing: bool = False,
 ) -> None:
     """Check and record the verdicts in `file`, or those on a batch or on a range of lines such as "3743-4116"."""
-    if sum(argument is not None for argument in (file, drop_lines, keep_lines, drop_batch, keep_batch)) != 1:
+    ways = [argument is not None for argument in (file, drop_lines, keep_lines, drop_batch, keep_batch)]
+    if sum(ways) + forget_missing != 1:
         raise UserError(
-            "Give one of: a table of verdicts, --drop-batch N, --keep-batch N, --drop-lines A-B, or --keep-lines A-B."
+            "Give one of: a table of verdicts, --drop-batch N, --keep-batch N, --drop-lines A-B, --keep-lines A-B, "
+            "or --forget-missing."
         )
     settings = data_settings(checked_params())
     with project_lock():
         work = HandWork(settings)
+        if forget_missing:
+            _forget_missing(work)
+            return
         if file:
             _enter_table(file, work, new_classes)
         elif drop_batch is not None:
@@ -52,6 +58,14 @@ def correct(
         else:
             _keep(select_lines(keep_lines or "", settings), work)
         _save(work)
+
+
+def _forget_missing(work: HandWork) -> None:
+    missing = work.forget_missing()
+    work.save()
+    corrections = count(sum(missing.corrections.values()), "correction")
+    test_rows = count(sum(missing.test_rows.values()), "test row")
+    note(f"Gave up {corrections} and {test_rows}." if missing else "No hand work is missing.")
 
 
 def _enter_table(file: Path, work: HandWork, new_classes: Sequence[str]) -> None:

@@ -97,12 +97,14 @@ class Account(Record):
     twins_left_out: list[int]
     # dubclf 0.1 and 0.2 stored only `warnings`.
     cautions: list[Message] = Field(validation_alias=AliasChoices("cautions", "warnings"))
+    # Warnings that a run ends with and the summary opens with.
+    urgent: list[Message] = []
     checked: Checked = Checked()
 
     @computed_field
     def warnings(self) -> list[str]:
-        """`cautions` in English, for whoever reads account.json."""
-        return [caution.english for caution in self.cautions]
+        """`urgent` and `cautions` in English, for whoever reads account.json."""
+        return [warning.english for warning in [*self.urgent, *self.cautions]]
 
 
 def account_in_words(account: Account) -> list[str]:
@@ -171,11 +173,11 @@ def rows_in_words(rows: int) -> str:
 
 
 def all_warnings(account: Account) -> list[str]:
-    """The account's cautions, and a warning for each column with classes that some fold cannot learn.
+    """The account's warnings, and one for each column with classes that some fold cannot learn.
 
     The account does not store the latter, since the summary has a check of its own for them.
     """
-    warnings = [str(caution) for caution in account.cautions]
+    warnings = [str(warning) for warning in [*account.urgent, *account.cautions]]
     for column in account.columns:
         if column.unlearnable:
             warnings.append(

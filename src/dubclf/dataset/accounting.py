@@ -68,6 +68,7 @@ def draw_up_account(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSe
         twin_rows=int(np.count_nonzero(rows.table["twin_folds"].to_numpy())),
         twins_left_out=twins_left_out,
         cautions=cautions,
+        urgent=snapshot.urgent,
         checked=snapshot.checked,
     )
 

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 from dubclf.dataset.checked import CORRECTIONS, find_test_file
 from dubclf.dataset.corrections import PAIR_SEPARATOR, Correction, read_corrections
+from dubclf.dataset.inventory import Stock, read_inventory
 from dubclf.dataset.labels import NONE_KEY
 from dubclf.dataset.labels_file import read_snapshot
 from dubclf.dataset.matching import rows_meant, twins_among, worn_originals
-from dubclf.dataset.notes import read_notes, text_hash
+from dubclf.dataset.notes import Notes, read_notes, text_hash
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
 from dubclf.portable.text import Text, text_key
 from dubclf.support.errors import UserError, count, shorten
+from dubclf.support.files import digest
 from dubclf.support.messages import Message, message
 
 TEST_ROW = message("test_row")
@@ -34,8 +36,11 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     corrections, table_warnings = read_corrections(settings)
     test_file = find_test_file()
     test = read_scored_rows(test_file, settings) if test_file else ScoredRows()
+    notes = read_notes()
     snapshot = read_snapshot(content, settings, corrected={correction.key for correction in corrections})
     snapshot.warnings += [*table_warnings, *test.warnings]
+    snapshot.inventory = read_inventory()
+    missing = _take_stock(snapshot, corrections, test, notes)
     test.rows_in_file = len(snapshot.entries)
     worn_test_rows = worn_originals(test.texts, snapshot.entries)
     worn_verdicts = worn_originals((correction.text for correction in corrections), snapshot.entries)
@@ -45,19 +50,12 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     if corrections:
         dropped = {correction.key for correction in corrections if correction.drops_whole_row}
         test.dropped_and_gone = len(dropped - {entry.key for entry in snapshot.entries})
-        snapshot.add_rows(_additions_to(snapshot, corrections))
+        snapshot.add_rows(_additions_to(snapshot, corrections, notes))
         snapshot.apply_corrections(corrections)
         snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict == "drop"}
-    if test.texts:
-        originals = [entry.text for entries in worn_test_rows.values() for entry in entries]
-        twins = twins_among(snapshot.entries, [*test.texts, *originals], settings.twin_similarity)
-        test.twins = sorted({entry.text for entry in twins})
-        snapshot.set_lines_aside({entry.line for entry in twins}, TEST_ROW)
-        snapshot.withdrawn |= set(map(text_key, [*test.texts, *test.twins]))
-        test_groups = set(test.groups) - {""}
-        snapshot.checked.test_rows = len(test.texts)
-        snapshot.checked.test_groups = len(test_groups)
-        snapshot.checked.test_groups_that_train = len(test_groups & {entry.group for entry in snapshot.entries})
+    originals = [entry.text for entries in worn_test_rows.values() for entry in entries]
+    twins = _twins_of_test_rows(snapshot, [*test.texts, *originals], missing, settings.twin_similarity)
+    _set_twins_aside(snapshot, test, twins)
     snapshot.settle_conflicts(keep=settings.on_conflict)
     snapshot.drop_rare_classes(settings.min_class_rows)
     snapshot.checked.added_rows = sum(entry.is_added for entry in snapshot.entries)
@@ -68,8 +66,44 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     return TrainAndTest(snapshot, test)
 
 
-def _additions_to(snapshot: Snapshot, corrections: list[Correction]) -> list[Correction]:
-    elsewhere = read_notes().added_elsewhere(entry.key for entry in snapshot.entries)
+def _take_stock(snapshot: Snapshot, corrections: list[Correction], test: ScoredRows, notes: Notes) -> Stock:
+    """Enter today's hand work in the snapshot's inventory. Return what is missing, and warn of it."""
+    present = Stock.of((correction.text for correction in corrections), [*test.texts, *test.unlabelled])
+    missing = snapshot.inventory.hand_work - present - notes.given_up
+    snapshot.inventory.hand_work = present | missing
+    if missing:
+        counts = {"corrections": sum(missing.corrections.values()), "test_rows": sum(missing.test_rows.values())}
+        snapshot.urgent.append(message("hand_work_missing", **counts))
+    return missing
+
+
+def _twins_of_test_rows(snapshot: Snapshot, texts: list[Text], missing: Stock, similarity: float) -> list[Entry]:
+    """The rows that may not train. A missing test row counts too, so that it is still a test when it is back."""
+    if not missing.test_rows:
+        return twins_among(snapshot.entries, texts, similarity)
+    hashes = {entry.line: digest(entry.key) for entry in snapshot.entries}
+    missing_texts = [entry.text for entry in snapshot.entries if hashes[entry.line] in missing.test_rows]
+    # A test row that the labels file lacks has no text to compare with, so its twins are known only by their hashes.
+    hashes_of_twins = set(snapshot.inventory.test_twins)
+    hashes_of_twins.update(
+        hashes[twin.line] for twin in twins_among(snapshot.entries, [*texts, *missing_texts], similarity)
+    )
+    return [entry for entry in snapshot.entries if hashes[entry.line] in hashes_of_twins]
+
+
+def _set_twins_aside(snapshot: Snapshot, test: ScoredRows, twins: list[Entry]) -> None:
+    test.twins = sorted({entry.text for entry in twins})
+    snapshot.set_lines_aside({entry.line for entry in twins}, TEST_ROW)
+    snapshot.withdrawn |= set(map(text_key, [*test.texts, *test.twins]))
+    snapshot.inventory.test_twins = sorted({digest(entry.key) for entry in twins})
+    test_groups = set(test.groups) - {""}
+    snapshot.checked.test_rows = len(test.texts)
+    snapshot.checked.test_groups = len(test_groups)
+    snapshot.checked.test_groups_that_train = len(test_groups.intersection(entry.group for entry in snapshot.entries))
+
+
+def _additions_to(snapshot: Snapshot, corrections: list[Correction], notes: Notes) -> list[Correction]:
+    elsewhere = notes.added_elsewhere(entry.key for entry in snapshot.entries)
     return [verdict for verdict in corrections if verdict.verdict == "add" and text_hash(verdict.text) not in elsewhere]
 
 

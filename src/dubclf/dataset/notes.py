@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
+from dubclf.dataset.inventory import Stock
 from dubclf.dataset.matching import verdict_key
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
@@ -30,6 +31,8 @@ class Home(BaseModel):
 
 class Notes(Record):
     homes: list[Home] = []
+    # Hand work that the person has taken back or declared lost. An inventory may still list it, but it is not missing.
+    given_up: Stock = Stock()
 
     def enter_added(self, text: Text, file_hashes: set[str]) -> None:
         """Note that the text was added to the labels file whose texts have these digests."""

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dubclf.dataset.account import Account, Checked, account_in_words, all_warnings
+from dubclf.dataset.account import Account, account_in_words, all_warnings
 from dubclf.dataset.accounting import draw_up_account
 from dubclf.dataset.apply_corrections import take_snapshot
-from dubclf.dataset.checked import BACKUPS
-from dubclf.dataset.fold_record import Deal, Terms, deal_folds
+from dubclf.dataset.fold_record import Deal, Terms, deal_folds, save_deal
+from dubclf.dataset.inventory import Inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
@@ -26,7 +26,7 @@ from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_json
 from dubclf.support.language import tr
-from dubclf.support.layout import CHECKED, Layout
+from dubclf.support.layout import INVENTORY_FILE, Layout
 from dubclf.support.params import Params
 from dubclf.support.records import read_record
 from dubclf.support.tables import write_table
@@ -46,6 +46,7 @@ class Prepared:
     # The table of `Origins`.
     lines: pa.Table
     test: ScoredRows
+    inventory: Inventory
 
 
 def prepare_latest(params: Params) -> Prepared:
@@ -105,7 +106,7 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
 
     account = draw_up_account(snapshot, rows, deal, settings)
     account.file_digest = hashlib.sha256(content).hexdigest()
-    return Prepared(rows, deal, account, _origins_table(ids, entries, snapshot), test)
+    return Prepared(rows, deal, account, _origins_table(ids, entries, snapshot), test, snapshot.inventory)
 
 
 def _cells_in(entries: list[Entry], column: int) -> list[Cell]:
@@ -156,12 +157,15 @@ def _origins_table(ids: list[str], entries: list[Entry], snapshot: Snapshot) -> 
     return pa.table(arrays, metadata=metadata)
 
 
+def remember(prepared: Prepared) -> None:
+    """Write what git tracks and later snapshots build on: the folds and the inventory."""
+    save_deal(prepared.deal)
+    write_json(INVENTORY_FILE, prepared.inventory)
+
+
 def publish(prepared: Prepared, layout: Layout) -> None:
-    """Write the rows, their lines, the test rows and the account, and print the account. `save_deal` writes folds."""
+    """Write the rows, their lines, the test rows and the account, and print the account."""
     write_rows(layout.processed, prepared.rows)
-    last_account = read_record(Account, layout.account)
-    if last_account:
-        _warn_of_lost_tables(last_account.checked, prepared.account.checked)
     write_table(layout.lines, prepared.lines)
     write_json(layout.test, prepared.test)
     write_json(layout.account, prepared.account)
@@ -169,19 +173,6 @@ def publish(prepared: Prepared, layout: Layout) -> None:
     note("\n  ".join([*account_in_words(prepared.account), f"The full account is in {layout.account}"]))
     for warning in all_warnings(prepared.account):
         warn(warning)
-
-
-def _warn_of_lost_tables(before: Checked, now: Checked) -> None:
-    lost = []
-    if before.corrections and not now.corrections:
-        lost.append("corrections")
-    if before.test_rows and not now.test_rows:
-        lost.append("test rows")
-    for table in lost:
-        warn(
-            f"The last run had {table} and this one has none. Git does not carry {CHECKED} to a "
-            f"clone or a queued experiment. If they were deleted, {BACKUPS} may have them."
-        )
 
 
 def notice_late_rows(layout: Layout) -> None:

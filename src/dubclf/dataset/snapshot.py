@@ -11,6 +11,7 @@ from itertools import count, product
 
 from dubclf.dataset.account import NO_LABEL, Checked, Conflict
 from dubclf.dataset.corrections import Correction
+from dubclf.dataset.inventory import Inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.matching import emoticons, rows_meant
 from dubclf.portable.text import Text
@@ -78,7 +79,11 @@ class Snapshot:
     # Texts that wait for a label, each with its first line.
     unlabelled: dict[Text, int] = field(default_factory=dict)
     warnings: list[Message] = field(default_factory=list)
+    # Those that a run ends with and the summary opens with.
+    urgent: list[Message] = field(default_factory=list)
     checked: Checked = field(default_factory=Checked)
+    # What the next snapshot is to be compared with.
+    inventory: Inventory = field(default_factory=Inventory)
     # The keys of the texts that a verdict drops, of the test rows, and of their twins.
     withdrawn: set[str] = field(default_factory=set)
 

@@ -39,6 +39,8 @@ class ScoredRows(Record):
     rows_in_file: int = 0
     # The texts that a verdict drops, and that the labels file no longer has.
     dropped_and_gone: int = 0
+    # The texts of the table that have no label, and so are not among the rows.
+    unlabelled: list[Text] = Field(default=[], exclude=True)
     # About the table that they were read from.
     warnings: list[Message] = Field(default=[], exclude=True)
 
@@ -91,9 +93,13 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
         scored = ScoredRows(labels={name: [] for name in settings.labels})
         for row in pick_columns(table, settings):
             cells = [reader.read(as_typed(cell), row.line) for reader, cell in zip(readers, row.labels, strict=True)]
-            if not (any(row.text) and any(cells)):
+            text = tuple(map(as_typed, row.text))
+            if not any(text):
                 continue
-            scored.texts.append(tuple(map(as_typed, row.text)))
+            if not any(cells):
+                scored.unlabelled.append(text)
+                continue
+            scored.texts.append(text)
             scored.groups.append(as_typed(row.group))
             for reader, spellings in zip(readers, cells, strict=True):
                 reader.tally(spellings)

@@ -18,7 +18,7 @@ from dubclf.support.params import PARAMS_FILE, SECTIONS, parse_params
 # A project made by `init` has no source folders, and its stages depend on this file instead.
 VERSION_FILE = "dubclf.version"
 PACKAGES = ("portable", "support", "reading", "dataset", "analysis", "classifiers", "fits", "release", "report")
-IN_GIT = ("data/folds.", "reports/final_")
+IN_GIT = ("data/folds.", "data/inventory.json", "reports/final_")
 HEADING = """\
 # `dubclf repro` keeps dubclf's own stages up to date, and leaves any that you add alone.
 # Every output persists, so a stage that fails leaves the last good result in place.

@@ -7,17 +7,22 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from dubclf.dataset.account import Account
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
-from dubclf.support.console import note
+from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError
+from dubclf.support.language import speaking
+from dubclf.support.layout import DEFAULT_LAYOUT
+from dubclf.support.params import report_language
+from dubclf.support.records import read_record
 
 DVC_LOCKS = Path(".dvc/tmp/rwlock")
 
 
 def repro(arguments: list[str]) -> int:
     # DVC's own words for a fault in `run` point at dvc.yaml.
-    checked_params()
+    params = checked_params()
     if not Path(".dvc").is_dir():
         raise UserError("There is no DVC project here. Use `dubclf train`, or make one with `dubclf init DIR`.")
     if update_pipeline(Path()):
@@ -27,7 +32,14 @@ def repro(arguments: list[str]) -> int:
     _clear_torn_lock()
     # DVC takes each stage's `python` from PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    return subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=os.environ | {"PATH": path})
+    status = subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=os.environ | {"PATH": path})
+    # DVC may have skipped the stages that print these.
+    account = read_record(Account, DEFAULT_LAYOUT.account)
+    if status == 0 and account:
+        with speaking(report_language(params)):
+            for warning in account.urgent:
+                warn(str(warning))
+    return status
 
 
 def _clear_torn_lock() -> None:

@@ -7,8 +7,7 @@ from pkgutil import resolve_name
 from dubclf.classifiers.kinds import check_names, run_list
 from dubclf.classifiers.protocol import ignore
 from dubclf.dataset.checked import provide_folder
-from dubclf.dataset.fold_record import save_deal
-from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish
+from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish, remember
 from dubclf.dataset.settings import cv_settings, data_settings
 from dubclf.fits.run import Run
 from dubclf.fits.settings import runtime_settings
@@ -68,7 +67,7 @@ PREPARE = Stage(
     "prepare_data", "pipeline.stages:run_prepare", "dataset", command="prepare",
     deps=["${data.path}", "data/checked"],
     params=["data", "cv.folds", "cv.stratify"],
-    outs=["data/processed", "data/folds.csv", "data/folds.json", "reports/data"],
+    outs=["data/processed", "data/folds.csv", "data/folds.json", "data/inventory.json", "reports/data"],
 )  # fmt: skip
 REPORT = Stage(
     "report", "report.summary:run_report", "report", translated=True, afterwards=notice_late_rows,
@@ -112,7 +111,7 @@ def run_prepare(run: Run) -> None:
     provide_folder()
     prepared = prepare_latest(run.params)
     if not run.quick:
-        save_deal(prepared.deal)
+        remember(prepared)
     publish(prepared, run.layout)
     in_use = read_release(DEFAULT_LAYOUT.best)
     if in_use and is_comparable(in_use, prepared.rows.manifest.dataset, set(prepared.rows.targets)):

@@ -20,7 +20,7 @@ from dubclf.report.sections.batches import (
 )
 from dubclf.report.sections.change import did_it_help
 from dubclf.report.sections.checked import headline_of_test_rows, on_test_rows
-from dubclf.report.sections.data import the_data
+from dubclf.report.sections.data import the_data, urgent_warnings
 from dubclf.report.sections.failures import where_it_fails
 from dubclf.report.sections.growth import what_to_label_next, would_more_rows_help
 from dubclf.report.sections.headline import decision, not_in_use, overview, standing
@@ -38,7 +38,7 @@ def run_report(run: Run) -> None:
     results = Results(run.rows, layout)
     doubted = suspects(results)
     # These open the summary, and are the last lines of the run.
-    urgent = [*not_in_use(results), *lost_history(results)]
+    urgent = [*urgent_warnings(results.account), *not_in_use(results), *lost_history(results)]
     bad_batches = [bad_batch(alarm, results) for alarm in results.alarms]
     title = tr("Summary of a quick run" if results.ranking.quick else "Summary")
     blocks: list[Block] = [Heading(title, level=1), *map(Paragraph, urgent)]

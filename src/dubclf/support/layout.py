@@ -4,6 +4,7 @@ from pathlib import Path
 
 FOLDS_FILE = Path("data/folds.csv")
 DEAL_FILE = Path("data/folds.json")
+INVENTORY_FILE = Path("data/inventory.json")
 CHECKED = Path("data/checked")
 STATE_FOLDER = Path(".dubclf")
 

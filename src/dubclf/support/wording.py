@@ -47,6 +47,11 @@ WORDING = {
         "A spreadsheet seems to have changed these texts in {path}: {texts}. Their originals are on line {lines} of "
         "the labels file. Put those back, or take the table from data/checked/backups."
     ),
+    "hand_work_missing": (
+        "Hand work is missing from `data/checked` (corrections: {corrections:,}; test rows: {test_rows:,}). Git does "
+        "not carry that folder to a clone. Copy it here, or take the tables from `data/checked/backups`. If they are "
+        "gone for good, run `dubclf correct --forget-missing`."
+    ),
     # Warnings about the labels and the folds.
     "folds_drifted": (
         "The folds have drifted out of balance: {fewest:,} to {most:,} rows. To deal them anew, delete {path} and run"

@@ -1,18 +1,27 @@
 """The account of the data."""
 
 from dubclf.dataset.account import Account, Conflict, account_in_words
-from dubclf.report.document import Block, Bullets, Folded, Heading, Table, headers, paragraph, say, with_settings
+from dubclf.report.document import Block, Bullets, Folded, Heading, Line, Table, headers, paragraph, say, with_settings
 from dubclf.support.errors import listing, shorten
 from dubclf.support.language import tr
+from dubclf.support.messages import Message
 
 CONFLICTS_SHOWN = 50
 LINES_SHOWN = 5
 
 
+def urgent_warnings(account: Account) -> list[Line]:
+    return [_warning(warning) for warning in account.urgent]
+
+
+def _warning(warning: Message) -> Line:
+    return say("**Warning.** ") + with_settings(str(warning))
+
+
 def the_data(account: Account) -> list[Block]:
     """The section on what became of the file's rows, with its warnings and the texts whose labels conflict."""
     facts = [say("{}", line) for line in account_in_words(account)]
-    warnings = [say("**Warning.** ") + with_settings(str(caution)) for caution in account.cautions]
+    warnings = [_warning(caution) for caution in account.cautions]
     blocks: list[Block] = [
         Heading(tr("The data")),
         Bullets(facts + warnings),

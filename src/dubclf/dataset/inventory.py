@@ -1,0 +1,57 @@
+"""data/inventory.json: what the project has had, by which a later run notices what is gone or has changed.
+
+Git tracks it, so it reaches a clone that data/checked does not. It holds hashes and names, and no texts.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import BaseModel
+
+from dubclf.portable.text import Text, text_key
+from dubclf.support.files import digest
+from dubclf.support.layout import INVENTORY_FILE
+from dubclf.support.records import Record, read_record
+
+
+def key_hash(text: Text) -> str:
+    return digest(text_key(text))
+
+
+class Stock(BaseModel):
+    """Hand work, as the number of corrections and of test rows that have each `key_hash`."""
+
+    corrections: dict[str, int] = {}
+    test_rows: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, corrected_texts: Iterable[Text], test_texts: Iterable[Text]) -> Self:
+        return cls(corrections=Counter(map(key_hash, corrected_texts)), test_rows=Counter(map(key_hash, test_texts)))
+
+    def __bool__(self) -> bool:
+        return bool(self.corrections or self.test_rows)
+
+    def __or__(self, other: "Stock") -> "Stock":
+        # Sorted, so that git's diffs are short.
+        corrections = sorted((self.corrections | other.corrections).items())
+        test_rows = sorted((self.test_rows | other.test_rows).items())
+        return Stock(corrections=dict(corrections), test_rows=dict(test_rows))
+
+    def __sub__(self, other: "Stock") -> "Stock":
+        return Stock(
+            corrections={key: size for key, size in self.corrections.items() if key not in other.corrections},
+            test_rows={key: size for key, size in self.test_rows.items() if key not in other.test_rows},
+        )
+
+
+class Inventory(Record):
+    # That which is in data/checked, and that which is missing from it.
+    hand_work: Stock = Stock()
+    # The `key_hash` of each row that is set aside as a test row or the twin of one.
+    test_twins: list[str] = []
+
+
+def read_inventory() -> Inventory:
+    remedy = "Restore it from git. If you delete it instead, hand work that is missing now will not be noticed."
+    return read_record(Inventory, INVENTORY_FILE, if_damaged=remedy) or Inventory()
