@@ -1,10 +1,14 @@
 """Classes that are started, renamed, merged and split, with hand work in place."""
 
 import random
+import re
+
+from ruamel.yaml import YAML
 
 import dubclf
-from support import messages
+from support import as_csv, messages
 from test_daily import VERDICT_COLUMNS, best, recorded, verdicts
+from test_hand_work import held_out, make_test_rows
 from test_prepare import labels_of, set_aside
 
 
@@ -49,3 +53,79 @@ def test_a_test_row_or_its_twin_cannot_be_added(project):
     project.run(*verdicts(project, [text, "topic", "keep", "", "test"], header=[*VERDICT_COLUMNS, "purpose"]))
     said = project.refuse(*verdicts(project, [text, "topic", "add", "оплата"], [text + "ъ", "topic", "add", "оплата"]))
     assert said.count("a test row or the twin of one") == 2
+
+
+def renamed(rows, old, new):
+    return [[text, new if topic == old else topic, *rest] for text, topic, *rest in rows]
+
+
+def paste_aliases(project, said):
+    line = re.search(r"`(aliases: .*?)`", said)[1]
+    project.set(data__aliases=YAML(typ="safe").load(line)["aliases"])
+
+
+def test_a_rename_is_told_with_its_alias_and_stops_nothing(project):
+    rows = messages()
+    fixed = next(row for row in rows if row[1] == "доставка")
+    project.run(*verdicts(project, [fixed[0], "topic", "fix", "оплата"]))
+    make_test_rows(project, messages(5, 300))
+    project.run("prepare")
+    project.write(renamed(rows, "оплата", "платёж: карта"))
+    for _ in range(2):
+        said = project.run("prepare").err
+        assert ("«оплата» → «платёж: карта»" in said, said.count("Warning")) == (True, 1)
+    assert ("test rows whose class is gone are left out" in said, labels_of(project, fixed[0])) == (True, ["None"])
+    assert set(held_out(project).values()) == {"доставка", "возврат"}
+
+    paste_aliases(project, said)
+    assert "Warning" not in project.run("prepare").err
+    assert (labels_of(project, fixed[0]), len(held_out(project))) == (["платёж: карта"], 20)
+
+    paste_aliases(project, project.write(renamed(rows, "оплата", "деньги")).run("prepare").err)
+    assert "Warning" not in project.run("prepare").err
+    assert (labels_of(project, fixed[0]), len(held_out(project))) == (["деньги"], 20)
+
+
+def test_a_rename_that_touches_no_hand_work_is_told_for_one_snapshot_and_a_swap_is_none(project):
+    project.run("prepare")
+    swapped = renamed(renamed(renamed(messages(), "оплата", "?"), "возврат", "оплата"), "?", "возврат")
+    assert "Warning" not in project.write(swapped).run("prepare").err
+    merged = renamed(swapped, "возврат", "оплата")
+    assert "«возврат» → «оплата»" in project.write(merged).run("prepare").err
+    assert "Warning" not in project.write(merged[:-1]).run("prepare").err
+
+
+def test_a_fix_to_a_class_that_is_gone_empties_the_label_and_a_slip_is_still_refused(project):
+    text = next(row[0] for row in messages() if row[1] == "доставка")
+    project.run(*verdicts(project, [text, "topic", "fix", "оплата"]))
+    project.run("prepare")
+    said = project.write([row for row in messages() if row[1] != "оплата"]).run("prepare").err
+    assert ("the file no longer has: оплата" in said, labels_of(project, text)) == (True, ["None"])
+    path = project / "data/checked/corrections.csv"
+    path.write_bytes(path.read_bytes().replace("оплата".encode(), "аплата".encode()))
+    assert "has no class 'аплата'" in project.refuse("prepare")
+
+
+def with_cheques(rows):
+    """As a collector would label them that had split «чеки» from «оплата»."""
+    return [[text, "чеки" if {"чек", "счёт"} & set(text.split()) else topic, *rest] for text, topic, *rest in rows]
+
+
+def test_test_rows_accept_either_half_of_a_class_that_the_collector_splits_until_they_are_labelled_again(project):
+    test_rows = messages(30, 300)
+    make_test_rows(project, test_rows)
+    project.write(messages(60)).set(best__guard=True).run("train")
+    project.write(with_cheques(messages(60))).run("train")
+    assert (best(project)["held_back"], best(project)["test"]["score"]) == (None, 1)
+    assert "accept «чеки» too" in project.text("reports/summary.md")[:2000]
+    make_test_rows(project, test_rows)
+    assert "accept" not in project.run("train").err
+    assert best(project)["test"]["score"] < 0.95
+
+
+def test_a_model_from_before_an_alias_is_scored_in_todays_names(project):
+    project.fit("tfidf")
+    (project / "some.csv").write_text(as_csv(messages(10, 300)), encoding="utf-8")
+    project.set(data__aliases={"topic": {"оплата": "деньги", "возврат": "деньги"}})
+    outcome = project.run("evaluate", "some.csv", "--model", "models/tfidf", "--json")
+    assert (outcome.records[0]["labels"]["topic"]["accuracy"], outcome.err) == (1, "")

@@ -131,8 +131,11 @@ class Recorder:
                 self._remarks[REPLACED_FIX].append(earlier.place)
 
     def _change_test_row(self, row: Correction) -> None:
-        for column in [row.column] if row.column else self.collected.readers:
-            self.work.test.put(row.text, column, row.label if row.verdict == "fix" else "")
+        if row.verdict == "fix":
+            self._label_test_row(row)
+        else:
+            for column in [row.column] if row.column else self.collected.readers:
+                self.work.test.put(row.text, column, "")
         self._remarks[CHANGED_TEST_ROW].append(row.place)
 
     def _lift_drops(self, row: Correction) -> None:
@@ -164,7 +167,15 @@ class Recorder:
             raise row.refusal("there is no label to keep. Put the right class under `label`.")
         if not self._is_known(row.text):
             self._remarks[UNMATCHED_TEST_ROW].append(row.place)
-        test.put(row.text, row.column, label, row.cells.get("group", ""))
+        self._label_test_row(replace(row, label=label))
+
+    def _label_test_row(self, row: Correction) -> None:
+        self.work.test.put(row.text, row.column, row.label, row.cells.get("group", ""))
+        self.work.notes.enter_labelled(row.text, row.column, self._classes(row.column))
+
+    def _classes(self, column: str) -> list[str]:
+        """All that a label may name."""
+        return sorted({*self.collected.readers[column].names, *self._own_classes[column].values()})
 
     def _validated(self, row: Correction, needs_column: bool) -> Correction:
         """The row with its label spelt as the labels file spells it. A `UserError` names the row and its fault."""
@@ -179,7 +190,7 @@ class Recorder:
         classes = row.classes(reader)
         unknown = [name for key, name in classes.items() if not (reader.has(key) or key in own)]
         if unknown:
-            raise row.refusal_of_classes(unknown, list({*reader.names, *own.values()}), reader)
+            raise row.refusal_of_classes(unknown, self._classes(row.column), reader)
         names = [reader.name(key) if reader.has(key) else own[key] for key in sorted(classes)]
         mark = "" if all(map(reader.has, classes)) else "yes"
         return replace(row, label=(reader.separator or "").join(names), cells=row.cells | {NEW_CLASS_COLUMN: mark})

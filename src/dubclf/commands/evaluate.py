@@ -35,7 +35,7 @@ def evaluate(file: Path, model: Path, as_json: bool) -> None:
         raise UserError(f"{file} has no rows with a text and a label.")
     trial = Trial(model, test, project_rows, "auto", None)
     scores = trial.scorecard()
-    _warn_of_unknown_classes(schema, trial.schema)
+    _warn_of_unknown_classes(trial)
     _warn_of_trained_rows(scores["trained_rows"])
     if as_json:
         print(json_line(scores))
@@ -52,10 +52,9 @@ def _settings_for(schema: Schema) -> DataSettings:
     )
 
 
-def _warn_of_unknown_classes(model_schema: Schema, file_schema: Schema) -> None:
-    model_classes = {column.name: set(column.classes) for column in model_schema.columns}
-    for column in file_schema.columns:
-        unknown = [repr(name) for name in column.classes if name not in model_classes[column.name]]
+def _warn_of_unknown_classes(trial: Trial) -> None:
+    for column in trial.schema.columns:
+        unknown = [repr(name) for name in column.classes if name not in trial.classes[column.name]]
         if unknown:
             warn(f"In {column.name!r} the model has no class {listing(unknown)}. Those rows count as errors.")
 

@@ -73,6 +73,8 @@ class Checked(BaseModel):
     test_groups: int = 0
     # Groups that have both test rows and rows that train.
     test_groups_that_train: int = 0
+    # On test rows that are left out, or accept two names, since classes have changed.
+    remarks: list[Message] = []
 
 
 class Account(Record):
@@ -165,6 +167,7 @@ def _checked_lines(checked: Checked) -> Iterator[str]:
         yield "; ".join([corrections, *(words for amount, words in effects if amount)])
     if checked.test_rows:
         yield plural(checked.test_rows, "{:,} test row, which trains nothing", "{:,} test rows, which train nothing")
+    yield from map(str, checked.remarks)
 
 
 def rows_in_words(rows: int) -> str:

@@ -52,6 +52,7 @@ def draw_up_account(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSe
     ]
     return Account(
         path=settings.path,
+        file_digest=snapshot.file_digest,
         rows_read=snapshot.rows_read,
         rows_used=len(rows),
         set_aside=set_aside,

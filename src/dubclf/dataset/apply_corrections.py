@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubclf.dataset.checked import CORRECTIONS, find_test_file
+from dubclf.dataset.class_changes import track_classes
+from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.corrections import PAIR_SEPARATOR, Correction, read_corrections
 from dubclf.dataset.inventory import Stock, read_inventory
-from dubclf.dataset.labels import NONE_KEY
+from dubclf.dataset.labels import NONE_KEY, ClassReader
 from dubclf.dataset.labels_file import read_snapshot
 from dubclf.dataset.matching import rows_meant, twins_among, worn_originals
 from dubclf.dataset.notes import Notes, read_notes, text_hash
+from dubclf.dataset.origins import Origins
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
@@ -45,17 +48,23 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     worn_test_rows = worn_originals(test.texts, snapshot.entries)
     worn_verdicts = worn_originals((correction.text for correction in corrections), snapshot.entries)
     snapshot.warnings += [*_worn_warnings(test_file, worn_test_rows), *_worn_warnings(CORRECTIONS, worn_verdicts)]
-    if test.texts:
-        snapshot.checked.agreement = _agreement_with_collector(snapshot, test)
+    collected = snapshot.entries_by_text() if test.texts else {}
+    trackers = track_classes(snapshot, Origins.last_prepared())
     if corrections:
         dropped = {correction.key for correction in corrections if correction.drops_whole_row}
         test.dropped_and_gone = len(dropped - {entry.key for entry in snapshot.entries})
         snapshot.add_rows(_additions_to(snapshot, corrections, notes))
         snapshot.apply_corrections(corrections)
         snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict == "drop"}
+    for tracker in trackers:
+        tracker.update(test)
+        snapshot.warnings += unused_aliases(tracker, corrections, test)
+    snapshot.urgent += urgent_warnings(trackers, corrections, test, settings)
     originals = [entry.text for entries in worn_test_rows.values() for entry in entries]
     twins = _twins_of_test_rows(snapshot, [*test.texts, *originals], missing, settings.twin_similarity)
     _set_twins_aside(snapshot, test, twins)
+    snapshot.checked.remarks = fit_test_rows(trackers, test, notes)
+    snapshot.checked.agreement = _agreement_with_collector(collected, snapshot.readers, test)
     snapshot.settle_conflicts(keep=settings.on_conflict)
     snapshot.drop_rare_classes(settings.min_class_rows)
     snapshot.checked.added_rows = sum(entry.is_added for entry in snapshot.entries)
@@ -107,17 +116,18 @@ def _additions_to(snapshot: Snapshot, corrections: list[Correction], notes: Note
     return [verdict for verdict in corrections if verdict.verdict == "add" and text_hash(verdict.text) not in elsewhere]
 
 
-def _agreement_with_collector(snapshot: Snapshot, test: ScoredRows) -> dict[str, tuple[int, int]]:
+def _agreement_with_collector(
+    by_text: dict[str, list[Entry]], readers: list[ClassReader], test: ScoredRows
+) -> dict[str, tuple[int, int]]:
     """For each label column, of the test rows that the collector has labelled too: those it agrees on, and all."""
-    by_text = snapshot.entries_by_text()
     agreement = {}
-    for column, reader in enumerate(snapshot.readers):
+    for column, reader in enumerate(readers):
         if reader.column not in test.labels:
             continue
         agrees = []
         for text, label in zip(test.texts, test.labels[reader.column], strict=True):
             entries = rows_meant(text, by_text[text_key(text)])
-            collectors_cells = [entry.cells[column] for entry in entries if entry.cells[column]]
+            collectors_cells = [entry.collected[column] for entry in entries if entry.collected[column]]
             if collectors_cells and label is not None:
                 names = [label] if isinstance(label, str) else label
                 collectors_keys = set(collectors_cells[-1]) - {NONE_KEY}

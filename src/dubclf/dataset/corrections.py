@@ -115,6 +115,13 @@ class Correction:
         # A `drop` of the whole row needs its label in only one of the columns.
         return columns if matching and self.verdict == "drop" else matching
 
+    def label_in(self, column: str) -> str:
+        """The label that it names for this column, or an empty string."""
+        labels = self._labels_by_column()
+        if labels is not None:
+            return str(labels.get(column, ""))
+        return self.label if self.column in ("", column) else ""
+
     def _labels_by_column(self) -> dict[str, object] | None:
         """The JSON object that a verdict on a whole row may have for its label."""
         if self.column:

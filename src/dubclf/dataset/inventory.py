@@ -45,11 +45,44 @@ class Stock(BaseModel):
         )
 
 
+class Rename(BaseModel):
+    """Nearly all rows of a class have come back under another name, and no alias says so yet."""
+
+    old: str
+    new: str
+    rows: int
+    # Of the snapshot that brought it.
+    file_digest: str
+
+
+class Split(BaseModel):
+    """A share of a class's rows have moved to a new class."""
+
+    parent: str
+    child: str
+    share: float
+    # The `key_hash` of each test row that had the parent then.
+    test_rows: list[str]
+    # The fewest rows that the parent has had since on the collector's word alone.
+    unchecked_rows: int
+    # The rows that the collector gave the child then.
+    collected_rows: int
+
+
+class ClassHistory(BaseModel):
+    # Of every class that the column has had.
+    names: list[str] = []
+    renames: list[Rename] = []
+    splits: list[Split] = []
+
+
 class Inventory(Record):
     # That which is in data/checked, and that which is missing from it.
     hand_work: Stock = Stock()
     # The `key_hash` of each row that is set aside as a test row or the twin of one.
     test_twins: list[str] = []
+    # By label column.
+    classes: dict[str, ClassHistory] = {}
 
 
 def read_inventory() -> Inventory:

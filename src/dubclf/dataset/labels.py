@@ -43,6 +43,10 @@ class ClassReader:
         self.spellings: dict[str, Counter[str]] = defaultdict(Counter)
         # For the key of each class in disguise, the key that was meant. `unmask` fills it.
         self.meant: dict[str, str] = {}
+        # The classes that the project has had before, whether or not they have rows today.
+        self.former_keys: set[str] = set()
+        # Those of them that have none, and that a fix names.
+        self.stranded_names: set[str] = set()
 
     @classmethod
     def for_column(cls, column: str, settings: DataSettings) -> Self:
@@ -84,6 +88,11 @@ class ClassReader:
     def names(self) -> list[str]:
         return [self.name(key) for key, counts in self.spellings.items() if counts]
 
+    @property
+    def written_names(self) -> set[str]:
+        """Every spelling that has been counted, before any alias."""
+        return {spelling for counts in self.spellings.values() for spelling in counts}
+
     def tally(self, spellings: dict[str, str]) -> None:
         """Count one row's spellings, as `read` gave them, towards the names of its classes."""
         for key, spelling in spellings.items():
@@ -107,15 +116,10 @@ class ClassReader:
                 f"The label column {self.column!r} looks like an id or free text: {len(self.spellings):,} different "
                 f"values in {len(cells):,} rows, such as {listing(map(repr, cells[:3]))}. {advice}"
             )
-        warnings = []
-        if separator:
-            setting = f"`multi_label: {as_yaml({self.column: separator})}`"
-            warnings.append(message("seems_multi_label", column=self.column, setting=setting))
-        written_keys = {class_key(spelling) for counts in self.spellings.values() for spelling in counts}
-        unused_aliases = sorted(old for old, new in self.aliases.items() if new and old not in written_keys)
-        if unused_aliases:
-            warnings.append(message("unused_aliases", column=self.column, classes=unused_aliases))
-        return warnings
+        if not separator:
+            return []
+        setting = f"`multi_label: {as_yaml({self.column: separator})}`"
+        return [message("seems_multi_label", column=self.column, setting=setting)]
 
     def unmask(self) -> dict[str, str]:
         """Merge each class in disguise into the one that was meant, and return which key went to which."""

@@ -1,5 +1,6 @@
 """Reading the labels file into a snapshot, as the collector wrote it."""
 
+import hashlib
 from collections.abc import Container
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def read_snapshot(content: bytes, settings: DataSettings, corrected: Container[s
     for entry in builder.snapshot.entries:
         entry.collected = entry.cells
     builder.add_faults(table)
+    builder.snapshot.file_digest = hashlib.sha256(content).hexdigest()
     return builder.snapshot
 
 

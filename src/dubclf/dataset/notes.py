@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from dubclf.dataset.inventory import Stock
+from dubclf.dataset.inventory import Stock, key_hash
 from dubclf.dataset.matching import verdict_key
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
@@ -29,10 +29,29 @@ class Home(BaseModel):
     added: list[str] = []
 
 
+class Labelling(BaseModel):
+    """Test rows that a person has labelled in one column, and the classes that there were to choose from."""
+
+    column: str
+    classes: list[str]
+    # By `key_hash`.
+    test_rows: list[str] = []
+
+
 class Notes(Record):
     homes: list[Home] = []
     # Hand work that the person has taken back or declared lost. An inventory may still list it, but it is not missing.
     given_up: Stock = Stock()
+    labellings: list[Labelling] = []
+
+    def enter_labelled(self, text: Text, column: str, classes: list[str]) -> None:
+        """Note that a test row was labelled among these classes, by which a later split knows whether it is stale."""
+        labelling = next((old for old in self.labellings if (old.column, old.classes) == (column, classes)), None)
+        if labelling is None:
+            labelling = Labelling(column=column, classes=classes)
+            self.labellings.append(labelling)
+        if key_hash(text) not in labelling.test_rows:
+            labelling.test_rows.append(key_hash(text))
 
     def enter_added(self, text: Text, file_hashes: set[str]) -> None:
         """Note that the text was added to the labels file whose texts have these digests."""

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dubclf.dataset.rows import Rows
+from dubclf.dataset.rows import Rows, read_rows
 from dubclf.portable.schema import Bools, Label, LabelColumn, Target, Targets
 from dubclf.portable.text import class_key
 from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.tables import read_table
 
 # For each label column, the new name for each class key that `data.aliases` renames.
@@ -33,6 +34,18 @@ class Origins:
         if table["id"].to_pylist() != rows.ids:
             raise UserError(f"{path} is not about the prepared rows. {RUN_AGAIN}")
         return cls(rows, table)
+
+    @classmethod
+    def last_prepared(cls) -> "Origins | None":
+        """Those that the project has now. None if there are none, or a run died while it wrote them."""
+        try:
+            return cls.read(DEFAULT_LAYOUT.lines, read_rows(DEFAULT_LAYOUT.processed))
+        except UserError:
+            return None
+
+    @cached_property
+    def columns(self) -> dict[str, LabelColumn]:
+        return {column.name: column for column in self.rows.schema.columns}
 
     @cached_property
     def lines(self) -> list[int]:

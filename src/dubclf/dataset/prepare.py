@@ -105,7 +105,6 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     rows = Rows(manifest, pa.table(arrays))
 
     account = draw_up_account(snapshot, rows, deal, settings)
-    account.file_digest = hashlib.sha256(content).hexdigest()
     return Prepared(rows, deal, account, _origins_table(ids, entries, snapshot), test, snapshot.inventory)
 
 

@@ -69,6 +69,8 @@ class Snapshot:
     """A label column is known by its position, both in `readers` and in each entry's `cells`."""
 
     readers: list[ClassReader]
+    # The SHA-256 of the bytes that were read.
+    file_digest: str = ""
     entries: list[Entry] = field(default_factory=list)
     rows_read: int = 0
     # For each reason, the lines of the rows that are not used.
@@ -174,16 +176,11 @@ class Snapshot:
         entry.checked |= {column}
         if not correction.gives_label:
             self.checked.kept_labels += bool(entry.cells[column])
-        else:
-            reader = self.readers[column]
-            classes = correction.classes(reader)
-            unknown = [name for key, name in classes.items() if not reader.has(key)]
-            if unknown:
-                raise correction.refusal_of_classes(unknown, reader.names, reader)
-            cell = tuple(sorted(classes))
-            if cell != entry.cells[column] and not entry.is_added:
-                self.checked.fixed_labels += 1
-            entry.relabel(column, cell)
+            return
+        cell = _cell_given_by(correction, self.readers[column])
+        if cell and cell != entry.cells[column] and not entry.is_added:
+            self.checked.fixed_labels += 1
+        entry.relabel(column, cell)
 
     def settle_conflicts(self, keep: str) -> None:
         """List the texts that have several labels in one column, and `keep` "all" of those, the "last" or "none"."""
@@ -231,3 +228,14 @@ class Snapshot:
                     entry.relabel(column, remaining or emptied)
         if min_rows > 1:
             self.tidy(why_emptied=message("rare_class", rows=min_rows))
+
+
+def _cell_given_by(correction: Correction, reader: ClassReader) -> Cell:
+    """Empty if one of its classes is gone, since the collector's label is known to be wrong. A slip is refused."""
+    classes = correction.classes(reader)
+    lacking = {key: name for key, name in classes.items() if not reader.has(key)}
+    unknown = [name for key, name in lacking.items() if key not in reader.former_keys]
+    if unknown:
+        raise correction.refusal_of_classes(unknown, reader.names, reader)
+    reader.stranded_names.update(lacking.values())
+    return () if lacking else tuple(sorted(classes))

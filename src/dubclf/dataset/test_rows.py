@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from dubclf.dataset.columns import pick_columns
 from dubclf.dataset.labels import NONE_KEY, ClassReader
@@ -26,6 +26,15 @@ class Truth(NamedTuple):
     targets: Targets
 
 
+class UnsureRows(BaseModel):
+    """Test rows that were given a class before it was split, and so accept either half."""
+
+    column: str
+    parent: str
+    child: str
+    rows: list[int]
+
+
 class ScoredRows(Record):
     """`texts`, `groups` and each list in `labels` have one item for each row."""
 
@@ -39,6 +48,11 @@ class ScoredRows(Record):
     rows_in_file: int = 0
     # The texts that a verdict drops, and that the labels file no longer has.
     dropped_and_gone: int = 0
+    # For each label column, the new name for each class key that `data.aliases` renames.
+    aliases: dict[str, dict[str, str]] = {}
+    unsure: list[UnsureRows] = []
+    # For each label column, its classes as the table spells them.
+    written_names: dict[str, set[str]] = Field(default={}, exclude=True)
     # The texts of the table that have no label, and so are not among the rows.
     unlabelled: list[Text] = Field(default=[], exclude=True)
     # About the table that they were read from.
@@ -49,10 +63,35 @@ class ScoredRows(Record):
         """Each row's cluster for a bootstrap: its group, or failing that its text."""
         return [group or text_key(text) for group, text in zip(self.groups, self.texts, strict=True)]
 
+    def drop_unlabelled(self) -> None:
+        """Take out the rows that have no label left."""
+        columns = self.labels.values()
+        rows = [row for row in range(len(self.texts)) if any(labels[row] is not None for labels in columns)]
+        self.texts = [self.texts[row] for row in rows]
+        self.groups = [self.groups[row] for row in rows]
+        self.labels = {name: [labels[row] for row in rows] for name, labels in self.labels.items()}
+
+    def todays_name(self, column: str, name: str) -> str:
+        """The name that an alias gives a model's class. One that an alias leads to has been through them already."""
+        aliases = self.aliases.get(column, {})
+        if class_key(name) in map(class_key, aliases.values()):
+            return name
+        return aliases.get(class_key(name)) or name
+
+    def as_scored(self, column: LabelColumn, answers: list[Label]) -> list[Label]:
+        """A model's answers in today's names. For an unsure row, the new half of its class is taken for the old."""
+        names = [{name: self.todays_name(column.name, name) for name in column.classes}] * len(answers)
+        for unsure in self.unsure:
+            if unsure.column != column.name:
+                continue
+            for row in unsure.rows:
+                names[row] = {old: unsure.parent if new == unsure.child else new for old, new in names[row].items()}
+        return list(map(_renamed, answers, names))
+
     def under(self, schema: Schema) -> Truth:
         """These rows' labels in a model's classes, for the columns that both have.
 
-        Classes that the model lacks are added after its own, and count as its errors.
+        Those have today's names. Classes that the model lacks are added after its own, and count as its errors.
         """
         columns = []
         targets = {}
@@ -60,13 +99,20 @@ class ScoredRows(Record):
             if column.name not in self.labels:
                 continue
             cells = [[label] if isinstance(label, str) else label for label in self.labels[column.name]]
-            names = _names_in_model(cells, column.classes)
-            classes = list(dict.fromkeys([*column.classes, *names.values()]))
+            model_classes = [self.todays_name(column.name, name) for name in column.classes]
+            names = _names_in_model(cells, model_classes)
+            classes = list(dict.fromkeys([*model_classes, *names.values()]))
             widened = LabelColumn(name=column.name, classes=classes, separator=column.separator)
             renamed = [None if cell is None else [names[class_key(name)] for name in cell] for cell in cells]
             columns.append(widened)
             targets[column.name] = widened.target(renamed)
         return Truth(Schema(text_columns=schema.text_columns, columns=columns), targets)
+
+
+def _renamed(label: Label, names: dict[str, str]) -> Label:
+    if isinstance(label, list):
+        return sorted({names[name] for name in label})
+    return label and names[label]
 
 
 def _names_in_model(cells: list[list[str] | None], model_classes: list[str]) -> dict[str, str]:
@@ -107,6 +153,8 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
     broken = [f"{fault.place}: {fault.reason}" for fault in table.faults if fault.loses_a_row]
     if broken:
         raise UserError(f"{path} has broken rows, and a score of the others could mislead. {listing(broken, 3)}.")
+    scored.aliases = {reader.column: reader.aliases for reader in readers}
+    scored.written_names = {reader.column: reader.written_names for reader in readers}
     # A person may leave any label out, and the group of a text of their own.
     scored.warnings = [warning for warning in table.warnings if warning.id != "column_emptied"]
     return scored

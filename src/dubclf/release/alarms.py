@@ -49,7 +49,7 @@ def _is_the_same(then: Flaw, now: Flaw, origins: Origins) -> bool:
     """Whether they are of one kind in one column, and any classes that they name are the same but for an alias."""
     if (then.column, then.kind) != (now.column, now.kind):
         return False
-    [column] = [column for column in origins.rows.schema.columns if column.name == now.column]
+    column = origins.columns[now.column]
 
     def classes(flaw: Flaw) -> Bools:
         return origins.in_classes_of(column, [[] if name == NONE_OF_THESE else name for name in flaw.pair or ()]).matrix

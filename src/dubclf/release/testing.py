@@ -30,8 +30,12 @@ class Trial:
         self.training = saved.training
         # The model's label columns, widened by the classes that only the test rows have.
         self.schema, self.truth = test.under(saved.schema)
-        self.labels = {column.name: column.decode(calibrated.answers[column.name]) for column in saved.schema.columns}
-        self.classes = {column.name: column.classes for column in saved.schema.columns}
+        # By label column and in today's names, its answers and the classes that it has.
+        self.labels = {}
+        self.classes = {}
+        for column in saved.schema.columns:
+            self.labels[column.name] = test.as_scored(column, column.decode(calibrated.answers[column.name]))
+            self.classes[column.name] = [test.todays_name(column.name, name) for name in column.classes]
         self.confidences = calibrated.confidences
         self.truncated_rows = model.count_truncated(test.texts)
         # The test rows that it has trained on, themselves or through a twin. None if that cannot be known.

@@ -11,7 +11,7 @@ MARKUP = re.compile(r"(\*\*.+?\*\*|`.+?`)")
 # The opening brace of a place that has no number: `{}` or `{:.2f}`.
 UNNUMBERED_PLACE = re.compile(r"\{(?=[:}])")
 # `lr` or `cv.stratify: true`, in backticks.
-SETTING = re.compile(r"`([a-z_.]+(?::[^`]*)?)`")
+SETTING = re.compile(r"`(dubclf [^`]*|[a-z_./]+(?::[^`]*)?)`")
 
 Style = Literal["plain", "strong", "code"]
 
@@ -46,7 +46,7 @@ def say(template: str, *values: object) -> Line:
 
 
 def with_settings(text: str) -> Line:
-    """The line for advice that is already translated and filled, with the settings that it names as code."""
+    """The line for advice that is already translated and filled, with its settings, paths and commands as code."""
     # `split` gives the text around the settings and the settings by turns.
     styles: Iterator[Style] = itertools.cycle(["plain", "code"])
     return [Span(piece, style) for piece, style in zip(SETTING.split(text), styles, strict=False) if piece]

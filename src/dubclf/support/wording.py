@@ -72,6 +72,26 @@ WORDING = {
     ),
     "seems_multi_label": "{column!r} seems to hold several labels a row. If it does, add {setting} under `data`.",
     "unused_aliases": "`data.aliases` names classes that {column!r} does not have: {classes}.",
+    # Classes that have changed.
+    "classes_renamed": (
+        "Nearly all rows of a class have come back under another name: {renames}. If the collector has renamed or "
+        "merged it, put this line under `data` in params.yaml, in place of any such line. Until then, verdicts and "
+        "test rows under the old name are not used. `aliases: {aliases}`"
+    ),
+    "fixed_class_gone": (
+        "In {column!r}, corrections give classes that the file no longer has: {classes}. Those labels are left empty."
+        " If such a class was renamed, put both names under `data.aliases`. Otherwise give its rows new verdicts."
+    ),
+    "split_ignored": (
+        "In {column!r}, «{parent}» was split, but the collector goes on using it: since then it has given «{parent}» "
+        "{rows:,} more rows, and «{child}» none. Put «{child}» in its prompt, and check those rows with `dubclf "
+        "review --class`."
+    ),
+    "test_class_gone": ("In {column!r}, test rows whose class is gone are left out ({rows:,}): {classes}."),
+    "test_class_split": (
+        "In {column!r}, «{parent}» was split, so its test rows ({rows:,}) accept «{child}» too, until you label them "
+        "again with `dubclf review --class`."
+    ),
     # Notes of a fit.
     "batch_split": (
         "Out of memory, so each batch of {batch} now runs in pieces of {piece}, with the same loss and gradients."

@@ -42,7 +42,7 @@ def bad_batch(alarm: StandingAlarm, results: Results) -> Line:
 def examples(alarm: StandingAlarm, results: Results) -> list[Block]:
     """A list of a few of the rows that show what is wrong, unless the recorded answers are lost."""
     found = alarm.found[0]
-    [column] = [column for column in results.rows.schema.columns if column.name == found.flaw.column]
+    column = results.origins.columns[found.flaw.column]
     rows = found.rows[:EXAMPLES]
     labels = column.decode(results.rows.targets[column.name].matrix[rows])
     lines = []

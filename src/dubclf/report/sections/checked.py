@@ -2,7 +2,7 @@
 
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.dataset.account import Checked
-from dubclf.report.document import Block, Bullets, Heading, Line, Table, headers, say
+from dubclf.report.document import Block, Bullets, Heading, Line, Table, headers, say, with_settings
 from dubclf.report.results import Results
 from dubclf.support.language import plural, tr
 
@@ -14,6 +14,7 @@ def headline_of_test_rows(results: Results) -> list[Line]:
     if test and not results.leading_test:
         on_rows = plural(test["rows"], "On your {:,} test row", "On your {:,} test rows")
         lines.append(say("**{}** it scores **{}**.", on_rows, _with_margin(test, "score")))
+    lines += [with_settings(str(remark)) for remark in results.account.checked.remarks]
     if results.account.checked.fixed_labels:
         line = say("Correcting the labels that a model disputes pulls them towards it, and flatters its CV score.")
         if test:
