@@ -140,16 +140,24 @@ def suggest(
 @app.command()
 def review(
     count: Annotated[
-        int | None, Option(min=1, max=500, metavar="N", help="How many labels: by default 100, or all of a batch.")
+        int | None, Option(min=1, max=500, metavar="N", help="How many labels: by default 100 suspects, or all.")
     ] = None,
     sample: Annotated[int | None, Option(min=1, metavar="N", help="About N random rows, to become test rows.")] = None,
     output: Annotated[Path, Option(metavar="FILE", help="An .xlsx or .csv file to write.")] = Path("out/review.xlsx"),
     batch: Annotated[int | None, Option(min=0, metavar="N", help="The rows of the batch with this number.")] = None,
+    class_name: Annotated[
+        str | None, Option("--class", metavar="NAME", help="All rows of this class, test rows included.")
+    ] = None,
+    pair: Annotated[
+        tuple[str, str] | None, Option(metavar="A B", help="The rows confused between these classes.")
+    ] = None,
+    lines: Annotated[str | None, Option(metavar="A-B", help="The rows on these lines.")] = None,
+    column: Annotated[str | None, Option(metavar="COL", help="Only this label column.")] = None,
 ) -> None:
-    """Write the suspect labels as a sheet to fill in."""
-    from dubclf.commands.review import review
+    """Write labels to check, by default the suspects, as a sheet to fill in."""
+    from dubclf.commands.review import Focus, review
 
-    review(count, sample, output, batch)
+    review(count, sample, output, batch, Focus(class_name, pair, lines, column))
 
 
 @app.command()

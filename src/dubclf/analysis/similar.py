@@ -7,6 +7,9 @@ import numpy as np
 
 from dubclf.portable.text import fold_spelling
 
+# Clustering takes memory by the square, so more texts than this are ordered in parts.
+MOST_CLUSTERED = 3000
+
 
 class Neighbour(NamedTuple):
     position: int
@@ -34,3 +37,20 @@ class SimilarTexts:
         # By cosine, and among equals by position.
         closest = np.lexsort((cosines.indices, -cosines.data))[:count]
         return [Neighbour(int(cosines.indices[entry]), float(cosines.data[entry])) for entry in closest]
+
+
+def similar_together(texts: Sequence[str]) -> list[int]:
+    """The positions of the texts, in the order of the leaves of their average-linkage clustering."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import squareform
+
+    order: list[int] = []
+    for start in range(0, len(texts), MOST_CLUSTERED):
+        part = texts[start : start + MOST_CLUSTERED]
+        leaves = [0]
+        if len(part) > 1:
+            vectors = letter_vectorizer().fit_transform(part)
+            distances = (1 - (vectors @ vectors.T).toarray()).clip(min=0)
+            leaves = leaves_list(linkage(squareform(distances, checks=False), "average")).tolist()
+        order += [start + leaf for leaf in leaves]
+    return order

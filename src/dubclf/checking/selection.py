@@ -57,7 +57,7 @@ class Selection:
 
 def select_lines(lines: str, settings: DataSettings) -> Selection:
     """The rows inside and outside a range such as "3743-4116"."""
-    line_range = _parse_range(lines)
+    line_range = parse_range(lines)
     snapshot = read_snapshot(read_content(Path(settings.path)), settings)
     _check_unchanged_since_report(settings)
     inside = [entry for entry in snapshot.entries if entry.line in line_range]
@@ -86,7 +86,7 @@ def select_batch(number: int, settings: DataSettings) -> Selection:
     return selection
 
 
-def _parse_range(lines: str) -> range:
+def parse_range(lines: str) -> range:
     """The lines that "A-B" names, with both ends, or the one line "A"."""
     match = LINE_RANGE.fullmatch(lines.strip())
     if match:

@@ -82,6 +82,9 @@ class ClassTracker:
     def keys(self, label: Label) -> set[str]:
         return set(map(self.key, names_in(label)))
 
+    def todays_name(self, name: str) -> str:
+        return self.names.get(self.key(name), name)
+
     @cached_property
     def corrected(self) -> Counter[str]:
         """The rows of each class once the corrections are applied."""

@@ -9,6 +9,7 @@ from dubclf.dataset.notes import Notes
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.test_rows import ScoredRows, UnsureRows
 from dubclf.portable.text import class_key
+from dubclf.support.errors import as_argument
 from dubclf.support.messages import Message, message
 from dubclf.support.params import as_yaml
 
@@ -54,13 +55,7 @@ def fit_test_rows(trackers: list[ClassTracker], test: ScoredRows, notes: Notes) 
     """Change the test rows so that no change of classes counts as a model's error, and return what to tell of it."""
     remarks = [remark for tracker in trackers for remark in _leave_out_gone_classes(tracker, test)]
     test.drop_unlabelled()
-    for tracker in trackers:
-        for split in tracker.history.splits:
-            rows = _unsure_rows(split, tracker, test, notes)
-            if rows:
-                test.unsure.append(UnsureRows(rows=rows, **_about(split, tracker)))
-                remarks.append(message("test_class_split", rows=len(rows), **_about(split, tracker)))
-    return remarks
+    return remarks + [remark for tracker in trackers for remark in _mark_unsure_rows(tracker, test, notes)]
 
 
 def _names_in_hand_work(tracker: ClassTracker, corrections: list[Correction], test: ScoredRows) -> set[str]:
@@ -80,7 +75,7 @@ def _renames_to_tell(tracker: ClassTracker, corrections: list[Correction], test:
     for rename in tracker.history.renames:
         is_news = rename.file_digest == tracker.snapshot.file_digest and rename.rows >= LEAST_MOVED
         if is_news or tracker.key(rename.old) in in_hand_work:
-            new_names[rename.old] = tracker.names[tracker.key(rename.new)]
+            new_names[rename.old] = tracker.todays_name(rename.new)
     return new_names
 
 
@@ -89,7 +84,15 @@ def _ignored_splits(tracker: ClassTracker) -> Iterator[Message]:
         new_rows = tracker.unchecked_rows(split.parent) - split.unchecked_rows
         is_child_used = tracker.collected[tracker.key(split.child)] > split.collected_rows
         if new_rows * split.share >= EXPECTED_ROWS and not is_child_used:
-            yield message("split_ignored", rows=new_rows, **_about(split, tracker))
+            parent = tracker.todays_name(split.parent)
+            yield message(
+                "split_ignored",
+                column=tracker.reader.column,
+                parent=parent,
+                child=tracker.todays_name(split.child),
+                rows=new_rows,
+                argument=as_argument(parent),
+            )
 
 
 def _leave_out_gone_classes(tracker: ClassTracker, test: ScoredRows) -> Iterator[Message]:
@@ -104,17 +107,24 @@ def _leave_out_gone_classes(tracker: ClassTracker, test: ScoredRows) -> Iterator
         yield message("test_class_gone", column=tracker.reader.column, classes=sorted(names), rows=len(rows))
 
 
-def _unsure_rows(split: Split, tracker: ClassTracker, test: ScoredRows, notes: Notes) -> list[int]:
+def _mark_unsure_rows(tracker: ClassTracker, test: ScoredRows, notes: Notes) -> Iterator[Message]:
+    column = tracker.reader.column
+    for split in tracker.history.splits:
+        rows = _stale_rows(split, tracker, test, notes)
+        if rows:
+            parent = tracker.todays_name(split.parent)
+            child = tracker.todays_name(split.child)
+            test.unsure.append(UnsureRows(column=column, parent=parent, child=child, rows=rows))
+            argument = as_argument(parent)
+            yield message(
+                "test_class_split", column=column, parent=parent, child=child, rows=len(rows), argument=argument
+            )
+
+
+def _stale_rows(split: Split, tracker: ClassTracker, test: ScoredRows, notes: Notes) -> list[int]:
     """The test rows of the class that were last labelled when its other half could not be chosen."""
     stale = set(split.test_rows)
     for labelling in notes.labellings:
         if labelling.column == tracker.reader.column and tracker.key(split.child) in tracker.keys(labelling.classes):
             stale.difference_update(labelling.test_rows)
     return [row for row in tracker.test_rows_of(split.parent, test) if key_hash(test.texts[row]) in stale]
-
-
-def _about(split: Split, tracker: ClassTracker) -> dict[str, str]:
-    """Its column, and today's names of its classes."""
-    parent = tracker.names[tracker.key(split.parent)]
-    child = tracker.names[tracker.key(split.child)]
-    return {"column": tracker.reader.column, "parent": parent, "child": child}

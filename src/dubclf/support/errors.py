@@ -1,5 +1,6 @@
 """`UserError`, and helpers for the wording of its messages."""
 
+import re
 from collections.abc import Iterable
 
 from dubclf.portable.errors import NewerFormatError as NewerFormatError
@@ -8,6 +9,7 @@ from dubclf.portable.errors import require_extra as require_extra
 from dubclf.support.language import tr
 
 RUN_AGAIN = "Run `dubclf train` or `dubclf repro`."
+SHELL_SPECIAL = re.compile(r'["“”„$`\\%!\x00-\x1f]')
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
@@ -15,6 +17,11 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     names = [shorten(str(item)) for item in items]
     more = tr(" and {:,} more", len(names) - limit) if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
+
+
+def as_argument(name: str) -> str:
+    """A user's name for a printed command, in quotes. What cmd, PowerShell or bash would act on there becomes `?`."""
+    return '"' + SHELL_SPECIAL.sub("?", name) + '"'
 
 
 def shorten(text: str, limit: int = 80) -> str:

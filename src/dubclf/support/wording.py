@@ -85,12 +85,12 @@ WORDING = {
     "split_ignored": (
         "In {column!r}, «{parent}» was split, but the collector goes on using it: since then it has given «{parent}» "
         "{rows:,} more rows, and «{child}» none. Put «{child}» in its prompt, and check those rows with `dubclf "
-        "review --class`."
+        "review --class {argument}`."
     ),
     "test_class_gone": ("In {column!r}, test rows whose class is gone are left out ({rows:,}): {classes}."),
     "test_class_split": (
         "In {column!r}, «{parent}» was split, so its test rows ({rows:,}) accept «{child}» too, until you label them "
-        "again with `dubclf review --class`."
+        "again with `dubclf review --class {argument}`."
     ),
     # Notes of a fit.
     "batch_split": (

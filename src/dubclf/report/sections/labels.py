@@ -6,6 +6,7 @@ import pandas as pd
 from dubclf.analysis.suspects import find_suspects
 from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn
 from dubclf.release.grading import columns_answered, mark
+from dubclf.release.predictions import Predictions
 from dubclf.report.document import Block, Heading, Table, headers, paragraph
 from dubclf.report.results import Results
 from dubclf.support.errors import UserError, shorten
@@ -41,7 +42,7 @@ def _suspects_in(results: Results, column: LabelColumn) -> pd.DataFrame:
 
 
 def labels_of_batch(number: int, results: Results) -> pd.DataFrame:
-    """All the labels of a batch, in the form of `suspects`: the surest disputes first, and then the least sure rest.
+    """All the labels of a batch, as `labels_of_rows` gives them.
 
     The answers are the exam's where it has them, since the folds have learned the batch's mistakes.
     """
@@ -53,8 +54,18 @@ def labels_of_batch(number: int, results: Results) -> pd.DataFrame:
         raise UserError(f"No row of batch {number} is in training any more.")
     names = [exam.answers for exam in history.ledger.exams(dataset).values() if exam.number in numbers]
     recorded = [history.tables[name] for name in names if name in history.tables]
+    return labels_of_rows(members, results.rows.schema.columns, results, recorded)
+
+
+def labels_of_rows(
+    members: Bools, columns: list[LabelColumn], results: Results, recorded: list[Predictions] | None = None
+) -> pd.DataFrame:
+    """These rows' labels, in the form of `suspects`: the surest disputes first, and then the least sure rest.
+
+    The answers are the `recorded` ones where there are any, and otherwise those of the folds.
+    """
     by_column = []
-    for column in results.rows.schema.columns:
+    for column in columns:
         truth = results.rows.targets[column.name].only(members)
         answers = results.judge.oof.predicted[column.name].copy()
         confidences = results.judge.oof.confidences[column.name].copy()

@@ -1,0 +1,227 @@
+"""The labels to put before a person, each queue in the order in which it is best worked through."""
+
+import random
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dubclf.analysis.similar import SimilarTexts, similar_together
+from dubclf.checking.hand_work import HandWork
+from dubclf.dataset.checked import find_test_file
+from dubclf.dataset.class_changes import names_in
+from dubclf.dataset.corrections import Correction
+from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.matching import verdict_key
+from dubclf.dataset.rows import read_rows
+from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
+from dubclf.dataset.test_rows import read_scored_rows
+from dubclf.portable.schema import LabelColumn
+from dubclf.portable.text import Text, class_key
+from dubclf.reading.table import name_key
+from dubclf.report.results import Results
+from dubclf.report.sections.labels import labels_of_batch, labels_of_rows, suspects
+from dubclf.support.errors import UserError, as_argument, listing
+from dubclf.support.layout import DEFAULT_LAYOUT
+
+# A sample is of whole groups, so it may be this many times as large as was asked.
+SAMPLE_OVERSHOOT = 1.25
+# Similar rows are those that have a label, out of this many of the nearest.
+NEAREST_SEARCHED = 20
+
+
+@dataclass(frozen=True)
+class Item:
+    """One label to check. A test row never has the model's answer, so that none sways the person."""
+
+    text: Text
+    column: str
+    # The label that it has now and the model's answer, as cells of the labels file.
+    given: str = ""
+    suggested: str = ""
+    confidence: float | None = None
+    # Its position among the prepared rows, and its line in the labels file.
+    row: int | None = None
+    line: int | None = None
+    is_for_test: bool = False
+    group: str = ""
+
+
+class SimilarRow(NamedTuple):
+    label: str
+    text: str
+    line: int
+
+
+class Queues:
+    """Made from the last run's results, and from the hand work as it is now."""
+
+    def __init__(self, work: HandWork, column: str | None = None) -> None:
+        """With a `column`, every queue is of that label column alone."""
+        self.work = work
+        self.rows = read_rows(DEFAULT_LAYOUT.processed)
+        all_columns = self.rows.schema.columns
+        self.columns = [one for one in all_columns if column is None or name_key(one.name) == name_key(column)]
+        if not self.columns:
+            raise UserError(f"--column should be one of {listing(one.name for one in all_columns)}; found {column!r}.")
+
+    @cached_property
+    def results(self) -> Results:
+        return Results(self.rows, DEFAULT_LAYOUT)
+
+    def suspects(self) -> list[Item]:
+        """The disputed labels, the likeliest error first."""
+        return self._unjudged(suspects(self.results))
+
+    def batch(self, number: int) -> list[Item]:
+        return self._unjudged(labels_of_batch(number, self.results))
+
+    def lines(self, lines: range) -> list[Item]:
+        """The labels that stood on these lines when the rows were prepared, the likeliest error first."""
+        members = np.array([line in lines for line in self.results.lines]) & ~self.rows.added
+        if not members.any():
+            raise UserError(f"No row on lines {lines.start}-{lines.stop - 1} was in the last run.")
+        return self._unjudged(labels_of_rows(members, self.columns, self.results))
+
+    def pair(self, first: str, second: str) -> list[Item]:
+        """The rows that have one of these classes while the model answers the other."""
+        column, classes = self._find_classes([first, second])
+        labels = self.rows.targets[column.name].matrix[:, classes]
+        answers = self.results.judge.oof.predicted[column.name][:, classes]
+        is_confused = np.asarray((labels[:, ::-1] & answers & ~labels).any(axis=1))
+        return self._unjudged(labels_of_rows(is_confused, [column], self.results))
+
+    def of_class(self, name: str) -> list[Item]:
+        """All its rows and test rows, with similar texts together. Those that have been checked before come last."""
+        column, [position] = self._find_classes([name])
+        members = self.rows.targets[column.name].matrix[:, position]
+        items = self._items(labels_of_rows(members, [column], self.results))
+        standing = [item for item in items if not self._is_overruled(item)]
+        standing += self._test_rows_of(column, column.classes[position])
+        order = similar_together([" ".join(item.text) for item in standing])
+        return sorted((standing[index] for index in order), key=self.is_judged)
+
+    def sample(self, size: int) -> list[Item]:
+        """Every label of about this many random rows, which are to become test rows. No label is shown."""
+        items = []
+        for row in self._sample_groups(size):
+            group = "" if self.rows.groups[row].startswith(TEXT_GROUP_PREFIX) else self.rows.groups[row]
+            items += [Item(self.rows.texts[row], column.name, is_for_test=True, group=group) for column in self.columns]
+        return items
+
+    def similar_rows(self, item: Item, count: int) -> list[SimilarRow]:
+        """Up to `count` other rows that have a label in its column, the closest first. A test row has none."""
+        if item.is_for_test:
+            return []
+        column = self.results.origins.columns[item.column]
+        truth = self.rows.targets[item.column]
+        nearest = self._similar_texts.nearest(" ".join(item.text), NEAREST_SEARCHED)
+        others = [other for other, _ in nearest if other != item.row and truth.given[other]][:count]
+        return [
+            SimilarRow(column.as_cell(label), self.results.text(other), self.results.lines[other])
+            for other, label in zip(others, column.decode(truth.matrix[others]), strict=True)
+        ]
+
+    def is_judged(self, item: Item) -> bool:
+        """Whether a verdict is about this label, even one that was recorded since the last run."""
+        if item.is_for_test:
+            return False
+        return self._is_overruled(item) or any(self._covers(verdict, item) for verdict in self._verdicts_on(item))
+
+    def _is_overruled(self, item: Item) -> bool:
+        """Whether a verdict has since dropped this label, or given the row another, or made it a test row."""
+        verdicts = self._verdicts_on(item)
+        is_dropped = any(verdict.verdict == "drop" and self._covers(verdict, item) for verdict in verdicts)
+        fixes = [verdict for verdict in verdicts if verdict.gives_label]
+        has_other_label = bool(fixes) and not self._covers(fixes[-1], item)
+        return is_dropped or has_other_label or item.text in self.work.test
+
+    def _verdicts_on(self, item: Item) -> list[Correction]:
+        return [verdict for verdict in self.work.verdicts_on(item.text) if verdict.column in ("", item.column)]
+
+    def _covers(self, verdict: Correction, item: Item) -> bool:
+        """Whether it names the item's label, or none."""
+        reader = self._readers[item.column]
+        classes = reader.read(verdict.label_in(item.column), line=0).keys()
+        return not classes or classes == reader.read(item.given, line=0).keys()
+
+    @cached_property
+    def _readers(self) -> dict[str, ClassReader]:
+        return {column.name: ClassReader.for_column(column.name, self.work.settings) for column in self.columns}
+
+    @cached_property
+    def _similar_texts(self) -> SimilarTexts:
+        return SimilarTexts([" ".join(text) for text in self.rows.texts])
+
+    def _unjudged(self, labels: pd.DataFrame) -> list[Item]:
+        return [item for item in self._items(labels) if not self.is_judged(item)]
+
+    def _items(self, labels: pd.DataFrame) -> list[Item]:
+        """From a table in the form of `suspects`. A text that stands in several rows with one label is listed once."""
+        items: dict[tuple[str, str, str], Item] = {}
+        for label in labels[labels["column"].isin(self._readers)].itertuples():
+            text = self.rows.texts[label.Index]
+            line = label.line or None
+            item = Item(text, label.column, label.given, label.suggested, label.confidence, label.Index, line)
+            items.setdefault((verdict_key(text), item.column, item.given), item)
+        return list(items.values())
+
+    def _find_classes(self, names: list[str]) -> tuple[LabelColumn, list[int]]:
+        """The one label column that has all these classes, and their positions in it."""
+        matches = []
+        for column in self.columns:
+            positions = [position for name in names for position in _positions_of(name, column.classes)]
+            if len(positions) == len(names):
+                matches.append((column, positions))
+        named = " and ".join(map(repr, names))
+        if not matches:
+            classes = "; ".join(f"{column.name}: {listing(column.classes, 30)}" for column in self.columns)
+            raise UserError(f"No label column had {named} in the last run. The classes are: {classes}.")
+        if len(matches) > 1:
+            columns = listing(column.name for column, _ in matches)
+            raise UserError(f"Several label columns have {named}. Name one with --column: {columns}.")
+        return matches[0]
+
+    def _test_rows_of(self, column: LabelColumn, name: str) -> list[Item]:
+        path = find_test_file()
+        if path is None:
+            return []
+        test = read_scored_rows(path, self.work.settings)
+        return [
+            Item(text, column.name, given=column.as_cell(label), is_for_test=True, group=group)
+            for text, group, label in zip(test.texts, test.groups, test.labels.get(column.name, []), strict=False)
+            if class_key(name) in map(class_key, names_in(label))
+        ]
+
+    def _sample_groups(self, size: int) -> list[int]:
+        """The positions of the rows of random whole groups, so that no row of a test row's group trains."""
+        rows = self.rows
+        rows_by_group = defaultdict(list)
+        for row, group in enumerate(rows.groups):
+            if not rows.added[row]:
+                rows_by_group[group].append(row)
+        shuffled_groups = random.Random(rows.manifest.digest).sample(sorted(rows_by_group), len(rows_by_group))
+        chosen: list[int] = []
+        for group in shuffled_groups:
+            if len(chosen) >= size:
+                break
+            if len(chosen) + len(rows_by_group[group]) <= SAMPLE_OVERSHOOT * size:
+                chosen += rows_by_group[group]
+        if not chosen:
+            chosen = min(rows_by_group.values(), key=len)
+        if len(chosen) > len(rows) / 2:
+            raise UserError(
+                f"That would take {len(chosen):,} of the {len(rows):,} rows out of training. Ask for at most half."
+            )
+        return chosen
+
+
+def _positions_of(name: str, classes: list[str]) -> list[int]:
+    """Of the class that is spelt so, or else of those that a printed command would spell so."""
+    keys = list(map(class_key, classes))
+    if class_key(name) in keys:
+        return [keys.index(class_key(name))]
+    return [position for position, key in enumerate(keys) if as_argument(key) == as_argument(class_key(name))]

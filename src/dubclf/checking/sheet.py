@@ -1,0 +1,83 @@
+"""A queue as a table for a person to fill in. `read_verdicts` reads it back."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dubclf.checking.queues import Item, Queues
+from dubclf.dataset.corrections import PURPOSE_COLUMN, TEST_PURPOSE, VERDICTS
+from dubclf.dataset.matching import sheet_key
+from dubclf.dataset.rows import TEXT_FIELDS
+from dubclf.portable.schema import Schema
+from dubclf.portable.text import Text
+from dubclf.support.errors import shorten
+from dubclf.support.files import write_bytes
+from dubclf.support.language import language, tr
+from dubclf.support.spreadsheet import DropDown, csv_bytes, workbook_bytes
+
+SIMILAR_ROWS = 2
+SIMILAR_LENGTH = 150
+
+# One row for each label to check, as its cells by column name. All rows have the same columns.
+Sheet = list[dict[str, object]]
+
+
+def labels_sheet(items: list[Item], queues: Queues) -> Sheet:
+    """Each label beside the model's answer and the most similar labelled rows."""
+    has_test_rows = any(item.is_for_test for item in items)
+    sheet = []
+    for item in items:
+        cells = _text_cells(item.text)
+        cells["column"] = item.column
+        cells[tr("given")] = item.given
+        cells[tr("suggested")] = item.suggested
+        cells["verdict"] = ""
+        cells["label"] = ""
+        similar = [
+            f"{row.label}: {shorten(row.text, SIMILAR_LENGTH)} ({row.line})"
+            for row in queues.similar_rows(item, SIMILAR_ROWS)
+        ]
+        for number in range(SIMILAR_ROWS):
+            cells[tr("similar_{}", number + 1)] = similar[number] if number < len(similar) else ""
+        cells[tr("confidence")] = "" if item.confidence is None else item.confidence
+        cells[tr("line")] = item.line or ""
+        if has_test_rows:
+            cells[PURPOSE_COLUMN] = TEST_PURPOSE if item.is_for_test else ""
+        cells["key"] = sheet_key(item.text)
+        sheet.append(cells)
+    return sheet
+
+
+def sample_sheet(items: list[Item]) -> Sheet:
+    sheet = []
+    for item in items:
+        blanks = {"column": item.column, "label": "", "verdict": "", PURPOSE_COLUMN: TEST_PURPOSE, "group": item.group}
+        sheet.append(_text_cells(item.text) | blanks | {"key": sheet_key(item.text)})
+    return sheet
+
+
+def write_sheet(output: Path, sheet: Sheet, schema: Schema, hint: str) -> None:
+    """As a workbook with drop-downs, which show the `hint`, or else as CSV."""
+    table: list[Sequence[object]] = [list(sheet[0]), *(list(row.values()) for row in sheet)]
+    if output.suffix.lower() == ".xlsx":
+        write_bytes(output, workbook_bytes(table, _drop_downs(sheet, schema, hint)))
+    else:
+        write_bytes(output, csv_bytes(table))
+
+
+def _text_cells(text: Text) -> dict[str, object]:
+    return dict(zip(TEXT_FIELDS, text, strict=False))
+
+
+def _drop_downs(sheet: Sheet, schema: Schema, hint: str) -> list[DropDown]:
+    """The verdicts to choose from in every row, and the classes of the row's own label column."""
+    header = list(sheet[0])
+    numbered = dict(enumerate(sheet, start=1))
+    verdicts = list(VERDICTS.values() if language.get() == "ru" else VERDICTS)
+    drop_downs = [DropDown(verdicts, header.index("verdict"), rows=list(numbered), hint=hint)]
+    for column in schema.columns:
+        numbers = [number for number, row in numbered.items() if row["column"] == column.name]
+        if numbers:
+            choices = [*column.classes, "[]"] if column.allows_none else column.classes
+            # A new class, or several at once, must be typed.
+            drop_downs.append(DropDown(choices, header.index("label"), rows=numbers, strict=False, hint=hint))
+    return drop_downs

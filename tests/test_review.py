@@ -1,0 +1,85 @@
+"""What each of `review`'s options lists, and in which order."""
+
+import csv
+import io
+
+import pytest
+
+from dubclf.analysis.similar import similar_together
+from dubclf.support.errors import as_argument
+from support import Project, messages
+from test_daily import NEXT_TOPIC, mislabelled, verdicts
+from test_hand_work import make_test_rows
+
+ROWS = mislabelled(messages(60), every=20)
+WRONG = ROWS[::20]
+
+
+@pytest.fixture(scope="module")
+def reviewed_once(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("reviewed")).write(ROWS)
+    make_test_rows(project, messages(5, 300))
+    project.run("train")
+    return project
+
+
+@pytest.fixture
+def project(reviewed_once, tmp_path, monkeypatch):
+    project = reviewed_once.copy(tmp_path / "project")
+    monkeypatch.chdir(project.root)
+    return project
+
+
+def listed(project, *options):
+    project.run("review", "--output", "sheet.csv", *options)
+    return list(csv.DictReader(io.StringIO(project.text("sheet.csv"))))
+
+
+def test_a_class_has_its_test_rows_with_no_guess_and_its_checked_rows_last(project):
+    kept, moved, *others = (row[0] for row in ROWS if row[1] == "оплата")
+    project.run(*verdicts(project, [kept, "topic", "keep", ""], [moved, "topic", "fix", "возврат"]))
+    sheet = listed(project, "--class", "ОПЛАТА")
+    tests = [row for row in sheet if row["purpose"] == "test"]
+    assert {row["text"] for row in tests} == {text for text, topic, *_ in messages(5, 300) if topic == "оплата"}
+    assert {row["suggested"] + row["similar_1"] + row["confidence"] for row in tests} == {""}
+    assert ({row["text"] for row in sheet if row not in tests}, sheet[-1]["text"]) == ({kept, *others}, kept)
+
+
+def test_a_pair_has_the_rows_confused_either_way(project):
+    sheet = listed(project, "--pair", "оплата", "доставка")
+    assert {row["text"] for row in sheet} >= {row[0] for row in WRONG if row[1] == NEXT_TOPIC["доставка"]}
+    assert {(row["given"], row["suggested"]) for row in sheet} <= {("оплата", "доставка"), ("доставка", "оплата")}
+    assert listed(project, "--pair", "доставка", "оплата") == sheet
+
+
+def test_lines_have_the_likeliest_error_first_and_a_column_narrows_them(project):
+    assert len(listed(project, "--lines", "15-30")) == 32
+    sheet = listed(project, "--lines", "15-30", "--column", "Topic")
+    assert (len(sheet), sheet[0]["line"]) == (16, "22")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--class", "аплата"], "topic: возврат, доставка, оплата"),
+        (["--pair", "оплата", "низкая"], "No label column had 'оплата' and 'низкая'"),
+        (["--column", "тема"], "one of topic, urgency"),
+        (["--lines", "900-999"], "No row on lines 900-999"),
+        (["--class", "оплата", "--batch", 0], "only one of"),
+    ],
+)
+def test_an_option_that_lists_nothing_is_refused(project, options, message):
+    assert message in project.refuse("review", *options)
+
+
+def test_a_class_that_a_shell_would_act_on_is_found_by_its_printed_name(project):
+    name = '$(x) "%PATH%" `y`!'
+    project.set(data__aliases={"topic": {"оплата": name}}).run("train")
+    assert as_argument(name) == '"?(x) ??PATH?? ?y??"'
+    assert {row["given"] for row in listed(project, "--class", as_argument(name).strip('"'))} == {name}
+
+
+def test_similar_texts_come_together():
+    texts = ["где посылка", "верните деньги", "где моя посылка", "?", "верните мне деньги", "посылка где"]
+    order = "".join("пдп-дп"[position] for position in similar_together(texts))
+    assert ("ппп" in order, "дд" in order, similar_together([]), similar_together(["а"])) == (True, True, [], [0])
