@@ -7,8 +7,8 @@ import pytest
 
 from dubclf.analysis.similar import similar_together
 from dubclf.support.errors import as_argument
-from support import Project, messages
-from test_daily import NEXT_TOPIC, mislabelled, verdicts
+from support import Project, as_csv, messages
+from test_daily import NEXT_TOPIC, mislabelled, recorded, verdicts
 from test_hand_work import make_test_rows
 
 ROWS = mislabelled(messages(60), every=20)
@@ -83,3 +83,29 @@ def test_similar_texts_come_together():
     texts = ["где посылка", "верните деньги", "где моя посылка", "?", "верните мне деньги", "посылка где"]
     order = "".join("пдп-дп"[position] for position in similar_together(texts))
     assert ("ппп" in order, "дд" in order, similar_together([]), similar_together(["а"])) == (True, True, [], [0])
+
+
+def fill_csv(project, sheet, *answers):
+    """Give the sheet's first rows these verdicts and labels."""
+    for row, (verdict, label) in zip(sheet, answers, strict=False):
+        row.update(verdict=verdict, label=label)
+    (project / "sheet.csv").write_text(as_csv([row.values() for row in sheet], list(sheet[0])), encoding="utf-8")
+
+
+def test_a_recorded_sheet_does_not_undo_a_later_change_and_brings_back_what_was_lost(project):
+    sheet = listed(project, "--class", "оплата", "--count", 30)
+    sheet = [row for row in sheet if not row["purpose"]]
+    fill_csv(project, sheet, ("fix", "возврат"))
+    project.run("correct", "sheet.csv")
+    path = project / "data/checked/corrections.csv"
+    path.write_bytes(path.read_bytes().replace(",возврат".encode(), ",доставка".encode()))
+    fill_csv(project, sheet, ("fix", "возврат"), ("keep", ""))
+    assert "not yet recorded" in project.refuse("review", "--output", "sheet.csv")
+    assert "Passed over 1 row" in project.run("correct", "sheet.csv").err
+    assert [row[3] for row in recorded(project)] == ["доставка", "оплата"]
+    path.unlink()
+    assert "not yet recorded" in project.refuse("review", "--output", "sheet.csv")
+    project.run("correct", "sheet.csv")
+    assert [row[3] for row in recorded(project)] == ["возврат", "оплата"]
+    path.write_bytes(path.read_bytes().replace(",возврат".encode(), ",доставка".encode()))
+    assert listed(project)

@@ -38,6 +38,11 @@ class HandWork:
         return set(self.corrections) != set(self._saved)
 
     @property
+    def has_new_test_labels(self) -> bool:
+        """A label that is given again among other classes counts as new."""
+        return self.test.is_changed or self.notes.labellings != self._saved_notes.labellings
+
+    @property
     def is_changed(self) -> bool:
         return self.has_new_corrections or self.test.is_changed
 
@@ -67,11 +72,9 @@ class HandWork:
         self._by_text[verdict_key(text)] = [verdict for verdict in verdicts if not is_chosen(verdict)]
         return list(filter(is_chosen, verdicts))
 
-    def forget_missing(self) -> Stock:
-        """Give up the hand work that the inventory lists and the tables lack, and return it."""
-        missing = read_inventory().hand_work - self._stock() - self.notes.given_up
-        self.notes.given_up |= missing
-        return missing
+    def missing(self) -> Stock:
+        """The hand work that the inventory lists and the saved tables lack, and that nobody has given up."""
+        return read_inventory().hand_work - self._saved_stock - self.notes.given_up
 
     def save(self) -> None:
         """Write each file that has changed, in an order that leaves nothing missing wherever the program dies."""

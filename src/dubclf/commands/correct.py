@@ -14,6 +14,7 @@ from dubclf.checking.collected import Collected
 from dubclf.checking.hand_work import HandWork
 from dubclf.checking.recording import Recorder
 from dubclf.checking.selection import Selection, select_batch, select_lines
+from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
 from dubclf.checking.test_table import TEST_FILE
 from dubclf.dataset.checked import CORRECTIONS
 from dubclf.dataset.corrections import read_verdicts
@@ -46,9 +47,8 @@ def correct(
         work = HandWork(settings)
         if forget_missing:
             _forget_missing(work)
-            return
-        if file:
-            _enter_table(file, work, new_classes)
+        elif file:
+            _record_table(file, work, new_classes)
         elif drop_batch is not None:
             _drop(select_batch(drop_batch, settings), work)
         elif keep_batch is not None:
@@ -57,25 +57,33 @@ def correct(
             _drop(select_lines(drop_lines, settings), work)
         else:
             _keep(select_lines(keep_lines or "", settings), work)
-        _save(work)
 
 
 def _forget_missing(work: HandWork) -> None:
-    missing = work.forget_missing()
+    missing = work.missing()
+    work.notes.given_up |= missing
     work.save()
+    if missing:
+        # An old sheet may turn up, and must then be recorded afresh.
+        forget_sheets()
     corrections = count(sum(missing.corrections.values()), "correction")
     test_rows = count(sum(missing.test_rows.values()), "test row")
     note(f"Gave up {corrections} and {test_rows}." if missing else "No hand work is missing.")
 
 
-def _enter_table(file: Path, work: HandWork, new_classes: Sequence[str]) -> None:
+def _record_table(file: Path, work: HandWork, new_classes: Sequence[str]) -> None:
     verdicts = read_verdicts(file, work.settings)
     for reading_warning in verdicts.warnings:
         warn(str(reading_warning))
     recorder = Recorder(work, Collected(work.settings), new_classes)
-    recorder.record_all(verdicts.rows)
+    rows = unrecorded(file, verdicts.rows, work)
+    recorder.record_all(rows)
     for warning in recorder.warnings():
         warn(warning)
+    if len(rows) < len(verdicts.rows):
+        note(f"Passed over {count(len(verdicts.rows) - len(rows), 'row')} of this sheet, recorded before.")
+    _save(work)
+    log_sheet(file, verdicts.rows)
 
 
 def _drop(selection: Selection, work: HandWork) -> None:
@@ -83,6 +91,7 @@ def _drop(selection: Selection, work: HandWork) -> None:
     note(f"Dropping {count(len(drops), 'row')}, up to line {selection.inside[-1].line}.")
     for drop in drops:
         work.add(drop)
+    _save(work)
 
 
 def _keep(selection: Selection, work: HandWork) -> None:
@@ -93,13 +102,14 @@ def _keep(selection: Selection, work: HandWork) -> None:
         # A label that the person has already fixed or dropped, one by one, stays as they left it.
         if not any(old.column == keep.column and old.verdict != "keep" for old in work.verdicts_on(keep.text)):
             work.add(keep)
+    _save(work)
 
 
 def _save(work: HandWork) -> None:
     news = []
     if work.has_new_corrections:
         news.append(f"{CORRECTIONS} now has {count(len(work.corrections), 'correction')}.")
-    if work.test.is_changed:
+    if work.has_new_test_labels:
         news.append(f"{TEST_FILE} now has {count(len(work.test.rows), 'test row')}.")
     ending = "The next run will obey them." if news else "There was no new verdict to record."
     work.save()

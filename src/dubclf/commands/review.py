@@ -9,6 +9,7 @@ from dubclf.checking.queues import Item, Queues
 from dubclf.checking.recording import Recorder
 from dubclf.checking.selection import parse_range
 from dubclf.checking.sheet import labels_sheet, sample_sheet, write_sheet
+from dubclf.checking.sheet_log import log_sheet, unrecorded
 from dubclf.dataset.corrections import read_verdicts
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.stages import checked_params
@@ -63,6 +64,7 @@ def review(
             note(tr("No label is in doubt, so no sheet was written."))
             return
         write_sheet(output, sheet, queues.rows.schema, task)
+        log_sheet(output, [])
         labels = plural(len(sheet), "{:,} label to check", "{:,} labels to check")
         note(tr("{0} has {1}. {2} Then run `dubclf correct {0}`.", output, labels, task))
         if focus.class_name:
@@ -84,7 +86,9 @@ def _labels(queues: Queues, batch: int | None, focus: Focus, count: int | None) 
 def _refuse_to_lose_verdicts(old_sheet: Path, settings: DataSettings) -> None:
     work = HandWork(settings)
     try:
-        Recorder(work, Collected(settings)).record_all(read_verdicts(old_sheet, settings).rows)
+        rows = unrecorded(old_sheet, read_verdicts(old_sheet, settings).rows, work)
+        if rows:
+            Recorder(work, Collected(settings)).record_all(rows)
     except UserError as error:
         raise UserError(
             f"{old_sheet} is left as it is. Mend or delete it, or choose another --output. {error}"
