@@ -9,7 +9,7 @@ from dubclf.analysis.similar import similar_together
 from dubclf.support.errors import as_argument
 from support import Project, as_csv, messages
 from test_daily import NEXT_TOPIC, mislabelled, recorded, verdicts
-from test_hand_work import make_test_rows
+from test_hand_work import held_out, make_test_rows
 
 ROWS = mislabelled(messages(60), every=20)
 WRONG = ROWS[::20]
@@ -109,3 +109,20 @@ def test_a_recorded_sheet_does_not_undo_a_later_change_and_brings_back_what_was_
     assert [row[3] for row in recorded(project)] == ["возврат", "оплата"]
     path.write_bytes(path.read_bytes().replace(",возврат".encode(), ",доставка".encode()))
     assert listed(project)
+
+
+def test_recorded_verdicts_and_test_rows_are_changed_or_undone_through_a_sheet(project):
+    texts = [row[0] for row in ROWS]
+    given = [[texts[1], "topic", "fix", "оплата"], [texts[2], "topic", "fix", "оплата"], [texts[3], "", "drop", ""]]
+    project.run(*verdicts(project, *given, [texts[3], "urgency", "drop", ""], ["своё", "topic", "add", "оплата"]))
+    sheet = listed(project, "--recorded")
+    assert [row["recorded"] or row["purpose"] for row in sheet] == ["fix", "fix", "drop", "drop", "add"] + ["test"] * 20
+    answers = [("fix", "возврат"), ("отменить", ""), ("undo", ""), ("", ""), ("undo", ""), ("undo", ""), ("", "оплата")]
+    fill_csv(project, sheet, *answers)
+    assert "Warning" not in project.run("correct", "sheet.csv").err + project.run("prepare").err
+    assert [row[:4] for row in recorded(project)] == [
+        [texts[1], "topic", "fix", "возврат"],
+        [texts[3], "urgency", "drop", ""],
+    ]
+    assert (len(held_out(project)), held_out(project)[sheet[6]["text"]]) == (19, "оплата")
+    assert "none was undone" in project.run(*verdicts(project, [texts[1], "urgency", "undo", ""])).err

@@ -86,7 +86,13 @@ def test_the_russian_sheet_is_read_back(in_russian):
     in_russian.write(mislabelled(messages(), every=40)).run("train")
     assert "1 метка для проверки" in in_russian.run("review", "--count", 1).err
     workbook = load_workbook("out/review.xlsx")
-    assert [cell.value for cell in workbook["choices"]["A"]] == ["исправить", "оставить", "удалить", "добавить"]
+    assert [cell.value for cell in workbook["choices"]["A"]] == [
+        "исправить",
+        "оставить",
+        "удалить",
+        "добавить",
+        "отменить",
+    ]
     fill_in("out/review.xlsx", lambda _: ("Оставить", None))
     in_russian.run("correct", "out/review.xlsx")
     assert recorded(in_russian) == [[workbook.active["A2"].value, "topic", "keep", workbook.active["C2"].value]]

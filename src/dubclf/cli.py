@@ -152,12 +152,13 @@ def review(
         tuple[str, str] | None, Option(metavar="A B", help="The rows confused between these classes.")
     ] = None,
     lines: Annotated[str | None, Option(metavar="A-B", help="The rows on these lines.")] = None,
+    recorded: Annotated[bool, Option("--recorded", help="Your verdicts and test rows, to change or undo.")] = False,
     column: Annotated[str | None, Option(metavar="COL", help="Only this label column.")] = None,
 ) -> None:
     """Write labels to check, by default the suspects, as a sheet to fill in."""
     from dubclf.commands.review import Focus, review
 
-    review(count, sample, output, batch, Focus(class_name, pair, lines, column))
+    review(count, sample, output, batch, Focus(class_name, pair, lines, recorded, column))
 
 
 @app.command()

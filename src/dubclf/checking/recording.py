@@ -10,7 +10,7 @@ from dubclf.checking.collected import Collected
 from dubclf.checking.hand_work import HandWork
 from dubclf.dataset.corrections import NEW_CLASS_COLUMN, Correction, check_verdict
 from dubclf.dataset.matching import sheet_key, twins_among, verdict_key, worn
-from dubclf.portable.text import Text, clean
+from dubclf.portable.text import Text, class_key, clean
 from dubclf.support.errors import UserError, count, listing
 
 FAULTS_SHOWN = 20
@@ -23,6 +23,7 @@ UNMATCHED_TEST_ROW = (
 REPLACED_FIX = "Later verdicts on the same text and column replace these fixes: {places}."
 LIFTED_DROP = "These rows had been dropped, and are back with the labels that you have now judged: {places}."
 CHANGED_TEST_ROW = "These are test rows, so the verdict has changed the test row: {places}."
+NOTHING_TO_UNDO = "No verdict is recorded on the text and column of {places}, so none was undone."
 TWIN_OF_TEST_ROW = "These are twins of test rows, and so do not train whatever their label: {places}."
 
 
@@ -74,6 +75,8 @@ class Recorder:
             self._record_test_label(row)
         elif row.verdict == "add":
             self._record_addition(row)
+        elif row.verdict == "undo":
+            self._undo(row)
         else:
             self._record_verdict(row)
 
@@ -118,6 +121,15 @@ class Recorder:
         self.work.notes.enter_added(row.text, self.collected.hashes)
         self._enter(row, cells={"group": row.cells.get("group") or self._sitting})
 
+    def _undo(self, row: Correction) -> None:
+        """Take back the verdicts on this text and column. If the sheet showed a label, only those that name it."""
+
+        def is_meant(verdict: Correction) -> bool:
+            return verdict.column == row.column and class_key(row.given) in ("", class_key(verdict.label))
+
+        if not self.work.withdraw(row.text, is_meant):
+            self._remarks[NOTHING_TO_UNDO].append(row.place)
+
     def _enter(self, row: Correction, cells: dict[str, str]) -> None:
         """Enter it with these cells in place of its sheet's."""
         if row.verdict != "drop" and row.column:
@@ -127,7 +139,8 @@ class Recorder:
             if row.starts_class:
                 cells = cells | {NEW_CLASS_COLUMN: "yes"}
         for earlier in self.work.add(replace(row, cells=cells)):
-            if earlier.verdict == "fix":
+            # A person who was shown the earlier fix knows that it goes.
+            if earlier.verdict == "fix" and earlier.label != row.given:
                 self._remarks[REPLACED_FIX].append(earlier.place)
 
     def _change_test_row(self, row: Correction) -> None:
@@ -159,7 +172,7 @@ class Recorder:
         """A label with no verdict is enough here. A `keep` leaves the test row's label, or takes the collector's."""
         row = self._validated(replace(row, verdict=row.verdict or "fix"), needs_column=True)
         test = self.work.test
-        if row.verdict == "drop":
+        if row.verdict in ("drop", "undo"):
             test.put(row.text, row.column, "")
             return
         label = row.label or test.label(row.text, row.column) or self.collected.label_of(row.text, row.column)

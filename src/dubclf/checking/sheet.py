@@ -1,10 +1,12 @@
 """A queue as a table for a person to fill in. `read_verdicts` reads it back."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
+from dubclf.checking.hand_work import HandWork
 from dubclf.checking.queues import Item, Queues
-from dubclf.dataset.corrections import PURPOSE_COLUMN, TEST_PURPOSE, VERDICTS
+from dubclf.dataset.corrections import PURPOSE_COLUMN, TEST_PURPOSE, VERDICTS, Correction
 from dubclf.dataset.matching import sheet_key
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.portable.schema import Schema
@@ -55,6 +57,26 @@ def sample_sheet(items: list[Item]) -> Sheet:
     return sheet
 
 
+def recorded_sheet(work: HandWork, columns: list[str]) -> Sheet:
+    """The corrections and the test rows' labels in these columns, each beside empty cells in which to change it."""
+    entries = [correction for correction in work.corrections if correction.column in ("", *columns)]
+    for text, column in product(dict.fromkeys(work.test.texts), columns):
+        if label := work.test.label(text, column):
+            entries.append(Correction(text, column, verdict="", label=label))
+    sheet = []
+    for entry in entries:
+        cells = _text_cells(entry.text)
+        cells["column"] = entry.column
+        cells[tr("recorded")] = _verdict_words().get(entry.verdict, "")
+        cells[tr("given")] = entry.label
+        cells["verdict"] = ""
+        cells["label"] = ""
+        cells[PURPOSE_COLUMN] = "" if entry.verdict else TEST_PURPOSE
+        cells["key"] = sheet_key(entry.text)
+        sheet.append(cells)
+    return sheet
+
+
 def write_sheet(output: Path, sheet: Sheet, schema: Schema, hint: str) -> None:
     """As a workbook with drop-downs, which show the `hint`, or else as CSV."""
     table: list[Sequence[object]] = [list(sheet[0]), *(list(row.values()) for row in sheet)]
@@ -68,11 +90,16 @@ def _text_cells(text: Text) -> dict[str, object]:
     return dict(zip(TEXT_FIELDS, text, strict=False))
 
 
+def _verdict_words() -> dict[str, str]:
+    """Each verdict in the current language."""
+    return VERDICTS if language.get() == "ru" else {verdict: verdict for verdict in VERDICTS}
+
+
 def _drop_downs(sheet: Sheet, schema: Schema, hint: str) -> list[DropDown]:
     """The verdicts to choose from in every row, and the classes of the row's own label column."""
     header = list(sheet[0])
     numbered = dict(enumerate(sheet, start=1))
-    verdicts = list(VERDICTS.values() if language.get() == "ru" else VERDICTS)
+    verdicts = list(_verdict_words().values())
     drop_downs = [DropDown(verdicts, header.index("verdict"), rows=list(numbered), hint=hint)]
     for column in schema.columns:
         numbers = [number for number, row in numbered.items() if row["column"] == column.name]

@@ -8,7 +8,7 @@ from dubclf.checking.hand_work import HandWork
 from dubclf.checking.queues import Item, Queues
 from dubclf.checking.recording import Recorder
 from dubclf.checking.selection import parse_range
-from dubclf.checking.sheet import labels_sheet, sample_sheet, write_sheet
+from dubclf.checking.sheet import labels_sheet, recorded_sheet, sample_sheet, write_sheet
 from dubclf.checking.sheet_log import log_sheet, unrecorded
 from dubclf.dataset.corrections import read_verdicts
 from dubclf.dataset.settings import DataSettings, data_settings
@@ -24,12 +24,13 @@ SUSPECTS = 100
 
 @dataclass(frozen=True)
 class Focus:
-    """Which labels to list. With none of the first three, they are the suspects, a batch's or a sample's."""
+    """Which labels to list. With none of the first four, they are the suspects, a batch's or a sample's."""
 
     class_name: str | None = None
     pair: tuple[str, str] | None = None
     # Such as "3743-4116".
     lines: str | None = None
+    recorded: bool = False
     # Narrows any list to one label column.
     column: str | None = None
 
@@ -43,8 +44,9 @@ def review(
 ) -> None:
     """Write a sheet of the labels that are asked for, or else of the suspects, in the language of the report."""
     focus = focus or Focus()
-    if sum(choice is not None for choice in (sample_size, batch, focus.class_name, focus.pair, focus.lines)) > 1:
-        raise UserError("Give only one of --sample, --batch, --class, --pair and --lines.")
+    choices = [sample_size, batch, focus.class_name, focus.pair, focus.lines]
+    if sum(choice is not None for choice in choices) + focus.recorded > 1:
+        raise UserError("Give only one of --sample, --batch, --class, --pair, --lines and --recorded.")
     params = checked_params()
     settings = data_settings(params)
     with speaking(report_language(params)):
@@ -57,11 +59,14 @@ def review(
         if sample_size:
             sheet = sample_sheet(queues.sample(sample_size))
             task = tr("Put the right class under `label`.")
+        elif focus.recorded:
+            sheet = recorded_sheet(queues.work, [column.name for column in queues.columns])
+            task = tr("To change a row, give it a new `verdict`. To take it back, choose undo.")
         else:
             sheet = labels_sheet(_labels(queues, batch, focus, suspect_count), queues)
             task = tr("Under `verdict`, choose fix and put the right class under `label`, or keep, or drop.")
         if not sheet:
-            note(tr("No label is in doubt, so no sheet was written."))
+            note(tr("There is no such label to check, so no sheet was written."))
             return
         write_sheet(output, sheet, queues.rows.schema, task)
         log_sheet(output, [])

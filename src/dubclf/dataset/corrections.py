@@ -23,8 +23,8 @@ PURPOSE_COLUMN = "purpose"
 TEST_PURPOSE = "test"
 # Filled in the recorded verdicts whose class a person has started. Without it, an unknown class is taken for a slip.
 NEW_CLASS_COLUMN = "new_class"
-# Each verdict with its Russian.
-VERDICTS = {"fix": "исправить", "keep": "оставить", "drop": "удалить", "add": "добавить"}
+# Each verdict with its Russian. `undo` takes back an earlier one, and is not itself recorded.
+VERDICTS = {"fix": "исправить", "keep": "оставить", "drop": "удалить", "add": "добавить", "undo": "отменить"}
 VERDICT_BY_WORD = {word: verdict for verdict, russian in VERDICTS.items() for word in (verdict, russian)}
 # Between the halves of a pair that stands in one cell.
 PAIR_SEPARATOR = " || "
@@ -166,8 +166,8 @@ def read_verdicts(path: Path, settings: DataSettings) -> Verdicts:
             continue
         verdict = VERDICT_BY_WORD.get(cells["verdict"].casefold(), cells["verdict"])
         column = label_columns.get(name_key(cells["column"]), cells["column"])
-        # The only label column need not be named, but a `drop` with no column means the whole row.
-        if not column and verdict != "drop" and len(label_columns) == 1:
+        # The only label column need not be named, but a `drop` with no column, or its `undo`, means the whole row.
+        if not column and verdict not in ("drop", "undo") and len(label_columns) == 1:
             column = settings.labels[0]
         verdicts.append(Correction(_text_in(cells, settings), column, verdict, cells["label"], row.place, cells))
     return Verdicts(verdicts, table.warnings)
@@ -210,6 +210,10 @@ def read_corrections(settings: DataSettings) -> Verdicts:
     recorded = read_verdicts(CORRECTIONS, settings) if CORRECTIONS.exists() else Verdicts([], [])
     for correction in recorded.rows:
         check_verdict(correction)
+        if correction.verdict == "undo":
+            raise correction.refusal(
+                "`undo` belongs in a sheet. Put its verdict back, and use `dubclf review --recorded`."
+            )
     return recorded
 
 
