@@ -3,10 +3,11 @@
 import random
 import re
 
+import pytest
 from ruamel.yaml import YAML
 
 import dubclf
-from support import as_csv, messages
+from support import HEADER, as_csv, messages
 from test_daily import VERDICT_COLUMNS, best, recorded, verdicts
 from test_hand_work import held_out, make_test_rows
 from test_prepare import labels_of, set_aside
@@ -129,3 +130,19 @@ def test_a_model_from_before_an_alias_is_scored_in_todays_names(project):
     project.set(data__aliases={"topic": {"оплата": "деньги", "возврат": "деньги"}})
     outcome = project.run("evaluate", "some.csv", "--model", "models/tfidf", "--json")
     assert (outcome.records[0]["labels"]["topic"]["accuracy"], outcome.err) == (1, "")
+
+
+@pytest.mark.parametrize("is_far_down", [False, True])
+def test_a_new_column_is_mentioned_for_one_snapshot_and_the_others_are_still_compared(project, is_far_down):
+    def with_tone(rows):
+        return as_csv([[*row, "грубо" if row[2] == "высокая" else "мягко"] for row in rows], [*HEADER, "tone"])
+
+    project.run("train")
+    content = as_csv(messages()) + with_tone(messages(20, 40)) if is_far_down else with_tone(messages(60))
+    for _ in range(2):
+        assert "new columns, which are not used: 'tone'" in project.write_bytes(content.encode()).run("prepare").err
+    assert "Warning" not in project.write_bytes(content.encode() + b"\n").run("prepare").err
+    project.set(data__labels=["topic", "urgency", "tone"]).run("train")
+    assert sum(row["label.tone"] is not None for row in project.table()) == (80 if is_far_down else 240)
+    summary = project.text("reports/summary.md")
+    assert ("On the 160 rows that it shares" in summary, "that both have: topic, urgency." in summary) == (True, True)

@@ -18,6 +18,7 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
 from dubclf.portable.text import Text, text_key
+from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, count, shorten
 from dubclf.support.files import digest
 from dubclf.support.messages import Message, message
@@ -44,6 +45,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     snapshot.warnings += [*table_warnings, *test.warnings]
     snapshot.inventory = read_inventory()
     missing = _take_stock(snapshot, corrections, test, notes)
+    snapshot.warnings += _new_columns(snapshot, settings)
     test.rows_in_file = len(snapshot.entries)
     worn_test_rows = worn_originals(test.texts, snapshot.entries)
     worn_verdicts = worn_originals((correction.text for correction in corrections), snapshot.entries)
@@ -85,6 +87,14 @@ def _take_stock(snapshot: Snapshot, corrections: list[Correction], test: ScoredR
         test_rows_lost = sum(missing.test_rows.values())
         snapshot.urgent.append(message("hand_work_missing", corrections=corrections_lost, test_rows=test_rows_lost))
     return missing
+
+
+def _new_columns(snapshot: Snapshot, settings: DataSettings) -> Iterator[Message]:
+    in_use = set(map(name_key, settings.columns))
+    added = snapshot.inventory.enter_header(snapshot.header, snapshot.file_digest)
+    unused = [repr(name) for name in added if name_key(name) not in in_use]
+    if unused:
+        yield message("new_columns", path=settings.path, columns=unused)
 
 
 def _twins_of_test_rows(snapshot: Snapshot, texts: list[Text], missing: Stock, similarity: float) -> list[Entry]:

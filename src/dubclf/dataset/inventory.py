@@ -10,6 +10,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from dubclf.portable.text import Text, text_key
+from dubclf.reading.table import name_key
 from dubclf.support.files import digest
 from dubclf.support.layout import INVENTORY_FILE
 from dubclf.support.records import Record, read_record
@@ -83,6 +84,16 @@ class Inventory(Record):
     test_twins: list[str] = []
     # By label column.
     classes: dict[str, ClassHistory] = {}
+    # Each column of the labels file. One that was added to the others has the digest of the snapshot that brought it.
+    columns: dict[str, str] = {}
+
+    def enter_header(self, header: list[str], file_digest: str) -> list[str]:
+        """Return the columns that this snapshot has added."""
+        known = {name_key(name): brought_by for name, brought_by in self.columns.items()}
+        # A header that lacks some of the known columns is another file's.
+        has_grown = bool(known) and known.keys() <= set(map(name_key, header))
+        self.columns = {name: known.get(name_key(name), file_digest if has_grown else "") for name in header}
+        return [name for name, brought_by in self.columns.items() if brought_by == file_digest]
 
 
 def read_inventory() -> Inventory:

@@ -36,6 +36,7 @@ def read_snapshot(content: bytes, settings: DataSettings, corrected: Container[s
     for entry in builder.snapshot.entries:
         entry.collected = entry.cells
     builder.add_faults(table)
+    builder.snapshot.header = [name for name in [*table.header, *table.late_columns] if name]
     builder.snapshot.file_digest = hashlib.sha256(content).hexdigest()
     return builder.snapshot
 

@@ -71,6 +71,8 @@ class Snapshot:
     readers: list[ClassReader]
     # The SHA-256 of the bytes that were read.
     file_digest: str = ""
+    # All the file's columns, in use or not.
+    header: list[str] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     rows_read: int = 0
     # For each reason, the lines of the rows that are not used.

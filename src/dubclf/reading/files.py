@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -32,7 +33,13 @@ def parse_table(path: Path, content: bytes, required: Sequence[str]) -> Table:
     `required` names the columns that the caller needs, the text first. The header is told from titles above it by
     them, but it is for `Table.positions` to refuse a table that lacks one.
     """
-    return _read(path, io.BytesIO(content), required)
+    table = _read(path, io.BytesIO(content), required)
+    if not set(map(name_key, required)) <= set(map(name_key, table.header)):
+        # A collector that was started again with another column has written its header far down.
+        first_pass = _read(path, io.BytesIO(content), required)
+        deque(first_pass.rows, maxlen=0)
+        table.header += first_pass.late_columns
+    return table
 
 
 @contextmanager

@@ -164,6 +164,8 @@ class _CurrentColumns:
         self.keys = [name_key(cell) for cell in trimmed(cells)]
         self.width = len(self.keys)
         self.table.add_fault(line, REPEATED_HEADER)
+        known_keys = self.named_keys.union(map(name_key, self.table.late_columns))
+        self.table.late_columns += [name for name in cells if name and name_key(name) not in known_keys]
         missing = sorted(self.required_keys.difference(self.keys))
         if missing:
             path = str(self.table.path)

@@ -77,6 +77,8 @@ class Table:
     keeps_blank_rows: bool = False
     # The width of the first header, if later ones add columns.
     first_width: int | None = None
+    # Those that a header further down names, and that `header` lacks.
+    late_columns: list[str] = field(default_factory=list)
     # The `name_key` of the text column, if the caller has named it.
     text_name: str | None = None
     # The letters of the longest whole row so far.

@@ -65,6 +65,8 @@ def _pair(
     old_answers = {}
     for column in truth.schema.columns:
         name = column.name
+        if name not in earlier.labels:
+            continue
         old = origins.in_classes_of(column, earlier.labels[name])
         is_new = origins.new_classes(column, earlier.classes.get(name))
         has_new_class = (truth.targets[name].matrix | new_answers[name])[:, is_new].any(axis=1)
@@ -73,6 +75,7 @@ def _pair(
     if not any(target.matrix.any() for target in targets.values()):
         return None
     paired = np.flatnonzero(np.any([target.given for target in targets.values()], axis=0))
+    new_answers = {name: new_answers[name] for name in targets}
     return Pairing(
         take(targets, paired), [groups[row] for row in paired], take(old_answers, paired), take(new_answers, paired)
     )

@@ -26,7 +26,7 @@ class EarlierAnswers:
     """In the order of today's rows. The answers mean something only for the shared ones."""
 
     shared: Bools
-    # By label column.
+    # For each label column that both have.
     labels: dict[str, list[Label]]
     # For each label column, the classes that the model could answer with. It is empty where that is not known.
     classes: dict[str, list[str]]
@@ -96,6 +96,10 @@ class Predictions:
         metadata = {"about": self.about.model_dump_json(), "classes": json.dumps(self.classes)}
         write_table(path, self.table.replace_schema_metadata(metadata))
 
+    @property
+    def columns(self) -> set[str]:
+        return {name.removeprefix("pred.") for name in self.table.column_names if name.startswith("pred.")}
+
     def answers_column(self, name: str) -> bool:
         return f"pred.{name}" in self.table.column_names
 
@@ -108,13 +112,14 @@ class Predictions:
         )
 
     def for_rows(self, rows: Rows, relabelled_too: bool) -> EarlierAnswers | None:
-        """Its answers for today's rows. None if it lacks one of their label columns, or shares no row."""
+        """Its answers for today's rows. None if it shares no label column or no row with them."""
         positions = self.positions_of(rows, relabelled_too)
         shared = positions >= 0
-        if not shared.any() or not all(map(self.answers_column, rows.targets)):
+        columns = list(filter(self.answers_column, rows.targets))
+        if not (shared.any() and columns):
             return None
         table = self.table.take(np.maximum(positions, 0))
-        labels = {name: table[f"pred.{name}"].to_pylist() for name in rows.targets}
+        labels = {name: table[f"pred.{name}"].to_pylist() for name in columns}
         unmoved = table["fold"].to_numpy() == rows.folds
         return EarlierAnswers(shared, labels, self.classes, bool(unmoved[shared].mean() >= LEAST_UNMOVED))
 

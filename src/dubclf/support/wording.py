@@ -70,6 +70,9 @@ WORDING = {
         "Up to {share:.0%} of a fold's training rows are twins of held-out rows and are left out, so the score is for"
         " texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
     ),
+    "new_columns": (
+        "{path} has new columns, which are not used: {columns}. To train on one as a label, add it to `data.labels`."
+    ),
     "seems_multi_label": "{column!r} seems to hold several labels a row. If it does, add {setting} under `data`.",
     "unused_aliases": "`data.aliases` names classes that {column!r} does not have: {classes}.",
     # Classes that have changed.

@@ -53,7 +53,9 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     """The headline and the details of today's best model against the earlier one, on the rows that both have."""
     rows = results.rows
     before = predictions.about
-    earlier = predictions.for_rows(rows, relabelled_too=False)
+    # A row's id covers all its labels, so under other label columns every row counts as relabelled.
+    has_other_columns = predictions.columns != set(rows.targets)
+    earlier = predictions.for_rows(rows, relabelled_too=has_other_columns)
     pairing = pair_on_shared_rows(results.best.oof.predicted, earlier, results.origins) if earlier else None
     if earlier is None or pairing is None:
         return say("The previous snapshot has no rows with the same columns, groups and labels to compare with."), []
@@ -66,6 +68,8 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     headline = _verdict(results, change, bool(new_classes))
     on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
     headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
+    if has_other_columns:
+        headline += say(" That is in the label columns that both have: {}.", listing(pairing.truth))
     if change.high < 0 and not (results.held_back or results.alarms):
         headline += say(" Its model is in use all the same, and `dubclf rollback` goes back.")
     if confounds := _what_else_changed(results, before, earlier):
@@ -74,11 +78,11 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
     cells = [_cells(tr("Shared rows, before"), compared, old), _cells(tr("Shared rows, now"), compared, new)]
     added = ~shared
     if added.any():
-        on_added = _resampling(results, added).measure(
-            take(rows.targets, added), take(results.best.oof.predicted, added)
-        )
+        truth = {name: rows.targets[name] for name in pairing.truth}
+        on_added = _resampling(results, added).measure(take(truth, added), take(results.best.oof.predicted, added))
         cells.append(_cells(tr("New or relabelled rows"), int(added.sum()), on_added))
-        headline += _why_the_cv_score_is_lower(results, new, on_added, new_classes)
+        if not has_other_columns:
+            headline += _why_the_cv_score_is_lower(results, new, on_added, new_classes)
     detail: list[Block] = [
         Table(headers("Compared on | Rows | Score | Accuracy"), cells),
         paragraph(
@@ -167,7 +171,7 @@ def _what_else_changed(results: Results, before: Answered, earlier: EarlierAnswe
 
 def _moved_classes(results: Results, pairing: Pairing) -> Block:
     moved = []
-    for column in results.rows.schema.columns:
+    for column in (results.origins.columns[name] for name in pairing.truth):
         old = class_metrics(pairing.truth[column.name], pairing.old_answers[column.name])
         new = class_metrics(pairing.truth[column.name], pairing.new_answers[column.name])
         for name, rows, old_f1, new_f1 in zip(column.classes, new.support, old.f1, new.f1, strict=True):
