@@ -25,7 +25,8 @@ from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.repro import start_git
 from dubclf.pipeline.stages import PREPARE, STAGES
 from support import HEADER, ROOT, Project, fitted, messages, python
-from test_daily import uneven
+from test_daily import uneven, verdicts
+from test_hand_work import make_test_rows
 
 ONE_MODEL = {"cv@tfidf", "final@tfidf", "best", "evaluate@tfidf", "report"}
 IDENTITY = {f"GIT_{role}_{field}": "test" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")}
@@ -217,11 +218,16 @@ def test_dubclf_repro_gets_past_a_lock_file_that_a_kill_left_empty(checkout):
 
 
 def test_experiments_in_place_and_queued_face_the_guard_and_have_metrics_and_plots(checkout):
-    rerun(checkout.write(uneven(60)).set(best__guard=True))
+    rows = uneven(60)
+    make_test_rows(checkout.write(rows), rows[:3])
+    checkout.run(*verdicts(checkout, [rows[5][0], "", "drop", ""]))
+    rerun(checkout.set(best__guard=True))
     commit(checkout)
-    python(checkout, "-m", "dvc", "exp", "run", "--queue", "-S", "+models.tfidf.c=2e-6", **IDENTITY)
-    assert "was held back" in python(checkout, "-m", "dvc", "exp", "run", "--run-all", **IDENTITY)
-    assert "was held back" in python(checkout, "-m", "dvc", "exp", "run", "-S", "+models.tfidf.c=2e-05", **IDENTITY)
+    experiment = [checkout, "-m", "dubclf", "experiment"]
+    python(*experiment, "--queue", "-S", "+models.tfidf.c=2e-6", **IDENTITY)
+    said = python(*experiment, "--run-all", **IDENTITY)
+    assert ("was held back" in said, "Hand work is missing" in said) == (True, False)
+    assert "was held back" in python(*experiment, "-S", "+models.tfidf.c=2e-05", **IDENTITY)
     assert checkout.json("models/tfidf/train_config.json")["settings"]["c"] == 2e-5
     assert settings_in_use(checkout)["c"] == 1
     assert "labels.topic.macro_f1" in python(checkout, "-m", "dvc", "metrics", "diff")
@@ -345,3 +351,13 @@ def test_another_language_reruns_only_the_report(checkout):
     assert "report" not in checkout.params
     assert rerun(checkout.set(report__language="ru")) == ({"report"}, set())
     assert checkout.text("reports/summary.md").startswith("# Сводка")
+
+
+def test_a_clone_says_how_much_hand_work_it_lacks_even_when_no_stage_runs(checkout, tmp_path):
+    make_test_rows(checkout, messages()[:3])
+    checkout.run(*verdicts(checkout, [messages()[5][0], "topic", "keep", ""]))
+    rerun(checkout)
+    clone = clone_of(checkout, tmp_path / "clone")
+    assert (rerun(clone)[1], len(clone.table())) == (set(), 157)
+    said = python(clone, "-m", "dubclf", "repro")
+    assert ("Running stage" in said, "(corrections: 1; test rows: 3)" in said.splitlines()[-1]) == (False, True)

@@ -98,6 +98,14 @@ def repro(context: typer.Context) -> None:
     raise typer.Exit(repro(context.args))
 
 
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def experiment(context: typer.Context) -> None:
+    """Run `dvc exp run` with your corrections and test rows. Other arguments go to DVC."""
+    from dubclf.pipeline.repro import experiment
+
+    raise typer.Exit(experiment(context.args))
+
+
 @app.command()
 def predict(
     texts: Annotated[list[str] | None, Argument(metavar="TEXT", help="What to label; for pairs, two a row.")] = None,

@@ -1,4 +1,4 @@
-"""`dubclf repro`."""
+"""`dubclf repro` and `dubclf experiment`, which run DVC."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError
 from dubclf.support.language import speaking
-from dubclf.support.layout import DEFAULT_LAYOUT
+from dubclf.support.layout import CHECKED, DEFAULT_LAYOUT
 from dubclf.support.params import report_language
 from dubclf.support.records import read_record
 
@@ -21,8 +21,28 @@ DVC_LOCKS = Path(".dvc/tmp/rwlock")
 
 
 def repro(arguments: list[str]) -> int:
+    """Run `dvc repro`, and return its exit status."""
+    status = _run_dvc(["repro", *arguments])
+    # DVC may have skipped the stages that print these.
+    account = read_record(Account, DEFAULT_LAYOUT.account)
+    if status == 0 and account:
+        with speaking(report_language(checked_params())):
+            for warning in account.urgent:
+                warn(str(warning))
+    return status
+
+
+def experiment(arguments: list[str]) -> int:
+    """Run `dvc exp run`, and return its exit status. A queued run's copy of the project gets the hand work too."""
+    # DVC cannot copy the folder whole, since git has already made it there.
+    tables = [path for path in sorted(CHECKED.glob("*")) if path.is_file() and not path.name.startswith((".", "~"))]
+    copies = [word for path in tables for word in ("--copy-paths", path.as_posix())]
+    return _run_dvc(["exp", "run", *copies, *arguments])
+
+
+def _run_dvc(arguments: list[str]) -> int:
     # DVC's own words for a fault in `run` point at dvc.yaml.
-    params = checked_params()
+    checked_params()
     if not Path(".dvc").is_dir():
         raise UserError("There is no DVC project here. Use `dubclf train`, or make one with `dubclf init DIR`.")
     if update_pipeline(Path()):
@@ -32,14 +52,7 @@ def repro(arguments: list[str]) -> int:
     _clear_torn_lock()
     # DVC takes each stage's `python` from PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    status = subprocess.call([sys.executable, "-m", "dvc", "repro", *arguments], env=os.environ | {"PATH": path})
-    # DVC may have skipped the stages that print these.
-    account = read_record(Account, DEFAULT_LAYOUT.account)
-    if status == 0 and account:
-        with speaking(report_language(params)):
-            for warning in account.urgent:
-                warn(str(warning))
-    return status
+    return subprocess.call([sys.executable, "-m", "dvc", *arguments], env=os.environ | {"PATH": path})
 
 
 def _clear_torn_lock() -> None:
