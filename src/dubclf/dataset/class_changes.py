@@ -70,9 +70,10 @@ class ClassTracker:
         for (names, cell), rows in Counter(zip(map(names_in, last_labels), cells, strict=True)).items():
             if cell:
                 self.collectors_moves.add(map(self.key, names), cell, rows)
-        # The name of each class that the project has ever had.
-        self.names = {self.key(name): name for name in self.history.names}
-        self.reader.former_keys = set(self.names)
+        # The name of each class that the project has ever had, and that no alias has replaced.
+        self.names = {class_key(new): new for new in self.reader.aliases.values() if new}
+        self.names |= {class_key(name): name for name in self.history.names if self.key(name) == class_key(name)}
+        self.reader.former_keys = set(map(self.key, self.history.names))
 
     def key(self, name: str) -> str:
         """Today's key for a class that had this name, which has already been through the aliases of its own day."""
@@ -126,7 +127,9 @@ class ClassTracker:
         moves = self.collectors_moves
         for old, new in reversed(moves.of_at_least(RENAMED_SHARE, rows=1)):
             rows = moves.moved[old, new]
-            yield Rename(old=self.names[old], new=self.names[new], rows=rows, file_digest=self.snapshot.file_digest)
+            yield Rename(
+                old=self.names.get(old, old), new=self.names[new], rows=rows, file_digest=self.snapshot.file_digest
+            )
 
     def _rename_stands(self, rename: Rename) -> bool:
         """Whether the new name has rows, while the old one has no alias and hardly any rows, unlike after a swap."""
@@ -143,7 +146,7 @@ class ClassTracker:
         """The share moved, for each class and new class between which the collector or verdicts have moved enough."""
         splits = {}
         for parent, child in self.collectors_moves.of_at_least(SPLIT_SHARE, LEAST_MOVED):
-            if child not in self.reader.former_keys:
+            if parent in self.collected and child not in self.reader.former_keys:
                 splits[parent, child] = self.collectors_moves.share(parent, child)
         by_verdicts = Moves()
         cells = Counter((entry.collected[self.column], entry.cells[self.column]) for entry in self.snapshot.entries)

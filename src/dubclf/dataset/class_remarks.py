@@ -97,7 +97,7 @@ def _ignored_splits(tracker: ClassTracker) -> Iterator[Message]:
 
 def _leave_out_gone_classes(tracker: ClassTracker, test: ScoredRows) -> Iterator[Message]:
     """A class that the project never had is not gone, and its test rows count as errors."""
-    gone = tracker.names.keys() - tracker.corrected.keys()
+    gone = tracker.reader.former_keys - tracker.corrected.keys()
     labels = test.labels.get(tracker.reader.column, [])
     rows = [row for row, label in enumerate(labels) if gone & tracker.keys(label)]
     names = {name for row in rows for name in names_in(labels[row]) if tracker.key(name) in gone}
