@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 import dubclf
 from support import HEADER, as_csv, messages
-from test_daily import VERDICT_COLUMNS, best, recorded, verdicts
+from test_daily import VERDICT_COLUMNS, best, fill_in, opening, recorded, verdicts
 from test_hand_work import held_out, make_test_rows
 from test_prepare import labels_of, set_aside
 
@@ -146,3 +146,53 @@ def test_a_new_column_is_mentioned_for_one_snapshot_and_the_others_are_still_com
     assert sum(row["label.tone"] is not None for row in project.table()) == (80 if is_far_down else 240)
     summary = project.text("reports/summary.md")
     assert ("On the 160 rows that it shares" in summary, "that both have: topic, urgency." in summary) == (True, True)
+
+
+def test_a_class_is_renamed_merged_split_and_added_with_no_stop_false_hold_or_lasting_warning(project):
+    def train():
+        said = project.run("train").err
+        assert (best(project)["held_back"], best(project)["bad_batch"]) == (None, None)
+        return said
+
+    def settles():
+        assert "Warning" not in train()
+        assert (best(project)["test"]["rows"], best(project)["test"]["score"] > 0.97) == (120, True)
+
+    rows = [[text, "жалоба" if "брак" in text else topic, *rest] for text, topic, *rest in messages(140)]
+    collected = [*renamed(rows[:20], "доставка", "оплата"), *renamed(rows[20:60], "жалоба", "оплата"), *rows[60:440]]
+    project.write(collected).set(best={"stack": True, "guard": True})
+    project.run(*verdicts(project, *([text, "topic", "fix", topic] for text, topic, *_ in rows[:60])))
+    make_test_rows(project, rows[440:])
+    settles()
+
+    for old, new in [("доставка", "логистика"), ("жалоба", "возврат")]:
+        collected = renamed(collected, old, new)
+        project.write(collected)
+        paste_aliases(project, train())
+        settles()
+
+    project.run("review", "--class", "оплата")
+    fill_in(
+        "out/review.xlsx", lambda row: ("fix", "чеки") if with_cheques([[row["text"], ""]])[0][1] else ("keep", None)
+    )
+    project.run("correct", "out/review.xlsx", "--new-class", "чеки")
+    settles()
+    assert ("чеки" in held_out(project).values(), "accept" in project.text("reports/summary.md")) == (True, False)
+
+    examples = [[text, "topic", "add", "иное", f"g{at % 6}"] for at, text in enumerate(off_subject(60))]
+    project.run(*verdicts(project, *examples, header=[*VERDICT_COLUMNS, "group"]), "--new-class", "иное")
+    settles()
+    assert sorted(dubclf.load().predict_proba(["чек"])[0]["topic"]) == [
+        "возврат",
+        "иное",
+        "логистика",
+        "оплата",
+        "чеки",
+    ]
+
+    later = renamed(messages(40, 200), "доставка", "логистика")
+    project.write(collected + later[:80])
+    assert "the collector goes on using it" in train().splitlines()[-1]
+    assert 'dubclf review --class "оплата"' in opening(project)
+    project.write(collected + with_cheques(later))
+    settles()
