@@ -229,3 +229,13 @@ def test_hand_work_that_was_taken_back_is_not_missed_under_an_older_inventory(pr
     (project / "data/inventory.json").write_text(committed, encoding="utf-8")
     assert "Warning" not in project.run("prepare").err
     assert list(held_out(project)) == [rows[1][0]]
+
+
+def test_a_mistyped_column_and_a_test_row_with_no_text_are_named(project):
+    project.run(*verdicts(project, [messages()[0][0], "urgency", "keep", ""], [messages()[1][0], "topic", "keep", ""]))
+    assert "Warning" not in project.set(data__labels=["topic"]).run("prepare").err
+    path = project / "data/checked/corrections.csv"
+    path.write_bytes(path.read_bytes().replace(b"topic", b"topic."))
+    (project / "data/checked/test.csv").write_text("text,topic\n,оплата\n", encoding="utf-8")
+    said = project.run("prepare").err
+    assert ("are not used: 'topic.'" in said, "a label and no text were left out: line 2" in said) == (True, True)

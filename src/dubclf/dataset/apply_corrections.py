@@ -45,7 +45,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     snapshot.warnings += [*table_warnings, *test.warnings]
     snapshot.inventory = read_inventory()
     missing = _take_stock(snapshot, corrections, test, notes)
-    snapshot.warnings += _new_columns(snapshot, settings)
+    snapshot.warnings += [*_new_columns(snapshot, settings), *_unknown_columns(snapshot, corrections, settings)]
     test.rows_in_file = len(snapshot.entries)
     worn_test_rows = worn_originals(test.texts, snapshot.entries)
     worn_verdicts = worn_originals((correction.text for correction in corrections), snapshot.entries)
@@ -95,6 +95,14 @@ def _new_columns(snapshot: Snapshot, settings: DataSettings) -> Iterator[Message
     unused = [repr(name) for name in added if name_key(name) not in in_use]
     if unused:
         yield message("new_columns", path=settings.path, columns=unused)
+
+
+def _unknown_columns(snapshot: Snapshot, corrections: list[Correction], settings: DataSettings) -> Iterator[Message]:
+    """Verdicts on a column that is merely out of use wait for it, and raise no warning."""
+    known = set(map(name_key, ["", *settings.labels, *snapshot.header, *snapshot.inventory.classes]))
+    unknown = {correction.column for correction in corrections if name_key(correction.column) not in known}
+    if unknown:
+        yield message("verdicts_on_unknown_columns", path=CORRECTIONS.as_posix(), columns=sorted(map(repr, unknown)))
 
 
 def _twins_of_test_rows(snapshot: Snapshot, texts: list[Text], missing: Stock, similarity: float) -> list[Entry]:

@@ -66,7 +66,10 @@ def read_whole(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         ]
     for fault in table.faults:
         if fault.loses_a_row:
-            raise UserError(f"{path}, {fault.place}: {fault.reason}. Mend that row and run again.")
+            remedy = "Mend that row and run again."
+            if path.parent == CHECKED:
+                remedy += f" If Excel has saved it so, take the last good copy from {BACKUPS}."
+            raise UserError(f"{path}, {fault.place}: {fault.reason}. {remedy}")
     return WholeTable(rows, table.warnings)
 
 

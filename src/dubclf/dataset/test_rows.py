@@ -14,7 +14,7 @@ from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.files import open_table
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, listing
-from dubclf.support.messages import Message
+from dubclf.support.messages import Message, message
 from dubclf.support.records import Record
 from dubclf.support.spreadsheet import as_typed
 
@@ -133,6 +133,7 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
 
     It is read as the labels file is, but may lack the group, and all label columns but one.
     """
+    lines_without_text = []
     with open_table(path, settings.text, every_sheet=True) as table:
         settings = _for_columns_in(table.header, settings)
         readers = [ClassReader.for_column(name, settings) for name in settings.labels]
@@ -141,6 +142,8 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
             cells = [reader.read(as_typed(cell), row.line) for reader, cell in zip(readers, row.labels, strict=True)]
             text = tuple(map(as_typed, row.text))
             if not any(text):
+                if any(cells):
+                    lines_without_text.append(row.line)
                 continue
             if not any(cells):
                 scored.unlabelled.append(text)
@@ -157,6 +160,8 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
     scored.written_names = {reader.column: reader.written_names for reader in readers}
     # A person may leave any label out, and the group of a text of their own.
     scored.warnings = [warning for warning in table.warnings if warning.id != "column_emptied"]
+    if lines_without_text:
+        scored.warnings.append(message("labels_without_text", path=path.as_posix(), lines=lines_without_text))
     return scored
 
 

@@ -30,6 +30,7 @@ WORDING = {
         "renamed?"
     ),
     "header_lacks": "{path}, line {line}: this header lacks {missing}. It has: {columns}.",
+    "labels_without_text": ("{path}: rows that have a label and no text were left out: line {lines}."),
     "late_header": "{path}: the header is on line {line}, and the rows above it were left out.",
     "late_keys": "{path}: keys that first occur after line {line} were not read: {keys}.",
     "last_row_cut": "{path}, line {line}: the last row is cut short, or its quote never closes. It was left out.",
@@ -42,6 +43,9 @@ WORDING = {
     "short_rows": (
         "{path}: rows with fewer fields than the header were kept, as lacking only its last, unused columns: line "
         "{lines}."
+    ),
+    "verdicts_on_unknown_columns": (
+        "{path} has verdicts on columns that the labels file lacks, and they are not used: {columns}."
     ),
     "worn_texts": (
         "A spreadsheet seems to have changed these texts in {path}: {texts}. Their originals are on line {lines} of "
