@@ -7,6 +7,9 @@ import pytest
 
 import dubclf
 from support import ROOT, Project, as_csv, fitted, messages
+from test_daily import fill_in, recorded
+from test_hand_work import held_out
+from test_prepare import labels_of
 
 STORED = ROOT / "tests/stored/format_2"
 EXPECTED = json.loads((STORED / "expected.json").read_bytes())
@@ -90,3 +93,20 @@ def test_a_new_snapshot_trains_in_the_old_folds_and_gets_the_next_number(old):
     assert set(old.text("data/folds.csv").splitlines()) > folds
     assert old.json("reports/final_best.json")["bad_batch"]["lines"] == BAD_LINES
     assert [line.split()[0] for line in old.run("history").out.splitlines()[1:]] == ["3", "4", "5"]
+
+
+def test_its_half_filled_sheets_are_obeyed_beside_its_corrections_and_test_rows(old):
+    corrections = recorded(old)
+    old.run("prepare")
+    test_rows = held_out(old)
+    answers = {"срочно уж вы брак мы": ("fix", "возврат"), "уж вы ты курьер потом": ("drop", None)}
+    answers_for_test = {"topic": (None, "доставка"), "urgency": (None, None)}
+    for name in ("review.xlsx", "sample.xlsx"):
+        shutil.copyfile(STORED / name, old / name)
+    fill_in("review.xlsx", lambda row: answers.get(row["text"], (None, None)))
+    fill_in("sample.xlsx", lambda row: answers_for_test[row["column"]] if "посылка" in row["text"] else (None, None))
+    old.run("correct", "review.xlsx")
+    old.run("correct", "sample.xlsx")
+    assert "Warning" not in old.run("prepare").err
+    assert [labels_of(old, text) for text in answers] == [["возврат"], ["None"]]
+    assert (recorded(old)[:-2], held_out(old)) == (corrections, test_rows | {"бы уж срочно посылка но": "доставка"})
