@@ -198,12 +198,12 @@ def test_a_change_to_the_stacks_code_gives_a_new_model_that_faces_the_guard(guar
     before = guarded.snapshot("models/best")
     assert "models/best/stack/dub_config.json" in before
 
-    monkeypatch.setattr(stacking, "VERSION", 2)
+    monkeypatch.setattr(stacking, "VERSION", stacking.VERSION + 1)
     with monkeypatch.context() as patched:
         patched.setitem(stack.FITS, "stack", upside_down)
         patched.setattr(choice, "score", lambda *_: 1.0)  # so that it still wins
         assert "Held back: stack of tfidf" in choose(guarded)
-    monkeypatch.setattr(stacking, "VERSION", 3)
+    monkeypatch.setattr(stacking, "VERSION", stacking.VERSION + 1)
     choose(guarded)
     assert listed(guarded) == ["1", "2*"]
     guarded.run("rollback")
