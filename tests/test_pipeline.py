@@ -361,3 +361,14 @@ def test_a_clone_says_how_much_hand_work_it_lacks_even_when_no_stage_runs(checko
     assert (rerun(clone)[1], len(clone.table())) == (set(), 157)
     said = python(clone, "-m", "dubclf", "repro")
     assert ("Running stage" in said, "(corrections: 1; test rows: 3)" in said.splitlines()[-1]) == (False, True)
+
+
+def test_a_verdict_is_recorded_while_a_stage_runs_and_the_next_run_takes_it_up(checkout, monkeypatch):
+    text = messages()[0][0]
+    drop = verdicts(checkout, [text, "", "drop", ""])
+    with monkeypatch.context() as patched:
+        patched.setattr(stages, "publish", lambda *arguments: (prepare.publish(*arguments), checkout.run(*drop)))
+        _, output = rerun_with_output(checkout.write([*messages(), ["без метки", "", "", ""]]))
+    assert "lack the latest verdicts" in output
+    assert "prepare_data" in rerun(checkout)[0]
+    assert text not in {row["text"] for row in checkout.table()}

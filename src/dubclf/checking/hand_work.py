@@ -1,4 +1,7 @@
-"""All of data/checked, opened for changes. Nothing is written until `save`."""
+"""All of data/checked, opened for changes. Nothing is written until `save`.
+
+Whoever means to save holds `hand_work_lock` from the opening on.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -22,7 +25,9 @@ class HandWork:
         self.test = TestTable(settings)
         self.notes = read_notes()
         self._saved_notes = self.notes.model_copy(deep=True)
-        self._saved = read_corrections(settings).rows
+        recorded = read_corrections(settings)
+        self._saved = recorded.rows
+        self._blank_rows = recorded.blank_rows
         self._by_text: dict[str, list[Correction]] = defaultdict(list)
         for correction in self._saved:
             self._by_text[verdict_key(correction.text)].append(correction)
@@ -85,7 +90,7 @@ class HandWork:
             write_json(NOTES, self.notes)
             self._saved_notes = self.notes.model_copy(deep=True)
         if self.has_new_corrections:
-            save_corrections(self.corrections, self.settings)
+            save_corrections(self.corrections, self.settings, self._blank_rows)
             self._saved = self.corrections
         if self.test.is_changed:
             self.test.save()

@@ -7,7 +7,8 @@ It checks all that it was given before it writes anything: one bad row refuses t
 unless the file is still the one that the last report read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from dubclf.checking.collected import Collected
@@ -16,14 +17,14 @@ from dubclf.checking.recording import Recorder
 from dubclf.checking.selection import Selection, select_batch, select_lines
 from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
 from dubclf.checking.test_table import TEST_FILE
-from dubclf.dataset.checked import CORRECTIONS
+from dubclf.dataset.checked import CORRECTIONS, back_up_tables
 from dubclf.dataset.corrections import read_verdicts
-from dubclf.dataset.settings import data_settings
+from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, count
-from dubclf.support.lock import project_lock
+from dubclf.support.lock import hand_work_lock
 
 
 def correct(
@@ -43,76 +44,86 @@ def correct(
             "or --forget-missing."
         )
     settings = data_settings(checked_params())
-    with project_lock():
+    if forget_missing:
+        _forget_missing(settings)
+    elif file:
+        _record_table(file, settings, new_classes)
+    elif drop_batch is not None:
+        _drop(select_batch(drop_batch, settings), settings)
+    elif keep_batch is not None:
+        _keep(select_batch(keep_batch, settings), settings)
+    elif drop_lines is not None:
+        _drop(select_lines(drop_lines, settings), settings)
+    else:
+        _keep(select_lines(keep_lines or "", settings), settings)
+
+
+def _forget_missing(settings: DataSettings) -> None:
+    with hand_work_lock():
         work = HandWork(settings)
-        if forget_missing:
-            _forget_missing(work)
-        elif file:
-            _record_table(file, work, new_classes)
-        elif drop_batch is not None:
-            _drop(select_batch(drop_batch, settings), work)
-        elif keep_batch is not None:
-            _keep(select_batch(keep_batch, settings), work)
-        elif drop_lines is not None:
-            _drop(select_lines(drop_lines, settings), work)
-        else:
-            _keep(select_lines(keep_lines or "", settings), work)
-
-
-def _forget_missing(work: HandWork) -> None:
-    missing = work.missing()
-    work.notes.given_up |= missing
-    work.save()
-    if missing:
-        # An old sheet may turn up, and must then be recorded afresh.
-        forget_sheets()
+        missing = work.missing()
+        work.notes.given_up |= missing
+        work.save()
+    if not missing:
+        note("No hand work is missing.")
+        return
+    # An old sheet may turn up, and must then be recorded afresh.
+    forget_sheets()
     corrections = count(sum(missing.corrections.values()), "correction")
     test_rows = count(sum(missing.test_rows.values()), "test row")
-    note(f"Gave up {corrections} and {test_rows}." if missing else "No hand work is missing.")
+    note(f"Gave up {corrections} and {test_rows}.")
 
 
-def _record_table(file: Path, work: HandWork, new_classes: Sequence[str]) -> None:
-    verdicts = read_verdicts(file, work.settings)
+def _record_table(file: Path, settings: DataSettings, new_classes: Sequence[str]) -> None:
+    verdicts = read_verdicts(file, settings)
     for reading_warning in verdicts.warnings:
         warn(str(reading_warning))
-    recorder = Recorder(work, Collected(work.settings), new_classes)
-    rows = unrecorded(file, verdicts.rows, work)
-    recorder.record_all(rows)
-    for warning in recorder.warnings():
-        warn(warning)
-    if len(rows) < len(verdicts.rows):
-        note(f"Passed over {count(len(verdicts.rows) - len(rows), 'row')} of this sheet, recorded before.")
-    _save(work)
+    collected = Collected(settings)
+    with _changing_hand_work(settings) as work:
+        recorder = Recorder(work, collected, new_classes)
+        rows = unrecorded(file, verdicts.rows, work)
+        recorder.record_all(rows)
+        for warning in recorder.warnings():
+            warn(warning)
+        if len(rows) < len(verdicts.rows):
+            note(f"Passed over {count(len(verdicts.rows) - len(rows), 'row')} of this sheet, recorded before.")
     log_sheet(file, verdicts.rows)
 
 
-def _drop(selection: Selection, work: HandWork) -> None:
+def _drop(selection: Selection, settings: DataSettings) -> None:
     drops = selection.drops()
     note(f"Dropping {count(len(drops), 'row')}, up to line {selection.inside[-1].line}.")
-    for drop in drops:
-        work.add(drop)
-    _save(work)
+    with _changing_hand_work(settings) as work:
+        for drop in drops:
+            work.add(drop)
 
 
-def _keep(selection: Selection, work: HandWork) -> None:
+def _keep(selection: Selection, settings: DataSettings) -> None:
     note(f"Accepting {count(len(selection.inside), 'row')}, up to line {selection.inside[-1].line}.")
-    for drop in selection.drops_to_take_back():
-        work.withdraw(drop.text, drop.__eq__)
-    for keep in selection.keeps():
-        # A label that the person has already fixed or dropped, one by one, stays as they left it.
-        if not any(old.column == keep.column and old.verdict != "keep" for old in work.verdicts_on(keep.text)):
-            work.add(keep)
-    _save(work)
+    with _changing_hand_work(settings) as work:
+        for drop in selection.drops_to_take_back():
+            work.withdraw(drop.text, drop.__eq__)
+        for keep in selection.keeps():
+            # A label that the person has already fixed or dropped, one by one, stays as they left it.
+            if not any(old.column == keep.column and old.verdict != "keep" for old in work.verdicts_on(keep.text)):
+                work.add(keep)
 
 
-def _save(work: HandWork) -> None:
-    news = []
-    if work.has_new_corrections:
-        news.append(f"{CORRECTIONS} now has {count(len(work.corrections), 'correction')}.")
-    if work.has_new_test_labels:
-        news.append(f"{TEST_FILE} now has {count(len(work.test.rows), 'test row')}.")
+@contextmanager
+def _changing_hand_work(settings: DataSettings) -> Iterator[HandWork]:
+    """If the block succeeds, save what it has changed, between two backups, and say what that was."""
+    with hand_work_lock():
+        work = HandWork(settings)
+        yield work
+        news = []
+        if work.has_new_corrections:
+            news.append(f"{CORRECTIONS} now has {count(len(work.corrections), 'correction')}.")
+        if work.has_new_test_labels:
+            news.append(f"{TEST_FILE} now has {count(len(work.test.rows), 'test row')}.")
+        back_up_tables()
+        work.save()
+        back_up_tables()
     ending = "The next run will obey them." if news else "There was no new verdict to record."
-    work.save()
     # An older project's stages do not watch data/checked, so DVC would not rerun them for these changes.
     if Path("dvc.yaml").exists() and update_pipeline(Path()):
         news.append("dvc.yaml is now up to date with this release of dubclf.")

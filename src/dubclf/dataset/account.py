@@ -58,6 +58,8 @@ class ColumnAccount(BaseModel):
 class Checked(BaseModel):
     """What came of data/checked."""
 
+    # Of its files as they were read. Verdicts may have been recorded since.
+    digest: str | None = None
     corrections: int = 0
     fixed_labels: int = 0
     kept_labels: int = 0

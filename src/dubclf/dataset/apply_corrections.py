@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from dubclf.dataset.checked import CORRECTIONS, find_test_file
+from dubclf.dataset.checked import CORRECTIONS, find_test_file, hand_work_digest
 from dubclf.dataset.class_changes import track_classes
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.corrections import PAIR_SEPARATOR, Correction, read_corrections
@@ -21,6 +21,7 @@ from dubclf.portable.text import Text, text_key
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, count, shorten
 from dubclf.support.files import digest
+from dubclf.support.lock import hand_work_lock
 from dubclf.support.messages import Message, message
 
 TEST_ROW = message("test_row")
@@ -37,13 +38,18 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     The collector's rows are corrected first. Then the twins of test rows are set aside, conflicts are settled, and
     rare classes are taken out. It is an error if no row is left.
     """
-    corrections, table_warnings = read_corrections(settings)
-    test_file = find_test_file()
-    test = read_scored_rows(test_file, settings) if test_file else ScoredRows()
-    notes = read_notes()
+    with hand_work_lock():
+        verdicts = read_corrections(settings)
+        test_file = find_test_file()
+        test = read_scored_rows(test_file, settings) if test_file else ScoredRows()
+        notes = read_notes()
+        inventory = read_inventory()
+        checked_digest = hand_work_digest()
+    corrections = verdicts.rows
     snapshot = read_snapshot(content, settings, corrected={correction.key for correction in corrections})
-    snapshot.warnings += [*table_warnings, *test.warnings]
-    snapshot.inventory = read_inventory()
+    snapshot.warnings += [*verdicts.warnings, *test.warnings]
+    snapshot.inventory = inventory
+    snapshot.checked.digest = checked_digest
     missing = _take_stock(snapshot, corrections, test, notes)
     snapshot.warnings += [*_new_columns(snapshot, settings), *_unknown_columns(snapshot, corrections, settings)]
     test.rows_in_file = len(snapshot.entries)

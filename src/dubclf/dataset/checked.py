@@ -1,4 +1,4 @@
-"""data/checked, the tables that a person has checked. No change to one is made without a backup."""
+"""data/checked, the tables that a person has checked. Whatever changes them calls `back_up_tables` too."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from dubclf.reading.files import open_table
 from dubclf.reading.table import name_key
+from dubclf.support.checksums import file_digest
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_bytes, write_text
 from dubclf.support.layout import CHECKED
@@ -74,26 +75,37 @@ def read_whole(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 
 def save_table(path: Path, header: list[str], rows: list[dict[str, str]], replaces: Path | None = None) -> None:
-    """Write the rows as CSV, after backing up both the old content and the new.
+    """Write the rows as CSV. Columns that a person has added follow those of `header`.
 
-    Columns that a person has added follow those of `header`. If the table was in another file until now, `replaces`
-    names it, and it is removed.
+    If the table was in another file until now, `replaces` names it, and it is moved to the backups.
     """
     columns = list(dict.fromkeys([*header, *(name for row in rows for name in row)]))
     body = [[row.get(name, "") for name in columns] for row in rows]
-    content = csv_bytes([columns, *body])
-    old_path = replaces or path
     provide_folder()
-    if old_path.exists():
-        _back_up(old_path, old_path.read_bytes())
-    _back_up(path, content)
-    write_bytes(path, content)
-    if old_path != path:
-        old_path.unlink()
+    write_bytes(path, csv_bytes([columns, *body]))
+    if replaces and replaces != path:
+        _back_up(replaces)
+        replaces.unlink()
 
 
-def _back_up(path: Path, content: bytes) -> None:
+def checked_files() -> list[Path]:
+    """The tables and their notes, without backups, drafts and Excel's lock files."""
+    return [path for path in sorted(CHECKED.glob("*")) if path.is_file() and not path.name.startswith((".", "~"))]
+
+
+def hand_work_digest() -> str:
+    return digest([(path.name, file_digest(path)) for path in checked_files()])
+
+
+def back_up_tables() -> None:
+    for table in (CORRECTIONS, find_test_file()):
+        if table and table.exists():
+            _back_up(table)
+
+
+def _back_up(path: Path) -> None:
     """Keep a dated copy, unless one with this content is there already."""
+    content = path.read_bytes()
     ending = f"{digest(content.hex())[:8]}{path.suffix}"
     if not any(BACKUPS.glob(f"{path.stem}-*-{ending}")):
         write_bytes(BACKUPS / f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}-{ending}", content)

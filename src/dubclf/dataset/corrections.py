@@ -1,6 +1,7 @@
 """Verdicts on labels. They name a row by its text and never by its line, so they outlast any snapshot."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -153,6 +154,8 @@ class Verdicts(NamedTuple):
     rows: list[Correction]
     # About the table that they were read from.
     warnings: list[Message]
+    # Its rows that have neither a verdict nor a label, which may be someone's notes.
+    blank_rows: list[dict[str, str]]
 
 
 def read_verdicts(path: Path, settings: DataSettings) -> Verdicts:
@@ -160,9 +163,11 @@ def read_verdicts(path: Path, settings: DataSettings) -> Verdicts:
     label_columns = {name_key(name): name for name in settings.labels}
     table = read_whole(path, COLUMNS, optional=[*SHEET_COLUMNS, *_names_of_second_half(settings)])
     verdicts = []
+    blank_rows = []
     for row in table.rows:
         cells = row.cells
         if not (cells["verdict"] or cells["label"]):
+            blank_rows.append(cells)
             continue
         verdict = VERDICT_BY_WORD.get(cells["verdict"].casefold(), cells["verdict"])
         column = label_columns.get(name_key(cells["column"]), cells["column"])
@@ -170,7 +175,7 @@ def read_verdicts(path: Path, settings: DataSettings) -> Verdicts:
         if not column and verdict not in ("drop", "undo") and len(label_columns) == 1:
             column = settings.labels[0]
         verdicts.append(Correction(_text_in(cells, settings), column, verdict, cells["label"], row.place, cells))
-    return Verdicts(verdicts, table.warnings)
+    return Verdicts(verdicts, table.warnings, blank_rows)
 
 
 def _names_of_second_half(settings: DataSettings) -> list[str]:
@@ -207,7 +212,7 @@ def check_verdict(correction: Correction) -> None:
 
 def read_corrections(settings: DataSettings) -> Verdicts:
     """The recorded verdicts. A person may have edited them, so each is checked."""
-    recorded = read_verdicts(CORRECTIONS, settings) if CORRECTIONS.exists() else Verdicts([], [])
+    recorded = read_verdicts(CORRECTIONS, settings) if CORRECTIONS.exists() else Verdicts([], [], [])
     for correction in recorded.rows:
         check_verdict(correction)
         if correction.verdict == "undo":
@@ -217,14 +222,13 @@ def read_corrections(settings: DataSettings) -> Verdicts:
     return recorded
 
 
-def save_corrections(corrections: list[Correction], settings: DataSettings) -> None:
+def save_corrections(
+    corrections: list[Correction], settings: DataSettings, blank_rows: Sequence[dict[str, str]] = ()
+) -> None:
     """Write these as the recorded verdicts, keeping the columns and the notes that a person has added."""
     header = [*TEXT_FIELDS[: len(settings.text)], *COLUMNS[1:]]
     rows = []
     for correction in corrections:
         values = [*correction.text, correction.column, correction.verdict, correction.label]
         rows.append(correction.cells | dict(zip(header, values, strict=True)))
-    if CORRECTIONS.exists():
-        # Rows with no verdict yet are someone's notes.
-        rows += [row.cells for row in read_whole(CORRECTIONS, COLUMNS).rows if not row.cells["verdict"]]
-    save_table(CORRECTIONS, header, rows)
+    save_table(CORRECTIONS, header, [*rows, *blank_rows])

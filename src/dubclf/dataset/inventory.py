@@ -5,6 +5,7 @@ Git tracks it, so it reaches a clone that data/checked does not. It holds hashes
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Self
 
 from pydantic import BaseModel
@@ -16,6 +17,7 @@ from dubclf.support.layout import INVENTORY_FILE
 from dubclf.support.records import Record, read_record
 
 
+@lru_cache(maxsize=100_000)  # each save of the hand work asks for all of them
 def key_hash(text: Text) -> str:
     return digest(text_key(text))
 

@@ -11,8 +11,9 @@ import pyarrow as pa
 from dubclf.dataset.account import Account, account_in_words, all_warnings
 from dubclf.dataset.accounting import draw_up_account
 from dubclf.dataset.apply_corrections import take_snapshot
+from dubclf.dataset.checked import hand_work_digest
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds, save_deal
-from dubclf.dataset.inventory import Inventory
+from dubclf.dataset.inventory import Inventory, read_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
@@ -27,12 +28,13 @@ from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_json
 from dubclf.support.language import tr
 from dubclf.support.layout import INVENTORY_FILE, Layout
+from dubclf.support.lock import hand_work_lock
 from dubclf.support.params import Params
 from dubclf.support.records import read_record
 from dubclf.support.tables import write_table
 
 READ_ATTEMPTS = 5
-# An empty file beside the account, there only while the labels file has rows that the account lacks.
+# An empty file beside the account, there only while there are rows or verdicts that the account lacks.
 OUTGROWN = "outgrown"
 
 
@@ -159,7 +161,12 @@ def _origins_table(ids: list[str], entries: list[Entry], snapshot: Snapshot) -> 
 def remember(prepared: Prepared) -> None:
     """Write what git tracks and later snapshots build on: the folds and the inventory."""
     save_deal(prepared.deal)
-    write_json(INVENTORY_FILE, prepared.inventory)
+    with hand_work_lock():
+        inventory = prepared.inventory
+        if prepared.account.checked.digest != hand_work_digest():
+            # Whatever has just recorded verdicts has entered them too.
+            inventory = inventory.model_copy(update={"hand_work": read_inventory().hand_work})
+        write_json(INVENTORY_FILE, inventory)
 
 
 def publish(prepared: Prepared, layout: Layout) -> None:
@@ -175,9 +182,9 @@ def publish(prepared: Prepared, layout: Layout) -> None:
 
 
 def notice_late_rows(layout: Layout) -> None:
-    """Warn if the labels file has changed since it was prepared, and see that the next run prepares it again.
+    """Warn if the labels file or the hand work has changed since it was read, and see that the next run reads it again.
 
-    DVC hashes the file after the stage, and so can take rows that came just then for prepared ones.
+    DVC hashes them after the stage, and so can take rows that came just then for prepared ones.
     """
     account = read_record(Account, layout.account)
     if account is None or not account.file_digest:
@@ -191,3 +198,8 @@ def notice_late_rows(layout: Layout) -> None:
             "takes them up."
         )
         warn(tr(template, path, account.rows_read))
+    with hand_work_lock():
+        has_late_verdicts = account.checked.digest not in (None, hand_work_digest())
+    if has_late_verdicts:
+        layout.account.with_name(OUTGROWN).touch()
+        note(tr("These results lack the latest verdicts. The next run takes them up."))

@@ -8,12 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from dubclf.dataset.account import Account
+from dubclf.dataset.checked import checked_files
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError
 from dubclf.support.language import speaking
-from dubclf.support.layout import CHECKED, DEFAULT_LAYOUT
+from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import report_language
 from dubclf.support.records import read_record
 
@@ -35,8 +36,7 @@ def repro(arguments: list[str]) -> int:
 def experiment(arguments: list[str]) -> int:
     """Run `dvc exp run`, and return its exit status. A queued run's copy of the project gets the hand work too."""
     # DVC cannot copy the folder whole, since git has already made it there.
-    tables = [path for path in sorted(CHECKED.glob("*")) if path.is_file() and not path.name.startswith((".", "~"))]
-    copies = [word for path in tables for word in ("--copy-paths", path.as_posix())]
+    copies = [word for path in checked_files() for word in ("--copy-paths", path.as_posix())]
     return _run_dvc(["exp", "run", *copies, *arguments])
 
 

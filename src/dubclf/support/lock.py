@@ -1,4 +1,4 @@
-"""One run at a time in a project."""
+"""One run at a time in a project, and one change at a time to its hand work."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,8 @@ from filelock import FileLock, Timeout
 from dubclf.support.checksums import remembering_in
 from dubclf.support.errors import UserError
 from dubclf.support.layout import STATE_FOLDER
+
+HAND_WORK_WAIT_SECONDS = 30
 
 
 @contextmanager
@@ -22,3 +24,14 @@ def project_lock() -> Iterator[None]:
             yield
     except Timeout as error:
         raise UserError("Another run is going on in this project. Wait for it to end, or stop it first.") from error
+
+
+@contextmanager
+def hand_work_lock() -> Iterator[None]:
+    """Held for a moment by whatever reads or changes data/checked and the inventory. A second holder waits its turn."""
+    STATE_FOLDER.mkdir(exist_ok=True)
+    try:
+        with FileLock(STATE_FOLDER / "checked.lock", timeout=HAND_WORK_WAIT_SECONDS, poll_interval=0.01):
+            yield
+    except Timeout as error:
+        raise UserError("Another program has been changing data/checked for too long. Try again.") from error
