@@ -126,3 +126,10 @@ def test_recorded_verdicts_and_test_rows_are_changed_or_undone_through_a_sheet(p
     ]
     assert (len(held_out(project)), held_out(project)[sheet[6]["text"]]) == (19, "оплата")
     assert "none was undone" in project.run(*verdicts(project, [texts[1], "urgency", "undo", ""])).err
+
+
+def test_while_a_run_is_under_way_the_model_in_use_gives_the_answers(project):
+    suspects = {row["text"] for row in listed(project)}
+    project.write(ROWS + messages(2, 100)).run("prepare")
+    assert {row["text"] for row in listed(project)} == suspects
+    assert {(row["suggested"], row["confidence"]) for row in listed(project, "--lines", "242-249")} == {("", "")}

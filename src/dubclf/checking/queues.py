@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from dubclf.dataset.test_rows import read_scored_rows
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import Text, class_key
 from dubclf.reading.table import name_key
-from dubclf.report.results import Results
+from dubclf.report.answered import AnsweredRows
 from dubclf.report.sections.labels import labels_of_batch, labels_of_rows, suspects
 from dubclf.support.errors import UserError, as_argument, listing
 from dubclf.support.layout import DEFAULT_LAYOUT
@@ -69,36 +69,36 @@ class Queues:
             raise UserError(f"--column should be one of {listing(one.name for one in all_columns)}; found {column!r}.")
 
     @cached_property
-    def results(self) -> Results:
-        return Results(self.rows, DEFAULT_LAYOUT)
+    def answered(self) -> AnsweredRows:
+        return AnsweredRows.read(self.rows, DEFAULT_LAYOUT)
 
     def suspects(self) -> list[Item]:
         """The disputed labels, the likeliest error first."""
-        return self._unjudged(suspects(self.results))
+        return self._unjudged(suspects(self.answered))
 
     def batch(self, number: int) -> list[Item]:
-        return self._unjudged(labels_of_batch(number, self.results))
+        return self._unjudged(labels_of_batch(number, self.answered))
 
     def lines(self, lines: range) -> list[Item]:
         """The labels that stood on these lines when the rows were prepared, the likeliest error first."""
-        members = np.array([line in lines for line in self.results.lines]) & ~self.rows.added
+        members = np.array([line in lines for line in self.answered.origins.lines]) & ~self.rows.added
         if not members.any():
             raise UserError(f"No row on lines {lines.start}-{lines.stop - 1} was in the last run.")
-        return self._unjudged(labels_of_rows(members, self.columns, self.results))
+        return self._unjudged(labels_of_rows(members, self.columns, self.answered))
 
     def pair(self, first: str, second: str) -> list[Item]:
         """The rows that have one of these classes while the model answers the other."""
         column, classes = self._find_classes([first, second])
         labels = self.rows.targets[column.name].matrix[:, classes]
-        answers = self.results.judge.oof.predicted[column.name][:, classes]
+        answers = self.answered.oof.predicted[column.name][:, classes]
         is_confused = np.asarray((labels[:, ::-1] & answers & ~labels).any(axis=1))
-        return self._unjudged(labels_of_rows(is_confused, [column], self.results))
+        return self._unjudged(labels_of_rows(is_confused, [column], self.answered))
 
     def of_class(self, name: str) -> list[Item]:
         """All its rows and test rows, with similar texts together. Those that have been checked before come last."""
         column, [position] = self._find_classes([name])
         members = self.rows.targets[column.name].matrix[:, position]
-        items = self._items(labels_of_rows(members, [column], self.results))
+        items = self._items(labels_of_rows(members, [column], self.answered))
         standing = [item for item in items if not self._is_overruled(item)]
         standing += self._test_rows_of(column, column.classes[position])
         order = similar_together([" ".join(item.text) for item in standing])
@@ -116,12 +116,12 @@ class Queues:
         """Up to `count` other rows that have a label in its column, the closest first. A test row has none."""
         if item.is_for_test:
             return []
-        column = self.results.origins.columns[item.column]
+        column = self.answered.origins.columns[item.column]
         truth = self.rows.targets[item.column]
         nearest = self._similar_texts.nearest(" ".join(item.text), NEAREST_SEARCHED)
         others = [other for other, _ in nearest if other != item.row and truth.given[other]][:count]
         return [
-            SimilarRow(column.as_cell(label), self.results.text(other), self.results.lines[other])
+            SimilarRow(column.as_cell(label), self.answered.text(other), self.answered.origins.lines[other])
             for other, label in zip(others, column.decode(truth.matrix[others]), strict=True)
         ]
 
@@ -164,8 +164,9 @@ class Queues:
         items: dict[tuple[str, str, str], Item] = {}
         for label in labels[labels["column"].isin(self._readers)].itertuples():
             text = self.rows.texts[label.Index]
-            line = label.line or None
-            item = Item(text, label.column, label.given, label.suggested, label.confidence, label.Index, line)
+            item = Item(text, label.column, label.given, row=label.Index, line=label.line or None)
+            if not np.isnan(label.confidence):
+                item = replace(item, suggested=label.suggested, confidence=label.confidence)
             items.setdefault((verdict_key(text), item.column, item.given), item)
         return list(items.values())
 

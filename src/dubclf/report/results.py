@@ -21,6 +21,7 @@ from dubclf.release.current import Ranking, find_record
 from dubclf.release.decision import LEAST_TEST_ROWS
 from dubclf.release.events import Exam
 from dubclf.release.history import read_history
+from dubclf.report.answered import AnsweredRows
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import Layout
@@ -133,17 +134,17 @@ class Results:
     def measures(self) -> dict[str, Measures]:
         return {result.title: result.measures for result in self.all} | {tr("majority class"): self.majority}
 
-    @property
-    def judge(self) -> Result:
-        """Unlike models that agree against a label are better evidence than one."""
-        return self.blend or self.models[0]
+    @cached_property
+    def answered(self) -> AnsweredRows:
+        """With the stack's answers if there is one: unlike models that agree against a label are better evidence."""
+        return AnsweredRows(self.origins, self.history, (self.blend or self.models[0]).oof)
 
     @property
     def lines(self) -> list[int]:
         return self.origins.lines
 
     def text(self, row: int) -> str:
-        return " || ".join(self.rows.texts[row])
+        return self.answered.text(row)
 
     def _result(self, title: Message, parts: list[str], oof_path: Path) -> Result:
         records = [read_model_record(part, self.layout) for part in parts]

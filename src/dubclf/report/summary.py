@@ -36,7 +36,7 @@ from dubclf.support.language import plural, tr
 def run_report(run: Run) -> None:
     layout = run.layout
     results = Results(run.rows, layout)
-    doubted = suspects(results)
+    doubted = suspects(results.answered)
     # These open the summary, and are the last lines of the run.
     urgent = [*urgent_warnings(results.account), *not_in_use(results), *lost_history(results)]
     bad_batches = [bad_batch(alarm, results) for alarm in results.alarms]

@@ -7,6 +7,7 @@ from dubclf.analysis.suspects import find_suspects
 from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn
 from dubclf.release.grading import columns_answered, mark
 from dubclf.release.predictions import Predictions
+from dubclf.report.answered import AnsweredRows
 from dubclf.report.document import Block, Heading, Table, headers, paragraph
 from dubclf.report.results import Results
 from dubclf.support.errors import UserError, shorten
@@ -20,45 +21,45 @@ SUSPECTS_SHOWN = 8
 TEXT_LENGTH = 100
 
 
-def suspects(results: Results) -> pd.DataFrame:
+def suspects(answered: AnsweredRows) -> pd.DataFrame:
     """The disputed labels that nobody has checked, the likeliest error first.
 
     The index is the prepared row, which repeats if several of its labels are disputed. The columns are those of
     suspect_labels.csv: text, column, given, suggested, confidence and line.
     """
-    by_column = [_suspects_in(results, column) for column in results.rows.schema.columns]
+    by_column = [_suspects_in(answered, column) for column in answered.rows.schema.columns]
     return _least_plausible_first(by_column).head(MOST_SUSPECTS)
 
 
-def _suspects_in(results: Results, column: LabelColumn) -> pd.DataFrame:
-    oof = results.judge.oof
-    truth = results.rows.targets[column.name]
+def _suspects_in(answered: AnsweredRows, column: LabelColumn) -> pd.DataFrame:
+    oof = answered.oof
+    truth = answered.rows.targets[column.name]
     predicted = oof.predicted[column.name]
     disputed = find_suspects(column, truth, oof.probabilities[column.name], predicted)
-    unchecked = ~results.origins.checked(column.name)[disputed.rows]
+    unchecked = ~answered.origins.checked(column.name)[disputed.rows]
     rows = disputed.rows[unchecked][:MOST_SUSPECTS]
-    table = _labels_table(results, column, rows, predicted[rows], oof.confidences[column.name][rows])
+    table = _labels_table(answered, column, rows, predicted[rows], oof.confidences[column.name][rows])
     return table.assign(plausibility=disputed.plausibility[unchecked][:MOST_SUSPECTS])
 
 
-def labels_of_batch(number: int, results: Results) -> pd.DataFrame:
+def labels_of_batch(number: int, answered: AnsweredRows) -> pd.DataFrame:
     """All the labels of a batch, as `labels_of_rows` gives them.
 
     The answers are the exam's where it has them, since the folds have learned the batch's mistakes.
     """
-    history = results.history
-    dataset = results.rows.manifest.dataset
+    history = answered.history
+    dataset = answered.rows.manifest.dataset
     numbers = history.ledger.batches_under(dataset, number)
-    members = history.ledger.rows_in(numbers, results.origins)
+    members = history.ledger.rows_in(numbers, answered.origins)
     if not members.any():
         raise UserError(f"No row of batch {number} is in training any more.")
     names = [exam.answers for exam in history.ledger.exams(dataset).values() if exam.number in numbers]
     recorded = [history.tables[name] for name in names if name in history.tables]
-    return labels_of_rows(members, results.rows.schema.columns, results, recorded)
+    return labels_of_rows(members, answered.rows.schema.columns, answered, recorded)
 
 
 def labels_of_rows(
-    members: Bools, columns: list[LabelColumn], results: Results, recorded: list[Predictions] | None = None
+    members: Bools, columns: list[LabelColumn], answered: AnsweredRows, recorded: list[Predictions] | None = None
 ) -> pd.DataFrame:
     """These rows' labels, in the form of `suspects`: the surest disputes first, and then the least sure rest.
 
@@ -66,30 +67,30 @@ def labels_of_rows(
     """
     by_column = []
     for column in columns:
-        truth = results.rows.targets[column.name].only(members)
-        answers = results.judge.oof.predicted[column.name].copy()
-        confidences = results.judge.oof.confidences[column.name].copy()
-        if recorded and column in columns_answered(recorded, results.origins):
-            marked = mark(column, recorded, truth, results.origins)
+        truth = answered.rows.targets[column.name].only(members)
+        answers = answered.oof.predicted[column.name].copy()
+        confidences = answered.oof.confidences[column.name].copy()
+        if recorded and column in columns_answered(recorded, answered.origins):
+            marked = mark(column, recorded, truth, answered.origins)
             answers[marked.rows] = marked.graded.answers[:, :-1]
             confidences[marked.rows] = marked.graded.confidences
         rows = np.flatnonzero(truth.given)
         plausibility = np.where(truth.right(answers), confidences, -confidences)
-        table = _labels_table(results, column, rows, answers[rows], confidences[rows])
+        table = _labels_table(answered, column, rows, answers[rows], confidences[rows])
         by_column.append(table.assign(plausibility=plausibility[rows]))
     return _least_plausible_first(by_column)
 
 
 def _labels_table(
-    results: Results, column: LabelColumn, rows: Ints, answers: Bools, confidences: Floats
+    answered: AnsweredRows, column: LabelColumn, rows: Ints, answers: Bools, confidences: Floats
 ) -> pd.DataFrame:
     fields = {
-        "text": [results.text(row) for row in rows],
+        "text": [answered.text(row) for row in rows],
         "column": column.name,
-        "given": [column.as_cell(label) for label in column.decode(results.rows.targets[column.name].matrix[rows])],
+        "given": [column.as_cell(label) for label in column.decode(answered.rows.targets[column.name].matrix[rows])],
         "suggested": [column.as_cell(label) for label in column.decode(answers)],
         "confidence": confidences.round(3),
-        "line": np.take(results.lines, rows),
+        "line": np.take(answered.origins.lines, rows),
     }
     return pd.DataFrame(fields, index=rows)
 
