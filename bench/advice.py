@@ -87,7 +87,7 @@ def trial(file: Path, seed: int) -> dict[str, float | None]:
     first = collected[:size]
     before, results = train(first)
     forecast = doubling_gain(results)
-    checked = suspects(results).head(REVIEWED)["line"].unique() - 2
+    checked = suspects(results.answered).head(REVIEWED)["line"].unique() - 2
     reviewed = first.copy()
     reviewed.loc[checked] = truth.loc[checked]
     spare = collected[size:]

@@ -176,3 +176,26 @@ def test_an_answer_names_its_words_and_in_a_project_the_rows_behind_it(trained, 
     (trained / "data/processed/rows.parquet").unlink()
     [record] = trained.run("predict", "--explain", "--model", f"models/{model}", f"{text}!").records
     assert record["labels"]["topic"]["why"] == why | {"similar": []}
+
+
+def suggested(project, *options):
+    return list(csv.DictReader(io.StringIO(project.run("suggest", "--model", "models/tfidf", *options).out)))
+
+
+def test_suggest_looks_for_a_class_and_keeps_the_pools_other_columns(project):
+    project.fit("tfidf")
+    pool = messages(20, 300)
+    (project / "pool.csv").write_text(as_csv(pool, ["text", "truth", "line", "dialog"]), encoding="utf-8")
+    picked = suggested(project, "pool.csv", "--class", "Оплата", "--count", 10)
+    assert {row["truth"] for row in picked} == {"оплата"}
+    assert all([row["text"], row["truth"], row["input.line"], row["dialog"]] in pool for row in picked)
+    assert "The classes are" in project.refuse("suggest", "pool.csv", "--model", "models/tfidf", "--class", "иное")
+
+
+@pytest.mark.parametrize("labels", [["topic"], ["topic", "urgency"]])
+def test_suggest_picks_rows_whose_column_is_empty_whether_or_not_it_is_in_use(project, labels):
+    older = [[text, topic, "", dialog] for text, topic, _, dialog in messages(3, 100)]
+    project.write(older + messages()).set(data__labels=labels).fit("tfidf")
+    picked = suggested(project, "--column", "Urgency")
+    assert sorted([row["text"], row["topic"], row["urgency"], row["dialog"]] for row in picked) == sorted(older)
+    assert "one of topic" in project.refuse("suggest", "--column", "тон")

@@ -138,11 +138,13 @@ def suggest(
     output: Annotated[Path | None, Option(metavar="FILE", help="A .csv or .xlsx file to write.")] = None,
     model: ModelFolder = BEST,
     text: TextColumns = None,
+    class_name: Annotated[str | None, Option("--class", metavar="NAME", help="Look for texts of this class.")] = None,
+    column: Annotated[str | None, Option(metavar="COL", help="Pick rows that have no label in this column.")] = None,
 ) -> None:
     """Rank unlabelled texts by how much a label would help."""
     from dubclf.commands.suggest import suggest
 
-    suggest(pool, model, count, text or [], output)
+    suggest(pool, model, count, text or [], output, class_name, column)
 
 
 @app.command()

@@ -26,6 +26,7 @@ def pick(texts: Sequence[str], doubt: Floats, count: int) -> list[int]:
     """The places of up to `count` texts that are uncertain and unlike each other. `doubt` is each text's uncertainty.
 
     The choice is greedy: each pick is the most uncertain text, discounted by its cosine with the closest earlier pick.
+    To look for one class, pass its probability as `doubt`.
     """
     candidates = np.argsort(-doubt, kind="stable")[: CANDIDATES_PER_PICK * count]
     vectors = letter_vectorizer().fit_transform([texts[index] for index in candidates])

@@ -16,15 +16,15 @@ from dubclf.dataset.class_changes import names_in
 from dubclf.dataset.corrections import Correction
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
+from dubclf.dataset.naming import columns_named, find_classes
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
 from dubclf.dataset.test_rows import read_scored_rows
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import Text, class_key
-from dubclf.reading.table import name_key
 from dubclf.report.answered import AnsweredRows
 from dubclf.report.sections.labels import labels_of_batch, labels_of_rows, suspects
-from dubclf.support.errors import UserError, as_argument, listing
+from dubclf.support.errors import UserError
 from dubclf.support.layout import DEFAULT_LAYOUT
 
 # A sample is of whole groups, so it may be this many times as large as was asked.
@@ -63,10 +63,7 @@ class Queues:
         """With a `column`, every queue is of that label column alone."""
         self.work = work
         self.rows = read_rows(DEFAULT_LAYOUT.processed)
-        all_columns = self.rows.schema.columns
-        self.columns = [one for one in all_columns if column is None or name_key(one.name) == name_key(column)]
-        if not self.columns:
-            raise UserError(f"--column should be one of {listing(one.name for one in all_columns)}; found {column!r}.")
+        self.columns = columns_named(column, self.rows.schema.columns)
 
     @cached_property
     def answered(self) -> AnsweredRows:
@@ -88,7 +85,7 @@ class Queues:
 
     def pair(self, first: str, second: str) -> list[Item]:
         """The rows that have one of these classes while the model answers the other."""
-        column, classes = self._find_classes([first, second])
+        column, classes = find_classes([first, second], self.columns)
         labels = self.rows.targets[column.name].matrix[:, classes]
         answers = self.answered.oof.predicted[column.name][:, classes]
         is_confused = np.asarray((labels[:, ::-1] & answers & ~labels).any(axis=1))
@@ -96,7 +93,7 @@ class Queues:
 
     def of_class(self, name: str) -> list[Item]:
         """All its rows and test rows, with similar texts together. Those that have been checked before come last."""
-        column, [position] = self._find_classes([name])
+        column, [position] = find_classes([name], self.columns)
         members = self.rows.targets[column.name].matrix[:, position]
         items = self._items(labels_of_rows(members, [column], self.answered))
         standing = [item for item in items if not self._is_overruled(item)]
@@ -170,22 +167,6 @@ class Queues:
             items.setdefault((verdict_key(text), item.column, item.given), item)
         return list(items.values())
 
-    def _find_classes(self, names: list[str]) -> tuple[LabelColumn, list[int]]:
-        """The one label column that has all these classes, and their positions in it."""
-        matches = []
-        for column in self.columns:
-            positions = [position for name in names for position in _positions_of(name, column.classes)]
-            if len(positions) == len(names):
-                matches.append((column, positions))
-        named = " and ".join(map(repr, names))
-        if not matches:
-            classes = "; ".join(f"{column.name}: {listing(column.classes, 30)}" for column in self.columns)
-            raise UserError(f"No label column had {named} in the last run. The classes are: {classes}.")
-        if len(matches) > 1:
-            columns = listing(column.name for column, _ in matches)
-            raise UserError(f"Several label columns have {named}. Name one with --column: {columns}.")
-        return matches[0]
-
     def _test_rows_of(self, column: LabelColumn, name: str) -> list[Item]:
         path = find_test_file()
         if path is None:
@@ -218,11 +199,3 @@ class Queues:
                 f"That would take {len(chosen):,} of the {len(rows):,} rows out of training. Ask for at most half."
             )
         return chosen
-
-
-def _positions_of(name: str, classes: list[str]) -> list[int]:
-    """Of the class that is spelt so, or else of those that a printed command would spell so."""
-    keys = list(map(class_key, classes))
-    if class_key(name) in keys:
-        return [keys.index(class_key(name))]
-    return [position for position, key in enumerate(keys) if as_argument(key) == as_argument(class_key(name))]

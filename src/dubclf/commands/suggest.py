@@ -3,85 +3,130 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from dubclf.analysis.picking import pick, uncertainty
-from dubclf.dataset.apply_corrections import take_snapshot
-from dubclf.dataset.settings import data_settings
-from dubclf.dataset.twins import twin_marks
+from dubclf.analysis.picking import pick
+from dubclf.checking.unlabelled import labelled_keys, lacking_a_label, probabilities_of, uncertainties, without_twins
+from dubclf.dataset.apply_corrections import TrainAndTest, take_snapshot
+from dubclf.dataset.naming import columns_named, find_classes
+from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.portable.text import Text, text_key
-from dubclf.reading.files import read_content
+from dubclf.reading.files import parse_table, read_content
+from dubclf.reading.table import name_key
 from dubclf.serving.classifier import Classifier
-from dubclf.serving.predict import CHUNK_ROWS, check_output
-from dubclf.serving.texts import open_texts
+from dubclf.serving.output import input_names
+from dubclf.serving.predict import check_output
+from dubclf.serving.texts import TextRow, TextTable, open_texts, text_row
 from dubclf.support.console import note, printable
-from dubclf.support.errors import UserError, count
+from dubclf.support.errors import UserError, count, listing
 from dubclf.support.files import write_bytes
 from dubclf.support.params import read_params
 from dubclf.support.spreadsheet import csv_bytes, csv_text, workbook_bytes
 
 
-def suggest(pool: Path | None, model: Path, pick_count: int, text_columns: list[str], output: Path | None) -> None:
-    """Print or write the texts that are most worth a label, of the `pool` or else of the labels file's unlabelled."""
+class Pool:
+    """The rows of a file that are to be chosen from, one for each different text."""
+
+    def __init__(self, table: TextTable, column: str | None) -> None:
+        """If the file has this column, the rows that fill it are left out."""
+        self.header = table.header
+        self.other_positions = [at for at in range(len(table.header)) if at not in table.text_positions]
+        column_positions = [at for at, name in enumerate(table.header) if column and name_key(name) == name_key(column)]
+        self.has_column = bool(column_positions)
+        self.rows: dict[Text, TextRow] = {}
+        self.filled_keys = []
+        for row in table.rows:
+            if any(row.cells[at] for at in column_positions):
+                self.filled_keys.append(text_key(row.text))
+            elif any(row.text):
+                self.rows.setdefault(row.text, row)
+
+
+def suggest(
+    pool: Path | None,
+    model: Path,
+    pick_count: int,
+    text_columns: list[str],
+    output: Path | None,
+    class_name: str | None = None,
+    column: str | None = None,
+) -> None:
+    """Print or write the texts that are most worth a label, of the `pool` or else of the labels file's unlabelled.
+
+    With a `column`, a text need lack only that label. With a `class_name`, the likeliest of that class are picked.
+    """
     if output and output.suffix.lower() not in (".csv", ".xlsx"):
         raise UserError("Name the output .csv or .xlsx.")
     check_output(output, pool)
     settings = data_settings(read_params())
+    column = next((name for name in settings.labels if name_key(name) == name_key(column or "")), column)
     # The file as it is now, so that rows labelled since the last training are not suggested again.
-    snapshot, test = take_snapshot(read_content(Path(settings.path)), settings)
-    line_by_text = snapshot.unlabelled if pool is None else _read_pool(pool, text_columns or settings.text)
-    if not line_by_text:
-        raise UserError(f"{pool or settings.path} has no unlabelled texts. Name a file of them: `dubclf suggest POOL`.")
-    pool_size = count(len(line_by_text), "text")
-    labelled_keys = [*(entry.key for entry in snapshot.entries), *map(text_key, test.texts)]
-    texts = _without_twins(list(line_by_text), labelled_keys, settings.twin_similarity)
-    if not texts:
-        raise UserError(f"All {pool_size} are twins of labelled rows, so none is worth a label.")
-
-    classifier = Classifier(model)
-    uncertainties = _uncertainties(classifier, texts)
-    picks = pick([" ".join(text) for text in texts], uncertainties, pick_count)
-    predictions = classifier.predict([texts[index] for index in picks])
-    columns = classifier.schema.columns
-    header = [*settings.text, *(f"pred.{column.name}" for column in columns), "uncertainty", "line"]
-    table: list[Sequence[object]] = [header]
-    for index, prediction in zip(picks, predictions, strict=True):
-        labels = [column.as_cell(prediction[column.name]) for column in columns]
-        table.append([*texts[index], *labels, round(float(uncertainties[index]), 3), line_by_text[texts[index]]])
-
-    if output is None:
-        print(printable(csv_text(table)), end="")
+    content = read_content(Path(settings.path))
+    current = take_snapshot(content, settings)
+    if pool:
+        with open_texts(pool, text_columns or settings.text) as table:
+            candidates = Pool(table, column)
     else:
-        write_bytes(output, workbook_bytes(table) if output.suffix.lower() == ".xlsx" else csv_bytes(table))
-    note(f"Picked {len(picks):,} of {pool_size}; {len(line_by_text) - len(texts):,} were left out as twins.")
+        candidates = _pool_in_labels_file(content, current, settings, column)
+    if column and column not in settings.labels and not candidates.has_column:
+        raise UserError(f"--column should be one of {listing(settings.labels)}; found {column!r}.")
+    if not candidates.rows:
+        raise UserError(f"{pool or settings.path} has no unlabelled texts. Name a file of them: `dubclf suggest POOL`.")
+    pool_size = count(len(candidates.rows), "text")
+    labelled = [*labelled_keys(current, column), *candidates.filled_keys]
+    texts = without_twins(candidates.rows, labelled, settings.twin_similarity)
+    if not texts:
+        raise UserError(f"Every text ({len(candidates.rows):,}) has a labelled twin, so none is worth a label.")
+
+    table_of_picks = _picks(texts, candidates, Classifier(model), pick_count, class_name, column, settings)
+    if output is None:
+        print(printable(csv_text(table_of_picks)), end="")
+    elif output.suffix.lower() == ".xlsx":
+        write_bytes(output, workbook_bytes(table_of_picks))
+    else:
+        write_bytes(output, csv_bytes(table_of_picks))
+    twins = len(candidates.rows) - len(texts)
+    note(f"Picked {len(table_of_picks) - 1:,} of {pool_size}; {twins:,} were left out as twins.")
     if output:
         note(f"They are in {output}.")
 
 
-def _read_pool(pool: Path, columns: list[str]) -> dict[Text, int]:
-    """Each different text with its first line."""
-    line_by_text: dict[Text, int] = {}
-    with open_texts(pool, columns) as table:
-        for row in table.rows:
-            if any(row.text):
-                line_by_text.setdefault(row.text, row.line)
-    return line_by_text
+def _pool_in_labels_file(content: bytes, current: TrainAndTest, settings: DataSettings, column: str | None) -> Pool:
+    table = parse_table(Path(settings.path), content, settings.columns)
+    positions = table.positions(settings.text)
+    rows = (text_row(row, positions) for row in table.rows)
+    pool = Pool(TextTable(table.header, positions, rows), column)
+    # Of a column that is not in use yet, only the file can tell where it is empty.
+    if column is None or column in settings.labels:
+        lacking = lacking_a_label(current, column)
+        pool.rows = {text: row for text, row in pool.rows.items() if text in lacking}
+    return pool
 
 
-def _without_twins(texts: list[Text], labelled_keys: list[str], similarity: float) -> list[Text]:
-    """The texts that have no labelled twin. Of those that share a key only the first stays, in the last one's place."""
-    by_key = {text_key(text): text for text in reversed(texts)}
-    is_labelled = np.repeat([0, 1], [len(by_key), len(labelled_keys)])
-    has_labelled_twin = twin_marks([*by_key, *labelled_keys], is_labelled, similarity)[: len(by_key)]
-    backwards = [text for text, is_twin in zip(by_key.values(), has_labelled_twin, strict=True) if not is_twin]
-    return backwards[::-1]
+def _picks(
+    texts: list[Text],
+    pool: Pool,
+    classifier: Classifier,
+    pick_count: int,
+    class_name: str | None,
+    column: str | None,
+    settings: DataSettings,
+) -> list[Sequence[object]]:
+    """A header, and for each pick its text, the model's answers, its uncertainty, its line and its other cells."""
+    columns = classifier.schema.columns
+    wanted_class = None if class_name is None else find_classes([class_name], columns_named(column, columns))
+    probabilities = probabilities_of(texts, classifier)
+    doubt = uncertainties(probabilities, columns, column)
+    worth = doubt
+    if wanted_class:
+        class_column, [position] = wanted_class
+        worth = probabilities[class_column.name][:, position]
+    picks = pick([" ".join(text) for text in texts], worth, pick_count)
 
-
-def _uncertainties(classifier: Classifier, texts: list[Text]) -> np.ndarray:
-    """The model's uncertainty about each text, as the mean over its label columns."""
-    chunks = []
-    for start in range(0, len(texts), CHUNK_ROWS):
-        probabilities = classifier.probabilities(texts[start : start + CHUNK_ROWS])
-        by_column = [uncertainty(column, probabilities[column.name]) for column in classifier.schema.columns]
-        chunks.append(np.mean(by_column, axis=0))
-    return np.concatenate(chunks)
+    header = [*settings.text, *(f"pred.{one.name}" for one in columns), "uncertainty", "line"]
+    other_names = input_names([pool.header[at] for at in pool.other_positions], reserved=header)
+    table: list[Sequence[object]] = [[*header, *other_names]]
+    for index, prediction in zip(picks, classifier.predict([texts[index] for index in picks]), strict=True):
+        row = pool.rows[texts[index]]
+        labels = [one.as_cell(prediction[one.name]) for one in columns]
+        other_cells = [row.cells[at] for at in pool.other_positions]
+        table.append([*row.text, *labels, round(float(doubt[index]), 3), row.line, *other_cells])
+    return table

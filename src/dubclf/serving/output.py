@@ -45,7 +45,7 @@ def as_json(text: Text, predictions: Predictions) -> dict[str, Any]:
 def json_records(table: TextTable, rows: list[TextRow], answers: list[Predictions]) -> list[dict[str, Any]]:
     """Each row's record, with the input's other columns as further keys."""
     positions = [position for position in range(len(table.header)) if position not in table.text_positions]
-    names = _input_names([table.header[position] for position in positions], reserved=["text", "labels"])
+    names = input_names([table.header[position] for position in positions], reserved=["text", "labels"])
     records = []
     for row, predictions in zip(rows, answers, strict=True):
         other_cells = {name: row.cells[position] for name, position in zip(names, positions, strict=True)}
@@ -59,7 +59,7 @@ def table_header(table: TextTable, schema: Schema, explain: bool) -> list[str]:
     if explain:
         fields += ["words", "similar"]
     added = [f"{field}.{column.name}" for column in schema.columns for field in fields]
-    return [*_input_names(table.header, reserved=added), *added]
+    return [*input_names(table.header, reserved=added), *added]
 
 
 def table_rows(schema: Schema, rows: list[TextRow], answers: list[Predictions]) -> list[list[object]]:
@@ -90,7 +90,7 @@ def _rounded_confidence(prediction: Prediction) -> float | None:
     return None if prediction.confidence is None else round(prediction.confidence, 4)
 
 
-def _input_names(header: list[str], reserved: list[str]) -> list[str]:
+def input_names(header: list[str], reserved: list[str]) -> list[str]:
     """The input's column names, changed only where one would hide another column."""
     names: list[str] = []
     for name in header:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dubclf.portable.text import Text
 from dubclf.reading.files import open_table
-from dubclf.reading.table import CUT_SHORT, LIST_SEPARATOR, MissingColumnsError, Table
+from dubclf.reading.table import CUT_SHORT, LIST_SEPARATOR, MissingColumnsError, Row, Table
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
 from dubclf.support.messages import message
@@ -40,11 +40,15 @@ def open_texts(path: Path, columns: list[str]) -> Iterator[TextTable]:
         yield TextTable(table.header, positions, _rows(table, positions))
 
 
+def text_row(row: Row, text_positions: list[int]) -> TextRow:
+    cells = [cell.strip(LIST_SEPARATOR).replace(LIST_SEPARATOR, "|") for cell in row.cells]
+    return TextRow(row.line, tuple(cells[position] for position in text_positions), cells)
+
+
 def _rows(table: Table, positions: list[int]) -> Iterator[TextRow]:
-    for line, cells in table.rows:
+    for row in table.rows:
         _refuse_broken(table)
-        cells = [cell.strip(LIST_SEPARATOR).replace(LIST_SEPARATOR, "|") for cell in cells]
-        yield TextRow(line, tuple(cells[position] for position in positions), cells)
+        yield text_row(row, positions)
     _refuse_broken(table)
     for warning in table.warnings:
         warn(str(warning))
