@@ -196,3 +196,12 @@ def test_a_class_is_renamed_merged_split_and_added_with_no_stop_false_hold_or_la
     assert 'dubclf review --class "оплата"' in opening(project)
     project.write(collected + with_cheques(later))
     settles()
+
+
+def test_the_test_rows_of_a_class_that_is_split_in_full_accept_both_halves_and_are_listed_with_either(project):
+    make_test_rows(project, messages(30, 300))
+    project.write(messages(60)).run("train")
+    said = project.write(renamed(with_cheques(messages(60)), "оплата", "карты")).run("train").err
+    assert ("Warning" in said, best(project)["test"]["rows"], best(project)["test"]["score"]) == (False, 120, 1)
+    project.run("review", "--class", "чеки", "--output", "sheet.csv")
+    assert project.text("sheet.csv").count(",оплата,") == list(held_out(project).values()).count("оплата")

@@ -239,3 +239,11 @@ def test_a_mistyped_column_and_a_test_row_with_no_text_are_named(project):
     (project / "data/checked/test.csv").write_text("text,topic\n,оплата\n", encoding="utf-8")
     said = project.run("prepare").err
     assert ("are not used: 'topic.'" in said, "a label and no text were left out: line 2" in said) == (True, True)
+
+
+def test_test_rows_that_are_labelled_in_one_column_each_raise_no_warning(project):
+    rows = [[text, topic, ""] for text, topic, *_ in messages(5, 300)]
+    rows += [[text, "", urgency] for text, _, urgency, _ in messages(5, 400)]
+    (project / "data/checked").mkdir()
+    (project / "data/checked/test.csv").write_text(as_csv(rows, HEADER[:3]), encoding="utf-8")
+    assert "Warning" not in project.run("prepare").err

@@ -49,7 +49,7 @@ def test_a_pair_has_the_rows_confused_either_way(project):
     sheet = listed(project, "--pair", "оплата", "доставка")
     assert {row["text"] for row in sheet} >= {row[0] for row in WRONG if row[1] == NEXT_TOPIC["доставка"]}
     assert {(row["given"], row["suggested"]) for row in sheet} <= {("оплата", "доставка"), ("доставка", "оплата")}
-    assert listed(project, "--pair", "доставка", "оплата") == sheet
+    assert [row["text"] for row in listed(project, "--pair", "доставка", "оплата")] == [row["text"] for row in sheet]
 
 
 def test_lines_have_the_likeliest_error_first_and_a_column_narrows_them(project):
@@ -101,7 +101,8 @@ def test_a_recorded_sheet_does_not_undo_a_later_change_and_brings_back_what_was_
     path.write_bytes(path.read_bytes().replace(",возврат".encode(), ",доставка".encode()))
     fill_csv(project, sheet, ("fix", "возврат"), ("keep", ""))
     assert "not yet recorded" in project.refuse("review", "--output", "sheet.csv")
-    assert "Passed over 1 row" in project.run("correct", "sheet.csv").err
+    (project / "saved as.csv").write_bytes((project / "sheet.csv").read_bytes())
+    assert "Passed over 1 row" in project.run("correct", "saved as.csv").err
     assert [row[3] for row in recorded(project)] == ["доставка", "оплата"]
     path.unlink()
     assert "not yet recorded" in project.refuse("review", "--output", "sheet.csv")

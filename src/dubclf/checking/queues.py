@@ -14,6 +14,7 @@ from dubclf.checking.hand_work import HandWork
 from dubclf.dataset.checked import find_test_file
 from dubclf.dataset.class_changes import names_in
 from dubclf.dataset.corrections import Correction
+from dubclf.dataset.inventory import ClassHistory, read_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.naming import columns_named, find_classes
@@ -168,6 +169,10 @@ class Queues:
         return list(items.values())
 
     def _test_rows_of(self, column: LabelColumn, name: str) -> list[Item]:
+        """Those that have this class, or one that was split into it and is no more."""
+        splits = read_inventory().classes.get(column.name, ClassHistory()).splits
+        parents = {split.parent for split in splits if class_key(split.child) == class_key(name)}
+        keys = set(map(class_key, {name, *parents.difference(column.classes)}))
         path = find_test_file()
         if path is None:
             return []
@@ -175,7 +180,7 @@ class Queues:
         return [
             Item(text, column.name, given=column.as_cell(label), is_for_test=True, group=group)
             for text, group, label in zip(test.texts, test.groups, test.labels.get(column.name, []), strict=False)
-            if class_key(name) in map(class_key, names_in(label))
+            if not keys.isdisjoint(map(class_key, names_in(label)))
         ]
 
     def _sample_groups(self, size: int) -> list[int]:

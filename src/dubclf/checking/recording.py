@@ -24,6 +24,7 @@ REPLACED_FIX = "Later verdicts on the same text and column replace these fixes: 
 LIFTED_DROP = "These rows had been dropped, and are back with the labels that you have now judged: {places}."
 CHANGED_TEST_ROW = "These are test rows, so the verdict has changed the test row: {places}."
 NOTHING_TO_UNDO = "No verdict is recorded on the text and column of {places}, so none was undone."
+TEST_ROW_STAYS = "These are test rows too, and stay so: {places}. To take one out, use `dubclf review --recorded`."
 TWIN_OF_TEST_ROW = "These are twins of test rows, and so do not train whatever their label: {places}."
 
 
@@ -82,7 +83,7 @@ class Recorder:
 
     def _text_meant(self, row: Correction) -> Text:
         """The text that the row's key names, since a spreadsheet may have changed the one in its cell."""
-        key = row.cells.get("key", "").casefold()
+        key, _, _stamp = row.cells.get("key", "").casefold().partition("-")
         # An example of the person's own may have been typed over a copy of another row.
         if not key or key == sheet_key(row.text) or row.verdict == "add":
             return row.text
@@ -114,6 +115,8 @@ class Recorder:
             self._change_test_row(row)
             if row.verdict == "fix":
                 return
+        elif row.text in self.work.test and row.verdict == "drop":
+            self._remarks[TEST_ROW_STAYS].append(row.place)
         self._enter(replace(row, label=row.label or row.given), cells={})
 
     def _record_addition(self, row: Correction) -> None:

@@ -1,5 +1,6 @@
 """A queue as a table for a person to fill in. `read_verdicts` reads it back."""
 
+import secrets
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -79,7 +80,9 @@ def recorded_sheet(work: HandWork, columns: list[str]) -> Sheet:
 
 def write_sheet(output: Path, sheet: Sheet, schema: Schema, hint: str) -> None:
     """As a workbook with drop-downs, which show the `hint`, or else as CSV."""
-    table: list[Sequence[object]] = [list(sheet[0]), *(list(row.values()) for row in sheet)]
+    stamp = secrets.token_hex(3)
+    stamped = [row | {"key": f"{row['key']}-{stamp}"} for row in sheet]
+    table: list[Sequence[object]] = [list(sheet[0]), *(list(row.values()) for row in stamped)]
     if output.suffix.lower() == ".xlsx":
         write_bytes(output, workbook_bytes(table, _drop_downs(sheet, schema, hint)))
     else:

@@ -123,6 +123,8 @@ def _changing_hand_work(settings: DataSettings) -> Iterator[HandWork]:
         back_up_tables()
         work.save()
         back_up_tables()
+        if missing := work.missing():
+            warn(str(missing.warning()))
     ending = "The next run will obey them." if news else "There was no new verdict to record."
     # An older project's stages do not watch data/checked, so DVC would not rerun them for these changes.
     if Path("dvc.yaml").exists() and update_pipeline(Path()):

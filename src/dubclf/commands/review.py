@@ -9,7 +9,7 @@ from dubclf.checking.queues import Item, Queues
 from dubclf.checking.recording import Recorder
 from dubclf.checking.selection import parse_range
 from dubclf.checking.sheet import labels_sheet, recorded_sheet, sample_sheet, write_sheet
-from dubclf.checking.sheet_log import log_sheet, unrecorded
+from dubclf.checking.sheet_log import unrecorded
 from dubclf.dataset.corrections import read_verdicts
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.stages import checked_params
@@ -69,7 +69,6 @@ def review(
             note(tr("There is no such label to check, so no sheet was written."))
             return
         write_sheet(output, sheet, queues.rows.schema, task)
-        log_sheet(output, [])
         labels = plural(len(sheet), "{:,} label to check", "{:,} labels to check")
         note(tr("{0} has {1}. {2} Then run `dubclf correct {0}`.", output, labels, task))
         if focus.class_name:

@@ -48,6 +48,8 @@ class ColumnAccount(BaseModel):
     too_rare_to_score: list[str]
     # Classes that look like a collector's slips, each with the class that was meant or an empty string.
     junk: dict[str, str] = {}
+    # Each class that was split, with its new half.
+    splits: list[tuple[str, str]] = []
 
     @property
     def unlearnable(self) -> list[str]:

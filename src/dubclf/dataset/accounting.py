@@ -124,6 +124,7 @@ def _column_account(
         untrainable=sorted(untrainable),
         too_rare_to_score=sorted(name for name, size in sizes.items() if size < ROWS_TO_SCORE and name not in junk),
         junk=junk,
+        splits=[(split.parent, split.child) for split in snapshot.inventory.classes[column.name].splits],
     )
 
 

@@ -89,9 +89,7 @@ def _take_stock(snapshot: Snapshot, corrections: list[Correction], test: ScoredR
     missing = snapshot.inventory.hand_work - present - notes.given_up
     snapshot.inventory.hand_work = present | missing
     if missing:
-        corrections_lost = sum(missing.corrections.values())
-        test_rows_lost = sum(missing.test_rows.values())
-        snapshot.urgent.append(message("hand_work_missing", corrections=corrections_lost, test_rows=test_rows_lost))
+        snapshot.urgent.append(missing.warning())
     return missing
 
 

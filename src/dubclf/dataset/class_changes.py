@@ -3,7 +3,7 @@
 Nothing here relabels a row. A rename is followed only once the user has put it in `data.aliases`.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -91,6 +91,14 @@ class ClassTracker:
         """The rows of each class once the corrections are applied."""
         return self._class_sizes()
 
+    @property
+    def gone(self) -> set[str]:
+        """The classes that have had rows and have none now, but for those whose rows are all in new halves."""
+        shares: dict[str, float] = defaultdict(float)
+        for split in self.history.splits:
+            shares[self.key(split.parent)] += split.share
+        return {key for key in self.reader.former_keys - self.corrected.keys() if shares[key] < RENAMED_SHARE}
+
     def unchecked_rows(self, name: str) -> int:
         """How many rows have this class on the collector's word alone."""
         key = self.key(name)
@@ -146,8 +154,10 @@ class ClassTracker:
         """The share moved, for each class and new class between which the collector or verdicts have moved enough."""
         splits = {}
         for parent, child in self.collectors_moves.of_at_least(SPLIT_SHARE, LEAST_MOVED):
-            if parent in self.collected and child not in self.reader.former_keys:
-                splits[parent, child] = self.collectors_moves.share(parent, child)
+            share = self.collectors_moves.share(parent, child)
+            is_renamed = share >= RENAMED_SHARE and parent not in self.collected
+            if child not in self.reader.former_keys and not is_renamed:
+                splits[parent, child] = share
         by_verdicts = Moves()
         cells = Counter((entry.collected[self.column], entry.cells[self.column]) for entry in self.snapshot.entries)
         for (before, after), rows in cells.items():

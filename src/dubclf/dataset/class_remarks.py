@@ -97,7 +97,7 @@ def _ignored_splits(tracker: ClassTracker) -> Iterator[Message]:
 
 def _leave_out_gone_classes(tracker: ClassTracker, test: ScoredRows) -> Iterator[Message]:
     """A class that the project never had is not gone, and its test rows count as errors."""
-    gone = tracker.reader.former_keys - tracker.corrected.keys()
+    gone = tracker.gone
     labels = test.labels.get(tracker.reader.column, [])
     rows = [row for row, label in enumerate(labels) if gone & tracker.keys(label)]
     names = {name for row in rows for name in names_in(labels[row]) if tracker.key(name) in gone}
@@ -115,7 +115,7 @@ def _mark_unsure_rows(tracker: ClassTracker, test: ScoredRows, notes: Notes) -> 
             parent = tracker.todays_name(split.parent)
             child = tracker.todays_name(split.child)
             test.unsure.append(UnsureRows(column=column, parent=parent, child=child, rows=rows))
-            argument = as_argument(parent)
+            argument = as_argument(parent if tracker.key(parent) in tracker.corrected else child)
             yield message(
                 "test_class_split", column=column, parent=parent, child=child, rows=len(rows), argument=argument
             )
@@ -123,8 +123,11 @@ def _mark_unsure_rows(tracker: ClassTracker, test: ScoredRows, notes: Notes) -> 
 
 def _stale_rows(split: Split, tracker: ClassTracker, test: ScoredRows, notes: Notes) -> list[int]:
     """The test rows of the class that were last labelled when its other half could not be chosen."""
+    rows = tracker.test_rows_of(split.parent, test)
+    if tracker.key(split.parent) not in tracker.corrected:
+        return rows
     stale = set(split.test_rows)
     for labelling in notes.labellings:
         if labelling.column == tracker.reader.column and tracker.key(split.child) in tracker.keys(labelling.classes):
             stale.difference_update(labelling.test_rows)
-    return [row for row in tracker.test_rows_of(split.parent, test) if key_hash(test.texts[row]) in stale]
+    return [row for row in rows if key_hash(test.texts[row]) in stale]

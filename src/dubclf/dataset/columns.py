@@ -128,8 +128,8 @@ class _GapWatcher:
     def _warning(self, column: int, gap: _Gap) -> Message:
         header = self.table.header
         place = f"{self.table.path}: {header[column]!r}"
-        changes = zip(header, self.first_cells, gap.first_cells, strict=True)
-        new_names = [repr(name) for name, before, after in changes if after and not before]
+        unused = [position for position in range(len(header)) if position not in self.gaps_by_column]
+        new_names = [repr(header[at]) for at in unused if gap.first_cells[at] and not self.first_cells[at]]
         if new_names:
             return message("column_renamed", place=place, first=gap.first_line, last=gap.last_line, columns=new_names)
         return message("column_emptied", place=place, first=gap.first_line, last=gap.last_line)

@@ -91,7 +91,7 @@ class Correction:
         return reader.read(self.label, line=0)
 
     def refusal_of_classes(self, unknown: list[str], known: list[str], reader: ClassReader) -> UserError:
-        advice = f"Join several with {reader.separator} " if reader.separator else ""
+        advice = f"Join several with {reader.separator!r}. " if reader.separator else ""
         return self.refusal(
             f"{reader.column!r} has no class {listing(map(repr, unknown))}. It has: {listing(sorted(known), 30)}. "
             f"{advice}To start a class, give its name to `dubclf correct --new-class`. If one has been renamed, put "
@@ -198,10 +198,10 @@ def _text_in(cells: dict[str, str], settings: DataSettings) -> Text:
 def check_verdict(correction: Correction) -> None:
     """Refuse a missing or unknown verdict, an empty text, and a `fix` that lacks its label or its column."""
     if correction.verdict not in VERDICTS:
-        written = repr(correction.verdict) if correction.verdict else "a label and no verdict"
-        raise correction.refusal(
-            f"the verdict should be one of {listing(VERDICTS)} ({listing(VERDICTS.values())}); found {written}."
-        )
+        if not correction.verdict:
+            raise correction.refusal("it has a label and no verdict. To change the label, say `fix`.")
+        choices = f"{listing(VERDICTS)} ({listing(VERDICTS.values())})"
+        raise correction.refusal(f"the verdict should be one of {choices}; found {correction.verdict!r}.")
     if not any(correction.text):
         raise correction.refusal("the text is empty.")
     if correction.gives_label and not correction.column:

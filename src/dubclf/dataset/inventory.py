@@ -14,6 +14,7 @@ from dubclf.portable.text import Text, text_key
 from dubclf.reading.table import name_key
 from dubclf.support.files import digest
 from dubclf.support.layout import INVENTORY_FILE
+from dubclf.support.messages import Message, message
 from dubclf.support.records import Record, read_record
 
 
@@ -31,6 +32,11 @@ class Stock(BaseModel):
     @classmethod
     def of(cls, corrected_texts: Iterable[Text], test_texts: Iterable[Text]) -> Self:
         return cls(corrections=Counter(map(key_hash, corrected_texts)), test_rows=Counter(map(key_hash, test_texts)))
+
+    def warning(self) -> Message:
+        """That all this is missing."""
+        corrections = sum(self.corrections.values())
+        return message("hand_work_missing", corrections=corrections, test_rows=sum(self.test_rows.values()))
 
     def __bool__(self) -> bool:
         return bool(self.corrections or self.test_rows)

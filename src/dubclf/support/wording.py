@@ -52,9 +52,9 @@ WORDING = {
         "the labels file. Put those back, or take the table from data/checked/backups."
     ),
     "hand_work_missing": (
-        "Hand work is missing from `data/checked` (corrections: {corrections:,}; test rows: {test_rows:,}). Git does "
-        "not carry that folder to a clone. Copy it here, or take the tables from `data/checked/backups`. If they are "
-        "gone for good, run `dubclf correct --forget-missing`."
+        "Hand work is missing from `data/checked` (corrections: {corrections:,}; test rows: {test_rows:,}). If this "
+        "is a clone, copy that folder here, as git does not carry it. If a table was deleted, take it from "
+        "`data/checked/backups`. If the work is gone for good, run `dubclf correct --forget-missing`."
     ),
     # Warnings about the labels and the folds.
     "folds_drifted": (

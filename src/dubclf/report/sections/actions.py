@@ -36,6 +36,10 @@ def fix_first(results: Results, suspects: pd.DataFrame) -> list[Block]:
 
 
 def _actions(results: Results, suspects: pd.DataFrame) -> Iterator[Line]:
+    if results.account.urgent:
+        # Other advice could undo what is only missing or misnamed for now.
+        yield say("**Deal with the warning at the top of this page**, and run again.")
+        return
     if results.alarms:
         yield say("**Settle the bad batch:** `dubclf review --batch {}`.", results.alarms[0].number)
     columns = list(zip(results.rows.schema.columns, results.account.columns, strict=True))
@@ -61,9 +65,12 @@ def _mend_classes(results: Results, column: LabelColumn, account: ColumnAccount)
         template = "**Mend the collector's slips in {}.** Add `aliases: {}` under `data`."
         yield say(template, column.name, as_yaml({column.name: aliases}))
     merge = best_merge(results.rows.targets[column.name], results.best.oof.predicted[column.name])
-    if merge and not _is_junk(column, account)[merge.smaller]:
-        smaller = column.classes[merge.smaller]
-        larger = column.classes[merge.larger]
+    if merge is None or _is_junk(column, account)[merge.smaller]:
+        return
+    smaller = column.classes[merge.smaller]
+    larger = column.classes[merge.larger]
+    # Whoever has split a class knows that its halves do not mean the same.
+    if {smaller, larger} not in map(set, account.splits):
         template = "**Merge «{}» into «{}»**, if they mean the same: add `aliases: {}` under `data`."
         yield say(template, smaller, larger, as_yaml({column.name: {smaller: larger}}))
 
