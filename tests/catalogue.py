@@ -7,7 +7,7 @@ from dubclf.support.language import russian
 from dubclf.support.wording import WORDING
 
 SOURCE = Path(__file__).parent.parent / "src/dubclf"
-TRANSLATING = {"tr", "say", "paragraph", "headers"}
+TRANSLATING = {"tr", "translated", "say", "paragraph", "headers"}
 
 
 def source_nodes():
@@ -26,6 +26,8 @@ def wanted():
         if called in TRANSLATING:
             template = node.args[0]
             choices = [template.body, template.orelse] if isinstance(template, ast.IfExp) else [template]
+            if isinstance(template, ast.Subscript):
+                continue  # a message's wording
             assert getattr(template, "id", "template") == "template", "a template in a variable must be named so"
             found |= {text for choice in choices for text in texts_in(choice)}
         elif called == "plural":

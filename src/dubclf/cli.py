@@ -1,7 +1,6 @@
 """The command line. It parses, and then imports only the command that it needs."""
 
 import atexit
-import errno
 import gc
 import io
 import os
@@ -14,7 +13,7 @@ from typer import Argument, Option
 
 from dubclf import __version__
 from dubclf.support.console import note
-from dubclf.support.errors import UserError, require_extra
+from dubclf.support.errors import UserError, explain_os_error, require_extra
 
 app = typer.Typer(
     add_completion=False,
@@ -162,13 +161,24 @@ def review(
         tuple[str, str] | None, Option(metavar="A B", help="The rows confused between these classes.")
     ] = None,
     lines: Annotated[str | None, Option(metavar="A-B", help="The rows on these lines.")] = None,
+    unlabelled: Annotated[bool, Option("--unlabelled", help="The file's rows that have no label.")] = False,
     recorded: Annotated[bool, Option("--recorded", help="Your verdicts and test rows, to change or undo.")] = False,
     column: Annotated[str | None, Option(metavar="COL", help="Only this label column.")] = None,
+    web: Annotated[bool, Option("--web", help="In the browser, one key a row, and not as a sheet.")] = False,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="For --web. By default, any free one.")] = 0,
 ) -> None:
-    """Write labels to check, by default the suspects, as a sheet to fill in."""
-    from dubclf.commands.review import Focus, review
+    """Check labels, by default the suspects, in the browser or in a sheet."""
+    from dubclf.checking.focus import Focus
 
-    review(count, sample, output, batch, Focus(class_name, pair, lines, recorded, column))
+    focus = Focus(sample, batch, class_name, pair, lines, unlabelled, recorded, column, count)
+    if web:
+        from dubclf.commands.review_web import review_web
+
+        review_web(focus, port)
+    else:
+        from dubclf.commands.review import review_sheet
+
+        review_sheet(focus, output)
 
 
 @app.command()
@@ -281,19 +291,6 @@ def _names(values: list[str]) -> list[str]:
     return [name for value in values for name in value.replace(",", " ").split()]
 
 
-def _explain(error: OSError) -> str:
-    # torch and the tokenizers library report a failed write without its path.
-    path = error.filename2 or error.filename
-    if error.errno == errno.ENOSPC:
-        return "The disk is full. Free some room and run again: earlier results and finished fits are kept."
-    if isinstance(error, PermissionError):
-        return (
-            f"{path} cannot be opened or replaced. Close Excel or any other program that has it open, and any "
-            "terminal that sits in it, and run again. Finished fits and earlier results are kept."
-        )
-    return f"{path}: {error.strerror}" if path else str(error)
-
-
 def main(arguments: list[str] | None = None) -> None:
     # The libraries make a million objects that never die. Collecting less often, and not at exit, saves seconds.
     gc.set_threshold(100_000)
@@ -308,5 +305,5 @@ def main(arguments: list[str] | None = None) -> None:
         # On Windows click would expand `*`, `~` and `%NAME%` in the texts to label.
         app(arguments, prog_name="dubclf", windows_expand_args=False)
     except (UserError, OSError) as error:
-        note(f"Error: {_explain(error) if isinstance(error, OSError) else error}")
+        note(f"Error: {explain_os_error(error) if isinstance(error, OSError) else error}")
         sys.exit(1)

@@ -8,6 +8,9 @@ from dubclf.analysis.similar import letter_vectorizer
 from dubclf.portable.schema import Floats, LabelColumn
 
 CANDIDATES_PER_PICK = 10
+# As many as `dubclf suggest` picks by default.
+ROUND_PICKS = 50
+ROUNDS = 10
 
 
 def uncertainty(column: LabelColumn, probabilities: Floats) -> Floats:
@@ -40,3 +43,14 @@ def pick(texts: Sequence[str], doubt: Floats, count: int) -> list[int]:
         cosines = (vectors @ vectors[best].T).toarray().ravel()
         closest_cosine = np.maximum(closest_cosine, cosines)
     return candidates[picks].tolist()
+
+
+def ranked(texts: Sequence[str], doubt: Floats) -> list[int]:
+    """The places of all the texts: some rounds of `pick`, and then the rest, the most uncertain first."""
+    left = np.arange(len(texts))
+    order: list[int] = []
+    while len(left) and len(order) < ROUNDS * ROUND_PICKS:
+        picks = pick([texts[index] for index in left.tolist()], doubt[left], ROUND_PICKS)
+        order += left[picks].tolist()
+        left = np.delete(left, picks)
+    return order + left[np.argsort(-doubt[left], kind="stable")].tolist()

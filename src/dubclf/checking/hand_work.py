@@ -5,11 +5,12 @@ Whoever means to save holds `hand_work_lock` from the opening on.
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from dubclf.checking.test_table import TestTable
 from dubclf.dataset.checked import provide_folder
 from dubclf.dataset.corrections import Correction, read_corrections, save_corrections
-from dubclf.dataset.inventory import Stock, read_inventory
+from dubclf.dataset.inventory import Stock, key_hash, read_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.notes import NOTES, read_notes
@@ -17,6 +18,16 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
 from dubclf.support.files import write_json
 from dubclf.support.layout import INVENTORY_FILE
+
+
+@dataclass(frozen=True)
+class TextState:
+    """All that the hand work has on one text."""
+
+    verdicts: list[Correction]
+    test_rows: list[dict[str, str]]
+    # The positions of the notes' labellings that list it.
+    labellings: list[int]
 
 
 class HandWork:
@@ -76,6 +87,18 @@ class HandWork:
         verdicts = self.verdicts_on(text)
         self._by_text[verdict_key(text)] = [verdict for verdict in verdicts if not is_chosen(verdict)]
         return list(filter(is_chosen, verdicts))
+
+    def state_of(self, text: Text) -> TextState:
+        labellings = enumerate(self.notes.labellings)
+        listing_it = [position for position, labelling in labellings if key_hash(text) in labelling.test_rows]
+        return TextState(list(self.verdicts_on(text)), self.test.rows_of(text), listing_it)
+
+    def restore(self, text: Text, state: TextState) -> None:
+        """Go back to an earlier state of this text."""
+        self._by_text[verdict_key(text)] = list(state.verdicts)
+        self.test.set_rows(text, state.test_rows)
+        for position in set(self.state_of(text).labellings).difference(state.labellings):
+            self.notes.labellings[position].test_rows.remove(key_hash(text))
 
     def missing(self) -> Stock:
         """The hand work that the inventory lists and the saved tables lack, and that nobody has given up."""

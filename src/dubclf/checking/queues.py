@@ -1,30 +1,38 @@
 """The labels to put before a person, each queue in the order in which it is best worked through."""
 
 import random
+import threading
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dubclf.analysis.picking import ranked
 from dubclf.analysis.similar import SimilarTexts, similar_together
 from dubclf.checking.hand_work import HandWork
+from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
+from dubclf.dataset.apply_corrections import take_snapshot
 from dubclf.dataset.checked import find_test_file
 from dubclf.dataset.class_changes import names_in
 from dubclf.dataset.corrections import Correction
 from dubclf.dataset.inventory import ClassHistory, read_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
-from dubclf.dataset.naming import columns_named, find_classes
+from dubclf.dataset.naming import columns_named
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
 from dubclf.dataset.test_rows import read_scored_rows
+from dubclf.portable.calibration import Calibrated
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import Text, class_key
+from dubclf.reading.files import read_content
 from dubclf.report.answered import AnsweredRows
 from dubclf.report.sections.labels import labels_of_batch, labels_of_rows, suspects
+from dubclf.serving.classifier import Classifier
 from dubclf.support.errors import UserError
 from dubclf.support.layout import DEFAULT_LAYOUT
 
@@ -32,6 +40,7 @@ from dubclf.support.layout import DEFAULT_LAYOUT
 SAMPLE_OVERSHOOT = 1.25
 # Similar rows are those that have a label, out of this many of the nearest.
 NEAREST_SEARCHED = 20
+PROBABILITIES_KEPT = 20
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,10 @@ class Item:
     line: int | None = None
     is_for_test: bool = False
     group: str = ""
+    # Whether it is listed although it has a verdict.
+    was_checked: bool = False
+    # For a text that is not among the prepared rows, each class with its probability.
+    probabilities: tuple[tuple[str, float], ...] = ()
 
 
 class SimilarRow(NamedTuple):
@@ -65,6 +78,8 @@ class Queues:
         self.work = work
         self.rows = read_rows(DEFAULT_LAYOUT.processed)
         self.columns = columns_named(column, self.rows.schema.columns)
+        self.column = None if column is None else self.columns[0].name
+        self._index_lock = threading.Lock()
 
     @cached_property
     def answered(self) -> AnsweredRows:
@@ -84,23 +99,41 @@ class Queues:
             raise UserError(f"No row on lines {lines.start}-{lines.stop - 1} was in the last run.")
         return self._unjudged(labels_of_rows(members, self.columns, self.answered))
 
-    def pair(self, first: str, second: str) -> list[Item]:
-        """The rows that have one of these classes while the model answers the other."""
-        column, classes = find_classes([first, second], self.columns)
+    def pair(self, column: LabelColumn, classes: list[int]) -> list[Item]:
+        """The rows that have one of the classes at these two positions, while the model answers the other."""
         labels = self.rows.targets[column.name].matrix[:, classes]
         answers = self.answered.oof.predicted[column.name][:, classes]
         is_confused = np.asarray((labels[:, ::-1] & answers & ~labels).any(axis=1))
         return self._unjudged(labels_of_rows(is_confused, [column], self.answered))
 
-    def of_class(self, name: str) -> list[Item]:
+    def of_class(self, column: LabelColumn, position: int) -> list[Item]:
         """All its rows and test rows, with similar texts together. Those that have been checked before come last."""
-        column, [position] = find_classes([name], self.columns)
         members = self.rows.targets[column.name].matrix[:, position]
         items = self._items(labels_of_rows(members, [column], self.answered))
         standing = [item for item in items if not self._is_overruled(item)]
         standing += self._test_rows_of(column, column.classes[position])
         order = similar_together([" ".join(item.text) for item in standing])
-        return sorted((standing[index] for index in order), key=self.is_judged)
+        marked = [replace(standing[index], was_checked=self._is_judged(standing[index])) for index in order]
+        return sorted(marked, key=lambda item: item.was_checked)
+
+    def unlabelled(self) -> list[Item]:
+        """The labels that the file's rows lack, in the order of `dubclf suggest`, with the model in use's answers."""
+        settings = self.work.settings
+        current = take_snapshot(read_content(Path(settings.path)), settings)
+        line_by_text = lacking_a_label(current, self.column)
+        texts = without_twins(line_by_text, labelled_keys(current, self.column), settings.twin_similarity)
+        if not texts:
+            return []
+        model = Classifier(DEFAULT_LAYOUT.best)
+        answers = answers_for(texts, model)
+        doubt = uncertainties(answers.probabilities, model.schema.columns, self.column)
+        known = {column.name: column for column in model.schema.columns}
+        items = []
+        for index in ranked([" ".join(text) for text in texts], doubt):
+            for column in self.columns:
+                item = Item(texts[index], column.name, line=line_by_text[texts[index]])
+                items.append(_with_answer(item, known[column.name], answers, index) if column.name in known else item)
+        return items
 
     def sample(self, size: int) -> list[Item]:
         """Every label of about this many random rows, which are to become test rows. No label is shown."""
@@ -116,14 +149,40 @@ class Queues:
             return []
         column = self.answered.origins.columns[item.column]
         truth = self.rows.targets[item.column]
-        nearest = self._similar_texts.nearest(" ".join(item.text), NEAREST_SEARCHED)
+        with self._index_lock:
+            similar_texts = self._similar_texts
+        nearest = similar_texts.nearest(" ".join(item.text), NEAREST_SEARCHED)
         others = [other for other, _ in nearest if other != item.row and truth.given[other]][:count]
         return [
             SimilarRow(column.as_cell(label), self.answered.text(other), self.answered.origins.lines[other])
             for other, label in zip(others, column.decode(truth.matrix[others]), strict=True)
         ]
 
-    def is_judged(self, item: Item) -> bool:
+    def likely_classes(self, item: Item, count: int) -> list[tuple[str, float]]:
+        """Up to `count` classes with their probabilities, the suggested ones first. A test row has none."""
+        if item.confidence is None:
+            return []
+        column = self.answered.origins.columns[item.column]
+        shares = dict(item.probabilities)
+        if item.row is not None:
+            shares = dict(
+                zip(column.classes, self.answered.oof.probabilities[item.column][item.row].tolist(), strict=True)
+            )
+        suggested = item.suggested.split(column.separator) if column.separator else [item.suggested]
+        if not column.separator:
+            # A batch's suggestion is its exam's, with which the folds may disagree.
+            others = sum(share for name, share in shares.items() if name != item.suggested)
+            shares = {name: share * (1 - item.confidence) / max(others, 1e-9) for name, share in shares.items()}
+            shares[item.suggested] = item.confidence
+        return sorted(shares.items(), key=lambda pair: (pair[0] not in suggested, -pair[1]))[:count]
+
+    def is_pending(self, item: Item) -> bool:
+        """Whether it still waits for a verdict, with the hand work as it is now."""
+        if item.is_for_test:
+            return bool(item.given) == bool(self.work.test.label(item.text, item.column))
+        return not (self._is_overruled(item) if item.was_checked else self._is_judged(item))
+
+    def _is_judged(self, item: Item) -> bool:
         """Whether a verdict is about this label, even one that was recorded since the last run."""
         if item.is_for_test:
             return False
@@ -155,7 +214,7 @@ class Queues:
         return SimilarTexts([" ".join(text) for text in self.rows.texts])
 
     def _unjudged(self, labels: pd.DataFrame) -> list[Item]:
-        return [item for item in self._items(labels) if not self.is_judged(item)]
+        return [item for item in self._items(labels) if not self._is_judged(item)]
 
     def _items(self, labels: pd.DataFrame) -> list[Item]:
         """From a table in the form of `suspects`. A text that stands in several rows with one label is listed once."""
@@ -204,3 +263,15 @@ class Queues:
                 f"That would take {len(chosen):,} of the {len(rows):,} rows out of training. Ask for at most half."
             )
         return chosen
+
+
+def _with_answer(item: Item, column: LabelColumn, answers: Calibrated, row: int) -> Item:
+    [label] = column.decode(answers.answers[column.name][[row]])
+    probabilities = answers.probabilities[column.name][row]
+    likeliest = np.argsort(-probabilities)[:PROBABILITIES_KEPT]
+    return replace(
+        item,
+        suggested=column.as_cell(label),
+        confidence=round(float(answers.confidences[column.name][row]), 3),
+        probabilities=tuple((column.classes[index], float(probabilities[index])) for index in likeliest),
+    )

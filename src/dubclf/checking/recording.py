@@ -28,10 +28,17 @@ TEST_ROW_STAYS = "These are test rows too, and stay so: {places}. To take one ou
 TWIN_OF_TEST_ROW = "These are twins of test rows, and so do not train whatever their label: {places}."
 
 
+def new_sitting() -> str:
+    """The group of the examples that are added from now on. One person's are alike, so they stay in one fold."""
+    return f"added:{datetime.now():%Y%m%d-%H%M%S-%f}"
+
+
 class Recorder:
     """Checks each row and enters it in `work`."""
 
-    def __init__(self, work: HandWork, collected: Collected, new_classes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, work: HandWork, collected: Collected, new_classes: Sequence[str] = (), sitting: str | None = None
+    ) -> None:
         """A label may name the collector's classes, those that verdicts have started, and the `new_classes`."""
         self.work = work
         self.collected = collected
@@ -44,25 +51,32 @@ class Recorder:
         self._remarks: dict[str, list[str]] = defaultdict(list)
         # The rows that give a label to train on.
         self._labelled: list[Correction] = []
-        # The group of the examples that are added now. One person's examples are alike, so they stay in one fold.
-        self._sitting = f"added:{datetime.now():%Y%m%d-%H%M%S-%f}"
+        self._sitting = sitting or new_sitting()
 
     def record_all(self, rows: list[Correction]) -> None:
         """If any row is faulty, the error lists all such, so that they can be mended in one go. Save nothing then."""
+        faults = self._faults_in_recording(rows)
+        if faults:
+            heading = f"Nothing was recorded, for {count(len(faults), 'row')} to mend:"
+            raise UserError("\n  ".join([heading, *map(str, faults[:FAULTS_SHOWN])]))
+
+    def record_one(self, row: Correction) -> None:
+        for fault in self._faults_in_recording([row]):
+            raise fault
+
+    def _faults_in_recording(self, rows: list[Correction]) -> list[UserError]:
         faults = []
         for row in rows:
             try:
                 self._record(row)
             except UserError as fault:
-                faults.append(str(fault))
+                faults.append(fault)
         for twin in twins_among(self._labelled, self.work.test.texts, self.work.settings.twin_similarity):
             if twin.verdict == "add":
-                faults.append(str(twin.refusal("it is a test row or the twin of one, and those never train.")))
+                faults.append(twin.refusal("it is a test row or the twin of one, and those never train."))
             else:
                 self._remarks[TWIN_OF_TEST_ROW].append(twin.place)
-        if faults:
-            heading = f"Nothing was recorded, for {count(len(faults), 'row')} to mend:"
-            raise UserError("\n  ".join([heading, *faults[:FAULTS_SHOWN]]))
+        return faults
 
     def warnings(self) -> list[str]:
         path = self.work.settings.path

@@ -58,6 +58,19 @@ class TestTable:
             del self._by_text[key]
         self.is_changed = True
 
+    def rows_of(self, text: Text) -> list[Cells]:
+        """Copies, with no empty cells, so that they are equal before and after a save."""
+        rows = self._by_text.get(verdict_key(text), [])
+        return [{name: cell for name, cell in row.items() if cell or name in self.settings.text} for row in rows]
+
+    def set_rows(self, text: Text, rows: list[Cells]) -> None:
+        if rows == self.rows_of(text):
+            return
+        self._by_text[verdict_key(text)] = [dict(row) for row in rows]
+        if not rows:
+            del self._by_text[verdict_key(text)]
+        self.is_changed = True
+
     def save(self) -> None:
         """Test rows that were in another format, such as test.xlsx, go to test.csv, and that file is removed."""
         header = self.settings.text if self.rows else self.settings.columns

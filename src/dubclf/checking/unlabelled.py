@@ -8,6 +8,7 @@ from dubclf.analysis.picking import uncertainty
 from dubclf.dataset.apply_corrections import TrainAndTest
 from dubclf.dataset.twins import twin_marks
 from dubclf.portable.answering import Answering
+from dubclf.portable.calibration import Calibrated, calibrate
 from dubclf.portable.schema import Floats, LabelColumn, Scores
 from dubclf.portable.text import Text, text_key
 from dubclf.serving.predict import CHUNK_ROWS
@@ -44,9 +45,10 @@ def without_twins(texts: Iterable[Text], labelled: list[str], similarity: float)
     return [text for text, is_twin in zip(by_key.values(), has_labelled_twin, strict=True) if not is_twin]
 
 
-def probabilities_of(texts: list[Text], model: Answering) -> Scores:
-    chunks = [model.probabilities(texts[start : start + CHUNK_ROWS]) for start in range(0, len(texts), CHUNK_ROWS)]
-    return {column.name: np.concatenate([chunk[column.name] for chunk in chunks]) for column in model.schema.columns}
+def answers_for(texts: list[Text], model: Answering) -> Calibrated:
+    chunks = [model.model.scores(texts[start : start + CHUNK_ROWS]) for start in range(0, len(texts), CHUNK_ROWS)]
+    scores = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    return calibrate(model.saved.calibration, scores)
 
 
 def uncertainties(probabilities: Scores, columns: list[LabelColumn], column: str | None) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dubclf.analysis.picking import pick
-from dubclf.checking.unlabelled import labelled_keys, lacking_a_label, probabilities_of, uncertainties, without_twins
+from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
 from dubclf.dataset.apply_corrections import TrainAndTest, take_snapshot
 from dubclf.dataset.naming import columns_named, find_classes
 from dubclf.dataset.settings import DataSettings, data_settings
@@ -113,7 +113,7 @@ def _picks(
     """A header, and for each pick its text, the model's answers, its uncertainty, its line and its other cells."""
     columns = classifier.schema.columns
     wanted_class = None if class_name is None else find_classes([class_name], columns_named(column, columns))
-    probabilities = probabilities_of(texts, classifier)
+    probabilities = answers_for(texts, classifier).probabilities
     doubt = uncertainties(probabilities, columns, column)
     worth = doubt
     if wanted_class:

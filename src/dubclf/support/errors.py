@@ -1,5 +1,6 @@
 """`UserError`, and helpers for the wording of its messages."""
 
+import errno
 import re
 from collections.abc import Iterable
 
@@ -35,3 +36,17 @@ def count(number: int, singular: str, plural: str | None = None) -> str:
     if number == 1:
         return f"{number:,} {singular}"
     return f"{number:,} {plural or singular + 's'}"
+
+
+def explain_os_error(error: OSError) -> str:
+    """What has gone wrong with a file, and what to do."""
+    # torch and the tokenizers library report a failed write without its path.
+    path = error.filename2 or error.filename
+    if error.errno == errno.ENOSPC:
+        return "The disk is full. Free some room and run again: earlier results and finished fits are kept."
+    if isinstance(error, PermissionError):
+        return (
+            f"{path} cannot be opened or replaced. Close Excel or any other program that has it open, and any "
+            "terminal that sits in it, and run again. Finished fits and earlier results are kept."
+        )
+    return f"{path}: {error.strerror}" if path else str(error)

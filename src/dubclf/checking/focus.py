@@ -1,0 +1,30 @@
+"""The options of `dubclf review` that say which labels to check."""
+
+from dataclasses import dataclass
+
+from dubclf.support.errors import UserError
+
+
+@dataclass(frozen=True)
+class Focus:
+    """At most one queue is named. With none, it is the suspects."""
+
+    sample: int | None = None
+    batch: int | None = None
+    class_name: str | None = None
+    pair: tuple[str, str] | None = None
+    # Such as "3743-4116".
+    lines: str | None = None
+    unlabelled: bool = False
+    recorded: bool = False
+    # Narrows any queue to one label column.
+    column: str | None = None
+    # The most labels to list.
+    count: int | None = None
+
+    def __post_init__(self) -> None:
+        values = [self.sample, self.batch, self.class_name, self.pair, self.lines]
+        if sum(value is not None for value in values) + self.unlabelled + self.recorded > 1:
+            raise UserError(
+                "Give only one of --sample, --batch, --class, --pair, --lines, --unlabelled and --recorded."
+            )

@@ -1,0 +1,132 @@
+"""Queues by name: the one that the options ask for, and all that the review page offers."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Literal
+
+from dubclf.analysis.mistakes import confused_pairs
+from dubclf.checking.collected import Collected
+from dubclf.checking.focus import Focus
+from dubclf.checking.queues import Item, Queues
+from dubclf.checking.selection import parse_range
+from dubclf.dataset.naming import find_classes
+from dubclf.portable.schema import LabelColumn
+from dubclf.release.alarms import standing_alarms
+from dubclf.support.language import tr
+
+PAIRS_OFFERED = 5
+SAMPLE_ROWS = 200
+# In a small project the sample is this share of the rows instead.
+SAMPLE_SHARE = 0.25
+
+Kind = Literal["suspects", "batch", "lines", "pair", "class", "unlabelled", "sample"]
+
+
+@dataclass
+class Queue:
+    kind: Kind
+    title: str
+    make: Callable[[], list[Item]]
+    # Its length until it is made, for those that take a while.
+    estimate: int | None = None
+    # By their positions, the items that have been dealt with: with the verdict that the page gave, or else None.
+    done: dict[int, str | None] = field(default_factory=dict)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        items = self.make()
+        self.estimate = None
+        return items
+
+    @property
+    def left(self) -> int:
+        return len(self.items) - len(self.done) if self.estimate is None else self.estimate
+
+
+def queue_asked_for(focus: Focus, queues: Queues) -> Queue:
+    queue = _queue_named(focus, queues)
+    if focus.count is None or queue.kind == "sample":
+        return queue
+    return replace(queue, make=lambda: queue.make()[: focus.count])
+
+
+def menu_for(focus: Focus, queues: Queues, collected: Collected) -> tuple[list[Queue], int]:
+    """The usual queues and the one that is asked for, and that one's position."""
+    asked = queue_asked_for(focus, queues)
+    menu = list(_usual_queues(queues, collected))
+    names = [(queue.kind, queue.title) for queue in menu]
+    if (asked.kind, asked.title) not in names:
+        return [*menu, asked], len(menu)
+    position = names.index((asked.kind, asked.title))
+    menu[position] = asked
+    return menu, position
+
+
+def _queue_named(focus: Focus, queues: Queues) -> Queue:
+    if focus.sample is not None:
+        return _sample_queue(focus.sample, queues)
+    if focus.batch is not None:
+        return _batch_queue(focus.batch, queues)
+    if focus.lines is not None:
+        lines = parse_range(focus.lines)
+        return Queue("lines", tr("Lines {}-{}", lines.start, lines.stop - 1), partial(queues.lines, lines))
+    if focus.pair is not None:
+        column, positions = find_classes(list(focus.pair), queues.columns)
+        return _pair_queue(column, positions, queues)
+    if focus.class_name is not None:
+        column, [position] = find_classes([focus.class_name], queues.columns)
+        return _class_queue(column, position, queues)
+    if focus.unlabelled:
+        return Queue("unlabelled", tr("Unlabelled"), queues.unlabelled)
+    return Queue("suspects", tr("Suspects"), queues.suspects)
+
+
+def _usual_queues(queues: Queues, collected: Collected) -> Iterator[Queue]:
+    answered = queues.answered
+    yield _queue_named(Focus(), queues)
+    for alarm in standing_alarms(answered.history, answered.origins):
+        yield _batch_queue(alarm.number, queues)
+    if unlabelled := _count_unlabelled(queues, collected):
+        yield replace(_queue_named(Focus(unlabelled=True), queues), estimate=unlabelled)
+    size = min(SAMPLE_ROWS, round(SAMPLE_SHARE * len(queues.rows)))
+    yield replace(_sample_queue(size, queues), estimate=size * len(queues.columns))
+    for column in queues.columns:
+        labels = queues.rows.targets[column.name].matrix
+        oof = answered.oof
+        pairs = confused_pairs(labels, oof.predicted[column.name], oof.probabilities[column.name], 2 * PAIRS_OFFERED)
+        either_way = dict.fromkeys(frozenset([pair.labelled, pair.predicted]) for pair in pairs)
+        for positions in list(either_way)[:PAIRS_OFFERED]:
+            yield _pair_queue(column, positions, queues)
+        for position, rows in enumerate(labels.sum(axis=0).tolist()):
+            yield replace(_class_queue(column, position, queues), estimate=rows)
+
+
+def _batch_queue(number: int, queues: Queues) -> Queue:
+    return Queue("batch", tr("Batch {}", number), partial(queues.batch, number))
+
+
+def _sample_queue(size: int, queues: Queues) -> Queue:
+    return Queue("sample", tr("Test sample"), partial(queues.sample, size))
+
+
+def _pair_queue(column: LabelColumn, positions: Iterable[int], queues: Queues) -> Queue:
+    classes = sorted(positions)
+    title = " ↔ ".join(column.classes[position] for position in classes)
+    return Queue("pair", _in_column(title, column.name, queues), partial(queues.pair, column, classes))
+
+
+def _class_queue(column: LabelColumn, position: int, queues: Queues) -> Queue:
+    title = _in_column(column.classes[position], column.name, queues)
+    return Queue("class", title, partial(queues.of_class, column, position))
+
+
+def _in_column(title: str, column: str, queues: Queues) -> str:
+    return f"{column}: {title}" if len(queues.columns) > 1 else title
+
+
+def _count_unlabelled(queues: Queues, collected: Collected) -> int:
+    """At most: twins of labelled rows are left out only when the queue is made."""
+    texts = [text for text in collected.snapshot.unlabelled if not queues.work.verdicts_on(text)]
+    empty_cells = int((~queues.rows.targets[queues.column].given).sum()) if queues.column else 0
+    return len(texts) * len(queues.columns) + empty_cells

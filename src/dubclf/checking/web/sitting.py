@@ -1,0 +1,186 @@
+"""One sitting at the review page: its queues, how far each has got, and what can be undone. All its tabs share it."""
+
+import threading
+from dataclasses import dataclass
+
+from dubclf.checking.desk import Change, Desk
+from dubclf.checking.menu import Queue
+from dubclf.checking.queues import Item, Queues
+from dubclf.checking.web.shapes import Card, Column, Example, MenuEntry, Place, Similar, Undo, Verdict, View
+from dubclf.dataset.corrections import PURPOSE_COLUMN, TEST_PURPOSE, Correction
+from dubclf.portable.schema import LabelColumn
+from dubclf.portable.text import clean
+from dubclf.support.errors import UserError, shorten
+from dubclf.support.language import tr
+
+RECENT_SUSPECTS = 20
+LIKELY_CLASSES = 6
+SIMILAR_ROWS = 3
+SIMILAR_LENGTH = 300
+
+
+@dataclass(frozen=True)
+class Recorded:
+    change: Change
+    # None for an example of the person's own.
+    place: Place | None
+
+
+class Sitting:
+    """Each public method answers one request, and several threads may call them at once."""
+
+    def __init__(self, desk: Desk, queues: Queues, menu: list[Queue]) -> None:
+        self.desk = desk
+        self.queues = queues
+        self.menu = menu
+        self._columns = {column.name: column for column in queues.columns}
+        self._lock = threading.Lock()
+        # By their numbers. One that is undone leaves.
+        self._recorded: dict[int, Recorded] = {}
+        self._next_number = 0
+
+    @property
+    def verdict_count(self) -> int:
+        return len(self._recorded)
+
+    def show(self, place: Place) -> View:
+        """The first item at this place or after it that still waits for a verdict."""
+        # Making a queue can take a model's loading, which must not hold up the other tabs.
+        items = self._queue(place.queue).items
+        with self._lock:
+            self.desk.refresh()
+            return self._view(place.queue, self._first_pending(place.queue, range(max(place.index, 0), len(items))))
+
+    def judge(self, request: Verdict) -> View:
+        """Save the verdict, and go on to the next item."""
+        item = self._item(request)
+        queue = self._queue(request.queue)
+        verdict = self._as_correction(request, item)
+        with self._lock:
+            change = self.desk.record(verdict, request.new_classes)
+            queue.done.pop(request.index, None)
+            queue.done[request.index] = verdict.verdict
+            following = self._first_pending(request.queue, range(request.index + 1, len(queue.items)))
+            return self._view_after(Recorded(change, Place(queue=request.queue, index=request.index)), following)
+
+    def add(self, example: Example) -> View:
+        text = tuple(map(clean, example.text))
+        if len(text) != len(self.queues.rows.schema.text_columns) or example.column not in self._columns:
+            raise UserError(tr("The page is out of date. Reload it."))
+        label = _as_cell(example.classes, self._columns[example.column])
+        with self._lock:
+            change = self.desk.record(
+                Correction(text, example.column, "add", label, tr("this text")), example.new_classes
+            )
+            return self._view_after(Recorded(change, place=None), following=None)
+
+    def undo(self, request: Undo) -> View:
+        """Take the verdict back, and show its item again."""
+        with self._lock:
+            recorded = self._recorded.get(request.change)
+            if recorded is None:
+                raise UserError(tr("The page is out of date. Reload it."))
+            self.desk.undo(recorded.change)
+            del self._recorded[request.change]
+            if recorded.place is None:
+                return self._view(0, None)
+            self.menu[recorded.place.queue].done.pop(recorded.place.index, None)
+            # The verdict may have dealt with other items too, as one on a whole row does.
+            for queue in self.menu:
+                queue.done = {index: verdict for index, verdict in queue.done.items() if verdict}
+            return self._view(recorded.place.queue, recorded.place.index)
+
+    def similar(self, place: Place) -> Similar:
+        """It is asked for apart, since the first answer waits until all the texts are indexed."""
+        rows = self.queues.similar_rows(self._item(place), SIMILAR_ROWS)
+        return Similar(rows=[(row.label, shorten(row.text, SIMILAR_LENGTH), row.line) for row in rows])
+
+    def close(self) -> None:
+        with self._lock:
+            self.desk.close()
+
+    def _queue(self, position: int) -> Queue:
+        if position not in range(len(self.menu)):
+            raise UserError(tr("The page is out of date. Reload it."))
+        return self.menu[position]
+
+    def _item(self, place: Place) -> Item:
+        items = self._queue(place.queue).items
+        if place.index not in range(len(items)):
+            raise UserError(tr("The page is out of date. Reload it."))
+        return items[place.index]
+
+    def _as_correction(self, request: Verdict, item: Item) -> Correction:
+        """The row that a sheet would have for it."""
+        column = self._columns[item.column]
+        cells = {"given": item.given, "group": item.group, PURPOSE_COLUMN: TEST_PURPOSE if item.is_for_test else ""}
+        place = tr("this text")
+        if request.verdict == "drop_row":
+            return Correction(item.text, "", "drop", "", place)
+        if request.verdict != "fix":
+            return Correction(item.text, item.column, request.verdict, "", place, cells)
+        if sorted(request.classes) == _classes_in(item.given, column):
+            return Correction(item.text, item.column, "keep", "", place, cells)
+        return Correction(item.text, item.column, "fix", _as_cell(request.classes, column), place, cells)
+
+    def _first_pending(self, position: int, indexes: range) -> int | None:
+        """Items that another queue or program has dealt with are marked as done on the way."""
+        self.queues.work = self.desk.work
+        queue = self.menu[position]
+        for index in indexes:
+            if index not in queue.done and self.queues.is_pending(queue.items[index]):
+                return index
+            queue.done.setdefault(index, None)
+        return None
+
+    def _view_after(self, recorded: Recorded, following: int | None) -> View:
+        number = self._next_number
+        self._next_number += 1
+        self._recorded[number] = recorded
+        view = self._view(recorded.place.queue if recorded.place else 0, following)
+        return view.model_copy(update={"change": number, "warnings": recorded.change.warnings})
+
+    def _view(self, position: int, index: int | None) -> View:
+        queue = self.menu[position]
+        verdicts = [verdict for verdict in queue.done.values() if verdict and queue.kind == "suspects"]
+        return View(
+            menu=[MenuEntry(kind=entry.kind, title=entry.title, left=entry.left) for entry in self.menu],
+            columns=list(map(self._with_todays_classes, self._columns.values())),
+            queue=position,
+            done=len(queue.done),
+            card=None if index is None else self._card(queue.items[index], index),
+            were_wrong=[verdict != "keep" for verdict in verdicts[-RECENT_SUSPECTS:]],
+            recorded=self.verdict_count,
+        )
+
+    def _with_todays_classes(self, column: LabelColumn) -> Column:
+        reader = self.desk.collected.readers[column.name]
+        classes = sorted({*reader.names, *self.desk.work.started_classes(reader).values()})
+        return Column(name=column.name, is_multi_label=column.multi_label, classes=classes)
+
+    def _card(self, item: Item, index: int) -> Card:
+        column = self._columns[item.column]
+        return Card(
+            index=index,
+            text=list(item.text),
+            column=item.column,
+            is_for_test=item.is_for_test,
+            line=item.line,
+            given=_classes_in(item.given, column),
+            suggested=_classes_in(item.suggested, column),
+            likely=self.queues.likely_classes(item, LIKELY_CLASSES),
+        )
+
+
+def _classes_in(cell: str, column: LabelColumn) -> list[str] | None:
+    """The reverse of `LabelColumn.as_cell`, sorted."""
+    if not cell:
+        return None
+    if not column.separator:
+        return [cell]
+    return [] if cell == "[]" else sorted(cell.split(column.separator))
+
+
+def _as_cell(classes: list[str], column: LabelColumn) -> str:
+    names = list(map(clean, classes))
+    return column.as_cell(names if column.multi_label else "".join(names[:1]))

@@ -1,0 +1,52 @@
+"""`dubclf review --web`: the review page, until the person presses Finish there or Ctrl-C here."""
+
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+from dubclf.checking.collected import Collected
+from dubclf.checking.desk import Desk
+from dubclf.checking.focus import Focus
+from dubclf.checking.menu import menu_for
+from dubclf.checking.queues import Queues
+from dubclf.checking.web.server import ReviewServer
+from dubclf.checking.web.sitting import Sitting
+from dubclf.dataset.settings import data_settings
+from dubclf.pipeline.stages import checked_params
+from dubclf.support.console import note, warn
+from dubclf.support.errors import UserError
+from dubclf.support.language import speaking, tr
+from dubclf.support.params import report_language
+
+
+def open_page(focus: Focus, port: int = 0) -> ReviewServer:
+    """A server that is listening, and has yet to serve. The page starts on the queue that `focus` names."""
+    if focus.recorded:
+        raise UserError(tr("--recorded is only for a sheet. Leave --web out."))
+    settings = data_settings(checked_params())
+    desk = Desk(settings, Collected(settings))
+    if missing := desk.work.missing():
+        warn(str(missing.warning()))
+    queues = Queues(desk.work, focus.column)
+    menu, first_queue = menu_for(focus, queues, desk.collected)
+    # Making that queue now tells of a fault in the options here, and not on the page.
+    if not menu[first_queue].items:
+        note(tr("That queue is empty, but the page has others."))
+    # Unlike `dvc repro`, this also brings an older project's stages up to date, so that they watch data/checked.
+    next_command = "dubclf repro" if Path(".dvc").is_dir() else "dubclf train"
+    return ReviewServer(Sitting(desk, queues, menu), first_queue, next_command, port)
+
+
+def review_web(focus: Focus, port: int = 0) -> None:
+    with speaking(report_language(checked_params())), open_page(focus, port) as server:
+        print(server.url, flush=True)
+        note(tr("The review page is at that address. Each verdict is saved at once. To stop, press Finish or Ctrl-C."))
+        # A browser that runs in the terminal would not return.
+        threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            server.serve_forever()
+        server.sitting.close()
+        if server.sitting.verdict_count:
+            template = "Verdicts recorded: {:,}. To train on them, run `{}`."
+            note(tr(template, server.sitting.verdict_count, server.next_command), style="bold")
