@@ -321,7 +321,7 @@ function drawProgress() {
   byId("dots").replaceChildren(...Array.from({ length: RECENT }, dot));
   const wrong = wereWrong.filter(Boolean).length;
   const advice = wereWrong.length === RECENT && wrong <= FEW_WRONG ? `. ${word("mayStop")}` : "";
-  byId("recent-words").textContent = wereWrong.length ? word("wereWrong", wrong, wereWrong.length) + advice : "\u00a0";
+  byId("recent-words").textContent = wereWrong.length ? word("wereWrong", wrong, wereWrong.length) + advice : "";
 }
 
 function drawCard(shown) {
@@ -336,7 +336,7 @@ function drawCard(shown) {
   const buttons = choices().map(({ name, share }, position) => {
     const button = choiceButton(position < 9 ? position + 1 : "", name, () => pick(name));
     button.ariaPressed = Boolean(answer()?.includes(name));
-    if (shown.given?.includes(name)) button.append(element("small", { className: "given" }, word("isGiven")));
+    button.classList.toggle("given", Boolean(shown.given?.includes(name)));
     if (share !== undefined) {
       const percent = `${Math.round(100 * share)}%`;
       button.append(element("small", {}, percent));

@@ -14,7 +14,9 @@ from dubclf.support.errors import UserError, shorten
 from dubclf.support.language import tr
 
 RECENT_SUSPECTS = 20
-LIKELY_CLASSES = 6
+# A column with more classes than digits offers only the likeliest few.
+DIGITS = 9
+LIKELY_CLASSES = 5
 SIMILAR_ROWS = 3
 SIMILAR_LENGTH = 300
 
@@ -168,7 +170,7 @@ class Sitting:
             line=item.line,
             given=_classes_in(item.given, column),
             suggested=_classes_in(item.suggested, column),
-            likely=self.queues.likely_classes(item, LIKELY_CLASSES),
+            likely=self.queues.likely_classes(item, DIGITS if len(column.classes) <= DIGITS else LIKELY_CLASSES),
         )
 
 
