@@ -4,8 +4,10 @@ import csv
 import io
 
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
 
-from dubclf.analysis.similar import similar_together
+from dubclf.analysis.similar import SimilarTexts, similar_together
+from dubclf.portable.text import fold_spelling
 from dubclf.support.errors import as_argument
 from support import Project, as_csv, messages
 from test_daily import NEXT_TOPIC, mislabelled, recorded, verdicts
@@ -134,3 +136,14 @@ def test_while_a_run_is_under_way_the_model_in_use_gives_the_answers(project):
     project.write(ROWS + messages(2, 100)).run("prepare")
     assert {row["text"] for row in listed(project)} == suspects
     assert {(row["suggested"], row["confidence"]) for row in listed(project, "--lines", "242-249")} == {("", "")}
+
+
+def test_similar_texts_are_as_scikit_learn_finds_them():
+    texts = [*(row[0] for row in ROWS), "Я", "", "чек чек ЧЁК?"]
+    stock = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), preprocessor=fold_spelling, sublinear_tf=True)
+    vectors = stock.fit_transform(texts)
+    similar = SimilarTexts(texts)
+    for text in ("я чек чек потом неслыханное", texts[3]):
+        cosines = (stock.transform([text]) @ vectors.T).toarray()[0]
+        assert dict(similar.nearest(text, 999)) == pytest.approx({at: cos for at, cos in enumerate(cosines) if cos})
+    assert similar.nearest("", 3) == similar.nearest("zzz", 3) == []

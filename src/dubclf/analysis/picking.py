@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dubclf.analysis.similar import letter_vectorizer
+from dubclf.analysis.similar import SimilarTexts
 from dubclf.portable.schema import Floats, LabelColumn
 
 CANDIDATES_PER_PICK = 10
@@ -32,7 +32,7 @@ def pick(texts: Sequence[str], doubt: Floats, count: int) -> list[int]:
     To look for one class, pass its probability as `doubt`.
     """
     candidates = np.argsort(-doubt, kind="stable")[: CANDIDATES_PER_PICK * count]
-    vectors = letter_vectorizer().fit_transform([texts[index] for index in candidates])
+    vectors = SimilarTexts([texts[index] for index in candidates]).vectors
     closest_cosine = np.zeros(len(candidates))
     picks: list[int] = []
     for _ in range(min(count, len(candidates))):
@@ -40,7 +40,7 @@ def pick(texts: Sequence[str], doubt: Floats, count: int) -> list[int]:
         worth[picks] = -np.inf
         best = int(worth.argmax())
         picks.append(best)
-        cosines = (vectors @ vectors[best].T).toarray().ravel()
+        cosines = (vectors @ vectors[[best]].T).toarray().ravel()
         closest_cosine = np.maximum(closest_cosine, cosines)
     return candidates[picks].tolist()
 

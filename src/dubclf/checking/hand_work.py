@@ -10,14 +10,13 @@ from dataclasses import dataclass
 from dubclf.checking.test_table import TestTable
 from dubclf.dataset.checked import provide_folder
 from dubclf.dataset.corrections import Correction, read_corrections, save_corrections
-from dubclf.dataset.inventory import Stock, key_hash, read_inventory
+from dubclf.dataset.inventory import Stock, key_hash, read_inventory, save_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.notes import NOTES, read_notes
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
 from dubclf.support.files import write_json
-from dubclf.support.layout import INVENTORY_FILE
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ class HandWork:
             self.test.save()
         inventory = read_inventory()
         inventory.hand_work = (inventory.hand_work - self.notes.given_up) | stock
-        write_json(INVENTORY_FILE, inventory)
+        save_inventory(inventory)
         self._saved_stock = stock
 
     def _stock(self) -> Stock:

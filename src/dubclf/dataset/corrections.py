@@ -82,7 +82,7 @@ class Correction:
         """An error to raise, which names this verdict's row and text."""
         return UserError(f"{self.place} ({shorten(PAIR_SEPARATOR.join(self.text), 40)!r}): {cause}")
 
-    @property
+    @cached_property
     def starts_class(self) -> bool:
         return bool(self.cells.get(NEW_CLASS_COLUMN))
 

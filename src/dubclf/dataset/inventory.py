@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from dubclf.portable.text import Text, text_key
 from dubclf.reading.table import name_key
-from dubclf.support.files import digest
+from dubclf.support.files import digest, write_text
 from dubclf.support.layout import INVENTORY_FILE
 from dubclf.support.messages import Message, message
 from dubclf.support.records import Record, read_record
@@ -107,3 +107,8 @@ class Inventory(Record):
 def read_inventory() -> Inventory:
     remedy = "Restore it from git. If you delete it instead, hand work that is missing now will not be noticed."
     return read_record(Inventory, INVENTORY_FILE, if_damaged=remedy) or Inventory()
+
+
+def save_inventory(inventory: Inventory) -> None:
+    # The review page waits for this at every key, and pydantic writes it far faster than `json` does.
+    write_text(INVENTORY_FILE, inventory.model_dump_json(indent=2) + "\n")

@@ -13,7 +13,7 @@ from dubclf.dataset.accounting import draw_up_account
 from dubclf.dataset.apply_corrections import take_snapshot
 from dubclf.dataset.checked import hand_work_digest
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds, save_deal
-from dubclf.dataset.inventory import Inventory, read_inventory
+from dubclf.dataset.inventory import Inventory, read_inventory, save_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
@@ -27,7 +27,7 @@ from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_json
 from dubclf.support.language import tr
-from dubclf.support.layout import INVENTORY_FILE, Layout
+from dubclf.support.layout import Layout
 from dubclf.support.lock import hand_work_lock
 from dubclf.support.params import Params
 from dubclf.support.records import read_record
@@ -166,7 +166,7 @@ def remember(prepared: Prepared) -> None:
         if prepared.account.checked.digest != hand_work_digest():
             # Whatever has just recorded verdicts has entered them too.
             inventory = inventory.model_copy(update={"hand_work": read_inventory().hand_work})
-        write_json(INVENTORY_FILE, inventory)
+        save_inventory(inventory)
 
 
 def publish(prepared: Prepared, layout: Layout) -> None:

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ EXCEL_ROWS = 1_048_576
 CSV_ENCODING = "utf-8-sig"
 
 
+@lru_cache(maxsize=10_000, typed=True)  # the review page writes the same table again at every key
 def _inert(text: object) -> object:
     """CSV cannot mark a cell as text, so one that starts like a formula gets an apostrophe in front."""
     if not isinstance(text, str):
