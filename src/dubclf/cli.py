@@ -202,6 +202,14 @@ def correct(
 
 
 @app.command()
+def brief(output: Annotated[Path | None, Option(metavar="FILE", help="A .md file to write.")] = None) -> None:
+    """Describe the classes and their hard cases, for the collector's prompt."""
+    from dubclf.commands.brief import brief
+
+    brief(output)
+
+
+@app.command()
 def evaluate(
     file: Path, model: ModelFolder = BEST, json: Annotated[bool, Option("--json", help="As JSON.")] = False
 ) -> None:
