@@ -117,7 +117,7 @@ def test_six_classes_at_zero_come_before_the_suspects(project):
     lines = actions(project)
     assert lines[0].startswith("**Label more of these in topic**")
     assert all(f"редкий{at}" in lines[0] for at in range(6))
-    assert re.fullmatch(r"\*\*Review the \d+ likeliest wrong labels:\*\* `dubclf review`.", lines[-1])
+    assert re.fullmatch(r"\*\*Review the \d+ likeliest wrong labels:\*\* `dubclf review --web`.", lines[-1])
 
 
 def test_two_names_for_one_class_get_the_line_that_merges_them_and_no_gain_is_claimed(project):

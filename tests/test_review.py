@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import shlex
 
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -147,3 +149,13 @@ def test_similar_texts_are_as_scikit_learn_finds_them():
         cosines = (stock.transform([text]) @ vectors.T).toarray()[0]
         assert dict(similar.nearest(text, 999)) == pytest.approx({at: cos for at, cos in enumerate(cosines) if cos})
     assert similar.nearest("", 3) == similar.nearest("zzz", 3) == []
+
+
+def test_the_summary_gives_a_working_command_for_each_class_and_confused_pair(project):
+    project.set(data__aliases={"topic": {"оплата": "низкая", "возврат": "a|<b> $c"}}).run("train")
+    commands = re.findall(r"\| `dubclf review (.*)` \|", project.text("reports/summary.md"))
+    assert {'--class "низкая" --column "topic"', '--class "высокая"', r'--class "a\|<b> ?c"'} < set(commands)
+    assert any(command.startswith("--pair") for command in commands)
+    for command in commands:
+        assert listed(project, *shlex.split(command.replace(r"\|", "|")))
+    assert "<code>dubclf review --class &#34;a|&lt;b&gt; ?c&#34;</code>" in project.text("reports/summary.html")

@@ -78,7 +78,7 @@ class Bullets(NamedTuple):
 
 class Table(NamedTuple):
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | Span]]
     # The columns that hold words. The others hold numbers, and are set flush right.
     worded: Sequence[int] = (0,)
 

@@ -68,10 +68,14 @@ def _bullets(bullets: Bullets) -> str:
     return "\n".join(items)
 
 
+def _cell(cell: str | Span) -> str:
+    return escape(cell) if isinstance(cell, str) else _span(cell).replace("|", "\\|")
+
+
 def _table(table: Table) -> str:
     header = [escape(cell) for cell in table.header]
     alignments = ["---" if column in table.worded else "---:" for column in range(len(header))]
-    body = [[escape(cell) for cell in row] for row in table.rows]
+    body = [[_cell(cell) for cell in row] for row in table.rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, alignments, *body])
 
 

@@ -16,7 +16,7 @@ from dubclf.portable.schema import Bools, LabelColumn
 from dubclf.report.document import Block, Bullets, Line, paragraph, say
 from dubclf.report.results import Results
 from dubclf.report.sections.growth import WORTH_LABELLING, doubling_gain
-from dubclf.support.errors import listing
+from dubclf.support.errors import as_argument, listing
 from dubclf.support.language import plural
 from dubclf.support.params import as_yaml
 
@@ -55,7 +55,7 @@ def _actions(results: Results, suspects: pd.DataFrame) -> Iterator[Line]:
     if len(suspects):
         count = min(len(suspects), SUSPECTS_REVIEWED)
         labels = plural(count, "the {} likeliest wrong label", "the {} likeliest wrong labels")
-        yield say("**Review {}:** `dubclf review`.", labels)
+        yield say("**Review {}:** `dubclf review --web`.", labels)
 
 
 def _mend_classes(results: Results, column: LabelColumn, account: ColumnAccount) -> Iterator[Line]:
@@ -89,11 +89,11 @@ def _label_small_classes(results: Results, column: LabelColumn, account: ColumnA
     weak = small_and_weak(truth, results.best.oof.predicted[column.name], skipped=_is_junk(column, account))
     if weak:
         template = (
-            "**Label more of these in {}**, up to {} rows each: {}. `dubclf suggest POOL` helps to find them. "
-            "Merge any that is a slip with `data.aliases`."
+            "**Label more of these in {}**, up to {} rows each: {}. `dubclf suggest POOL --class {}` finds rows of the "
+            "first. Merge any that is a slip with `data.aliases`."
         )
         names = listing([column.classes[index] for index in weak], CLASSES_SHOWN)
-        yield say(template, column.name, SMALL_CLASS_ROWS, names)
+        yield say(template, column.name, SMALL_CLASS_ROWS, names, as_argument(column.classes[weak[0]]))
 
 
 def _is_junk(column: LabelColumn, account: ColumnAccount) -> Bools:

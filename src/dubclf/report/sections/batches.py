@@ -33,8 +33,8 @@ def bad_batch(alarm: StandingAlarm, results: Results) -> Line:
         line += say(" These are old rows whose labels have changed. If that is a mistake, put the earlier file back.")
     line += _if_learned(alarm, results)
     template = (
-        " Read the batch ({1}) with `dubclf review --batch {0}`. Mend it, drop it with `dubclf correct --drop-batch "
-        "{0}`, or accept it with `dubclf correct --keep-batch {0}`. Then run again."
+        " Read the batch ({1}) with `dubclf review --batch {0}`, and `--web` for the browser. Mend it, drop it with "
+        "`dubclf correct --drop-batch {0}`, or accept it with `dubclf correct --keep-batch {0}`. Then run again."
     )
     return line + say(template, alarm.number, rows_in_words(int(alarm.rows.sum())))
 

@@ -5,11 +5,12 @@ import numpy as np
 from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, confused_pairs, worst_groups
 from dubclf.analysis.score import class_metrics
 from dubclf.portable.schema import LabelColumn
+from dubclf.portable.text import class_key
 from dubclf.report.confusion import confusion_plot
-from dubclf.report.document import Block, Figure, Folded, Heading, Table, headers, paragraph
+from dubclf.report.document import Block, Figure, Folded, Heading, Span, Table, headers, paragraph
 from dubclf.report.plots import history_plot
 from dubclf.report.results import Results
-from dubclf.support.errors import shorten
+from dubclf.support.errors import as_argument, shorten
 from dubclf.support.language import number, tr
 
 WEAKEST_CLASSES = 8
@@ -25,7 +26,9 @@ def where_it_fails(results: Results) -> list[Block]:
     """The section on the best model's mistakes: by class, by pair of classes and by group, with its plots."""
     blocks: list[Block] = [
         Heading(tr("Where does it fail?")),
-        paragraph("These are the out-of-fold answers of {}.", results.best.title),
+        paragraph(
+            "These are the out-of-fold answers of {}. With `--web`, each command opens a page.", results.best.title
+        ),
     ]
     for column in results.rows.schema.columns:
         blocks.append(Heading(column.name, level=3))
@@ -42,22 +45,25 @@ def where_it_fails(results: Results) -> list[Block]:
 
 def _class_tables(results: Results, column: LabelColumn) -> list[Block]:
     metrics = class_metrics(results.rows.targets[column.name], results.best.oof.predicted[column.name])
-    cells = [
+    cells: list[list[str | Span]] = [
         [
             column.classes[index],
             f"{metrics.precision[index]:.2f}",
             f"{metrics.recall[index]:.2f}",
             f"{metrics.f1[index]:.2f}",
             number(metrics.support[index]),
+            _review_command("--class", [column.classes[index]], column, results),
         ]
         for index in np.argsort(metrics.f1, kind="stable")
     ]
-    header = headers("Class, weakest first | Precision | Recall | F1 | Support")
+    header = headers("Class, weakest first | Precision | Recall | F1 | Support | To check its rows")
+    worded = (0, 5)
     weakest = cells[:WEAKEST_CLASSES]
     others = cells[WEAKEST_CLASSES:]
     if len(others) < LEAST_FOLDED_CLASSES:
-        return [Table(header, cells)]
-    return [Table(header, weakest), Folded(tr("The other classes ({:,})", len(others)), [Table(header, others)])]
+        return [Table(header, cells, worded)]
+    folded = Folded(tr("The other classes ({:,})", len(others)), [Table(header, others, worded)])
+    return [Table(header, weakest, worded), folded]
 
 
 def _pairs_table(results: Results, column: LabelColumn) -> list[Block]:
@@ -66,14 +72,24 @@ def _pairs_table(results: Results, column: LabelColumn) -> list[Block]:
     pairs = confused_pairs(truth.matrix, oof.predicted[column.name], oof.probabilities[column.name], CONFUSED_PAIRS)
     if not pairs:
         return []
-    cells = []
+    cells: list[list[str | Span]] = []
     for pair in pairs:
         examples = "; ".join(
             tr("«{}» (line {})", shorten(results.text(row), EXAMPLE_LENGTH), results.lines[row])
             for row in pair.rows[:EXAMPLES]
         )
-        cells.append([column.classes[pair.labelled], column.classes[pair.predicted], number(len(pair.rows)), examples])
-    return [Table(headers("Labelled | Most confused with | Rows | Examples"), cells, worded=(0, 1, 3))]
+        names = [column.classes[pair.labelled], column.classes[pair.predicted]]
+        cells.append([*names, number(len(pair.rows)), examples, _review_command("--pair", names, column, results)])
+    header = headers("Labelled | Most confused with | Rows | Examples | To check them")
+    return [Table(header, cells, worded=(0, 1, 3, 4))]
+
+
+def _review_command(option: str, classes: list[str], column: LabelColumn, results: Results) -> Span:
+    words = ["dubclf review", option, *map(as_argument, classes)]
+    keys = set(map(class_key, classes))
+    if any(keys <= set(map(class_key, other.classes)) for other in results.rows.schema.columns if other != column):
+        words += ["--column", as_argument(column.name)]
+    return Span(" ".join(words), "code")
 
 
 def _groups_table(results: Results) -> list[Block]:

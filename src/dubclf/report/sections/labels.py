@@ -122,8 +122,8 @@ def which_labels_are_wrong(results: Results, disputed: pd.DataFrame) -> list[Blo
         for row in disputed.head(SUSPECTS_SHOWN).itertuples()
     ]
     template = (
-        "`suspect_labels.xlsx` lists {}, the likeliest error first. `dubclf review` makes a sheet of them. Work down "
-        "from the top until most turn out to be right, and record it with `dubclf correct`."
+        "`suspect_labels.xlsx` lists {}, the likeliest error first. Check them with `dubclf review --web`, or in "
+        "a sheet with `dubclf review`, until most turn out to be right."
     )
     return [
         heading,
