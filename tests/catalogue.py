@@ -7,7 +7,7 @@ from dubclf.support.language import russian
 from dubclf.support.wording import WORDING
 
 SOURCE = Path(__file__).parent.parent / "src/dubclf"
-TRANSLATING = {"tr", "translated", "say", "paragraph", "headers"}
+TRANSLATING = {"tr", "translated", "Phrase", "say", "paragraph", "headers"}
 
 
 def source_nodes():
@@ -26,12 +26,16 @@ def wanted():
         if called in TRANSLATING:
             template = node.args[0]
             choices = [template.body, template.orelse] if isinstance(template, ast.IfExp) else [template]
-            if isinstance(template, ast.Subscript):
-                continue  # a message's wording
+            if isinstance(template, ast.Subscript | ast.Attribute):
+                continue  # a message's wording, or a phrase's
             assert getattr(template, "id", "template") == "template", "a template in a variable must be named so"
             found |= {text for choice in choices for text in texts_in(choice)}
         elif called == "plural":
             found.add((node.args[1].value, node.args[2].value))
+        elif called == "count" and isinstance(
+            noun := getattr(node.args[-1] if node.args else None, "value", None), str
+        ):
+            found.add(("{:,} " + noun, "{:,} " + noun + "s"))
         elif isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) == "template":
             found |= set(texts_in(node.value))
     # Some have only punctuation and places for values.

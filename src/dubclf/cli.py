@@ -14,6 +14,7 @@ from typer import Argument, Option
 from dubclf import __version__
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, explain_os_error, require_extra
+from dubclf.support.language import language, speaking, tr
 
 app = typer.Typer(
     add_completion=False,
@@ -28,6 +29,8 @@ TextColumns = Annotated[
     list[str] | None, Option("--text", metavar="COL", help="The file's text column, if named otherwise.")
 ]
 BEST = Path("models/best")
+# The others speak the project's `report.language`.
+ENGLISH_COMMANDS = ("init", "demo", "doctor", "export", "serve")
 
 
 def _show_version(wanted: bool) -> None:
@@ -38,11 +41,16 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Turn a growing labels file into a Russian text classifier whose score can be trusted."""
+    if context.invoked_subcommand not in ENGLISH_COMMANDS:
+        from dubclf.support.params import project_language
+
+        language.set(project_language())
 
 
 @app.command()
@@ -85,7 +93,7 @@ def train(
 
     # An option takes one value, so the names after the first arrive as extra arguments.
     if context.args and not models:
-        raise UserError(f"Name models after --models, as in: --models {' '.join(context.args)}")
+        raise UserError(tr("Name models after --models, as in: --models {}", " ".join(context.args)))
     print(train(_names([*(models or []), *context.args]), epochs_override, folds, engine))
 
 
@@ -309,9 +317,10 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
-    try:
-        # On Windows click would expand `*`, `~` and `%NAME%` in the texts to label.
-        app(arguments, prog_name="dubclf", windows_expand_args=False)
-    except (UserError, OSError) as error:
-        note(f"Error: {explain_os_error(error) if isinstance(error, OSError) else error}")
-        sys.exit(1)
+    with speaking("en"):
+        try:
+            # On Windows click would expand `*`, `~` and `%NAME%` in the texts to label.
+            app(arguments, prog_name="dubclf", windows_expand_args=False)
+        except (UserError, OSError) as error:
+            note(tr("Error: {}", explain_os_error(error) if isinstance(error, OSError) else error))
+            sys.exit(1)

@@ -14,6 +14,7 @@ from dubclf.dataset.rows import Rows
 from dubclf.portable.calibration import Calibration, Calibrations, calibrate
 from dubclf.portable.schema import Answers, Bools, Floats, Ints, Schema, Scores, Targets, take
 from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.language import tr
 from dubclf.support.tables import read_table, write_table
 
 # `fit_stack`, `fit_blend` or `fit_alone`.
@@ -104,7 +105,7 @@ def read_oof(path: Path, rows: Rows) -> OutOfFold:
     """The predictions that `write_oof` stored. It is a `UserError` if they answer other rows than these."""
     table = read_table(path)
     if table.schema.metadata[b"rows"].decode("ascii") != rows.manifest.digest:
-        raise UserError(f"{path} holds no predictions for the prepared rows. {RUN_AGAIN}")
+        raise UserError(tr("{} holds no predictions for the prepared rows. {}", path, RUN_AGAIN))
     oof = OutOfFold(logits={}, probabilities={}, predicted={}, confidences={})
     for column in rows.schema.columns:
         name = column.name

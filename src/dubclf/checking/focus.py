@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 
 
 @dataclass(frozen=True)
@@ -26,5 +27,5 @@ class Focus:
         values = [self.sample, self.batch, self.class_name, self.pair, self.lines]
         if sum(value is not None for value in values) + self.unlabelled + self.recorded > 1:
             raise UserError(
-                "Give only one of --sample, --batch, --class, --pair, --lines, --unlabelled and --recorded."
+                tr("Give only one of --sample, --batch, --class, --pair, --lines, --unlabelled and --recorded.")
             )

@@ -34,6 +34,7 @@ from dubclf.report.answered import AnsweredRows
 from dubclf.report.sections.labels import labels_of_batch, labels_of_rows, suspects
 from dubclf.serving.classifier import Classifier
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 
 # A sample is of whole groups, so it may be this many times as large as was asked.
@@ -96,7 +97,7 @@ class Queues:
         """The labels that stood on these lines when the rows were prepared, the likeliest error first."""
         members = np.array([line in lines for line in self.answered.origins.lines]) & ~self.rows.added
         if not members.any():
-            raise UserError(f"No row on lines {lines.start}-{lines.stop - 1} was in the last run.")
+            raise UserError(tr("No row on lines {}-{} was in the last run.", lines.start, lines.stop - 1))
         return self._unjudged(labels_of_rows(members, self.columns, self.answered))
 
     def pair(self, column: LabelColumn, classes: list[int]) -> list[Item]:
@@ -260,7 +261,11 @@ class Queues:
             chosen = min(rows_by_group.values(), key=len)
         if len(chosen) > len(rows) / 2:
             raise UserError(
-                f"That would take {len(chosen):,} of the {len(rows):,} rows out of training. Ask for at most half."
+                tr(
+                    "That would take {:,} of the {:,} rows out of training. Ask for at most half.",
+                    len(chosen),
+                    len(rows),
+                )
             )
         return chosen
 

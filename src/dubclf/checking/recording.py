@@ -12,20 +12,20 @@ from dubclf.dataset.corrections import NEW_CLASS_COLUMN, Correction, check_verdi
 from dubclf.dataset.matching import sheet_key, twins_among, verdict_key, worn
 from dubclf.portable.text import Text, class_key, clean
 from dubclf.support.errors import UserError, count, listing
+from dubclf.support.language import Phrase, fill, tr, translated
 
 FAULTS_SHOWN = 20
-# Warnings about rows that are recorded all the same.
-UNMATCHED = "No row of {path} has the text of {places}. Such verdicts wait for one."
-UNMATCHED_TEST_ROW = (
-    "No row of {path} has the text of {places}. If a spreadsheet has changed such a test row, its original may go on "
-    "training."
+# Warnings about rows that are recorded all the same. They are filled with the labels file and the rows' places.
+UNMATCHED = Phrase("No row of {0} has the text of {1}. Such verdicts wait for one.")
+UNMATCHED_TEST_ROW = Phrase(
+    "No row of {0} has the text of {1}. If a spreadsheet has changed such a test row, its original may go on training."
 )
-REPLACED_FIX = "Later verdicts on the same text and column replace these fixes: {places}."
-LIFTED_DROP = "These rows had been dropped, and are back with the labels that you have now judged: {places}."
-CHANGED_TEST_ROW = "These are test rows, so the verdict has changed the test row: {places}."
-NOTHING_TO_UNDO = "No verdict is recorded on the text and column of {places}, so none was undone."
-TEST_ROW_STAYS = "These are test rows too, and stay so: {places}. To take one out, use `dubclf review --recorded`."
-TWIN_OF_TEST_ROW = "These are twins of test rows, and so do not train whatever their label: {places}."
+REPLACED_FIX = Phrase("Later verdicts on the same text and column replace these fixes: {1}.")
+LIFTED_DROP = Phrase("These rows had been dropped, and are back with the labels that you have now judged: {1}.")
+CHANGED_TEST_ROW = Phrase("These are test rows, so the verdict has changed the test row: {1}.")
+NOTHING_TO_UNDO = Phrase("No verdict is recorded on the text and column of {1}, so none was undone.")
+TEST_ROW_STAYS = Phrase("These are test rows too, and stay so: {1}. To take one out, use `dubclf review --recorded`.")
+TWIN_OF_TEST_ROW = Phrase("These are twins of test rows, and so do not train whatever their label: {1}.")
 
 
 def new_sitting() -> str:
@@ -48,7 +48,7 @@ class Recorder:
             for column, reader in collected.readers.items()
         }
         # For each of the warnings above, the places of the rows that it is about.
-        self._remarks: dict[str, list[str]] = defaultdict(list)
+        self._remarks: dict[Phrase, list[str]] = defaultdict(list)
         # The rows that give a label to train on.
         self._labelled: list[Correction] = []
         self._sitting = sitting or new_sitting()
@@ -57,7 +57,7 @@ class Recorder:
         """If any row is faulty, the error lists all such, so that they can be mended in one go. Save nothing then."""
         faults = self._faults_in_recording(rows)
         if faults:
-            heading = f"Nothing was recorded, for {count(len(faults), 'row')} to mend:"
+            heading = tr("Nothing was recorded, for {} to mend:", count(len(faults), "row"))
             raise UserError("\n  ".join([heading, *map(str, faults[:FAULTS_SHOWN])]))
 
     def record_one(self, row: Correction) -> None:
@@ -73,14 +73,14 @@ class Recorder:
                 faults.append(fault)
         for twin in twins_among(self._labelled, self.work.test.texts, self.work.settings.twin_similarity):
             if twin.verdict == "add":
-                faults.append(twin.refusal("it is a test row or the twin of one, and those never train."))
+                faults.append(twin.refusal(tr("it is a test row or the twin of one, and those never train.")))
             else:
                 self._remarks[TWIN_OF_TEST_ROW].append(twin.place)
         return faults
 
     def warnings(self) -> list[str]:
         path = self.work.settings.path
-        return [remark.format(path=path, places=listing(places, 5)) for remark, places in self._remarks.items()]
+        return [fill(translated(remark.template), path, listing(places, 5)) for remark, places in self._remarks.items()]
 
     def _record(self, row: Correction) -> None:
         row = replace(row, text=self._text_meant(row))
@@ -106,7 +106,7 @@ class Recorder:
             return row.text
         is_same = worn(row.text) == worn(keyed) or verdict_key(row.text) == verdict_key(keyed)
         if not is_same and self._is_known(row.text):
-            raise row.refusal("its `key` is another row's. If the text is the one that you mean, empty the key.")
+            raise row.refusal(tr("its `key` is another row's. If the text is the one that you mean, empty the key."))
         return keyed
 
     @cached_property
@@ -121,7 +121,9 @@ class Recorder:
         """A `keep` or a `drop` is about the label that the sheet showed, and is recorded with that label."""
         row = self._validated(row, needs_column=False)
         if row.verdict != "fix" and row.given and row.label not in ("", row.given):
-            raise row.refusal(f"`{row.verdict}` is about the given label, {row.given!r}. For {row.label!r}, say `fix`.")
+            raise row.refusal(
+                tr("`{}` is about the given label, {!r}. For {!r}, say `fix`.", row.verdict, row.given, row.label)
+            )
         if not self._is_known(row.text):
             self._remarks[UNMATCHED].append(row.place)
         # A `drop` of the label that a sheet showed is about the collector's, and leaves a test row's alone.
@@ -194,7 +196,7 @@ class Recorder:
             return
         label = row.label or test.label(row.text, row.column) or self.collected.label_of(row.text, row.column)
         if not label:
-            raise row.refusal("there is no label to keep. Put the right class under `label`.")
+            raise row.refusal(tr("there is no label to keep. Put the right class under `label`."))
         if not self._is_known(row.text):
             self._remarks[UNMATCHED_TEST_ROW].append(row.place)
         self._label_test_row(replace(row, label=label))
@@ -212,7 +214,7 @@ class Recorder:
         readers = self.collected.readers
         check_verdict(row)
         if (row.column or needs_column) and row.column not in readers:
-            raise row.refusal(f"the column should be one of {listing(readers)}; found {row.column!r}.")
+            raise row.refusal(tr("the column should be one of {}; found {!r}.", listing(readers), row.column))
         if not (row.column and row.label):
             return row
         reader = readers[row.column]

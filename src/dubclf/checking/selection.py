@@ -17,6 +17,7 @@ from dubclf.release.history import read_history
 from dubclf.support.checksums import file_digest
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.files import digest, read_json
+from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 
 LINE_RANGE = re.compile(r"(?P<first>\d+)(?:[-–](?P<last>\d+))?")
@@ -63,17 +64,17 @@ def select_lines(lines: str, settings: DataSettings) -> Selection:
     inside = [entry for entry in snapshot.entries if entry.line in line_range]
     outside = [entry for entry in snapshot.entries if entry.line not in line_range]
     if not inside:
-        raise UserError(f"No labelled row of {settings.path} is on lines {lines}.")
+        raise UserError(tr("No labelled row of {} is on lines {}.", settings.path, lines))
     return Selection(inside, outside, snapshot.readers)
 
 
 def select_batch(number: int, settings: DataSettings) -> Selection:
     """The rows inside and outside the batch with this number in the summary, wherever they lie in the file."""
     if number == 0:
-        raise UserError("Batch 0 is the whole first snapshot. If you mean all of it, name its lines instead.")
+        raise UserError(tr("Batch 0 is the whole first snapshot. If you mean all of it, name its lines instead."))
     ledger = read_history(DEFAULT_LAYOUT).ledger
     if ledger.latest_snapshot is None:
-        raise UserError(f"No full run has recorded a batch yet. {RUN_AGAIN}")
+        raise UserError(tr("No full run has recorded a batch yet. {}", RUN_AGAIN))
     dataset = ledger.latest_snapshot.dataset
     members = ledger.members(dataset, ledger.batches_under(dataset, number))
     snapshot = read_snapshot(read_content(Path(settings.path)), settings)
@@ -82,7 +83,7 @@ def select_batch(number: int, settings: DataSettings) -> Selection:
         is_member = place_of(digest(entry.key), entry.group) in members or entry.collected_id in members
         (selection.inside if is_member else selection.outside).append(entry)
     if not selection.inside:
-        raise UserError(f"No row of {settings.path} is in batch {number} any more.")
+        raise UserError(tr("No row of {} is in batch {} any more.", settings.path, number))
     return selection
 
 
@@ -94,16 +95,18 @@ def parse_range(lines: str) -> range:
         last = int(match["last"] or first)
         if first <= last:
             return range(first, last + 1)
-    raise UserError(f"Give the first line and the last, as in 3743-4116; found {lines!r}.")
+    raise UserError(tr("Give the first line and the last, as in 3743-4116; found {!r}.", lines))
 
 
 def _check_unchanged_since_report(settings: DataSettings) -> None:
     """The person took the line numbers from the report. In a file that has changed since, they may be other rows'."""
     report = DEFAULT_LAYOUT.final_best
     if not report.exists():
-        raise UserError(f"There is no report yet whose lines these could be. {RUN_AGAIN}")
+        raise UserError(tr("There is no report yet whose lines these could be. {}", RUN_AGAIN))
     if read_json(report).get("file_digest") != file_digest(Path(settings.path)):
-        raise UserError(f"{settings.path} has changed since the report, so its lines may be others now. {RUN_AGAIN}")
+        raise UserError(
+            tr("{} has changed since the report, so its lines may be others now. {}", settings.path, RUN_AGAIN)
+        )
 
 
 def labels_of(entry: Entry, readers: list[ClassReader]) -> dict[str, str]:

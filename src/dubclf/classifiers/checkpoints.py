@@ -15,6 +15,7 @@ from dubclf.support.checksums import file_digest
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, shorten
 from dubclf.support.files import digest, read_json
+from dubclf.support.language import tr
 from dubclf.support.params import Settings
 
 # In order of preference, with the pieces of a model that is split over several files.
@@ -69,7 +70,7 @@ def find_checkpoint(settings: CheckpointSettings, download: bool = True) -> Chec
     if folder.is_dir():
         lacking = _lacking(folder)
         if lacking:
-            raise UserError(f"The checkpoint folder {folder} lacks {lacking}.")
+            raise UserError(tr("The checkpoint folder {} lacks {}.", folder, lacking))
         identity = digest([(name, file_digest(path)) for name, path in _files(folder).items()])
     else:
         folder = _from_hub(settings.checkpoint, settings.revision, download)
@@ -93,29 +94,31 @@ def _from_hub(name: str, revision: str | None, download: bool) -> Path:
     try:
         cached = try_to_load_from_cache(name, "config.json", revision=revision)
     except ValueError as error:
-        raise UnavailableError(f"{name} is neither a folder nor a name on the model hub.") from error
+        raise UnavailableError(tr("{} is neither a folder nor a name on the model hub.", name)) from error
     if isinstance(cached, str) and not _lacking(Path(cached).parent):
         return Path(cached).parent
     if not download:
-        raise UnavailableError(f"{name} is not on this machine.")
+        raise UnavailableError(tr("{} is not on this machine.", name))
     return _download(name, revision)
 
 
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
 
-    note(f"Downloading {name}.")
+    note(tr("Downloading {}.", name))
     # The weights come last, so a folder that has them is whole. Only the first format that the hub has is fetched.
     for patterns in ([*SMALL_FILES, *VOCABULARIES], *WEIGHTS):
         try:
             folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
         except Exception as error:  # the hub's client raises many unrelated types, and its HTTP library's too
             cause = shorten(str(error.__cause__ or error).partition("\n")[0], 160)
-            raise UnavailableError(f"{name} is not a local folder and could not be downloaded ({cause})") from error
+            raise UnavailableError(
+                tr("{} is not a local folder and could not be downloaded ({})", name, cause)
+            ) from error
         lacking = _lacking(folder)
         if not lacking:
             return folder
-    raise UnavailableError(f"{name} lacks {lacking}.")
+    raise UnavailableError(tr("{} lacks {}.", name, lacking))
 
 
 def _matching(names: Iterable[str], *patterns: str) -> list[str]:
@@ -132,31 +135,36 @@ def _lacking(folder: Path) -> str:
     names = _files(folder)
     needs = {
         "config.json": ("config.json",),
-        "weights (model.safetensors or pytorch_model.bin)": WEIGHTS,
-        "a tokenizer (tokenizer.json or vocab.txt)": VOCABULARIES,
+        tr("weights (model.safetensors or pytorch_model.bin)"): WEIGHTS,
+        tr("a tokenizer (tokenizer.json or vocab.txt)"): VOCABULARIES,
     }
-    return " and ".join(what for what, patterns in needs.items() if not _matching(names, *patterns))
+    return tr(" and ").join(what for what, patterns in needs.items() if not _matching(names, *patterns))
 
 
 def _read_config(folder: Path) -> dict[str, Any]:
     try:
         return read_json(folder / "config.json")
     except ValueError as error:
-        raise UserError(f"{folder / 'config.json'} is not JSON. Fetch the checkpoint's files again.") from error
+        raise UserError(tr("{} is not JSON. Fetch the checkpoint's files again.", folder / "config.json")) from error
 
 
 def _check_tokenizer_is_readable(settings: CheckpointSettings, folder: Path) -> None:
     if not _matching(_files(folder), *PLAIN_VOCABULARIES) and not find_spec("sentencepiece"):
         raise UserError(
-            f"{settings.checkpoint} has only a SentencePiece tokenizer. To read it, run:\n"
-            "  python -m pip install sentencepiece protobuf"
+            tr(
+                "{} has only a SentencePiece tokenizer. To read it, run:\n"
+                "  python -m pip install sentencepiece protobuf",
+                settings.checkpoint,
+            )
         )
 
 
 def _check_layers(settings: CheckpointSettings, config: dict[str, Any]) -> None:
     layers = _first_present(config, "num_hidden_layers", "n_layers", "num_layers")
     if settings.layers and layers and settings.layers > layers:
-        raise UserError(f"params.yaml: `layers` is {settings.layers}, but {settings.checkpoint} has only {layers}.")
+        raise UserError(
+            tr("params.yaml: `layers` is {}, but {} has only {}.", settings.layers, settings.checkpoint, layers)
+        )
 
 
 def _check_max_len(settings: CheckpointSettings, config: dict[str, Any]) -> None:
@@ -170,7 +178,12 @@ def _check_max_len(settings: CheckpointSettings, config: dict[str, Any]) -> None
         positions -= pad_id + 1
     if settings.max_len > positions:
         raise UserError(
-            f"params.yaml: `max_len` is {settings.max_len}, but {settings.checkpoint} reads at most {positions} tokens."
+            tr(
+                "params.yaml: `max_len` is {}, but {} reads at most {} tokens.",
+                settings.max_len,
+                settings.checkpoint,
+                positions,
+            )
         )
 
 

@@ -24,6 +24,7 @@ from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, count
+from dubclf.support.language import tr
 from dubclf.support.lock import hand_work_lock
 
 
@@ -40,8 +41,10 @@ def correct(
     ways = [argument is not None for argument in (file, drop_lines, keep_lines, drop_batch, keep_batch)]
     if sum(ways) + forget_missing != 1:
         raise UserError(
-            "Give one of: a table of verdicts, --drop-batch N, --keep-batch N, --drop-lines A-B, --keep-lines A-B, "
-            "or --forget-missing."
+            tr(
+                "Give one of: a table of verdicts, --drop-batch N, --keep-batch N, --drop-lines A-B, "
+                "--keep-lines A-B, or --forget-missing."
+            )
         )
     settings = data_settings(checked_params())
     if forget_missing:
@@ -65,13 +68,13 @@ def _forget_missing(settings: DataSettings) -> None:
         work.notes.given_up |= missing
         work.save()
     if not missing:
-        note("No hand work is missing.")
+        note(tr("No hand work is missing."))
         return
     # An old sheet may turn up, and must then be recorded afresh.
     forget_sheets()
     corrections = count(sum(missing.corrections.values()), "correction")
     test_rows = count(sum(missing.test_rows.values()), "test row")
-    note(f"Gave up {corrections} and {test_rows}.")
+    note(tr("Gave up {} and {}.", corrections, test_rows))
 
 
 def _record_table(file: Path, settings: DataSettings, new_classes: Sequence[str]) -> None:
@@ -86,20 +89,20 @@ def _record_table(file: Path, settings: DataSettings, new_classes: Sequence[str]
         for warning in recorder.warnings():
             warn(warning)
         if len(rows) < len(verdicts.rows):
-            note(f"Passed over {count(len(verdicts.rows) - len(rows), 'row')} of this sheet, recorded before.")
+            note(tr("Passed over {} of this sheet, recorded before.", count(len(verdicts.rows) - len(rows), "row")))
     log_sheet(file, verdicts.rows)
 
 
 def _drop(selection: Selection, settings: DataSettings) -> None:
     drops = selection.drops()
-    note(f"Dropping {count(len(drops), 'row')}, up to line {selection.inside[-1].line}.")
+    note(tr("Dropping {}, up to line {}.", count(len(drops), "row"), selection.inside[-1].line))
     with _changing_hand_work(settings) as work:
         for drop in drops:
             work.add(drop)
 
 
 def _keep(selection: Selection, settings: DataSettings) -> None:
-    note(f"Accepting {count(len(selection.inside), 'row')}, up to line {selection.inside[-1].line}.")
+    note(tr("Accepting {}, up to line {}.", count(len(selection.inside), "row"), selection.inside[-1].line))
     with _changing_hand_work(settings) as work:
         for drop in selection.drops_to_take_back():
             work.withdraw(drop.text, drop.__eq__)
@@ -117,16 +120,16 @@ def _changing_hand_work(settings: DataSettings) -> Iterator[HandWork]:
         yield work
         news = []
         if work.has_new_corrections:
-            news.append(f"{CORRECTIONS} now has {count(len(work.corrections), 'correction')}.")
+            news.append(tr("{} now has {}.", CORRECTIONS, count(len(work.corrections), "correction")))
         if work.has_new_test_labels:
-            news.append(f"{TEST_FILE} now has {count(len(work.test.rows), 'test row')}.")
+            news.append(tr("{} now has {}.", TEST_FILE, count(len(work.test.rows), "test row")))
         back_up_tables()
         work.save()
         back_up_tables()
         if missing := work.missing():
             warn(str(missing.warning()))
-    ending = "The next run will obey them." if news else "There was no new verdict to record."
+    ending = tr("The next run will obey them.") if news else tr("There was no new verdict to record.")
     # An older project's stages do not watch data/checked, so DVC would not rerun them for these changes.
     if Path("dvc.yaml").exists() and update_pipeline(Path()):
-        news.append("dvc.yaml is now up to date with this release of dubclf.")
+        news.append(tr("dvc.yaml is now up to date with this release of dubclf."))
     note("\n".join([*news, ending]))

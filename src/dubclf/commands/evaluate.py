@@ -12,6 +12,7 @@ from dubclf.portable.schema import Schema
 from dubclf.release.testing import Trial
 from dubclf.support.console import json_line, printable, warn
 from dubclf.support.errors import UserError, count, listing
+from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import read_params
 
@@ -32,7 +33,7 @@ def evaluate(file: Path, model: Path, as_json: bool) -> None:
     for warning in test.warnings:
         warn(str(warning))
     if not test.texts:
-        raise UserError(f"{file} has no rows with a text and a label.")
+        raise UserError(tr("{} has no rows with a text and a label.", file))
     trial = Trial(model, test, project_rows, "auto", None)
     scores = trial.scorecard()
     _warn_of_unknown_classes(trial)
@@ -56,22 +57,24 @@ def _warn_of_unknown_classes(trial: Trial) -> None:
     for column in trial.schema.columns:
         unknown = [repr(name) for name in column.classes if name not in trial.classes[column.name]]
         if unknown:
-            warn(f"In {column.name!r} the model has no class {listing(unknown)}. Those rows count as errors.")
+            warn(tr("In {!r} the model has no class {}. Those rows count as errors.", column.name, listing(unknown)))
 
 
 def _warn_of_trained_rows(trained_rows: int | None) -> None:
     if trained_rows is None:
-        warn("This model does not record its training rows. If it was trained on these, the score is far too high.")
+        warn(tr("This model does not record its training rows. If it was trained on these, the score is far too high."))
     elif trained_rows:
-        warn(f"The model was trained on {trained_rows:,} of these rows or on their twins, so the score is too high.")
+        warn(
+            tr("The model was trained on {:,} of these rows or on their twins, so the score is too high.", trained_rows)
+        )
 
 
 def _print_scores(scores: dict[str, Any]) -> None:
-    headline = f"Score {scores['score']:.3f} ± {scores['score_margin']:.3f} on {count(scores['rows'], 'row')}"
+    headline = tr("Score {:.3f} ± {:.3f} on {}", scores["score"], scores["score_margin"], count(scores["rows"], "row"))
     if scores["trained_rows"] is not None:
-        headline += f", of which the model was trained on {scores['trained_rows']:,}"
+        headline += tr(", of which the model was trained on {:,}", scores["trained_rows"])
     print(headline)
     for name, metrics in scores["labels"].items():
         accuracy = f"{metrics['accuracy']:.3f} ± {metrics['accuracy_margin']:.3f}"
         macro_f1 = f"{metrics['macro_f1']:.3f} ± {metrics['macro_f1_margin']:.3f}"
-        print(f"  {printable(name)}: accuracy {accuracy}, macro-F1 {macro_f1}")
+        print(tr("  {}: accuracy {}, macro-F1 {}", printable(name), accuracy, macro_f1))

@@ -19,6 +19,8 @@ from dubclf.release.model import Model
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, listing
 from dubclf.support.files import draft_folder
+from dubclf.support.language import number as number_in_words
+from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.lock import project_lock
 from dubclf.support.records import read_record
@@ -35,16 +37,23 @@ def history() -> None:
     releases = past.ledger.releases()
     keys = [key for key in releases if key in KEPT.by_key() or key == key_in_use]
     if not keys:
-        raise UserError(f"No full run has made a model yet. {RUN_AGAIN}")
-    print(f"{'N':>3}  {'Date':<10}  {'Rows':>7}  {'CV score':>8}  {'Test':>5}  Model")
+        raise UserError(tr("No full run has made a model yet. {}", RUN_AGAIN))
+    table = [["N", *tr("Date | Rows | CV score | Test | Model").split(" | ")]]
     for key in sorted(keys, key=lambda key: numbers[key]):
         release = releases[key]
+        when = f"{release.about.date} {past.ledger.time_made(key) or ''}".strip()
         test = "" if release.test_score is None else f"{release.test_score:.3f}"
-        mark = "  <- in use" if key == key_in_use else ""
-        figures = f"{release.about.rows:>7,}  {release.scores['score']:>8.3f}  {test:>5}"
-        print(printable(f"{numbers[key]:>3}  {release.about.date}  {figures}  {release.about.name}{mark}"))
+        name = str(release.about.title) + (tr("  <- in use") if key == key_in_use else "")
+        table.append(
+            [str(numbers[key]), when, number_in_words(release.about.rows), f"{release.scores['score']:.3f}", test, name]
+        )
+    date_width = max(len(row[1]) for row in table)
+    for number, when, rows, score, test, name in table:
+        print(printable(f"{number:>3}  {when:<{date_width}}  {rows:>7}  {score:>8}  {test:>5}  {name}"))
     if past.refusal:
-        print(f"The latest run's model was held back. {past.refusal.reasons[0]} `dubclf promote` takes the latest.")
+        print(
+            tr("The latest run's model was held back. {} `dubclf promote` takes the latest.", past.refusal.reasons[0])
+        )
 
 
 def rollback(number: int | None) -> None:
@@ -55,7 +64,9 @@ def rollback(number: int | None) -> None:
         key = _model_to_go_back_to(past, number)
         number = past.ledger.numbers()[key]
         if damaged := KEPT.first_damaged(key):
-            raise UserError(f"The kept model {number} is damaged ({damaged}), so {run.layout.best} stays as it is.")
+            raise UserError(
+                tr("The kept model {} is damaged ({}), so {} stays as it is.", number, damaged, run.layout.best)
+            )
         with draft_folder(run.layout.best) as draft:
             KEPT.copy_out(key, draft, replaced=run.layout.best)
             # Its predictions are among the files just copied.
@@ -66,9 +77,9 @@ def rollback(number: int | None) -> None:
                 install(model, past, "rollback")
             else:
                 install(model, past, "rollback", Refusal(key=latest, reasons=[ROLLED_BACK]), _test_scores(model, run))
-        note(f"{run.layout.best} is now model {number}, {model.release.about.name}.", style="bold")
+        note(tr("{} is now model {}, {}.", run.layout.best, number, model.release.about.title), style="bold")
         if past.in_use and (lacking := past.in_use.release.columns - model.release.columns):
-            warn(f"Model {number} does not answer {listing(sorted(lacking))}, which the model before did.")
+            warn(tr("Model {} does not answer {}, which the model before did.", number, listing(sorted(lacking))))
         _finish(run)
 
 
@@ -79,16 +90,19 @@ def promote() -> None:
         past = checked_history(run.layout)
         ranking = read_record(Ranking, run.layout.ranking)
         if ranking is None or not ranking.key or (past.in_use and past.in_use.release.key == ranking.key):
-            raise UserError("No model is held back. `dubclf history` lists the kept ones.")
+            raise UserError(tr("No model is held back. `dubclf history` lists the kept ones."))
         choice = named_in(ranking, run)
         if choice is None or choice.key != ranking.key:
-            raise UserError(f"The rows or models have changed since the latest run. {RUN_AGAIN}")
+            raise UserError(tr("The rows or models have changed since the latest run. {}", RUN_AGAIN))
         alarmed = [alarm.number for alarm in standing_alarms(past, run.origins)]
         if alarmed:
             past.ledger.events.append(Acceptance(dataset=run.rows.manifest.dataset, numbers=alarmed))
         with draft_folder(run.layout.best) as draft:
             install(write_candidate(choice, run, past, draft), past, "promote")
-        note(f"{run.layout.best} is {choice.winner.name}, with a CV score of {choice.winner.score:.3f}.", style="bold")
+        note(
+            tr("{} is {}, with a CV score of {:.3f}.", run.layout.best, choice.winner.title, choice.winner.score),
+            style="bold",
+        )
         _finish(run)
 
 
@@ -99,14 +113,14 @@ def _model_to_go_back_to(past: History, number: int | None) -> str:
     if number is not None:
         keys = [key for key in keys if past.ledger.numbers()[key] == number]
         if keys == [key_in_use] and key_in_use not in KEPT.by_key():
-            raise UserError(f"Model {number} is the one in use already.")
+            raise UserError(tr("Model {} is the one in use already.", number))
     elif key_in_use in keys:
         keys = keys[: keys.index(key_in_use)]
     kept = KEPT.by_key()
     keys = [key for key in keys if key in kept]
     if not keys:
-        wanted = "no earlier model" if number is None else f"no model {number}"
-        raise UserError(f"There is {wanted} to go back to. `dubclf history` lists the kept ones.")
+        wanted = tr("no earlier model") if number is None else tr("no model {}", number)
+        raise UserError(tr("There is {} to go back to. `dubclf history` lists the kept ones.", wanted))
     return keys[-1]
 
 
@@ -132,6 +146,6 @@ def _finish(run: Run) -> None:
     try:
         REPORT.work(run)
     except UserError as error:
-        warn(f"The summary could not be brought up to date. {error}")
+        warn(tr("The summary could not be brought up to date. {}", error))
     if Path("dvc.lock").exists():
-        note("Run `dvc repro` before you commit, or the commit will name the model that was in use before.")
+        note(tr("Run `dvc repro` before you commit, or the commit will name the model that was in use before."))

@@ -33,7 +33,7 @@ def review_sheet(focus: Focus, output: Path) -> None:
     settings = data_settings(params)
     with speaking(report_language(params)):
         if output.suffix.lower() not in (".csv", ".xlsx"):
-            raise UserError("Name the output .xlsx or .csv.")
+            raise UserError(tr("Name the output .xlsx or .csv."))
         check_output(output, None)
         queues = Queues(HandWork(settings), focus.column)
         if output.exists():
@@ -67,7 +67,9 @@ def _refuse_to_lose_verdicts(old_sheet: Path, settings: DataSettings) -> None:
             Recorder(work, Collected(settings)).record_all(rows)
     except UserError as error:
         raise UserError(
-            f"{old_sheet} is left as it is. Mend or delete it, or choose another --output. {error}"
+            tr("{} is left as it is. Mend or delete it, or choose another --output. {}", old_sheet, error)
         ) from error
     if work.is_changed:
-        raise UserError(f"{old_sheet} has verdicts that are not yet recorded. Run `dubclf correct {old_sheet}` first.")
+        raise UserError(
+            tr("{} has verdicts that are not yet recorded. Run `dubclf correct {}` first.", old_sheet, old_sheet)
+        )

@@ -18,6 +18,7 @@ from dubclf.serving.texts import TextRow, TextTable, open_texts, text_row
 from dubclf.support.console import note, printable
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.files import write_bytes
+from dubclf.support.language import tr
 from dubclf.support.params import read_params
 from dubclf.support.spreadsheet import csv_bytes, csv_text, workbook_bytes
 
@@ -54,7 +55,7 @@ def suggest(
     With a `column`, a text need lack only that label. With a `class_name`, the likeliest of that class are picked.
     """
     if output and output.suffix.lower() not in (".csv", ".xlsx"):
-        raise UserError("Name the output .csv or .xlsx.")
+        raise UserError(tr("Name the output .csv or .xlsx."))
     check_output(output, pool)
     settings = data_settings(read_params())
     column = next((name for name in settings.labels if name_key(name) == name_key(column or "")), column)
@@ -67,14 +68,16 @@ def suggest(
     else:
         candidates = _pool_in_labels_file(content, current, settings, column)
     if column and column not in settings.labels and not candidates.has_column:
-        raise UserError(f"--column should be one of {listing(settings.labels)}; found {column!r}.")
+        raise UserError(tr("--column should be one of {}; found {!r}.", listing(settings.labels), column))
     if not candidates.rows:
-        raise UserError(f"{pool or settings.path} has no unlabelled texts. Name a file of them: `dubclf suggest POOL`.")
+        raise UserError(
+            tr("{} has no unlabelled texts. Name a file of them: `dubclf suggest POOL`.", pool or settings.path)
+        )
     pool_size = count(len(candidates.rows), "text")
     labelled = [*labelled_keys(current, column), *candidates.filled_keys]
     texts = without_twins(candidates.rows, labelled, settings.twin_similarity)
     if not texts:
-        raise UserError(f"Every text ({len(candidates.rows):,}) has a labelled twin, so none is worth a label.")
+        raise UserError(tr("Every text ({:,}) has a labelled twin, so none is worth a label.", len(candidates.rows)))
 
     table_of_picks = _picks(texts, candidates, Classifier(model), pick_count, class_name, column, settings)
     if output is None:
@@ -84,9 +87,9 @@ def suggest(
     else:
         write_bytes(output, csv_bytes(table_of_picks))
     twins = len(candidates.rows) - len(texts)
-    note(f"Picked {len(table_of_picks) - 1:,} of {pool_size}; {twins:,} were left out as twins.")
+    note(tr("Picked {:,} of {}; {:,} were left out as twins.", len(table_of_picks) - 1, pool_size, twins))
     if output:
-        note(f"They are in {output}.")
+        note(tr("They are in {}.", output))
 
 
 def _pool_in_labels_file(content: bytes, current: TrainAndTest, settings: DataSettings, column: str | None) -> Pool:

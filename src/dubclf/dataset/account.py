@@ -188,7 +188,11 @@ def all_warnings(account: Account) -> list[str]:
     for column in account.columns:
         if column.unlearnable:
             warnings.append(
-                f"In {column.name!r}, some fold has no training rows for: {listing(column.unlearnable)}. Those rows "
-                "are still scored, as errors. Label such classes in more groups, or set `data.min_class_rows`."
+                tr(
+                    "In {!r}, some fold has no training rows for: {}. Those rows are still scored, as errors. "
+                    "Label such classes in more groups, or set `data.min_class_rows`.",
+                    column.name,
+                    listing(column.unlearnable),
+                )
             )
     return warnings

@@ -19,6 +19,7 @@ from dubclf.dataset.slips import junk_classes
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
 from dubclf.portable.schema import Bools, LabelColumn
 from dubclf.support.errors import UserError, shorten
+from dubclf.support.language import tr
 from dubclf.support.layout import FOLDS_FILE
 from dubclf.support.messages import Message, message
 from dubclf.support.params import as_yaml
@@ -47,9 +48,8 @@ def draw_up_account(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSe
     ]
     # The account is of the file's lines, and a row that a person has added has none.
     lines_aside = {cause: sorted(line for line in lines if line > 0) for cause, lines in snapshot.set_aside.items()}
-    set_aside = [
-        SetAside(cause=cause, lines=lines_aside[cause]) for cause in sorted(lines_aside, key=str) if lines_aside[cause]
-    ]
+    in_order = sorted(lines_aside, key=lambda cause: cause.english)
+    set_aside = [SetAside(cause=cause, lines=lines_aside[cause]) for cause in in_order if lines_aside[cause]]
     return Account(
         path=settings.path,
         file_digest=snapshot.file_digest,
@@ -107,8 +107,12 @@ def _column_account(
         learned = _class_sizes(cells.filter(trains), column)
         if not learned:
             raise UserError(
-                f"Fold {fold + 1} has no rows to learn {column.name!r} from: all its labelled rows are in that fold "
-                "or are twins of rows there. Label more groups and more varied texts, or take the column out."
+                tr(
+                    "Fold {} has no rows to learn {!r} from: all its labelled rows are in that fold or are twins "
+                    "of rows there. Label more groups and more varied texts, or take the column out.",
+                    fold + 1,
+                    column.name,
+                )
             )
         scored = _class_sizes(cells.filter(rows.folds == fold), column)
         untrainable |= scored.keys() - learned.keys()

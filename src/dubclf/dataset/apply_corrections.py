@@ -21,6 +21,7 @@ from dubclf.portable.text import Text, text_key
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, count, shorten
 from dubclf.support.files import digest
+from dubclf.support.language import tr
 from dubclf.support.lock import hand_work_lock
 from dubclf.support.messages import Message, message
 
@@ -78,8 +79,8 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     snapshot.checked.added_rows = sum(entry.is_added for entry in snapshot.entries)
     if len(snapshot.entries) == snapshot.checked.added_rows:
         reasons = "; ".join(f"{count(len(lines), 'row')}: {reason}" for reason, lines in snapshot.set_aside.items())
-        ending = f" ({reasons})." if reasons else ", only a header."
-        raise UserError(f"{settings.path} has no rows with a text and a label{ending}")
+        ending = f" ({reasons})." if reasons else tr(", only a header.")
+        raise UserError(tr("{} has no rows with a text and a label{}", settings.path, ending))
     return TrainAndTest(snapshot, test)
 
 

@@ -11,6 +11,7 @@ from dubclf.reading.table import name_key
 from dubclf.support.checksums import file_digest
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_bytes, write_text
+from dubclf.support.language import tr
 from dubclf.support.layout import CHECKED
 from dubclf.support.messages import Message
 from dubclf.support.spreadsheet import as_typed, csv_bytes
@@ -46,7 +47,9 @@ def find_test_file() -> Path | None:
     """The table of test rows, in whatever format, or None. Several are refused."""
     paths = sorted(CHECKED.glob("test.*"))
     if len(paths) > 1:
-        raise UserError(f"There should be one table of test rows, and there are several: {listing(paths)}. Keep one.")
+        raise UserError(
+            tr("There should be one table of test rows, and there are several: {}. Keep one.", listing(paths))
+        )
     return paths[0] if paths else None
 
 
@@ -62,14 +65,14 @@ def read_whole(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         for name, position in zip(known, table.positions(known), strict=True):
             names[position] = name
         rows = [
-            NamedRow(f"{table.source}, row {row.line}", dict(zip(names, map(as_typed, row.cells), strict=True)))
+            NamedRow(tr("{}, row {}", table.source, row.line), dict(zip(names, map(as_typed, row.cells), strict=True)))
             for row in table.rows
         ]
     for fault in table.faults:
         if fault.loses_a_row:
-            remedy = "Mend that row and run again."
+            remedy = tr("Mend that row and run again.")
             if path.parent == CHECKED:
-                remedy += f" If Excel has saved it so, take the last good copy from {BACKUPS}."
+                remedy += tr(" If Excel has saved it so, take the last good copy from {}.", BACKUPS)
             raise UserError(f"{path}, {fault.place}: {fault.reason}. {remedy}")
     return WholeTable(rows, table.warnings)
 

@@ -15,6 +15,7 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, listing, shorten
+from dubclf.support.language import tr
 from dubclf.support.messages import Message
 
 COLUMNS = ["text", "column", "verdict", "label"]
@@ -91,11 +92,16 @@ class Correction:
         return reader.read(self.label, line=0)
 
     def refusal_of_classes(self, unknown: list[str], known: list[str], reader: ClassReader) -> UserError:
-        advice = f"Join several with {reader.separator!r}. " if reader.separator else ""
+        advice = tr("Join several with {!r}. ", reader.separator) if reader.separator else ""
         return self.refusal(
-            f"{reader.column!r} has no class {listing(map(repr, unknown))}. It has: {listing(sorted(known), 30)}. "
-            f"{advice}To start a class, give its name to `dubclf correct --new-class`. If one has been renamed, put "
-            "both names under `data.aliases`."
+            tr(
+                "{!r} has no class {}. It has: {}. {}To start a class, give its name to `dubclf correct "
+                "--new-class`. If one has been renamed, put both names under `data.aliases`.",
+                reader.column,
+                listing(map(repr, unknown)),
+                listing(sorted(known), 30),
+                advice,
+            )
         )
 
     def matching_columns(self, cells: tuple[Cell, ...], readers: list[ClassReader]) -> list[int]:
@@ -199,15 +205,15 @@ def check_verdict(correction: Correction) -> None:
     """Refuse a missing or unknown verdict, an empty text, and a `fix` that lacks its label or its column."""
     if correction.verdict not in VERDICTS:
         if not correction.verdict:
-            raise correction.refusal("it has a label and no verdict. To change the label, say `fix`.")
+            raise correction.refusal(tr("it has a label and no verdict. To change the label, say `fix`."))
         choices = f"{listing(VERDICTS)} ({listing(VERDICTS.values())})"
-        raise correction.refusal(f"the verdict should be one of {choices}; found {correction.verdict!r}.")
+        raise correction.refusal(tr("the verdict should be one of {}; found {!r}.", choices, correction.verdict))
     if not any(correction.text):
-        raise correction.refusal("the text is empty.")
+        raise correction.refusal(tr("the text is empty."))
     if correction.gives_label and not correction.column:
-        raise correction.refusal(f"`{correction.verdict}` needs its column.")
+        raise correction.refusal(tr("`{}` needs its column.", correction.verdict))
     if correction.gives_label and not correction.label:
-        raise correction.refusal(f"`{correction.verdict}` needs the right class under `label`.")
+        raise correction.refusal(tr("`{}` needs the right class under `label`.", correction.verdict))
 
 
 def read_corrections(settings: DataSettings) -> Verdicts:
@@ -217,7 +223,7 @@ def read_corrections(settings: DataSettings) -> Verdicts:
         check_verdict(correction)
         if correction.verdict == "undo":
             raise correction.refusal(
-                "`undo` belongs in a sheet. Put its verdict back, and use `dubclf review --recorded`."
+                tr("`undo` belongs in a sheet. Put its verdict back, and use `dubclf review --recorded`.")
             )
     return recorded
 

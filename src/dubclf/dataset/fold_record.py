@@ -17,6 +17,7 @@ from dubclf.reading.lines import encoding_of
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, count
 from dubclf.support.files import digest, write_json, write_text
+from dubclf.support.language import Phrase, tr
 from dubclf.support.layout import DEAL_FILE, FOLDS_FILE, STATE_FOLDER
 from dubclf.support.records import Record, read_record
 
@@ -24,8 +25,8 @@ EARLIER_DEALS = STATE_FOLDER / "deals"
 SKETCH_SIZE = 200
 # Below this share of rows in common, a file is another data set and not another snapshot.
 SAME_DATASET_SHARE = 0.1
-HOW_TO_DEAL_ANEW = f"To deal the folds anew, delete {FOLDS_FILE.as_posix()} and run again."
-RESTORE = f"Restore it from git. To start afresh, delete {FOLDS_FILE.as_posix()} and {DEAL_FILE.as_posix()}."
+HOW_TO_DEAL_ANEW = Phrase("To deal the folds anew, delete {} and run again.", FOLDS_FILE.as_posix())
+RESTORE = Phrase("Restore it from git. To start afresh, delete {} and {}.", FOLDS_FILE.as_posix(), DEAL_FILE.as_posix())
 # A spreadsheet would run a group that starts like a formula, so it is written behind an apostrophe.
 NEEDS_APOSTROPHE = ("=", "+", "-", "@", "'")
 
@@ -94,19 +95,23 @@ def deal_folds(keys: Sequence[str], groups: Sequence[str], strata: Sequence[str]
     """This snapshot's folds, from each row's text key, group and stratum. Nothing is written until `save_deal`."""
     if len(set(groups)) < terms.folds:
         raise UserError(
-            f"The rows fall into {count(len(set(groups)), 'group')}, fewer than the {terms.folds} folds. "
-            "Lower `cv.folds`, add rows, or set `data.group` to another column or null in params.yaml."
+            tr(
+                "The rows fall into {}, fewer than the {} folds. Lower `cv.folds`, add rows, or set "
+                "`data.group` to another column or null in params.yaml.",
+                count(len(set(groups)), "group"),
+                terms.folds,
+            )
         )
     text_hashes = set(map(digest, keys))
     start = _starting_point(text_hashes, groups, terms)
     known = start.base.groups
     if any(not 0 <= fold < terms.folds for fold in known.values()):
-        raise UserError(f"{FOLDS_FILE} has folds outside 0 to {terms.folds - 1}. {HOW_TO_DEAL_ANEW}")
+        raise UserError(tr("{} has folds outside 0 to {}. {}", FOLDS_FILE, terms.folds - 1, HOW_TO_DEAL_ANEW))
 
     notice = start.notice
     if known.keys().isdisjoint(groups):
         if known:
-            notice = "None of the known groups is left, so the folds are dealt anew."
+            notice = tr("None of the known groups is left, so the folds are dealt anew.")
         dealt = known | deal_afresh(groups, strata if terms.stratify else None, terms.folds)
         to_remember = dealt
     else:
@@ -114,7 +119,7 @@ def deal_folds(keys: Sequence[str], groups: Sequence[str], strata: Sequence[str]
         to_remember = dealt
         if 0 in fold_sizes(dealt, groups, terms.folds):
             # The file may be only half copied, and its groups must find their folds when they come back.
-            notice = (
+            notice = tr(
                 "A fold has lost all its rows, so this snapshot alone gets other folds. The recorded ones are kept."
             )
             dealt = deal_new_groups({}, groups, terms.folds)
@@ -131,32 +136,34 @@ def _starting_point(text_hashes: set[str], groups: Sequence[str], terms: Terms) 
     last_record = read_record(DealRecord, DEAL_FILE, if_damaged=RESTORE)
     last_folds = _read_folds(expected_groups=last_record.group_count if last_record else 0)
     if last_record is None:
-        notice = f"{DEAL_FILE} is missing. The folds are kept, but earlier scores count as another data set's."
+        notice = tr("{} is missing. The folds are kept, but earlier scores count as another data set's.", DEAL_FILE)
         return _StartingPoint(FoldRecord(record=new_dataset, groups=last_folds), notice if last_folds else None)
 
     last = FoldRecord(record=last_record, groups=last_folds)
     is_same_dataset = last.is_about(text_hashes, groups)
     if is_same_dataset and last_record.terms == terms:
-        notice = f"{FOLDS_FILE} is missing, so the folds are dealt anew."
+        notice = tr("{} is missing, so the folds are dealt anew.", FOLDS_FILE)
         return _StartingPoint(last, None if last_folds else notice)
 
     # Whoever has deleted folds.csv wants a new deal, and not an earlier one.
     earlier = _earlier_deal(text_hashes, groups, terms) if last_folds else None
     if earlier:
-        notice = "These rows and settings were used before, so their folds are taken up again."
+        notice = tr("These rows and settings were used before, so their folds are taken up again.")
         return _StartingPoint(earlier, notice, displaced=last)
 
-    cause = "`cv.folds`, `cv.stratify` or `data.group` changed" if is_same_dataset else "This is a new data set"
+    cause = tr("`cv.folds`, `cv.stratify` or `data.group` changed") if is_same_dataset else tr("This is a new data set")
     return _StartingPoint(
         FoldRecord(record=last_record if is_same_dataset else new_dataset, groups={}),
-        notice=f"{cause}, so the folds are dealt anew and earlier scores are not comparable.",
+        notice=tr("{}, so the folds are dealt anew and earlier scores are not comparable.", cause),
         displaced=last if last_folds else None,
     )
 
 
 def _earlier_deal(text_hashes: set[str], groups: Sequence[str], terms: Terms) -> FoldRecord | None:
     for path in sorted(EARLIER_DEALS.glob("*.json")):
-        earlier = read_record(FoldRecord, path, if_damaged="Delete it to do without the earlier folds that it held.")
+        earlier = read_record(
+            FoldRecord, path, if_damaged=tr("Delete it to do without the earlier folds that it held.")
+        )
         if earlier and earlier.record.terms == terms and earlier.is_about(text_hashes, groups):
             return earlier
     return None
@@ -206,9 +213,15 @@ def _read_folds(expected_groups: int) -> dict[str, int]:
             if fold_by_group.setdefault(group.removeprefix("'"), int(fold)) != int(fold):
                 raise ValueError("a group in two folds")
     except (csv.Error, ValueError) as error:
-        raise UserError(f"{FOLDS_FILE} is damaged at line {max(reader.line_num, 1)}. {RESTORE}") from error
+        raise UserError(tr("{} is damaged at line {}. {}", FOLDS_FILE, max(reader.line_num, 1), RESTORE)) from error
     if len(fold_by_group) < expected_groups:
         raise UserError(
-            f"{FOLDS_FILE} is damaged: it has {len(fold_by_group):,} of {expected_groups:,} groups. {RESTORE}"
+            tr(
+                "{} is damaged: it has {:,} of {:,} groups. {}",
+                FOLDS_FILE,
+                len(fold_by_group),
+                expected_groups,
+                RESTORE,
+            )
         )
     return fold_by_group

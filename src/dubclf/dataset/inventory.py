@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from dubclf.portable.text import Text, text_key
 from dubclf.reading.table import name_key
 from dubclf.support.files import digest, write_text
+from dubclf.support.language import tr
 from dubclf.support.layout import INVENTORY_FILE
 from dubclf.support.messages import Message, message
 from dubclf.support.records import Record, read_record
@@ -105,7 +106,7 @@ class Inventory(Record):
 
 
 def read_inventory() -> Inventory:
-    remedy = "Restore it from git. If you delete it instead, hand work that is missing now will not be noticed."
+    remedy = tr("Restore it from git. If you delete it instead, hand work that is missing now will not be noticed.")
     return read_record(Inventory, INVENTORY_FILE, if_damaged=remedy) or Inventory()
 
 

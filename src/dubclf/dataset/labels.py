@@ -13,6 +13,7 @@ from dubclf.dataset.slips import meant_classes, without_decoration
 from dubclf.portable.text import class_key, clean
 from dubclf.reading.table import LIST_SEPARATOR
 from dubclf.support.errors import UserError, listing
+from dubclf.support.language import tr
 from dubclf.support.messages import Message, message
 from dubclf.support.params import as_yaml
 
@@ -57,8 +58,13 @@ class ClassReader:
         if self.separator is None:
             if LIST_SEPARATOR in cell.strip():
                 raise UserError(
-                    f"Line {line}: {self.column!r} holds a list of labels. "
-                    f'If it is multi-label, add `multi_label: {{{self.column}: "|"}}` under `data` in params.yaml.'
+                    tr(
+                        'Line {}: {!r} holds a list of labels. If it is multi-label, add `multi_label: {{{}: "|"}}` '
+                        "under `data` in params.yaml.",
+                        line,
+                        self.column,
+                        self.column,
+                    )
                 )
             parts = [cell]
         else:
@@ -100,21 +106,32 @@ class ClassReader:
                 self.spellings[key][spelling] += 1
         if len(self.spellings) > MAX_CLASSES:
             raise UserError(
-                f"The label column {self.column!r} has over {MAX_CLASSES:,} classes, which is the limit. "
-                "It looks like an id or free text. Check `data.labels` in params.yaml."
+                tr(
+                    "The label column {!r} has over {:,} classes, which is the limit. It looks like an id or free"
+                    " text. Check `data.labels` in params.yaml.",
+                    self.column,
+                    MAX_CLASSES,
+                )
             )
 
     def check(self, cells: list[str]) -> list[Message]:
         """Refuse a column that cannot be a label, and return warnings. `cells` are its filled cells as written."""
         separator = None if self.separator else likely_separator(cells)
         if looks_like_free_text(len(self.spellings), len(cells)):
-            advice = "Check `data.labels` in params.yaml."
+            advice = tr("Check `data.labels` in params.yaml.")
             if separator:
                 setting = f'`multi_label: {{{self.column}: "{separator}"}}`'
-                advice = f"If it is multi-label, add {setting} under `data` in params.yaml."
+                advice = tr("If it is multi-label, add {} under `data` in params.yaml.", setting)
             raise UserError(
-                f"The label column {self.column!r} looks like an id or free text: {len(self.spellings):,} different "
-                f"values in {len(cells):,} rows, such as {listing(map(repr, cells[:3]))}. {advice}"
+                tr(
+                    "The label column {!r} looks like an id or free text: {:,} different values in {:,} rows, "
+                    "such as {}. {}",
+                    self.column,
+                    len(self.spellings),
+                    len(cells),
+                    listing(map(repr, cells[:3])),
+                    advice,
+                )
             )
         if not separator:
             return []

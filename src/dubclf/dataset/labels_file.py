@@ -15,6 +15,7 @@ from dubclf.reading.files import parse_table
 from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, Fault, MissingColumnsError, Table
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.files import digest
+from dubclf.support.language import tr
 from dubclf.support.messages import message
 
 # More broken lines than both of these mean a broken file, and a model of what is left would mislead.
@@ -51,9 +52,11 @@ def _open_labels(content: bytes, settings: DataSettings) -> Table:
         try:
             block = guess_columns(parse_table(path, content, [])).data_block(settings.path)
         except UnclearColumnsError as error:
-            raise UserError(f"{missing}\nName the right ones under `data` in params.yaml. {error.doubt}") from missing
+            raise UserError(
+                tr("{}\nName the right ones under `data` in params.yaml. {}", missing, error.doubt)
+            ) from missing
         raise UserError(
-            f"{missing}\nThis guess is ready to paste over the `data:` block of params.yaml:\n\n{block}"
+            tr("{}\nThis guess is ready to paste over the `data:` block of params.yaml:\n\n{}", missing, block)
         ) from missing
     return table
 
@@ -132,8 +135,12 @@ def _refuse_mixed_separators(path: Path, broken: list[Fault]) -> None:
     lines = [fault.line for fault in broken if fault.reason == OTHER_SEPARATOR]
     if lines:
         raise UserError(
-            f"{path} mixes separators: line {listing(lines)} has another one than the header. "
-            "Excel may have saved it with its own. Bring all rows to the collector's separator."
+            tr(
+                "{} mixes separators: line {} has another one than the header. Excel may have saved it with "
+                "its own. Bring all rows to the collector's separator.",
+                path,
+                listing(lines),
+            )
         )
 
 
@@ -143,7 +150,13 @@ def _refuse_broken_file(path: Path, broken: list[Fault], snapshot: Snapshot) -> 
     if broken_lines > allowed or (broken and not snapshot.entries):
         examples = "\n  ".join(f"{fault.place}: {fault.reason}" for fault in broken[:5])
         raise UserError(
-            f"{path} has {count(broken_lines, 'broken line')} beside {count(snapshot.rows_read, 'whole row')}:\n"
-            f"  {examples}\n"
-            "All rows need the header's separator, and a text that holds it or a quote must be in quotes."
+            tr(
+                "{} has {} beside {}:\n"
+                "  {}\n"
+                "All rows need the header's separator, and a text that holds it or a quote must be in quotes.",
+                path,
+                count(broken_lines, "broken line"),
+                count(snapshot.rows_read, "whole row"),
+                examples,
+            )
         )

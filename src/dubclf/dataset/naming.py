@@ -4,13 +4,16 @@ from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import class_key
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, as_argument, listing
+from dubclf.support.language import tr
 
 
 def columns_named(name: str | None, columns: list[LabelColumn]) -> list[LabelColumn]:
     """The one with this name, or with no name all of them."""
     named = [column for column in columns if name is None or name_key(column.name) == name_key(name)]
     if not named:
-        raise UserError(f"--column should be one of {listing(column.name for column in columns)}; found {name!r}.")
+        raise UserError(
+            tr("--column should be one of {}; found {!r}.", listing(column.name for column in columns), name)
+        )
     return named
 
 
@@ -24,10 +27,10 @@ def find_classes(names: list[str], columns: list[LabelColumn]) -> tuple[LabelCol
     named = listing(map(repr, names))
     if not matches:
         classes = "; ".join(f"{column.name}: {listing(column.classes, 30)}" for column in columns)
-        raise UserError(f"No label column had {named} in the last run. The classes are: {classes}.")
+        raise UserError(tr("No label column had {} in the last run. The classes are: {}.", named, classes))
     if len(matches) > 1:
         choices = listing(column.name for column, _ in matches)
-        raise UserError(f"Several label columns have {named}. Name one with --column: {choices}.")
+        raise UserError(tr("Several label columns have {}. Name one with --column: {}.", named, choices))
     return matches[0]
 
 

@@ -9,6 +9,7 @@ from dubclf.dataset.inventory import Stock, key_hash
 from dubclf.dataset.matching import verdict_key
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
+from dubclf.support.language import tr
 from dubclf.support.layout import CHECKED
 from dubclf.support.records import Record, read_record
 
@@ -70,4 +71,4 @@ class Notes(Record):
 
 
 def read_notes() -> Notes:
-    return read_record(Notes, NOTES, if_damaged="Delete it. No verdict or test row is lost with it.") or Notes()
+    return read_record(Notes, NOTES, if_damaged=tr("Delete it. No verdict or test row is lost with it.")) or Notes()

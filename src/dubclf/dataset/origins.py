@@ -14,6 +14,7 @@ from dubclf.dataset.rows import Rows, read_rows
 from dubclf.portable.schema import Bools, Label, LabelColumn, Target, Targets
 from dubclf.portable.text import class_key
 from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.tables import read_table
 
@@ -32,7 +33,7 @@ class Origins:
     def read(cls, path: Path, rows: Rows) -> "Origins":
         table = read_table(path)
         if table["id"].to_pylist() != rows.ids:
-            raise UserError(f"{path} is not about the prepared rows. {RUN_AGAIN}")
+            raise UserError(tr("{} is not about the prepared rows. {}", path, RUN_AGAIN))
         return cls(rows, table)
 
     @classmethod

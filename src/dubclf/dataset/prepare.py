@@ -61,7 +61,7 @@ def prepare_latest(params: Params) -> Prepared:
         latest_content = read_content(path)
         if latest_content == content:
             break
-        note(f"{settings.path} changed while it was being read. Reading it again.")
+        note(tr("{} changed while it was being read. Reading it again.", settings.path))
         content = latest_content
     return prepared
 
@@ -122,10 +122,15 @@ def _class_names(reader: ClassReader, cells: list[Cell]) -> dict[str, str]:
 def _label_column(reader: ClassReader, cells: list[Cell], settings: DataSettings) -> LabelColumn:
     classes = sorted(_class_names(reader, cells).values())
     if len(classes) < 2:
-        classes_in_words = f"only {listing(map(repr, classes))}" if classes else "none"
+        classes_in_words = tr("only {}", listing(map(repr, classes))) if classes else tr("none")
         raise UserError(
-            f"The label column {reader.column!r} of {settings.path} needs at least two classes, and has "
-            f"{classes_in_words}. Add rows of another class, or take the column out of `data.labels`."
+            tr(
+                "The label column {!r} of {} needs at least two classes, and has {}. Add rows of another "
+                "class, or take the column out of `data.labels`.",
+                reader.column,
+                settings.path,
+                classes_in_words,
+            )
         )
     return LabelColumn(name=reader.column, classes=classes, separator=reader.separator, allows_none=NONE in cells)
 
@@ -176,7 +181,7 @@ def publish(prepared: Prepared, layout: Layout) -> None:
     write_json(layout.test, prepared.test)
     write_json(layout.account, prepared.account)
     layout.account.with_name(OUTGROWN).unlink(missing_ok=True)
-    note("\n  ".join([*account_in_words(prepared.account), f"The full account is in {layout.account}"]))
+    note("\n  ".join([*account_in_words(prepared.account), tr("The full account is in {}", layout.account)]))
     for warning in all_warnings(prepared.account):
         warn(warning)
 

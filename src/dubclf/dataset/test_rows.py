@@ -14,6 +14,7 @@ from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.files import open_table
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, listing
+from dubclf.support.language import tr
 from dubclf.support.messages import Message, message
 from dubclf.support.records import Record
 from dubclf.support.spreadsheet import as_typed
@@ -155,7 +156,9 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
                 scored.labels[reader.column].append(_as_label(list(spellings), reader))
     broken = [f"{fault.place}: {fault.reason}" for fault in table.faults if fault.loses_a_row]
     if broken:
-        raise UserError(f"{path} has broken rows, and a score of the others could mislead. {listing(broken, 3)}.")
+        raise UserError(
+            tr("{} has broken rows, and a score of the others could mislead. {}.", path, listing(broken, 3))
+        )
     scored.aliases = {reader.column: reader.aliases for reader in readers}
     scored.written_names = {reader.column: reader.written_names for reader in readers}
     # A person may leave any label out, and the group of a text of their own.

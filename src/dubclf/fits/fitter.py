@@ -13,6 +13,7 @@ from dubclf.fits.settings import RuntimeSettings
 from dubclf.fits.store import Store
 from dubclf.support.console import duration, note
 from dubclf.support.errors import count
+from dubclf.support.language import tr
 from dubclf.support.layout import STATE_FOLDER
 
 
@@ -30,7 +31,7 @@ class Fitter:
         not_from_the_store = self.fitted_ahead | {job.key for job in missing}
         for job in jobs:
             if job.key not in not_from_the_store:
-                note(f"{job.title}: taken from the store")
+                note(tr("{}: taken from the store", job.title))
         if missing and self.runtime.engine == "ray" and not missing[0].plan.entry.CACHES:
             self._fit_on_ray(missing)
         elif missing:
@@ -51,7 +52,7 @@ class Fitter:
         for job in beside:
             if job.key in results:
                 log = self._receive(job, results[job.key])
-                note(f"{job.title}: fitted in {duration(log.seconds)}, in a second process")
+                note(tr("{}: fitted in {}, in a second process", job.title, duration(log.seconds)))
                 self.fitted_ahead.add(job.key)
 
     def _missing(self, jobs: list[Job]) -> list[Job]:
@@ -80,14 +81,14 @@ class Fitter:
             use_threads(self.runtime.threads)
             device = pick_device(self.runtime.device)
             progress.owes_forecast = device.type == "cpu"
-            note(f"{plan.source.name}: {plan.entry.describe()} on {describe(device)}")
+            note(tr("{}: {} on {}", plan.source.name, plan.entry.describe(), describe(device)))
 
         for job in jobs:
             with progress.showing(job), self.store.new_entry(job.key) as folder:
                 run_job(job, folder, self.runtime.device, progress.on_step, on_torch)
 
     def _fit_on_ray(self, jobs: list[Job]) -> None:
-        note(f"{jobs[0].plan.source.name}: sending {count(len(jobs), 'fit')} to Ray")
+        note(tr("{}: sending {} to Ray", jobs[0].plan.source.name, count(len(jobs), "fit")))
         for done, (job, files) in enumerate(fit_on_ray(jobs, self.runtime), start=1):
             log = self._receive(job, files)
-            note(f"{job.title}: fitted in {duration(log.seconds)} on {log.device}; {len(jobs) - done} to go")
+            note(tr("{}: fitted in {} on {}; {} to go", job.title, duration(log.seconds), log.device, len(jobs) - done))

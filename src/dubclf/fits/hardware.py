@@ -8,6 +8,7 @@ from typing import Literal
 from dubclf.support import nvidia
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 from dubclf.support.nvidia import Card, torch_advice
 
 GIB = 1024**3
@@ -50,8 +51,8 @@ def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Finding]
     if index < len(cards):
         return [torch, *_card_findings(build, cards[index], device)]
     if device.startswith("cuda") and index >= build.devices:
-        fix = "Set `runtime.device: auto` in params.yaml, or install the NVIDIA driver."
-        return [torch, Finding("error", "card", f"`runtime.device` is {device}, but there is no such card.", fix)]
+        fix = tr("Set `runtime.device: auto` in params.yaml, or install the NVIDIA driver.")
+        return [torch, Finding("error", "card", tr("`runtime.device` is {}, but there is no such card.", device), fix)]
     return [torch, Finding("ok", "card", "seen by torch" if build.devices else "none, so training uses the CPU")]
 
 
@@ -59,28 +60,36 @@ def _card_findings(build: TorchBuild, card: Card, device: str) -> list[Finding]:
     if device == "cpu" or not build.devices:
         cause, fix = _why_unused(build, card, device)
         if device.startswith("cuda"):
-            return [Finding("error", "card", f"torch cannot use the {card.name}: {cause}", fix)]
-        return [Finding("warning", "card", f"TRAINING WILL USE THE CPU while the {card.name} is idle: {cause}", fix)]
+            return [Finding("error", "card", tr("torch cannot use the {}: {}", card.name, cause), fix)]
+        return [
+            Finding("warning", "card", tr("TRAINING WILL USE THE CPU while the {} is idle: {}", card.name, cause), fix)
+        ]
     if not _has_kernels(build.architectures, card.capability):
-        text = f"This torch has no code for the {card.name} (sm_{card.capability[0]}{card.capability[1]})"
-        return [Finding("error", "card", f'{text}, and would say "no kernel image is available".', torch_advice(card))]
+        text = tr("This torch has no code for the {} (sm_{}{})", card.name, card.capability[0], card.capability[1])
+        return [
+            Finding("error", "card", tr('{}, and would say "no kernel image is available".', text), torch_advice(card))
+        ]
     bf16 = "native, so training uses it" if card.capability >= (8, 0) else "not native, so training uses fp32"
-    return [Finding("ok", "card", f"{card.name}, driver {card.driver}"), Finding("ok", "bf16", bf16), _memory(card)]
+    return [
+        Finding("ok", "card", tr("{}, driver {}", card.name, card.driver)),
+        Finding("ok", "bf16", bf16),
+        _memory(card),
+    ]
 
 
 def _why_unused(build: TorchBuild, card: Card, device: str) -> tuple[str, str]:
     """The cause, and its fix."""
     if device == "cpu":
-        return "`runtime.device` is cpu.", "Set `runtime.device: auto` in params.yaml to use it."
+        return tr("`runtime.device` is cpu."), tr("Set `runtime.device: auto` in params.yaml to use it.")
     if build.cuda is None:
-        return f"torch {build.version} is a CPU-only build.", torch_advice(card)
+        return tr("torch {} is a CPU-only build.", build.version), torch_advice(card)
     needed = OLDEST_DRIVER.get(int(build.cuda.partition(".")[0]), max(OLDEST_DRIVER.values()))
     if card.capability >= (10, 0):
         needed = max(needed, BLACKWELL_DRIVER)
     if int(card.driver.partition(".")[0]) < needed:
-        cause = f"driver {card.driver} is too old for CUDA {build.cuda}."
-        return cause, f"That build needs driver {needed} or newer. {torch_advice(card)}"
-    return "CUDA did not start.", "Unset CUDA_VISIBLE_DEVICES if it is set, and restart after a driver update."
+        cause = tr("driver {} is too old for CUDA {}.", card.driver, build.cuda)
+        return cause, tr("That build needs driver {} or newer. {}", needed, torch_advice(card))
+    return tr("CUDA did not start."), tr("Unset CUDA_VISIBLE_DEVICES if it is set, and restart after a driver update.")
 
 
 def _has_kernels(architectures: list[str], capability: tuple[int, int]) -> bool:
@@ -94,11 +103,11 @@ def _has_kernels(architectures: list[str], capability: tuple[int, int]) -> bool:
 
 
 def _memory(card: Card) -> Finding:
-    text = f"{card.free_bytes / GIB:.1f} of {card.total_bytes / GIB:.1f} GB free"
+    text = tr("{:.1f} of {:.1f} GB free", card.free_bytes / GIB, card.total_bytes / GIB)
     if card.free_bytes >= min(LOW_CARD_MEMORY, card.total_bytes / 2):
         return Finding("ok", "card memory", text)
-    fix = "Close games, browsers and other models; `nvidia-smi` lists them. Until then training is slower."
-    return Finding("warning", "card memory", f"Only {text}: other programs hold the rest.", fix)
+    fix = tr("Close games, browsers and other models; `nvidia-smi` lists them. Until then training is slower.")
+    return Finding("warning", "card memory", tr("Only {}: other programs hold the rest.", text), fix)
 
 
 def machine_findings(device: str) -> list[Finding]:
@@ -110,9 +119,9 @@ def disk_finding(model_bytes: int) -> Finding:
     free = shutil.disk_usage(Path.cwd()).free
     needed = LEAST_DISK_BYTES + COPIES_OF_A_MODEL * model_bytes
     if free >= needed:
-        return Finding("ok", "disk", f"{free / GIB:.1f} GB free")
-    text = f"Only {free / GIB:.1f} GB of disk is free, and this run may need {needed / GIB:.1f}."
-    return Finding("warning", "disk", text, "Try `dvc gc --workspace --all-commits`, or lower `runtime.store_gb`.")
+        return Finding("ok", "disk", tr("{:.1f} GB free", free / GIB))
+    text = tr("Only {:.1f} GB of disk is free, and this run may need {:.1f}.", free / GIB, needed / GIB)
+    return Finding("warning", "disk", text, tr("Try `dvc gc --workspace --all-commits`, or lower `runtime.store_gb`."))
 
 
 def act_on(findings: list[Finding]) -> None:

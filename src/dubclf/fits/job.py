@@ -23,6 +23,7 @@ from dubclf.portable.text import Text
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, json_bytes
+from dubclf.support.language import tr
 from dubclf.support.layout import STATE_FOLDER
 from dubclf.support.messages import Message
 
@@ -59,7 +60,7 @@ class Job:
 
     @property
     def title(self) -> str:
-        part = "final fit" if self.fold is None else f"fold {self.fold + 1}/{self.plan.rows.manifest.folds}"
+        part = tr("final fit") if self.fold is None else tr("fold {}/{}", self.fold + 1, self.plan.rows.manifest.folds)
         return f"{self.plan.source.name} {part}"
 
 
@@ -130,7 +131,7 @@ def _write_scores(job: Job, model: Model, texts: list[Text], folder: Path) -> fl
     seconds = time.perf_counter() - started
     if not all(np.isfinite(matrix).all() for matrix in scores.values()):
         advice = job.plan.entry.advise("not finite")
-        raise UserError(f"{job.title}: the held-out scores are NaN or infinite. {advice}")
+        raise UserError(tr("{}: the held-out scores are NaN or infinite. {}", job.title, advice))
     np.savez(folder / "scores.npz", *(scores[column.name] for column in job.plan.rows.schema.columns))
     return len(texts) / seconds
 

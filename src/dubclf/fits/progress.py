@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from dubclf.classifiers.protocol import Step
 from dubclf.fits.job import Job
 from dubclf.support.console import console, duration, note
+from dubclf.support.language import tr
 
 # The first step is slow, and a few more are needed to judge the pace.
 STEPS_TO_JUDGE = 6
@@ -38,21 +39,23 @@ class FitProgress:
         self.bar.reset(self.task, description=job.title)
         with self.bar:
             yield
-        note(f"{job.title}: fitted in {duration(time.perf_counter() - started)}")
+        note(tr("{}: fitted in {}", job.title, duration(time.perf_counter() - started)))
 
     def on_step(self, step: Step) -> None:
         now = time.perf_counter()
         if step.step == 1:
             self.first_step_at = now
-        text = f"{self.job.title}, epoch {step.epoch}/{step.epochs}"
+        text = tr("{}, epoch {}/{}", self.job.title, step.epoch, step.epochs)
         if step.step >= max(2, min(STEPS_TO_JUDGE, step.steps)):
             seconds_a_step = (now - self.first_step_at) / (step.step - 1)
             steps_left = step.steps - step.step + self.fits_ahead * step.steps
-            bound = "up to" if self.job.plan.entry.stops_early else "about"
-            time_left = f"{bound} {duration(seconds_a_step * steps_left)}"
-            text += f", {time_left} left"
+            template = "up to {}" if self.job.plan.entry.stops_early else "about {}"
+            time_left = tr(template, duration(seconds_a_step * steps_left))
+            text += tr(", {} left", time_left)
             if self.owes_forecast and self.job.fold is not None:
-                note(f"On this CPU {self.job.plan.source.name} is likely to take {time_left}, with its final fit.")
+                note(
+                    tr("On this CPU {} is likely to take {}, with its final fit.", self.job.plan.source.name, time_left)
+                )
                 self.owes_forecast = False
         self.bar.update(self.task, description=text, completed=step.step, total=step.steps)
         ends_an_epoch = step.step % (step.steps // step.epochs) == 0

@@ -15,6 +15,7 @@ from dubclf.fits.job import Plan
 from dubclf.fits.records import Provenance, Quick
 from dubclf.fits.settings import RuntimeSettings, runtime_settings
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT, Layout
 from dubclf.support.params import Params
 
@@ -103,15 +104,20 @@ class Run:
                 faults[name] = f"  {name}: {error}\n"
         if faults:
             listed = "".join(faults.values()) + ways_out(list(faults))
-            raise UserError(f"No encoder was trained, because a checkpoint cannot be had:\n{listed}")
+            raise UserError(tr("No encoder was trained, because a checkpoint cannot be had:\n{}", listed))
 
 
 def ways_out(names: list[str]) -> str:
     others = "[tfidf]" if "mini" in names else "[tfidf, mini]"
-    return (
+    return tr(
         "There are three ways out:\n"
-        f"  1. Put the model's files in a local folder, and name it in params.yaml as `models.{names[0]}.checkpoint`.\n"
-        "  2. Set the environment variable HF_ENDPOINT to a mirror of the model hub that you can reach.\n"
-        "  3. Train other models. Paste this over the `run:` line of params.yaml:\n\n"
-        f"run: {others}"
+        "  1. Put the model's files in a local folder, and name it in params.yaml as "
+        "`models.{}.checkpoint`.\n"
+        "  2. Set the environment variable HF_ENDPOINT to a mirror of the model hub that you can "
+        "reach.\n"
+        "  3. Train other models. Paste this over the `run:` line of params.yaml:\n"
+        "\n"
+        "run: {}",
+        names[0],
+        others,
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 from dubclf.support.checksums import CHECKSUMS, first_damaged, seal
 from dubclf.support.console import warn
 from dubclf.support.files import files_in
+from dubclf.support.language import tr
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Store:
         if not (folder / CHECKSUMS).is_file():
             return False
         if first_damaged(folder):
-            warn(f"The stored fit {folder} is damaged, so it is fitted again.")
+            warn(tr("The stored fit {} is damaged, so it is fitted again.", folder))
             return False
         os.utime(folder / CHECKSUMS)
         return True

@@ -18,6 +18,7 @@ from dubclf.support.checksums import CHECKSUMS, copy_files, file_digest, seal
 from dubclf.support.console import note, warn
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.files import files_in, new_folder, write_json
+from dubclf.support.language import tr
 from dubclf.support.records import read_record
 
 # On fewer rows a baseline is fitted sooner than a second process starts.
@@ -78,9 +79,9 @@ def run_cv(run: Run, name: str) -> None:
     )
     write_json(layout.cv_record(name), record)
     if truncated := sum(fit.truncated_rows for fit in record.fits):
-        share = f"{truncated:,} of {len(rows):,} rows ({truncated / len(rows):.1%})"
-        warn(f"{name}: {share} are truncated. {plan.entry.advise('truncated')}")
-    note(f"{name}: CV score {record.score:.3f}", style="bold")
+        share = tr("{:,} of {:,} rows ({:.1%})", truncated, len(rows), truncated / len(rows))
+        warn(tr("{}: {} are truncated. {}", name, share, plan.entry.advise("truncated")))
+    note(tr("{}: CV score {:.3f}", name, record.score), style="bold")
 
 
 def run_final(run: Run, name: str) -> None:
@@ -90,7 +91,7 @@ def run_final(run: Run, name: str) -> None:
     layout = run.layout
     cv = read_record(CvRecord, layout.cv_record(name))
     if cv is None or cv.source.key != plan.source.key:
-        raise UserError(f"{name} has no cross-validation for these rows, settings and checkpoint. {RUN_AGAIN}")
+        raise UserError(tr("{} has no cross-validation for these rows, settings and checkpoint. {}", name, RUN_AGAIN))
     # With all rows in training there are none to stop by, so it stops where the folds did.
     best_epochs = [fit.best_epoch for fit in cv.fits if fit.best_epoch]
     [folder] = run.fitter([Job(plan, last_epoch=median_high(best_epochs) if best_epochs else None)])
@@ -121,4 +122,4 @@ def run_final(run: Run, name: str) -> None:
         folder_digest=file_digest(layout.model(name) / CHECKSUMS),
     )
     write_json(layout.model_record(name), record)
-    note(f"{name}: saved to {layout.model(name)}")
+    note(tr("{}: saved to {}", name, layout.model(name)))

@@ -13,6 +13,7 @@ from dubclf.dataset.checked import provide_folder
 from dubclf.pipeline.stages import MODEL, STAGES, Stage
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, write_text
+from dubclf.support.language import tr
 from dubclf.support.params import PARAMS_FILE, SECTIONS, parse_params
 
 # A project made by `init` has no source folders, and its stages depend on this file instead.
@@ -43,7 +44,7 @@ def update_pipeline(folder: Path) -> bool:
         pipeline = yaml.load(path.read_bytes() if path.exists() else HEADING)
         changed = {name: stage for name, stage in ours.items() if pipeline["stages"].get(name) != stage}
     except (YAMLError, KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"{path} is damaged. Mend it, or delete it to have it written anew.\n{error}") from error
+        raise UserError(tr("{} is damaged. Mend it, or delete it to have it written anew.\n{}", path, error)) from error
     if changed:
         pipeline["stages"].update(changed)
         pipeline["stages"].fa.set_block_style()

@@ -13,7 +13,7 @@ from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError
-from dubclf.support.language import speaking
+from dubclf.support.language import speaking, tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import report_language
 from dubclf.support.records import read_record
@@ -44,9 +44,9 @@ def _run_dvc(arguments: list[str]) -> int:
     # DVC's own words for a fault in `run` point at dvc.yaml.
     checked_params()
     if not Path(".dvc").is_dir():
-        raise UserError("There is no DVC project here. Use `dubclf train`, or make one with `dubclf init DIR`.")
+        raise UserError(tr("There is no DVC project here. Use `dubclf train`, or make one with `dubclf init DIR`."))
     if update_pipeline(Path()):
-        note("dvc.yaml is now up to date with this release of dubclf.")
+        note(tr("dvc.yaml is now up to date with this release of dubclf."))
     if not any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
         start_git(Path())  # DVC needs one, and a ZIP download has none
     _clear_torn_lock()

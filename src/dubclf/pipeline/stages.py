@@ -16,7 +16,7 @@ from dubclf.release.decision import is_comparable, shrinkage
 from dubclf.release.model import read_release
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError, listing
-from dubclf.support.language import speaking
+from dubclf.support.language import speaking, tr
 from dubclf.support.layout import DEFAULT_LAYOUT, Layout
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params, read_params, report_language
@@ -43,14 +43,14 @@ class Stage:
     models: Callable[[Run], list[str]] | None = None
     # The dubclf command that runs it, if it has one of its own.
     command: str | None = None
-    # Whether it writes in `report.language`. The other stages write in English.
-    translated: bool = False
+    # Its outputs have words in them, and it is not rerun when `report.language` changes.
+    is_always_english: bool = False
     # What to do once its outputs are written.
     afterwards: Callable[[Layout], None] = ignore
 
     def work(self, run: Run, *model: str) -> None:
         """Run it once, on the model if it takes one."""
-        with speaking(report_language(run.params) if self.translated else "en"):
+        with speaking("en" if self.is_always_english else report_language(run.params)):
             resolve_name(f"dubclf.{self.function}")(run, *model)
             self.afterwards(run.layout)
 
@@ -70,7 +70,7 @@ PREPARE = Stage(
     outs=["data/processed", "data/folds.csv", "data/folds.json", "data/inventory.json", "reports/data"],
 )  # fmt: skip
 REPORT = Stage(
-    "report", "report.summary:run_report", "report", translated=True, afterwards=notice_late_rows,
+    "report", "report.summary:run_report", "report", afterwards=notice_late_rows,
     deps=["data/processed", "reports/data", "reports/fits", "reports/ranking", "reports/history"],
     optional_section="report",
     outs=["reports/summary.md", "reports/summary.html", "reports/figures",
@@ -97,7 +97,7 @@ AFTER_PREPARE = (
         outs=["models/best", "reports/ranking", "reports/history"],
     ),
     Stage(
-        "evaluate", "report.evaluate:run_evaluate", "report", models=ranked,
+        "evaluate", "report.evaluate:run_evaluate", "report", models=ranked, is_always_english=True,
         deps=["data/processed", f"reports/cv/{MODEL}", f"reports/fits/{MODEL}.json"],
         metrics=[f"reports/final_{MODEL}.json"],
         plots=[f"reports/history_{MODEL}.png", f"reports/confusion_{MODEL}.png"],
@@ -117,7 +117,7 @@ def run_prepare(run: Run) -> None:
     if in_use and is_comparable(in_use, prepared.rows.manifest.dataset, set(prepared.rows.targets)):
         warning = shrinkage(in_use, prepared.test.rows_in_file, prepared.test.dropped_and_gone)
         if warning:
-            warn(f"{warning} Ctrl-C stops this run.")
+            warn(tr("{} Ctrl-C stops this run.", warning))
 
 
 def checked_params() -> Params:
@@ -133,7 +133,7 @@ def run_stage(name: str, *model: str) -> None:
     by_usage = {f"{stage.name} MODEL" if stage.models else stage.name: stage for stage in STAGES}
     stage = by_usage.get(f"{name} MODEL" if model else name)
     if stage is None:
-        raise UserError(f"The stages are: {listing(by_usage)}.")
+        raise UserError(tr("The stages are: {}.", listing(by_usage)))
     run = Run(checked_params())
     check_names(list(model), run.entries)
     with project_lock():

@@ -11,6 +11,7 @@ from dubclf.fits.training import fit_baselines_beside_frozen
 from dubclf.pipeline.stages import AFTER_PREPARE, PREPARE, checked_params
 from dubclf.release.current import best_settings, finished
 from dubclf.support.console import note
+from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT, QUICK_LAYOUT, Layout
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params
@@ -54,8 +55,13 @@ def _layout_of_a_quick_run(params: Params) -> Layout:
     dataset = prepare_latest(params).rows.manifest.dataset
     if all(source.dataset != dataset for source in full_runs):
         return DEFAULT_LAYOUT
-    places = f"{QUICK_LAYOUT.models} and {QUICK_LAYOUT.reports}"
-    note(f"This is a quick run. A full run's results stay, and these go to {places}.")
+    note(
+        tr(
+            "This is a quick run. A full run's results stay, and these go to {} and {}.",
+            QUICK_LAYOUT.models,
+            QUICK_LAYOUT.reports,
+        )
+    )
     return QUICK_LAYOUT
 
 

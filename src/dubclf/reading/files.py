@@ -16,6 +16,7 @@ from dubclf.reading.lines import CUT_LETTER, decode_lines
 from dubclf.reading.table import MAX_FILE_BYTES, Row, Table, name_key
 from dubclf.reading.typed import read_json, read_parquet, read_workbook
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 
 STANDARD_INPUT = Path("-")
 UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".zip", ".gz")
@@ -58,16 +59,16 @@ def open_table(path: Path, required: Sequence[str] = (), every_sheet: bool = Fal
 
 def _check_file(path: Path) -> None:
     if not path.is_file():
-        raise UserError(f"There is no file {path} (looked for {path.resolve()}).")
+        raise UserError(tr("There is no file {} (looked for {}).", path, path.resolve()))
     size = path.stat().st_size
     if size > MAX_FILE_BYTES:
-        raise UserError(f"{path} is {size / 1024**3:.1f} GB, over the limit of 2 GB. Split it, or take a part.")
+        raise UserError(tr("{} is {:.1f} GB, over the limit of 2 GB. Split it, or take a part.", path, size / 1024**3))
 
 
 def _read(path: Path, stream: BinaryIO, required: Sequence[str], every_sheet: bool = False) -> Table:
     suffix = path.suffix.lower()
     if suffix in UNREAD_FORMATS:
-        raise UserError(f"{path}: {suffix} files are not read. Save it as .csv, .xlsx, .jsonl or .parquet.")
+        raise UserError(tr("{}: {} files are not read. Save it as .csv, .xlsx, .jsonl or .parquet.", path, suffix))
     if suffix in (".xlsx", ".xlsm"):
         return read_workbook(path, stream, required, every_sheet)
     if suffix == ".parquet":

@@ -11,6 +11,7 @@ from charset_normalizer import from_bytes
 
 from dubclf.reading.table import MAX_CELL_BYTES, cell_too_large
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 
 CHUNK_BYTES = 1024**2
 MAX_LINE_LETTERS = 16 * MAX_CELL_BYTES
@@ -76,7 +77,7 @@ def encoding_of(path: Path, start: bytes) -> str:
     if match is None:
         if UTF8_CYRILLIC.search(start):
             raise _mixed_encodings(path, start, 0)
-        raise UserError(f"{path} is not text in UTF-8, UTF-16 or cp1251. Save it as CSV in UTF-8.")
+        raise UserError(tr("{} is not text in UTF-8, UTF-16 or cp1251. Save it as CSV in UTF-8.", path))
     return match.encoding
 
 
@@ -84,8 +85,12 @@ def _refuse_zero_bytes(path: Path, text: str, lines_before: int) -> None:
     if "\0" in text:
         line = lines_before + text.count("\n", 0, text.index("\0")) + 1
         raise UserError(
-            f"{path}, line {line}: there are zero bytes, so the file is damaged, not text, or UTF-16 without "
-            "a BOM. Save it as CSV in UTF-8."
+            tr(
+                "{}, line {}: there are zero bytes, so the file is damaged, not text, or UTF-16 without a "
+                "BOM. Save it as CSV in UTF-8.",
+                path,
+                line,
+            )
         )
 
 
@@ -102,10 +107,13 @@ def _mixed_encodings(path: Path, chunk: bytes, lines_before: int) -> UserError:
     other_lines = [number for number, line in lines.items() if line.decode("utf-8", "ignore").encode() != line]
     evidence = []
     if utf8_lines:
-        evidence.append(f"line {utf8_lines[0]} is UTF-8")
+        evidence.append(tr("line {} is UTF-8", utf8_lines[0]))
     if other_lines:
-        evidence.append(f"line {other_lines[0]} is not UTF-8")
+        evidence.append(tr("line {} is not UTF-8", other_lines[0]))
     return UserError(
-        f"{path} mixes encodings or is damaged: {' and '.join(evidence) or 'it cannot be decoded'}. "
-        'Bring all rows to one encoding. In Excel, save as "CSV UTF-8".'
+        tr(
+            '{} mixes encodings or is damaged: {}. Bring all rows to one encoding. In Excel, save as "CSV UTF-8".',
+            path,
+            tr(" and ").join(evidence) or tr("it cannot be decoded"),
+        )
     )

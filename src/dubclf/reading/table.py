@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dubclf.portable.text import clean, fold_spelling
 from dubclf.support.errors import UserError, listing
+from dubclf.support.language import tr
 from dubclf.support.messages import Message, message
 
 MAX_FILE_BYTES = 2 * 1024**3
@@ -58,7 +59,7 @@ class Fault(NamedTuple):
 
     @property
     def place(self) -> str:
-        return f"line {self.line}" if self.line == self.last_line else f"lines {self.line}-{self.last_line}"
+        return tr("line {}", self.line) if self.line == self.last_line else tr("lines {}-{}", self.line, self.last_line)
 
 
 @dataclass
@@ -99,7 +100,7 @@ class Table:
             raise MissingColumnsError(self.path, missing, self.header)
         for column in columns:
             if keys.count(name_key(column)) > 1:
-                raise UserError(f"{self.path} has more than one column named {column!r}. Rename the others.")
+                raise UserError(tr("{} has more than one column named {!r}. Rename the others.", self.path, column))
         return [keys.index(name_key(column)) for column in columns]
 
     def is_header(self, cells: list[str]) -> bool:
@@ -123,9 +124,14 @@ class Table:
         letters = sum(map(len, lines))
         if letters > max(SUSPECT_CUT_RATIO * self.longest_row, SUSPECT_CUT_LETTERS):
             raise UserError(
-                f"{self.path}, line {line}: the last row is unfinished, and with {letters:,} letters far longer than "
-                "any other. Rows may have been appended there in another encoding, or after a quote that never "
-                "closes. Mend the file from that line on, or run again if that row was still being written."
+                tr(
+                    "{}, line {}: the last row is unfinished, and with {:,} letters far longer than any other. "
+                    "Rows may have been appended there in another encoding, or after a quote that never closes. "
+                    "Mend the file from that line on, or run again if that row was still being written.",
+                    self.path,
+                    line,
+                    letters,
+                )
             )
         self.add_fault(line, CUT_SHORT, len(lines))
 
@@ -133,7 +139,7 @@ class Table:
 class MissingColumnsError(UserError):
     def __init__(self, path: Path, missing: list[str], header: list[str]) -> None:
         columns = listing((repr(name) for name in header if name), limit=40)
-        super().__init__(f"{path} has no column {listing(map(repr, missing))}. Its columns are: {columns}.")
+        super().__init__(tr("{} has no column {}. Its columns are: {}.", path, listing(map(repr, missing)), columns))
 
 
 @lru_cache(maxsize=4096)
@@ -151,8 +157,8 @@ def trimmed(cells: list[str]) -> list[str]:
 
 
 def empty_file(path: Path) -> UserError:
-    return UserError(f"{path} is empty. It needs a header and rows under it.")
+    return UserError(tr("{} is empty. It needs a header and rows under it.", path))
 
 
 def cell_too_large(path: Path, line: int) -> UserError:
-    return UserError(f"{path}, line {line}: a cell is over the limit of 1 MB. Shorten it, or close its quote.")
+    return UserError(tr("{}, line {}: a cell is over the limit of 1 MB. Shorten it, or close its quote.", path, line))

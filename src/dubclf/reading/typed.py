@@ -14,6 +14,7 @@ from dubclf.portable.text import clean
 from dubclf.reading.header import HEADER_SEARCH_ROWS, HeaderGuess, find_header, start_table, under_header
 from dubclf.reading.table import CODE_FENCE, FENCE, LIST_SEPARATOR, Row, Table, empty_file, name_key
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 from dubclf.support.messages import message
 
 KEY_SEARCH_LINES = 1000
@@ -109,7 +110,7 @@ def _filled_sheets(path: Path, stream: BinaryIO, required: Sequence[str]) -> Ite
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
             workbook = load_workbook(stream, read_only=True, data_only=True)
     except (BadZipFile, KeyError, ValueError, OSError) as error:
-        raise UserError(f"{path} is not a whole .xlsx workbook ({error}). Save it again.") from error
+        raise UserError(tr("{} is not a whole .xlsx workbook ({}). Save it again.", path, error)) from error
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # some programs state a wrong size, and rows past it would be lost
         records = (
@@ -157,7 +158,7 @@ def read_json(path: Path, lines: Iterator[str], required: Sequence[str], one_a_l
         if len(top) >= KEY_SEARCH_LINES and all(name_key(name) in names for name in required):
             break
     if not names:
-        raise UserError(f"{path} has no rows. It should hold a JSON object for each: one a line, or in an array.")
+        raise UserError(tr("{} has no rows. It should hold a JSON object for each: one a line, or in an array.", path))
     table.header = list(names.values())
 
     def records() -> Iterator[Row]:
@@ -200,7 +201,7 @@ def _values_of_array(path: Path, text: str) -> Iterator[_JsonValue]:
         try:
             value, end = DECODER.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
-            raise UserError(f"{path} is not whole JSON from line {line} on. Write it again.") from error
+            raise UserError(tr("{} is not whole JSON from line {} on. Write it again.", path, line)) from error
         row_number = max(line, row_number + 1)
         yield _JsonValue(row_number, value)
         previous_start = start
@@ -220,7 +221,7 @@ def read_parquet(path: Path, stream: BinaryIO, required: Sequence[str]) -> Table
     try:
         file = pq.ParquetFile(stream)
     except (pa.ArrowException, OSError) as error:
-        raise UserError(f"{path} is not a whole Parquet file ({error}). Write it again.") from error
+        raise UserError(tr("{} is not a whole Parquet file ({}). Write it again.", path, error)) from error
     table = Table(path, [clean(name) for name in file.schema_arrow.names], keeps_blank_rows=True)
     values = chain.from_iterable(
         zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in file.iter_batches(10_000)

@@ -28,6 +28,7 @@ from dubclf.release.testing import Trial
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
 from dubclf.support.files import draft_folder, write_json
+from dubclf.support.language import tr
 
 
 def run_best(run: Run) -> None:
@@ -38,7 +39,7 @@ def run_best(run: Run) -> None:
     current = [record.cv for record in standings if isinstance(record, ModelRecord)]
     unranked = [entry for entry in standings if isinstance(entry, Unranked)]
     if not current:
-        raise UserError("No model has results for the current rows, settings and checkpoints. Run `dubclf train`.")
+        raise UserError(tr("No model has results for the current rows, settings and checkpoints. Run `dubclf train`."))
     choice = choose(current, run)
 
     history = checked_history(run.layout)
@@ -105,15 +106,15 @@ def _act_on(
     decision: Decision, candidate: Candidate, history: History, in_use_trial: Trial | None, next_mark: Mark | None
 ) -> None:
     release = candidate.release
-    named = f"{release.about.name}, with a CV score of {release.scores['score']:.3f}"
+    named = tr("{}, with a CV score of {:.3f}", release.about.title, release.scores["score"])
     if decision.action == "hold":
         assert history.in_use, "only a model in use can hold another back"
         refusal = Refusal(key=release.key, reasons=list(decision.reasons))
         hold(history.in_use, history, refusal, in_use_trial.scorecard() if in_use_trial else None)
-        note(f"Held back: {named}.", style="bold")
+        note(tr("Held back: {}.", named), style="bold")
     else:
         install(candidate, history, action="install", mark=next_mark)
-        note(f"{history.layout.best} is {named}.", style="bold")
+        note(tr("{} is {}.", history.layout.best, named), style="bold")
 
 
 def _scores_by_model(choice: Choice) -> dict[str, ScoredModel]:

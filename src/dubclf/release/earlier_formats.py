@@ -18,6 +18,7 @@ from dubclf.release.model import RELEASE, RESTORE, Model
 from dubclf.release.predictions import Predictions
 from dubclf.release.records import Answered, Release
 from dubclf.support.files import read_json, whole_folder
+from dubclf.support.language import tr
 from dubclf.support.layout import Layout
 from dubclf.support.messages import Message, verbatim
 from dubclf.support.records import Record, read_record
@@ -144,7 +145,9 @@ def read_installs(layout: Layout) -> list[Outcome]:
     best = whole_folder(layout.best)
     in_use = read_record(Release, best / RELEASE, RESTORE)
     paths = layout.kept.glob("[0-9]*.json")
-    models = filter(None, (read_record(_NumberedModel, path, "Delete it to do without that model.") for path in paths))
+    models = filter(
+        None, (read_record(_NumberedModel, path, tr("Delete it to do without that model.")) for path in paths)
+    )
     installs = []
     for model in sorted(models, key=lambda model: model.turn):
         release = model.release

@@ -121,6 +121,8 @@ class Outcome(BaseModel):
     mark: Mark | None = None
     # The number that dubclf 0.2 gave the model in use.
     number: int | None = None
+    # Of day, such as "18:05". Earlier releases kept none.
+    time: str | None = None
 
 
 class Gap(BaseModel):

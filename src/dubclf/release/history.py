@@ -10,7 +10,7 @@ so either restores the other, and a history that is pulled late still takes effe
 """
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 from dubclf.analysis.scorecard import Scorecard
@@ -24,12 +24,13 @@ from dubclf.release.model import Model, read_model
 from dubclf.release.predictions import Predictions
 from dubclf.release.records import Release
 from dubclf.support.files import read_json, whole_folder, write_json
+from dubclf.support.language import Phrase
 from dubclf.support.layout import Layout
 from dubclf.support.records import read_record
 
 EVENTS = "history.json"
 TABLES = "predictions"
-IF_DAMAGED = "Delete that file. If its copy under .dubclf/ledger or reports/history is whole, nothing is lost."
+IF_DAMAGED = Phrase("Delete that file. If its copy under .dubclf/ledger or reports/history is whole, nothing is lost.")
 
 
 @dataclass
@@ -89,6 +90,8 @@ class History:
     ) -> None:
         """Nothing is recorded of a quick run's model, or if all stays as it was."""
         outcome = Outcome(event=action, date=date.today(), in_use=in_use, refusal=refusal, test=test, mark=mark)
+        if action != "found":
+            outcome.time = f"{datetime.now():%H:%M}"
         latest = self.ledger.latest_outcome
         is_unchanged = latest and all(
             getattr(latest, name) == getattr(outcome, name) for name in ("in_use", "refusal", "test", "mark")

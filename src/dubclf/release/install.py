@@ -31,7 +31,7 @@ def checked_history(layout: Layout) -> History:
     except NewerFormatError:
         raise
     except UserError as error:
-        warn(f"{error} It cannot be compared with, and will be replaced.")
+        warn(tr("{} It cannot be compared with, and will be replaced.", error))
         return replace(history, in_use=None)
     return history
 

@@ -10,6 +10,7 @@ from dubclf.release.model import RELEASE, Model
 from dubclf.release.records import Release
 from dubclf.support.checksums import copy_files, file_digest
 from dubclf.support.files import digest, files_in, new_file, write_json
+from dubclf.support.language import tr
 from dubclf.support.records import Record, read_record
 
 MODELS_KEPT = 3
@@ -84,7 +85,7 @@ class KeptModels:
     def _lists(self) -> dict[Path, FileList]:
         lists = {}
         for path in sorted(self.folder.glob("*.json")):
-            if listed := read_record(FileList, path, "Delete it to do without that model."):
+            if listed := read_record(FileList, path, tr("Delete it to do without that model.")):
                 lists[path] = listed
         return lists
 

@@ -12,6 +12,7 @@ from dubclf.release.events import Acceptance, Alarm, Batch, Event, Exam, Gap, Ou
 from dubclf.release.records import Release
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest
+from dubclf.support.language import tr
 from dubclf.support.records import Record
 
 # The tables of this many of the latest snapshots are kept, whatever their data sets.
@@ -134,6 +135,12 @@ class Ledger(Record):
                 pool.insert(0, exam)
         return pool
 
+    def time_made(self, key: str) -> str | None:
+        """When the model was first installed, if that is known and was on the day that it was made."""
+        outcomes = [event for event in self.events if isinstance(event, Outcome) and event.in_use.key == key]
+        made_on = outcomes[-1].in_use.about.date if outcomes else None
+        return next((outcome.time for outcome in outcomes if outcome.date == made_on), None)
+
     def unsettled_alarms(self, dataset: str) -> list[Alarm]:
         """Those that no promotion has settled."""
         accepted = {number for acceptance in self.of(dataset, Acceptance) for number in acceptance.numbers}
@@ -143,7 +150,9 @@ class Ledger(Record):
         """The batches that the user knows by this number: those of its alarm, or else the one."""
         latest = self.next_batch_number(dataset) - 1
         if number > latest:
-            raise UserError(f"There is no batch {number}: the latest is {latest}. An alarm gives its batch's number.")
+            raise UserError(
+                tr("There is no batch {}: the latest is {}. An alarm gives its batch's number.", number, latest)
+            )
         return next((alarm.batches for alarm in self.of(dataset, Alarm) if alarm.number == number), [number])
 
     def members(self, dataset: str, numbers: list[int]) -> set[str]:

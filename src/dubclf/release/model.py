@@ -6,12 +6,13 @@ from pathlib import Path
 from dubclf.release.predictions import Predictions
 from dubclf.release.records import Release
 from dubclf.support.files import write_json
+from dubclf.support.language import Phrase
 from dubclf.support.records import read_record
 
 # These two are outside the folder's checksums, as they can change while the model does not.
 RELEASE = "release.json"
 PREDICTIONS = "predictions.parquet"
-RESTORE = "Restore it with `dvc checkout`, or delete it to do without."
+RESTORE = Phrase("Restore it with `dvc checkout`, or delete it to do without.")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Bools, Ints, Label, Schema, Scores
 from dubclf.release.records import Answered
 from dubclf.support.files import digest
+from dubclf.support.language import Phrase
 from dubclf.support.tables import read_table, write_table
 
 # New folds or groups leave at most about half of the rows where they were.
@@ -81,7 +82,7 @@ class Predictions:
         return replace(self, table=self.table.filter([key not in keys for key in self.table["key"].to_pylist()]))
 
     @classmethod
-    def read(cls, path: Path, if_damaged: str) -> "Predictions":
+    def read(cls, path: Path, if_damaged: str | Phrase) -> "Predictions":
         table = read_table(path, if_damaged)
         metadata = table.schema.metadata
         return cls(Answered.model_validate_json(metadata[b"about"]), table, json.loads(metadata.get(b"classes", "{}")))

@@ -11,6 +11,7 @@ from dubclf.release.current import Ranking
 from dubclf.release.history import History, read_history
 from dubclf.release.predictions import Predictions
 from dubclf.support.errors import RUN_AGAIN, UserError
+from dubclf.support.language import tr
 from dubclf.support.layout import Layout
 from dubclf.support.records import read_record
 
@@ -27,7 +28,7 @@ class AnsweredRows:
         """With the last run's answers, or while a new run is under way, with those of the model in use."""
         ranking = read_record(Ranking, layout.ranking)
         if ranking is None:
-            raise UserError(f"There are no results to report yet. {RUN_AGAIN}")
+            raise UserError(tr("There are no results to report yet. {}", RUN_AGAIN))
         origins = Origins.read(layout.lines, rows)
         history = read_history(layout)
         try:

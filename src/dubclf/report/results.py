@@ -51,7 +51,7 @@ class Result:
 
 def read_model_record(name: str, layout: Layout) -> ModelRecord:
     if (record := find_record(name, layout)) is None:
-        raise UserError(f"{name} has no finished fit. {RUN_AGAIN}")
+        raise UserError(tr("{} has no finished fit. {}", name, RUN_AGAIN))
     return record
 
 
@@ -60,7 +60,7 @@ class Results:
         ranking = read_record(Ranking, layout.ranking)
         account = read_record(Account, layout.account)
         if ranking is None or account is None:
-            raise UserError(f"There are no results to report yet. {RUN_AGAIN}")
+            raise UserError(tr("There are no results to report yet. {}", RUN_AGAIN))
         self.rows = rows
         self.layout = layout
         self.ranking = ranking
@@ -93,7 +93,9 @@ class Results:
             about = in_use.release.about
             if (about.name, about.digest) == (self.ranking.best, self.rows.manifest.digest):
                 return None
-            raise UserError(f"The latest ranking is of dubclf 0.1, and {self.layout.best} has changed. {RUN_AGAIN}")
+            raise UserError(
+                tr("The latest ranking is of dubclf 0.1, and {} has changed. {}", self.layout.best, RUN_AGAIN)
+            )
         refusal = self.history.refusal
         if refusal and refusal.key == self.ranking.key:
             return refusal.reasons[0]

@@ -19,6 +19,7 @@ from dubclf.serving.output import Predictions, json_records, open_output, table_
 from dubclf.serving.texts import TextRow, TextTable, open_texts
 from dubclf.support.console import console, note, warn
 from dubclf.support.errors import UserError, count
+from dubclf.support.language import tr
 from dubclf.support.params import read_params
 
 # Rows are batched by length within a chunk, and written in their own order.
@@ -45,7 +46,9 @@ def predict(
     classifier = Classifier(model)
     schema = classifier.schema
     if text_columns and len(text_columns) != len(schema.text_columns):
-        raise UserError(f"This model takes {count(len(schema.text_columns), 'text column')}, so give --text as often.")
+        raise UserError(
+            tr("This model takes {}, so give --text as often.", count(len(schema.text_columns), "text column"))
+        )
     thresholds = None if min_accuracy is None else confidence_thresholds(classifier, min_accuracy)
     explainer = Explainer(classifier) if explain else None
 
@@ -70,21 +73,21 @@ def predict(
                 write(table_rows(schema, chunk, answers))
             rows_done += len(chunk)
             if time.monotonic() - last_progress > PROGRESS_SECONDS:
-                console.print(f"{rows_done:,} rows labelled", end="\r" if console.is_terminal else "\n")
+                console.print(tr("{:,} rows labelled", rows_done), end="\r" if console.is_terminal else "\n")
                 last_progress = time.monotonic()
     if output:
-        note(f"{count(rows_done, 'row')} labelled, in {output}.")
+        note(tr("{} labelled, in {}.", count(rows_done, "row"), output))
     elif not rows_done:
-        note("0 rows labelled.")
+        note(tr("0 rows labelled."))
 
 
 def _check_input(texts: list[str], source: Path | None) -> None:
     if texts and source:
-        raise UserError("Give either texts or --input, not both.")
+        raise UserError(tr("Give either texts or --input, not both."))
     if len(texts) == 1 and FILE_NAME.search(texts[0]) and os.path.isfile(texts[0]):  # noqa: PTH113 - never raises
-        raise UserError(f"{texts[0]} is a file. To label its rows, put --input before it.")
+        raise UserError(tr("{} is a file. To label its rows, put --input before it.", texts[0]))
     if not texts and not source and sys.stdin.isatty():
-        raise UserError('Give texts to label, as in `dubclf predict "Где мой заказ?"`, or a file with --input.')
+        raise UserError(tr('Give texts to label, as in `dubclf predict "Где мой заказ?"`, or a file with --input.'))
 
 
 def _choose_format(output: Path | None, output_format: str | None) -> str:
@@ -92,9 +95,9 @@ def _choose_format(output: Path | None, output_format: str | None) -> str:
     if not output_format:
         output_format = FORMATS.get(output.suffix.lower(), "") if output else "jsonl"
     if output_format not in FORMATS.values() or (output_format == "xlsx" and not output):
-        raise UserError("Name the output .jsonl, .csv or .xlsx, or pass --format jsonl or csv.")
+        raise UserError(tr("Name the output .jsonl, .csv or .xlsx, or pass --format jsonl or csv."))
     if output and output.suffix.lower() == ".xlsx" and output_format != "xlsx":
-        raise UserError(f"Excel would not open {output_format} under the name {output}. Leave --format out.")
+        raise UserError(tr("Excel would not open {} under the name {}. Leave --format out.", output_format, output))
     return output_format
 
 
@@ -110,12 +113,14 @@ def check_output(output: Path | None, source: Path | None) -> None:
     if output is None or not output.exists():
         return
     if output.is_dir():
-        raise UserError(f"{output} is a folder. Give --output the name of a file.")
+        raise UserError(tr("{} is a folder. Give --output the name of a file.", output))
     protected = [source] if source else []
     with suppress(UserError):
         protected.append(Path(data_settings(read_params()).path))
     if any(path.exists() and output.samefile(path) for path in protected):
-        raise UserError(f"{output} is the input or the labels file, which is never written. Choose another --output.")
+        raise UserError(
+            tr("{} is the input or the labels file, which is never written. Choose another --output.", output)
+        )
 
 
 def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[str, float]:
@@ -124,7 +129,14 @@ def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[s
     for name, calibration in classifier.saved.calibration.items():
         for level, _, share in calibration.coverage:
             if level == thresholds[name]:
-                note(f"{name}: answering at a confidence of {level:.2f} or more, as {share:.0%} of the CV rows had.")
+                note(
+                    tr(
+                        "{}: answering at a confidence of {:.2f} or more, as {:.0%} of the CV rows had.",
+                        name,
+                        level,
+                        share,
+                    )
+                )
     return thresholds
 
 
@@ -132,7 +144,9 @@ def _table_of_arguments(texts: list[str], schema: Schema) -> TextTable:
     """The texts of the command line as a table: a row for each, or for each two if the model takes pairs."""
     width = len(schema.text_columns)
     if len(texts) % width:
-        raise UserError(f"This model takes pairs ({', '.join(schema.text_columns)}), so give two texts for each row.")
+        raise UserError(
+            tr("This model takes pairs ({}), so give two texts for each row.", ", ".join(schema.text_columns))
+        )
     rows = [[clean(text) for text in texts[start : start + width]] for start in range(0, len(texts), width)]
     numbered = (TextRow(line, tuple(cells), cells) for line, cells in enumerate(rows, start=1))
     return TextTable(schema.text_columns, list(range(width)), numbered)

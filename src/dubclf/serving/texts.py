@@ -10,6 +10,7 @@ from dubclf.reading.files import open_table
 from dubclf.reading.table import CUT_SHORT, LIST_SEPARATOR, MissingColumnsError, Row, Table
 from dubclf.support.console import warn
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 from dubclf.support.messages import message
 
 
@@ -35,7 +36,7 @@ def open_texts(path: Path, columns: list[str]) -> Iterator[TextTable]:
             positions = table.positions(columns)
         except MissingColumnsError as error:
             raise UserError(
-                f"{error}\nName the text column with --text. A list of texts with no header should be a .txt file."
+                tr("{}\nName the text column with --text. A list of texts with no header should be a .txt file.", error)
             ) from error
         yield TextTable(table.header, positions, _rows(table, positions))
 
@@ -59,6 +60,6 @@ def _refuse_broken(table: Table) -> None:
     while table.faults:
         fault = table.faults.pop(0)
         if fault.is_broken:
-            raise UserError(f"{table.path}, {fault.place}: {fault.reason}. Mend that row and run again.")
+            raise UserError(tr("{}, {}: {}. Mend that row and run again.", table.path, fault.place, fault.reason))
         if fault.reason == CUT_SHORT:
             table.warnings.append(message("last_row_cut", path=str(table.path), line=fault.line))

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from dubclf.portable.errors import NewerFormatError as NewerFormatError
 from dubclf.portable.errors import UserError as UserError
 from dubclf.portable.errors import require_extra as require_extra
-from dubclf.support.language import tr
+from dubclf.support import language
+from dubclf.support.language import Phrase, tr
 
-RUN_AGAIN = "Run `dubclf train` or `dubclf repro`."
+RUN_AGAIN = Phrase("Run `dubclf train` or `dubclf repro`.")
 SHELL_SPECIAL = re.compile(r'["“”„$`\\%!\x00-\x1f]')
 
 
@@ -32,10 +33,8 @@ def shorten(text: str, limit: int = 80) -> str:
 
 
 def count(number: int, singular: str, plural: str | None = None) -> str:
-    """A number with its English noun, such as `1 row` or `1,200 rows`."""
-    if number == 1:
-        return f"{number:,} {singular}"
-    return f"{number:,} {plural or singular + 's'}"
+    """A number with its noun in the current language, such as `1 row` or `1,200 rows`."""
+    return language.plural(number, "{:,} " + singular, "{:,} " + (plural or singular + "s"))
 
 
 def explain_os_error(error: OSError) -> str:
@@ -43,10 +42,11 @@ def explain_os_error(error: OSError) -> str:
     # torch and the tokenizers library report a failed write without its path.
     path = error.filename2 or error.filename
     if error.errno == errno.ENOSPC:
-        return "The disk is full. Free some room and run again: earlier results and finished fits are kept."
+        return tr("The disk is full. Free some room and run again: earlier results and finished fits are kept.")
     if isinstance(error, PermissionError):
-        return (
-            f"{path} cannot be opened or replaced. Close Excel or any other program that has it open, and any "
-            "terminal that sits in it, and run again. Finished fits and earlier results are kept."
+        return tr(
+            "{} cannot be opened or replaced. Close Excel or any other program that has it open, and any "
+            "terminal that sits in it, and run again. Finished fits and earlier results are kept.",
+            path,
         )
     return f"{path}: {error.strerror}" if path else str(error)

@@ -1,4 +1,4 @@
-"""The language of the summary and the review sheet. The Russian is in ru.po, under its English."""
+"""The language of the summary, the review and the daily commands. The Russian is in ru.po, under its English."""
 
 import gettext
 from collections.abc import Iterator
@@ -54,6 +54,17 @@ def translated(template: str) -> str:
 def tr(template: str, *values: object) -> str:
     """The English template, translated and then filled in."""
     return fill(translated(template), *values)
+
+
+class Phrase:
+    """A template and its values for a constant to hold. It is translated each time that it is shown."""
+
+    def __init__(self, template: str, *values: object) -> None:
+        self.template = template
+        self.values = values
+
+    def __str__(self) -> str:
+        return fill(translated(self.template), *self.values)
 
 
 def number(value: float) -> str:

@@ -7,6 +7,7 @@ from filelock import FileLock, Timeout
 
 from dubclf.support.checksums import remembering_in
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 from dubclf.support.layout import STATE_FOLDER
 
 HAND_WORK_WAIT_SECONDS = 30
@@ -23,7 +24,7 @@ def project_lock() -> Iterator[None]:
         with FileLock(STATE_FOLDER / "run.lock", timeout=0), remembering_in(STATE_FOLDER / "checksums.json"):
             yield
     except Timeout as error:
-        raise UserError("Another run is going on in this project. Wait for it to end, or stop it first.") from error
+        raise UserError(tr("Another run is going on in this project. Wait for it to end, or stop it first.")) from error
 
 
 @contextmanager
@@ -34,4 +35,4 @@ def hand_work_lock() -> Iterator[None]:
         with FileLock(STATE_FOLDER / "checked.lock", timeout=HAND_WORK_WAIT_SECONDS, poll_interval=0.01):
             yield
     except Timeout as error:
-        raise UserError("Another program has been changing data/checked for too long. Try again.") from error
+        raise UserError(tr("Another program has been changing data/checked for too long. Try again.")) from error

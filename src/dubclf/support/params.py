@@ -13,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 
 from dubclf.support.console import json_line
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 
 PARAMS_FILE = Path("params.yaml")
 SECTIONS = ("run", "data", "cv", "best", "report", "train", "models", "runtime")
@@ -35,13 +36,16 @@ def read_params() -> Params:
     """The working folder's params.yaml. Only the names of its sections are checked; `parse` checks what they hold."""
     if not PARAMS_FILE.is_file():
         raise UserError(
-            f"There is no params.yaml in {Path.cwd()}.\n"
-            "Run this from a project's folder, or make a project with `dubclf init DIR`."
+            tr(
+                "There is no params.yaml in {}.\n"
+                "Run this from a project's folder, or make a project with `dubclf init DIR`.",
+                Path.cwd(),
+            )
         )
     try:
         return parse_params(PARAMS_FILE.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
-        raise UserError("params.yaml is not in UTF-8, which DVC needs. Save it again as UTF-8.") from error
+        raise UserError(tr("params.yaml is not in UTF-8, which DVC needs. Save it again as UTF-8.")) from error
 
 
 def parse_params(text: str) -> Params:
@@ -50,11 +54,13 @@ def parse_params(text: str) -> Params:
         params = YAML(typ="safe", pure=True).load(text)
     except DuplicateKeyError as error:
         line = error.problem_mark.line + 1
-        raise UserError(f"params.yaml, line {line}: this key stands twice in its section. Join the two.") from error
+        raise UserError(
+            tr("params.yaml, line {}: this key stands twice in its section. Join the two.", line)
+        ) from error
     except YAMLError as error:
-        raise UserError(f"params.yaml is not valid YAML:\n{error}") from error
+        raise UserError(tr("params.yaml is not valid YAML:\n{}", error)) from error
     if not isinstance(params, dict):
-        raise UserError(f"params.yaml should hold the sections {', '.join(SECTIONS)}, but has none.")
+        raise UserError(tr("params.yaml should hold the sections {}, but has none.", ", ".join(SECTIONS)))
     for section in params:
         if section not in SECTIONS:
             raise UserError(f"params.yaml: {_unknown_key(str(section), list(SECTIONS))}")
@@ -70,7 +76,7 @@ def parse(settings: type[SettingsT], values: object, where: str) -> SettingsT:
         # In `{lr: 0,001}` YAML reads the digits after the comma as another key.
         if any(fault["type"] == "invalid_key" for fault in faults):
             raise UserError(
-                f"params.yaml: {where} has a number for a key. Write decimals with a point: 0.001."
+                tr("params.yaml: {} has a number for a key. Write decimals with a point: 0.001.", where)
             ) from error
         lines = [f"params.yaml: {_fault_in_words(fault, settings, where)}" for fault in faults]
         raise UserError("\n".join(lines)) from error
@@ -81,12 +87,12 @@ def _fault_in_words(fault: Mapping[str, Any], settings: type[Settings], where: s
     if fault["type"] == "extra_forbidden":
         return _unknown_key(key, list(settings.model_fields))
     if fault["type"] == "missing":
-        return f"{key} is missing."
+        return tr("{} is missing.", key)
     if fault["type"] == "model_type":
-        return f"{key} should hold `key: value` pairs; found {fault['input']!r}."
+        return tr("{} should hold `key: value` pairs; found {!r}.", key, fault["input"])
     expected = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    advice = " Put it in quotes if it is a name." if fault["type"] == "string_type" else ""
-    return f"{key} {expected}; found {fault['input']!r}.{advice}"
+    advice = tr(" Put it in quotes if it is a name.") if fault["type"] == "string_type" else ""
+    return tr("{} {}; found {!r}.{}", key, expected, fault["input"], advice)
 
 
 class ReportSettings(Settings):
@@ -97,11 +103,19 @@ def report_language(params: Params) -> str:
     return parse(ReportSettings, params.get("report"), "report").language
 
 
+def project_language() -> str:
+    """The working folder's `report.language`. Any fault in params.yaml is left for the command to tell, in English."""
+    try:
+        return report_language(read_params())
+    except UserError:
+        return "en"
+
+
 def _unknown_key(key: str, names: list[str]) -> str:
     """What to say of a dotted key whose last part is none of these names."""
     close = get_close_matches(key.rpartition(".")[2], names, n=1)
-    advice = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(names)}."
-    return f"unknown key {key}. {advice}"
+    advice = tr("Did you mean `{}`?", close[0]) if close else tr("The keys are: {}.", ", ".join(names))
+    return tr("unknown key {}. {}", key, advice)
 
 
 def as_yaml(value: object) -> str:

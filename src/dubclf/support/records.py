@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from dubclf.portable.errors import check_version as check_version
 from dubclf.support.errors import UserError
+from dubclf.support.language import Phrase, tr
 
 
 class Record(BaseModel):
@@ -17,7 +18,7 @@ class Record(BaseModel):
 RecordT = TypeVar("RecordT", bound=Record)
 
 
-def read_record(kind: type[RecordT], path: Path, if_damaged: str | None = None) -> RecordT | None:
+def read_record(kind: type[RecordT], path: Path, if_damaged: str | Phrase | None = None) -> RecordT | None:
     """None if it is missing. So is a damaged one that a stage can make again: the others give their remedy."""
     try:
         content = json.loads(path.read_bytes())
@@ -27,5 +28,5 @@ def read_record(kind: type[RecordT], path: Path, if_damaged: str | None = None) 
         return None
     except (ValueError, TypeError, AttributeError) as error:
         if if_damaged:
-            raise UserError(f"{path} is damaged. {if_damaged}") from error
+            raise UserError(tr("{} is damaged. {}", path, if_damaged)) from error
         return None

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from dubclf.support.console import printable
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 
 FORMULA_START = re.compile(r"(?![-+]?\d+([.,]\d+)?$)[=+\-@\t\r]")
 # Russian Excel splits a CSV line at semicolons, inside quotes too, and a formula could start there.
@@ -125,7 +126,7 @@ def streamed_workbook(path: Path) -> Iterator[Callable[[Iterable[Sequence[object
     def append(rows: Iterable[Sequence[object]]) -> None:
         for row in rows:
             if next(lines) > EXCEL_ROWS:
-                raise UserError(f"A workbook can have {EXCEL_ROWS:,} rows. Name the output .csv or .jsonl.")
+                raise UserError(tr("A workbook can have {:,} rows. Name the output .csv or .jsonl.", EXCEL_ROWS))
             sheet.append([_put(WriteOnlyCell(sheet), value) for value in row])
 
     try:

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.files import write_bytes
+from dubclf.support.language import Phrase, tr
 
 
 def write_table(path: Path, table: pa.Table) -> None:
@@ -15,13 +16,13 @@ def write_table(path: Path, table: pa.Table) -> None:
     write_bytes(path, buffer.getvalue().to_pybytes())
 
 
-def read_table(path: Path, remedy: str = RUN_AGAIN) -> pa.Table:
+def read_table(path: Path, remedy: str | Phrase = RUN_AGAIN) -> pa.Table:
     """The table in the file. If that is missing or damaged, the error ends in `remedy`."""
     if not path.is_file():
-        raise UserError(f"There is no {path}. {remedy}")
+        raise UserError(tr("There is no {}. {}", path, remedy))
     content = path.read_bytes()
     try:
         # A thread of Arrow's that lets go of Python's bytes just as Python exits aborts the process.
         return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
     except (pa.ArrowException, OSError) as error:
-        raise UserError(f"{path} is damaged. {remedy}") from error
+        raise UserError(tr("{} is damaged. {}", path, remedy)) from error

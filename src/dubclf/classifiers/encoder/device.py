@@ -9,12 +9,13 @@ import torch
 
 from dubclf.support import nvidia
 from dubclf.support.errors import UserError
+from dubclf.support.language import Phrase, tr
 
 # Of the memory that is free. The rest is for CUDA's own needs and for the desktop.
 USABLE_SHARE = 0.9
-SMALLER_MODEL = "keep fewer `layers`, or set `runtime.device: cpu`. Finished fits are kept"
-SHORTER_ROWS = "lower `max_len`, or set `runtime.device: cpu`. Finished fits are kept"
-NO_CARD = "or hide it with the environment variable CUDA_VISIBLE_DEVICES=-1"
+SMALLER_MODEL = Phrase("keep fewer `layers`, or set `runtime.device: cpu`. Finished fits are kept")
+SHORTER_ROWS = Phrase("lower `max_len`, or set `runtime.device: cpu`. Finished fits are kept")
+NO_CARD = Phrase("or hide it with the environment variable CUDA_VISIBLE_DEVICES=-1")
 
 
 def pick_device(name: str) -> torch.device:
@@ -58,7 +59,7 @@ def cap_to_free_memory(device: torch.device) -> None:
 
 
 @contextmanager
-def card_memory(doing: str, remedy: str) -> Iterator[None]:
+def card_memory(doing: str | Phrase, remedy: Phrase) -> Iterator[None]:
     """Turn a lack of memory on the card into a `UserError` that says what it was `doing`, and the `remedy`."""
     try:
         yield
@@ -69,8 +70,8 @@ def card_memory(doing: str, remedy: str) -> Iterator[None]:
         raise out_of_memory(doing, remedy) from error
 
 
-def out_of_memory(doing: str, remedy: str) -> UserError:
-    return UserError(f"The card ran out of memory {doing}. Close programs that use it, {remedy}.")
+def out_of_memory(doing: str | Phrase, remedy: Phrase) -> UserError:
+    return UserError(tr("The card ran out of memory {}. Close programs that use it, {}.", doing, remedy))
 
 
 def describe(device: torch.device) -> str:

@@ -24,6 +24,7 @@ from dubclf.portable.calibration import Calibration
 from dubclf.portable.schema import Schema, Targets
 from dubclf.portable.tokens import Tokens
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 
 HEAD_DROPOUT = 0.1
 HEAD_INIT_STD = 0.02
@@ -34,8 +35,11 @@ def open_for_training(settings: Encoder) -> Pretrained:
     pretrained = open_pretrained(find_checkpoint(settings), settings)
     if settings.pooling == "cls" and not pretrained.looks_ahead:
         raise UserError(
-            f"In {settings.checkpoint} the first token sees no others, so every text would get the same answer. "
-            "Set `pooling: mean` in its entry."
+            tr(
+                "In {} the first token sees no others, so every text would get the same answer. Set `pooling:"
+                " mean` in its entry.",
+                settings.checkpoint,
+            )
         )
     return pretrained
 
@@ -53,7 +57,7 @@ def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
     outcome = run_epochs(stepper, task, validate)
     del stepper  # its optimiser's memory makes room for the full tables
     expand_tables(network.encoder, outcome.decay)
-    with card_memory("while loading the trained model's whole vocabulary", SMALLER_MODEL):
+    with card_memory(tr("while loading the trained model's whole vocabulary"), SMALLER_MODEL):
         network.to(device)
     log = outcome.log
     log.device = describe(device)
@@ -74,7 +78,7 @@ def start_fit(pretrained: Pretrained, settings: Encoder, task: Task, stop_tokens
     network = Network(encoder, class_counts, settings.pooling, head_dropout=0.0 if probed else HEAD_DROPOUT)
     for name, parameter in network.heads.named_parameters():
         torch.nn.init.normal_(parameter, std=HEAD_INIT_STD if name.endswith("weight") else 0.0)
-    with card_memory(f"while loading {settings.checkpoint}", SMALLER_MODEL):
+    with card_memory(tr("while loading {}", settings.checkpoint), SMALLER_MODEL):
         if device.type == "cuda":
             cap_to_free_memory(device)
         network.to(device)
@@ -92,7 +96,9 @@ def _validate(network: Network, tokens: Tokens, schema: Schema, targets: Targets
     predicted = {}
     for column, logits in zip(schema.columns, network.score(tokens), strict=True):
         if not np.isfinite(logits).all():
-            raise UserError("The scores on the early-stopping rows became NaN or infinite. Lower `lr`, or set `clip`.")
+            raise UserError(
+                tr("The scores on the early-stopping rows became NaN or infinite. Lower `lr`, or set `clip`.")
+            )
         uncalibrated = Calibration.plain(column)
         target = targets[column.name]
         predicted[column.name] = uncalibrated.decide(uncalibrated.probabilities(logits))

@@ -15,6 +15,7 @@ from dubclf.portable.saved import Saved
 from dubclf.portable.schema import Schema, Scores
 from dubclf.portable.text import Text
 from dubclf.portable.tokens import TextTokenizer
+from dubclf.support.language import tr
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,6 @@ def load_encoder(saved: Saved, device: str) -> EncoderModel:
     encoder = build_encoder(encoder_config, weights=weights_under("encoder."))
     network = Network(encoder, [len(column.classes) for column in schema.columns], config["pooling"])
     network.heads.load_state_dict(weights_under("heads."))
-    with card_memory(f"while loading the model in {folder}", NO_CARD):
+    with card_memory(tr("while loading the model in {}", folder), NO_CARD):
         network.to(pick_device(device))
     return EncoderModel(network.eval(), TextTokenizer.load(folder, config), schema)

@@ -11,6 +11,7 @@ from dubclf.classifiers.encoder.device import NO_CARD, autocast, card_memory, up
 from dubclf.classifiers.encoder.packed import can_pack, packed_features
 from dubclf.portable.schema import Floats
 from dubclf.portable.tokens import Tokens
+from dubclf.support.language import tr
 
 
 class Network(nn.Module):
@@ -67,5 +68,5 @@ class Network(nn.Module):
     @torch.no_grad()
     def _evaluate(self, tokens: Tokens, compute: Callable[[Tokens], list[Tensor]]) -> list[Floats]:
         self.eval()
-        with card_memory("while scoring texts", NO_CARD):
+        with card_memory(tr("while scoring texts"), NO_CARD):
             return tokens.in_batches(lambda batch: [tensor.cpu().numpy() for tensor in compute(batch)])

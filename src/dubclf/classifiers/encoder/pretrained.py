@@ -16,6 +16,7 @@ from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING, AutoCon
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.portable.tokens import TextTokenizer
 from dubclf.support.errors import UserError, listing, shorten
+from dubclf.support.language import tr
 
 # Unused pretraining heads are expected, and missing weights are checked below.
 transformers.logging.set_verbosity_error()
@@ -72,7 +73,7 @@ def open_stock_tokenizer(checkpoint: Checkpoint, settings: CheckpointSettings) -
         normalizer = stock_tokenizer.backend_tokenizer.normalizer
     if casing and not isinstance(normalizer, BertNormalizer):
         raise UserError(
-            f"`lowercase` and `strip_accents` need a WordPiece tokenizer, and {settings.checkpoint} has none."
+            tr("`lowercase` and `strip_accents` need a WordPiece tokenizer, and {} has none.", settings.checkpoint)
         )
     return stock_tokenizer
 
@@ -89,7 +90,9 @@ def as_text_tokenizer(stock_tokenizer: Any, config: Any, settings: CheckpointSet
 def check_vocabulary(tokenizer: TextTokenizer, encoder: Any, settings: CheckpointSettings) -> None:
     """Refuse a tokenizer with tokens for which the encoder has no embedding."""
     if tokenizer.backend.get_vocab_size() > encoder.get_input_embeddings().num_embeddings:
-        raise UserError(f"The tokenizer of {settings.checkpoint} has more tokens than its model. They are not a pair.")
+        raise UserError(
+            tr("The tokenizer of {} has more tokens than its model. They are not a pair.", settings.checkpoint)
+        )
 
 
 @torch.no_grad()
@@ -125,7 +128,7 @@ def build_encoder(config: Any, folder: str | None = None, weights: dict[str, tor
         **options,
     )
     if loading_info["missing_keys"]:
-        raise ValueError(f"it has no weights for {listing(sorted(loading_info['missing_keys']), 3)}")
+        raise ValueError(tr("it has no weights for {}", listing(sorted(loading_info["missing_keys"]), 3)))
     return encoder
 
 
@@ -133,7 +136,7 @@ def _encoder_class(config: Any) -> Any:
     if "t5" in config.model_type:
         return MODEL_FOR_TEXT_ENCODING_MAPPING[type(config)]  # its encoder half
     if getattr(config, "is_encoder_decoder", False):
-        raise ValueError("it has an encoder and a decoder, and of such models only T5's encoder can be used alone")
+        raise ValueError(tr("it has an encoder and a decoder, and of such models only T5's encoder can be used alone"))
     return MODEL_MAPPING[type(config)]
 
 
@@ -144,5 +147,5 @@ def _loading(settings: CheckpointSettings) -> Iterator[None]:
         yield
     except Exception as error:  # each file's reader has errors of its own
         raise UserError(
-            f"The checkpoint {settings.checkpoint} could not be loaded: {shorten(str(error), 300)}"
+            tr("The checkpoint {} could not be loaded: {}", settings.checkpoint, shorten(str(error), 300))
         ) from error

@@ -15,11 +15,12 @@ from dubclf.classifiers.settings import TrainSettings
 from dubclf.portable.schema import Ints
 from dubclf.portable.tokens import Tokens
 from dubclf.support.errors import UserError
+from dubclf.support.language import Phrase, tr
 from dubclf.support.messages import Message, message
 
 # Reading a number makes the host wait for the card, so losses are read, and checked, this many steps at a time.
 CARD_STEPS_PER_READ = 16
-FOR_THE_OPTIMISER = "for the optimiser, which needs four times the room of the weights whatever the batch"
+FOR_THE_OPTIMISER = Phrase("for the optimiser, which needs four times the room of the weights whatever the batch")
 
 
 class Stepper:
@@ -71,9 +72,11 @@ class Stepper:
             return self._losses
         for loss, norm in torch.stack(self._unread).view(-1, 2).tolist():
             if not math.isfinite(loss + norm):
-                what = "gradient" if math.isfinite(loss) else "loss"
-                cause = "Lower `lr`, or set `clip`." if self._losses else "The checkpoint's weights are damaged."
-                raise UserError(f"The {what} became NaN or infinite at step {len(self._losses) + 1}. {cause}")
+                what = tr("gradient") if math.isfinite(loss) else tr("loss")
+                cause = (
+                    tr("Lower `lr`, or set `clip`.") if self._losses else tr("The checkpoint's weights are damaged.")
+                )
+                raise UserError(tr("The {} became NaN or infinite at step {}. {}", what, len(self._losses) + 1, cause))
             self._losses.append(loss)
         self._unread.clear()
         return self._losses
@@ -148,7 +151,7 @@ class Stepper:
             self.checkpointing = True
             self.on_note(message("checkpointing"))
         else:
-            raise out_of_memory("for a single row, however its batches are split", SHORTER_ROWS)
+            raise out_of_memory(tr("for a single row, however its batches are split"), SHORTER_ROWS)
 
     def _share_of_peak_rate(self) -> float:
         if self.steps_taken < self.warmup_steps < self.total_steps:

@@ -14,6 +14,7 @@ from pathlib import Path
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest
+from dubclf.support.language import tr
 
 LIMIT_BYTES = 2 * 1024**3
 CREATE_TABLE = "CREATE TABLE IF NOT EXISTS vectors (key TEXT UNIQUE, truncated, seconds, device, vector BLOB, checksum)"
@@ -48,8 +49,8 @@ def through_cache(path: Path, source: str, texts: list[str], encode: Encode) -> 
     # Python cannot decode SQLite's own error message when that quotes damaged bytes.
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         if _is_out_of_reach(error):
-            raise UserError(f"The cache {path} cannot be used: {error}. It is safe to delete.") from error
-    warn(f"The cache {path} is damaged, so features are computed again.")
+            raise UserError(tr("The cache {} cannot be used: {}. It is safe to delete.", path, error)) from error
+    warn(tr("The cache {} is damaged, so features are computed again.", path))
     path.unlink(missing_ok=True)
     return _read_and_fill(path, keys, encode)
 
@@ -82,7 +83,7 @@ def _read_and_fill(path: Path, keys: dict[str, str], encode: Encode) -> dict[str
 def _drop_unchecked_table(database: sqlite3.Connection, path: Path) -> None:
     """dubclf 0.2 kept its vectors with no checksums, so nothing can tell whether they are sound."""
     if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'features'").fetchall():
-        note(f"The cache {path} is from an earlier release and has no checksums, so features are computed again.")
+        note(tr("The cache {} is from an earlier release and has no checksums, so features are computed again.", path))
         database.execute("DROP TABLE IF EXISTS features")
 
 
@@ -104,7 +105,13 @@ def _read_sound_rows(database: sqlite3.Connection, path: Path, keys: dict[str, s
             damaged_count += 1
     database.commit()
     if damaged_count:
-        warn(f"The cache {path} is damaged for {damaged_count:,} of the texts, so their features are computed again.")
+        warn(
+            tr(
+                "The cache {} is damaged for {:,} of the texts, so their features are computed again.",
+                path,
+                damaged_count,
+            )
+        )
     return sound
 
 

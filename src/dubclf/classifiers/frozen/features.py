@@ -16,6 +16,7 @@ from dubclf.portable.schema import Floats
 from dubclf.support.console import duration, note
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest
+from dubclf.support.language import tr
 
 if TYPE_CHECKING:
     from dubclf.classifiers.frozen.layers import LayerMeans
@@ -77,7 +78,9 @@ class Features:
             vectors = encoder.encode(chunk)
             seconds_per_text = (time.perf_counter() - started) / len(chunk)
             if not np.isfinite(vectors).all():
-                raise UserError(f"{self.settings.checkpoint} gives NaN or infinite features. Its weights are damaged.")
+                raise UserError(
+                    tr("{} gives NaN or infinite features. Its weights are damaged.", self.settings.checkpoint)
+                )
 
             truncated = encoder.tokenizer.truncated([(text,) for text in chunk])
             device = encoder.describe_device()
@@ -89,5 +92,5 @@ class Features:
             texts_left = len(texts) - start - len(chunk)
             if texts_left and time.perf_counter() - last_note > PROGRESS_SECONDS:
                 time_left = duration(texts_left * seconds_per_text)
-                note(f"{texts_left:,} texts are left to encode, in about {time_left}. Each is encoded once.")
+                note(tr("{:,} texts are left to encode, in about {}. Each is encoded once.", texts_left, time_left))
                 last_note = time.perf_counter()

@@ -16,6 +16,7 @@ from dubclf.classifiers.encoder.device import NO_CARD, cap_to_free_memory, card_
 from dubclf.classifiers.encoder.packed import can_pack, packed_means
 from dubclf.portable.schema import Floats
 from dubclf.portable.tokens import TextTokenizer, Tokens
+from dubclf.support.language import tr
 
 
 class LayerMeans(nn.Module):
@@ -36,7 +37,7 @@ class LayerMeans(nn.Module):
         pretrained.check_vocabulary(self.tokenizer, self.encoder, settings)
         # Only as a trial run: a mean over the tokens serves an encoder that does not look ahead too.
         pretrained.looks_ahead(self.encoder, settings)
-        with card_memory(f"while loading {settings.checkpoint}", NO_CARD):
+        with card_memory(tr("while loading {}", settings.checkpoint), NO_CARD):
             if self.device.type == "cuda" and not in_model:
                 cap_to_free_memory(self.device)
             self.to(self.device).eval()
@@ -45,7 +46,7 @@ class LayerMeans(nn.Module):
     def encode(self, texts: list[str]) -> Floats:
         """The features of the texts, in their order: (texts, features)."""
         tokens = self.tokenizer([(text,) for text in texts])
-        with card_memory("while computing features", NO_CARD):
+        with card_memory(tr("while computing features"), NO_CARD):
             [features] = tokens.in_batches(lambda batch: [self._batch_features(batch).cpu().numpy()])
         return features
 

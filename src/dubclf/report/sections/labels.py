@@ -52,7 +52,7 @@ def labels_of_batch(number: int, answered: AnsweredRows) -> pd.DataFrame:
     numbers = history.ledger.batches_under(dataset, number)
     members = history.ledger.rows_in(numbers, answered.origins)
     if not members.any():
-        raise UserError(f"No row of batch {number} is in training any more.")
+        raise UserError(tr("No row of batch {} is in training any more.", number))
     names = [exam.answers for exam in history.ledger.exams(dataset).values() if exam.number in numbers]
     recorded = [history.tables[name] for name in names if name in history.tables]
     return labels_of_rows(members, answered.rows.schema.columns, answered, recorded)
