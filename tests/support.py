@@ -200,8 +200,8 @@ class Project:
         """The one message of a command that must fail."""
         outcome = self.attempt(*arguments)
         assert outcome.status == 1, outcome.err
-        assert outcome.err.count("Error: ") == 1
-        return outcome.err.partition("Error: ")[2]
+        [_, said] = re.split("Error: |Ошибка: ", outcome.err)
+        return said
 
     def fit(self, model):
         """The stages that make a model, without the slower report."""

@@ -117,6 +117,7 @@ def test_a_week(guarded):
     # Saturday: back to an earlier model, and forward again.
     listed = project.run("history").out.splitlines()
     assert (len(listed), "in use" in listed[-1]) == (4, True)
+    assert all(re.match(r" +\d  \d{4}-\d\d-\d\d \d\d:\d\d  ", line) for line in listed[1:])
     project.run("rollback")
     assert "rolled back" in opening(project)
     project.run("train")

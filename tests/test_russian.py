@@ -13,7 +13,7 @@ from dubclf.support.language import russian, speaking
 from dubclf.support.messages import Message, message
 from dubclf.support.wording import WORDING
 from support import messages
-from test_daily import fill_in, mislabelled, recorded
+from test_daily import mislabelled, recorded, verdicts
 
 pytestmark = pytest.mark.paints
 
@@ -93,12 +93,61 @@ def test_the_russian_sheet_is_read_back(in_russian):
         "добавить",
         "отменить",
     ]
-    fill_in("out/review.xlsx", lambda _: ("Оставить", None))
-    in_russian.run("correct", "out/review.xlsx")
-    assert recorded(in_russian) == [[workbook.active["A2"].value, "topic", "keep", workbook.active["C2"].value]]
+    header = [cell.value for cell in workbook.active[1]]
+    assert (header[:6], re.findall("[a-z]", "".join(header))) == (
+        ["текст", "столбец", "сейчас", "предлагается", "решение", "метка"],
+        [],
+    )
+    workbook.active["E2"] = "Оставить"
+    # As an earlier release headed a Russian sheet.
+    older = workbook.create_sheet()
+    older.append(["text", "column", "сейчас", "предлагается", "verdict", "label"])
+    older.append([messages()[1][0], "topic", "доставка", "оплата", "исправить"])
+    workbook.save("out/review.xlsx")
+    assert "Предупреждение" not in in_russian.run("correct", "out/review.xlsx").err
+    assert recorded(in_russian) == [
+        [messages()[1][0], "topic", "fix", "оплата"],
+        [workbook.active["A2"].value, "topic", "keep", workbook.active["C2"].value],
+    ]
+
+    in_russian.run("review", "--sample", 4, "--column", "topic", "--output", "sample.csv")
+    (in_russian / "sample.csv").write_bytes(
+        in_russian.text("sample.csv").replace(",topic,", ",topic,оплата").encode("cp1251")
+    )
+    assert "4 тестовые строки" in in_russian.run("correct", "sample.csv").err
+    (in_russian / "sample.csv").write_text("Текст,столбец,метка\n", encoding="utf-8")
+    assert "нет столбца 'решение'." in in_russian.refuse("correct", "sample.csv")
 
 
 def test_init_sets_the_language(project):
     project.run("init", "new", "--language", "ru")
     assert "report: {language: ru}" in project.text("new/params.yaml")
     assert "en or ru" in project.refuse("init", "other", "--language", "de")
+
+
+def test_the_daily_commands_speak_russian_in_their_output_warnings_and_errors(in_russian):
+    project = in_russian.write([*mislabelled(messages(), every=40), ["x", "редкий", "", "d1"], ["y", "", "", ""]])
+    text = messages()[1][0]
+    commands = [
+        ["train"],
+        verdicts(project, [text, "topic", "fix", "иное"], [text, "тема", "maybe", ""]),
+        ["correct", "verdicts.csv", "--drop-batch", 1],
+        ["correct", "--drop-lines", "2-9"],
+        ["train"],
+        *(["history"], ["rollback"], ["history"], ["rollback", 9], ["promote"], ["promote"]),
+        *(["review"], ["review", "--class", "иное"], ["review", "--batch", 5], ["suggest"], ["brief"]),
+        *(["evaluate", "data/labels.csv"], ["predict", "--input", "нет.csv"], ["predict", "--min-accuracy", 0.5, "да"]),
+    ]
+    outcomes = [project.attempt(*command) for command in commands]
+    outcomes.append(project.write_bytes(b"text,topic\n").attempt("prepare"))
+    said = "".join(outcome.err + outcome.out for outcome in outcomes)
+    assert said.count("Ошибка: ") == 8
+    assert re.findall(r"(?<![-/.\w])[A-Za-z]{2,} [a-z]{2,}\b(?![/.])", re.sub("`.*?`", "", said)) == []
+
+
+def test_what_a_run_stores_does_not_depend_on_its_language(in_russian):
+    rows = [*messages(), ["", "оплата", "", ""], ["y", "", "", ""], messages()[0]]
+    in_russian.write(rows).run("train")
+    stored = in_russian.snapshot("data", "reports/data", "reports/ranking", "models/best")
+    in_russian.set(report__language="en").run("train")
+    assert in_russian.snapshot("data", "reports/data", "reports/ranking", "models/best") == stored

@@ -7,7 +7,14 @@ from pathlib import Path
 
 from dubclf.checking.hand_work import HandWork
 from dubclf.checking.queues import Item, Queues
-from dubclf.dataset.corrections import PURPOSE_COLUMN, TEST_PURPOSE, VERDICTS, Correction
+from dubclf.dataset.corrections import (
+    PURPOSE_COLUMN,
+    RUSSIAN_HEADERS,
+    RUSSIAN_TEST_PURPOSE,
+    TEST_PURPOSE,
+    VERDICTS,
+    Correction,
+)
 from dubclf.dataset.matching import sheet_key
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.portable.schema import Schema
@@ -31,8 +38,8 @@ def labels_sheet(items: list[Item], queues: Queues) -> Sheet:
     for item in items:
         cells = _text_cells(item.text)
         cells["column"] = item.column
-        cells[tr("given")] = item.given
-        cells[tr("suggested")] = item.suggested
+        cells["given"] = item.given
+        cells["suggested"] = item.suggested
         cells["verdict"] = ""
         cells["label"] = ""
         similar = [
@@ -69,7 +76,7 @@ def recorded_sheet(work: HandWork, columns: list[str]) -> Sheet:
         cells = _text_cells(entry.text)
         cells["column"] = entry.column
         cells[tr("recorded")] = _verdict_words().get(entry.verdict, "")
-        cells[tr("given")] = entry.label
+        cells["given"] = entry.label
         cells["verdict"] = ""
         cells["label"] = ""
         cells[PURPOSE_COLUMN] = "" if entry.verdict else TEST_PURPOSE
@@ -81,8 +88,12 @@ def recorded_sheet(work: HandWork, columns: list[str]) -> Sheet:
 def write_sheet(output: Path, sheet: Sheet, schema: Schema, hint: str) -> None:
     """As a workbook with drop-downs, which show the `hint`, or else as CSV."""
     stamp = secrets.token_hex(3)
-    stamped = [row | {"key": f"{row['key']}-{stamp}"} for row in sheet]
-    table: list[Sequence[object]] = [list(sheet[0]), *(list(row.values()) for row in stamped)]
+    rows = [row | {"key": f"{row['key']}-{stamp}"} for row in sheet]
+    header = list(sheet[0])
+    if language.get() == "ru":
+        header = [RUSSIAN_HEADERS.get(name, name) for name in header]
+        rows = [row | {PURPOSE_COLUMN: RUSSIAN_TEST_PURPOSE} if row.get(PURPOSE_COLUMN) else row for row in rows]
+    table: list[Sequence[object]] = [header, *(list(row.values()) for row in rows)]
     if output.suffix.lower() == ".xlsx":
         write_bytes(output, workbook_bytes(table, _drop_downs(sheet, schema, hint)))
     else:

@@ -40,15 +40,17 @@ def review_sheet(focus: Focus, output: Path) -> None:
             _refuse_to_lose_verdicts(output, settings)
         if focus.sample:
             sheet = sample_sheet(queues.sample(focus.sample))
-            task = tr("Put the right class under `label`.")
+            task = tr("Put the right class under label.")
         elif focus.recorded:
             sheet = recorded_sheet(queues.work, [column.name for column in queues.columns])
-            task = tr("To change a row, give it a new `verdict`. To take it back, choose undo.")
+            task = tr("To change a row, give it a new verdict. To take it back, choose undo.")
         else:
             queue = queue_asked_for(focus, queues)
             limit = SUSPECTS if queue.kind == "suspects" and focus.count is None else None
             sheet = labels_sheet(queue.items[:limit], queues)
-            task = tr("Under `verdict`, choose fix and put the right class under `label`, or keep, or drop.")
+            task = tr(
+                "Under verdict, choose keep, drop or fix. A fix takes the suggestion, or what you put under label."
+            )
         if not sheet:
             note(tr("There is no such label to check, so no sheet was written."))
             return
@@ -56,7 +58,7 @@ def review_sheet(focus: Focus, output: Path) -> None:
         labels = plural(len(sheet), "{:,} label to check", "{:,} labels to check")
         note(tr("{0} has {1}. {2} Then run `dubclf correct {0}`.", output, labels, task))
         if focus.class_name:
-            note(tr("To split the class, type a new name under `label`, and give `correct` that name as --new-class."))
+            note(tr("To split the class, type a new name under label, and give `correct` that name as --new-class."))
 
 
 def _refuse_to_lose_verdicts(old_sheet: Path, settings: DataSettings) -> None:

@@ -86,8 +86,9 @@ def suggest(
         write_bytes(output, workbook_bytes(table_of_picks))
     else:
         write_bytes(output, csv_bytes(table_of_picks))
-    twins = len(candidates.rows) - len(texts)
-    note(tr("Picked {:,} of {}; {:,} were left out as twins.", len(table_of_picks) - 1, pool_size, twins))
+    note(tr("Picked {:,} of {}.", len(table_of_picks) - 1, pool_size))
+    if twins := len(candidates.rows) - len(texts):
+        note(tr("Twins that were left out: {:,}.", twins))
     if output:
         note(tr("They are in {}.", output))
 

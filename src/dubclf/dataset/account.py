@@ -131,8 +131,10 @@ def account_in_words(account: Account) -> list[str]:
 def _column_lines(column: ColumnAccount) -> Iterator[str]:
     sizes = column.class_rows.values()
     classes = plural(len(sizes), "{:,} class", "{:,} classes")
-    empty_cells = plural(column.empty_cells, "{:,} empty cell", "{:,} empty cells")
-    yield tr("{}: {} of {:,} to {:,} rows, and {}", column.name, classes, min(sizes), max(sizes), empty_cells)
+    line = tr("{}: {} of {:,} to {:,} rows", column.name, classes, min(sizes), max(sizes))
+    if column.empty_cells:
+        line += tr(", and {}", plural(column.empty_cells, "{:,} empty cell", "{:,} empty cells"))
+    yield line
     classes_by_remark: dict[str, Collection[str]] = {
         tr("merged"): [f"{shorten(' / '.join(others), 40)} -> {name}" for name, others in column.merged.items()],
         tr("set aside as rare"): column.set_aside,
@@ -151,10 +153,9 @@ def _fold_lines(account: Account) -> Iterator[str]:
     )
     if 0 < account.rows_without_group < account.rows_used:
         yield tr("{} with no group, grouped by text", rows_in_words(account.rows_without_group))
-    twins = tr("{} with a twin in another fold", rows_in_words(account.twin_rows))
     if account.twin_rows:
-        twins += tr("; a fold's training leaves out up to {:,}", max(account.twins_left_out))
-    yield twins
+        twins = tr("{} with a twin in another fold", rows_in_words(account.twin_rows))
+        yield twins + tr("; a fold's training leaves out up to {:,}", max(account.twins_left_out))
 
 
 def _checked_lines(checked: Checked) -> Iterator[str]:

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dubclf.dataset.checked import CORRECTIONS, read_whole, save_table
+from dubclf.dataset.checked import CORRECTIONS, NamedRow, WholeTable, read_whole, save_table
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text, class_key, text_key
-from dubclf.reading.table import name_key
+from dubclf.reading.table import MissingColumnsError, name_key
 from dubclf.support.errors import UserError, listing, shorten
 from dubclf.support.language import tr
 from dubclf.support.messages import Message
@@ -21,8 +21,22 @@ from dubclf.support.messages import Message
 COLUMNS = ["text", "column", "verdict", "label"]
 # What else a review sheet tells about a row.
 SHEET_COLUMNS = ["given", "сейчас", "suggested", "предлагается", "purpose", "group", "key", "new_class"]
+# How a Russian sheet names these columns. Earlier releases gave it only `сейчас` and `предлагается`.
+RUSSIAN_HEADERS = {
+    "text": "текст",
+    "text_pair": "текст_2",
+    "column": "столбец",
+    "verdict": "решение",
+    "label": "метка",
+    "given": "сейчас",
+    "suggested": "предлагается",
+    "purpose": "назначение",
+    "group": "группа",
+    "key": "ключ",
+}
 PURPOSE_COLUMN = "purpose"
 TEST_PURPOSE = "test"
+RUSSIAN_TEST_PURPOSE = "тест"
 # Filled in the recorded verdicts whose class a person has started. Without it, an unknown class is taken for a slip.
 NEW_CLASS_COLUMN = "new_class"
 # Each verdict with its Russian. `undo` takes back an earlier one, and is not itself recorded.
@@ -68,7 +82,7 @@ class Correction:
     @property
     def is_for_test(self) -> bool:
         """Whether its sheet marks it as the label of a test row, and so as no verdict on the labels file."""
-        return self.cells.get(PURPOSE_COLUMN, "").casefold() == TEST_PURPOSE
+        return self.cells.get(PURPOSE_COLUMN, "").casefold() in (TEST_PURPOSE, RUSSIAN_TEST_PURPOSE)
 
     @property
     def given(self) -> str:
@@ -167,7 +181,7 @@ class Verdicts(NamedTuple):
 def read_verdicts(path: Path, settings: DataSettings) -> Verdicts:
     """The rows of a table that have a verdict or a label. They are not yet checked."""
     label_columns = {name_key(name): name for name in settings.labels}
-    table = read_whole(path, COLUMNS, optional=[*SHEET_COLUMNS, *_names_of_second_half(settings)])
+    table = _read_in_either_language(path, optional=[*SHEET_COLUMNS, *_names_of_second_half(settings)])
     verdicts = []
     blank_rows = []
     for row in table.rows:
@@ -182,6 +196,29 @@ def read_verdicts(path: Path, settings: DataSettings) -> Verdicts:
             column = settings.labels[0]
         verdicts.append(Correction(_text_in(cells, settings), column, verdict, cells["label"], row.place, cells))
     return Verdicts(verdicts, table.warnings, blank_rows)
+
+
+def _read_in_either_language(path: Path, optional: list[str]) -> WholeTable:
+    """The rows under English headers and those under Russian ones, all by the English names."""
+    english_names = {russian: english for english, russian in RUSSIAN_HEADERS.items()}
+    both = WholeTable(rows=[], warnings=[])
+    refusals = {}
+    for code, required in (("en", COLUMNS), ("ru", [RUSSIAN_HEADERS[name] for name in COLUMNS])):
+        # Only a workbook can have both, on different sheets.
+        if both.rows and path.suffix.lower() not in (".xlsx", ".xlsm"):
+            break
+        try:
+            table = read_whole(path, required, [*optional, *english_names] if code == "ru" else optional)
+        except MissingColumnsError as refusal:
+            refusals[code] = refusal
+            continue
+        names = english_names if code == "ru" else {}
+        for row in table.rows:
+            both.rows.append(NamedRow(row.place, {names.get(name, name): cell for name, cell in row.cells.items()}))
+        both.warnings.extend(table.warnings)
+    if len(refusals) == 2:
+        raise min(refusals.values(), key=lambda refusal: len(refusal.missing))
+    return both
 
 
 def _names_of_second_half(settings: DataSettings) -> list[str]:

@@ -10,6 +10,7 @@ from dubclf.dataset.cells import FLAGS, likely_separator, list_items
 from dubclf.dataset.labels import looks_like_free_text
 from dubclf.reading.table import Table, name_key
 from dubclf.support.errors import UserError, listing
+from dubclf.support.language import tr
 from dubclf.support.params import as_yaml
 
 SAMPLE_ROWS = 20_000
@@ -165,7 +166,7 @@ def guess_columns(
     candidates = [column for column in free if column is not group_column and column.could_be_label]
     label_columns = label_columns or _guess_labels(candidates)
     if not text_columns or not label_columns:
-        doubt = f"Could not tell which columns of {table.path} are the text and the labels."
+        doubt = tr("Could not tell which columns of {} are the text and the labels.", table.path)
         raise UnclearColumnsError(doubt, f"It has: {listing(table.header, 40)}. Name them with --text and --label.")
 
     label_names = [column.name for column in label_columns]
@@ -190,7 +191,7 @@ def guess_columns(
 def _sample_columns(table: Table) -> list[_Column]:
     rows = list(islice(table.rows, SAMPLE_ROWS))
     if not rows:
-        raise UserError(f"{table.path} has a header and no rows.")
+        raise UserError(tr("{} has a header and no rows.", table.path))
     return [
         _Column(name, [row.cells[position] for row in rows if row.cells[position]])
         for position, name in enumerate(table.header)
@@ -201,8 +202,12 @@ def _check_header(table: Table, columns: list[_Column]) -> None:
     has_a_known_name = any(TEXT_NAME.fullmatch(column.key) or column.named(THE_LABEL) for column in columns)
     if not has_a_known_name and any(column.name in column.distinct for column in columns):
         raise UnclearColumnsError(
-            f"{table.path} seems to have no header: its first line is a row like the others ({listing(table.header)}). "
-            "Add a header line that names the columns, such as `text` and `label`."
+            tr(
+                "{} seems to have no header: its first line is a row like the others ({}). "
+                "Add a header line that names the columns, such as `text` and `label`.",
+                table.path,
+                listing(table.header),
+            )
         )
 
 
@@ -233,7 +238,7 @@ def _guess_texts(free: list[_Column], table: Table) -> list[_Column]:
     for column in prose:
         if column.key in ("text", "текст"):
             return [column]
-    doubt = f"{table.path} has several columns of text: {listing(column.name for column in prose)}."
+    doubt = tr("{} has several columns of text: {}.", table.path, listing(column.name for column in prose))
     raise UnclearColumnsError(doubt, "Which is the text? Name it with --text, or give --text twice for a pair.")
 
 

@@ -138,6 +138,7 @@ class Table:
 
 class MissingColumnsError(UserError):
     def __init__(self, path: Path, missing: list[str], header: list[str]) -> None:
+        self.missing = missing
         columns = listing((repr(name) for name in header if name), limit=40)
         super().__init__(tr("{} has no column {}. Its columns are: {}.", path, listing(map(repr, missing)), columns))
 
