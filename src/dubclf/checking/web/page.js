@@ -20,6 +20,8 @@ const state = {
   // Classes that the person has started, which the next verdict may name.
   newClasses: [],
   highlighted: 0,
+  // After a click on the empty search, so that a mouse can reach every class.
+  listsAll: false,
   // This tab's steps, the latest last: each is a saved change, or the place of a row that was skipped.
   steps: [],
   isBusy: false,
@@ -221,8 +223,9 @@ function inOtherLayout(text) {
 // The known classes that fit what is typed, the best first, and then the offer to start a new one.
 function matches() {
   const typed = byId("search").value.trim();
-  if (!typed) return [];
+  if (!typed && !state.listsAll) return [];
   const known = [...column().classes, ...state.newClasses];
+  if (!typed) return known.map((name) => ({ name, isNew: false }));
   const fitting = (part) => {
     const position = (name) => folded(name).indexOf(folded(part));
     const found = known.filter((name) => position(name) >= 0);
@@ -262,7 +265,14 @@ function onSearchKey(event) {
   drawMatches();
 }
 
+function listAllClasses() {
+  state.listsAll = true;
+  state.highlighted = 0;
+  drawMatches();
+}
+
 function closeSearch() {
+  state.listsAll = false;
   byId("search").value = "";
   byId("search").blur();
   drawMatches();
@@ -457,6 +467,7 @@ function listen() {
     };
   }
   byId("search").oninput = () => (byId("search").value ? onSearchInput() : closeSearch());
+  byId("search").onclick = listAllClasses;
   // Otherwise the next Enter would press the same button again.
   document.addEventListener("click", (event) => event.target.closest("button")?.blur());
   document.addEventListener("keydown", onKey);
