@@ -60,4 +60,5 @@ models:
     min_steps: 200
     patience: null
 
-runtime: {device: auto, engine: local}  # where work runs; no stage depends on it
+# Where and how work runs; no stage depends on it. CUDA graphs are used only once your card has passed their trial.
+runtime: {device: auto, engine: local, graphs: true}

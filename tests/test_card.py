@@ -1,11 +1,14 @@
 """The CUDA path, on a simulated card."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 
 import dubclf
 from dubclf.classifiers.encoder import device, fit, objective
+from dubclf.classifiers.frozen.layers import LayerMeans
 from dubclf.classifiers.protocol import Task
 from dubclf.fits import fitter
 from dubclf.support import nvidia
@@ -120,3 +123,33 @@ def test_the_cap_goes_by_the_lower_free_figure(monkeypatch, by_torch, by_driver)
     with SimulatedCard(free_bytes=by_torch * 1024**2) as card:
         device.cap_to_free_memory(torch.device("cuda:0"))
     assert card.cap_bytes == pytest.approx(2700 * 1024**2)
+
+
+def test_scores_and_frozen_features_take_one_wait_and_are_the_cpus(bert, monkeypatch):
+    monkeypatch.setattr(device, "uses_bf16", lambda _: False)
+    monkeypatch.setattr(device, "CARD_BATCH_TOKENS", 500)
+    data = examples(messages(30))
+    settings = settings_for(bert)
+
+    def computed(place, card=None):
+        stepper = start(bert, Task(SCHEMA, data, device=place))
+        layers = LayerMeans(settings.find_checkpoint(), settings, place, in_model=False)
+        if card:
+            card.waits.clear()
+        return [*stepper.network.score(stepper.tokens), layers.encode([text for (text,) in data.texts])]
+
+    with SimulatedCard() as card:
+        there = computed("cuda", card)
+        assert card.waits == {"download": 2}
+        with mock.patch.object(device, "_in_large_batches", side_effect=torch.OutOfMemoryError):
+            in_small_batches = computed("cuda")
+    for matrices in zip(computed("cpu"), there, in_small_batches, strict=True):
+        np.testing.assert_allclose(matrices[1:], [matrices[0]] * 2, atol=1e-4)
+
+
+def test_the_best_weights_stay_on_the_card_only_while_it_has_room(bert, weight_bytes):
+    with SimulatedCard() as card:
+        stepper = start(bert, on_card())
+        assert stepper.copy_weights().is_cuda
+        card.cap_bytes = card.peak_bytes + weight_bytes
+        assert not stepper.copy_weights().is_cuda

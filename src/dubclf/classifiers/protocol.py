@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,6 +16,9 @@ from dubclf.portable.schema import Floats, Schema, Target, Targets
 from dubclf.portable.text import Text
 from dubclf.support.language import plural, tr
 from dubclf.support.messages import Message
+
+if TYPE_CHECKING:
+    from dubclf.classifiers.encoder.graph_verdicts import Verdict
 
 # A model answers this when it is loaded, to show that it works.
 TRIAL_TEXT = "а"
@@ -69,6 +72,12 @@ class Task:
     cache: Path | None = None
     # The texts, with no labels, that this fit and its fellows will be asked about. They are only for filling the cache.
     upcoming: Sequence[Text] = ()
+    # Whether it may use CUDA graphs, once the card has passed their trial.
+    graphs: bool = False
+
+
+class GraphsFailedError(Exception):
+    """A fit has failed under CUDA graphs, and is to be made again without them in a fresh process."""
 
 
 class Epoch(BaseModel):
@@ -145,6 +154,10 @@ class Kind(SharedSettings):
 
     def try_out(self) -> None:
         """Raise the error that a fit would meet in its checkpoint."""
+
+    def try_graphs(self, device: str) -> "Verdict | None":
+        """Run the trial of CUDA graphs afresh. None if its fits on this device would not use them anyway."""
+        return None
 
     def borrowed_files(self) -> dict[str, Path]:
         """The files that its model folder takes unchanged from elsewhere, by name. The store need not hold them."""

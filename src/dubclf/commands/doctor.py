@@ -8,11 +8,12 @@ import psutil
 
 from dubclf.classifiers.checkpoints import UnavailableError
 from dubclf.classifiers.kinds import model_entries, run_list
+from dubclf.classifiers.protocol import Kind
 from dubclf.dataset.account import all_warnings
 from dubclf.dataset.prepare import prepare_latest
 from dubclf.fits.hardware import GIB, Finding, disk_finding, machine_findings
 from dubclf.fits.run import ways_out
-from dubclf.fits.settings import runtime_settings
+from dubclf.fits.settings import RuntimeSettings, runtime_settings
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import printable
 from dubclf.support.errors import UserError
@@ -70,12 +71,25 @@ def _models(params: Params) -> Iterator[Finding]:
                 entry.try_out()
                 yield Finding("ok", name, f"{entry.describe()} is in {checkpoint.folder}")
                 model_bytes += checkpoint.size
+                yield from _graphs(name, entry, runtime_settings(params))
             memory_needs[name] = entry.memory_bytes()
         except UserError as error:
             fix = ways_out([name]) if isinstance(error, UnavailableError) else ""
             yield Finding("error", name, str(error), fix)
     yield _memory(memory_needs)
     yield disk_finding(model_bytes)
+
+
+def _graphs(name: str, entry: Kind, runtime: RuntimeSettings) -> Iterator[Finding]:
+    """The trial is run afresh, so this also lifts a failure whose cause is gone."""
+    verdict = entry.try_graphs(runtime.device) if runtime.graphs else None
+    if verdict is None:
+        return
+    speed = f" A step with them had {verdict.speed:.1f} times the plain one's speed." if verdict.speed else ""
+    if verdict.failure:
+        yield Finding("warning", name, f"It will train without CUDA graphs: {verdict.failure}.{speed}")
+    else:
+        yield Finding("ok", name, f"CUDA graphs have passed their trial on this card.{speed}")
 
 
 def _python() -> Finding:

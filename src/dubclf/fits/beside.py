@@ -12,6 +12,7 @@ from pathlib import Path
 
 from dubclf.fits.job import Files, Job, run_job
 from dubclf.support.files import files_in
+from dubclf.support.processes import child_environment
 
 
 @contextmanager
@@ -21,11 +22,7 @@ def fitting_beside(jobs: list[Job]) -> Iterator[Callable[[], dict[str, Files]]]:
     If the process fails there are none. The jobs are then fitted in the usual way, which also shows any error.
     """
     half_the_cores = str(max(1, (os.cpu_count() or 1) // 2))
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(sys.path),
-        "OMP_NUM_THREADS": half_the_cores,
-        "OPENBLAS_NUM_THREADS": half_the_cores,
-    }
+    environment = child_environment(OMP_NUM_THREADS=half_the_cores, OPENBLAS_NUM_THREADS=half_the_cores)
     # Not multiprocessing, whose child would run the caller's script again on Windows.
     command = [sys.executable, "-m", __name__]
     with (

@@ -85,7 +85,7 @@ class Fitter:
 
         for job in jobs:
             with progress.showing(job), self.store.new_entry(job.key) as folder:
-                run_job(job, folder, self.runtime.device, progress.on_step, on_torch)
+                run_job(job, folder, self.runtime.device, progress.on_step, on_torch, self.runtime.allows_graphs)
 
     def _fit_on_ray(self, jobs: list[Job]) -> None:
         note(tr("{}: sending {} to Ray", jobs[0].plan.source.name, count(len(jobs), "fit")))

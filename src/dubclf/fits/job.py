@@ -73,7 +73,12 @@ class Split(NamedTuple):
 
 
 def run_job(
-    job: Job, folder: Path, device: str, on_step: Callable[[Step], None] = ignore, on_torch: Callable[[], None] = ignore
+    job: Job,
+    folder: Path,
+    device: str,
+    on_step: Callable[[Step], None] = ignore,
+    on_torch: Callable[[], None] = ignore,
+    graphs: bool = False,
 ) -> None:
     """Fit, and write into `folder` the log with either the held-out rows' scores or the model."""
     started = time.perf_counter()
@@ -97,6 +102,7 @@ def run_job(
         on_torch=on_torch,
         cache=STATE_FOLDER,
         upcoming=rows.texts,
+        graphs=graphs,
     )
     try:
         model, log = entry.fit(task)

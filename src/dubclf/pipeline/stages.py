@@ -11,6 +11,7 @@ from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish, re
 from dubclf.dataset.settings import cv_settings, data_settings
 from dubclf.fits.run import Run
 from dubclf.fits.settings import runtime_settings
+from dubclf.pipeline.restart import restarting_without_graphs
 from dubclf.release.current import best_settings, ranked
 from dubclf.release.decision import is_comparable, shrinkage
 from dubclf.release.model import read_release
@@ -136,5 +137,9 @@ def run_stage(name: str, *model: str) -> None:
         raise UserError(tr("The stages are: {}.", listing(by_usage)))
     run = Run(checked_params())
     check_names(list(model), run.entries)
-    with project_lock():
-        stage.work(run, *model)
+
+    def work() -> None:
+        with project_lock():
+            stage.work(run, *model)
+
+    restarting_without_graphs(work, ["stage", name, *model])

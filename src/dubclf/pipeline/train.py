@@ -1,5 +1,6 @@
 """`dubclf train`: every stage in one process, with neither DVC nor git."""
 
+from functools import partial
 from pathlib import Path
 
 from dubclf.classifiers.kinds import check_names, model_entries, run_list
@@ -8,6 +9,7 @@ from dubclf.fits.hardware import act_on, machine_findings
 from dubclf.fits.records import Quick
 from dubclf.fits.run import Run
 from dubclf.fits.training import fit_baselines_beside_frozen
+from dubclf.pipeline.restart import restarting_without_graphs
 from dubclf.pipeline.stages import AFTER_PREPARE, PREPARE, checked_params
 from dubclf.release.current import best_settings, finished
 from dubclf.support.console import note
@@ -22,8 +24,17 @@ def train(models: list[str], epochs: int | None = None, folds: int | None = None
     params = _with_flags(checked_params(), epochs, folds, engine)
     check_names(models, model_entries(params))
     quick = Quick(epochs=epochs, folds=folds) if epochs or folds else None
+    layout = _layout_of_a_quick_run(params) if quick else DEFAULT_LAYOUT
+    arguments = ["train", *(word for name in models for word in ("--models", name))]
+    for flag, value in (("--epochs-override", epochs), ("--folds", folds), ("--engine", engine)):
+        if value:
+            arguments += [flag, str(value)]
+    restarting_without_graphs(partial(_run_all_stages, models, params, quick, layout), arguments)
+    return layout.summary
+
+
+def _run_all_stages(models: list[str], params: Params, quick: Quick | None, layout: Layout) -> None:
     with project_lock():
-        layout = _layout_of_a_quick_run(params) if quick else DEFAULT_LAYOUT
         # A model that was trained by name stays in the comparison. One that was taken off `run` does not.
         carried_over = [source.name for source in finished(model_entries(params), layout) if not source.in_run]
         run = Run(params, quick, layout, _with_cheap_models(models, params), carried_over)
@@ -32,7 +43,6 @@ def train(models: list[str], epochs: int | None = None, folds: int | None = None
         fit_baselines_beside_frozen(run)
         for stage in AFTER_PREPARE:
             stage.work_through(run)
-    return layout.summary
 
 
 def _with_flags(params: Params, epochs: int | None, folds: int | None, engine: str | None) -> Params:

@@ -1,6 +1,6 @@
 """Texts as token ids, packed end to end. No torch here: exported models use it too."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -74,21 +74,24 @@ class Tokens:
 
         Each array that it returns must have a row for each text of its batch.
         """
-        longest_first = np.argsort(-self.lengths, kind="stable")
-        results = [compute(self.take(batch)) for batch in self._batches(longest_first)]
-        original_order = np.argsort(longest_first)
+        if not len(self):
+            return []
+        batches = self.batches(SCORING_TOKENS, MAX_PADDING)
+        results = [compute(self.take(batch)) for batch in batches]
+        original_order = np.argsort(np.concatenate(batches))
         return [np.concatenate(parts)[original_order] for parts in zip(*results, strict=True)]
 
-    def _batches(self, longest_first: Ints) -> Iterator[Ints]:
-        """These texts' numbers, cut into the longest runs that keep to SCORING_TOKENS and MAX_PADDING."""
-        remaining = longest_first
+    def batches(self, most_tokens: int, most_padding: int) -> list[Ints]:
+        """The texts' numbers, the longest first, cut into the longest runs that keep to these limits once padded."""
+        remaining = np.argsort(-self.lengths, kind="stable")
+        batches = []
         while len(remaining):
             longest = int(self.lengths[remaining[0]])
-            candidates = remaining[: max(1, SCORING_TOKENS // longest)]
+            candidates = remaining[: max(1, most_tokens // longest)]
             padding_so_far = np.cumsum(longest - self.lengths[candidates])
-            batch = candidates[padding_so_far <= MAX_PADDING]
-            yield batch
-            remaining = remaining[len(batch) :]
+            batches.append(candidates[padding_so_far <= most_padding])
+            remaining = remaining[len(batches[-1]) :]
+        return batches
 
 
 class TextTokenizer:

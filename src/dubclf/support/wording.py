@@ -30,7 +30,7 @@ WORDING = {
         "renamed?"
     ),
     "header_lacks": "{path}, line {line}: this header lacks {missing}. It has: {columns}.",
-    "labels_without_text": ("{path}: rows that have a label and no text were left out: line {lines}."),
+    "labels_without_text": "{path}: rows that have a label and no text were left out: line {lines}.",
     "late_header": "{path}: the header is on line {line}, and the rows above it were left out.",
     "late_keys": "{path}: keys that first occur after line {line} were not read: {keys}.",
     "last_row_cut": "{path}, line {line}: the last row is cut short, or its quote never closes. It was left out.",
@@ -94,7 +94,7 @@ WORDING = {
         "{rows:,} more rows, and «{child}» none. Put «{child}» in its prompt, and check those rows with `dubclf "
         "review --class {argument}`."
     ),
-    "test_class_gone": ("In {column!r}, test rows whose class is gone are left out ({rows:,}): {classes}."),
+    "test_class_gone": "In {column!r}, test rows whose class is gone are left out ({rows:,}): {classes}.",
     "test_class_split": (
         "In {column!r}, «{parent}» was split, so its test rows ({rows:,}) accept «{child}» too, until you label them "
         "again with `dubclf review --class {argument}`."
@@ -104,6 +104,14 @@ WORDING = {
         "Out of memory, so each batch of {batch} now runs in pieces of {piece}, with the same loss and gradients."
     ),
     "checkpointing": "Still out of memory, so gradient checkpointing is now on. It is slower and learns the same.",
+    # Why CUDA graphs are not used.
+    "graphs_cannot_split": "a whole batch does not fit in the card's memory",
+    "graphs_crashed": "their trial crashed, with the exit status {status}",
+    "graphs_disagreed": "in their trial they did not learn what the plain step did",
+    "graphs_failed": "they failed on this card ({error})",
+    "graphs_hung": "their trial did not end within {seconds} seconds",
+    "graphs_lacked_memory": "the card had too little free memory for them",
+    "graphs_were_no_faster": "in their trial they were no faster",
     # Models, and why one is held back.
     "alarm_stands": "The new one has learned from batch {number}, which is a bad one.",
     "file_shrank": (

@@ -1,18 +1,23 @@
 """Where tensors live: the choice of device, its precision and its memory."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from dubclf.portable.schema import Floats
+from dubclf.portable.tokens import Tokens
 from dubclf.support import nvidia
 from dubclf.support.errors import UserError
 from dubclf.support.language import Phrase, tr
 
 # Of the memory that is free. The rest is for CUDA's own needs and for the desktop.
 USABLE_SHARE = 0.9
+# In a batch that a card only scores, padding included.
+CARD_BATCH_TOKENS = 8192
 SMALLER_MODEL = Phrase("keep fewer `layers`, or set `runtime.device: cpu`. Finished fits are kept")
 SHORTER_ROWS = Phrase("lower `max_len`, or set `runtime.device: cpu`. Finished fits are kept")
 NO_CARD = Phrase("or hide it with the environment variable CUDA_VISIBLE_DEVICES=-1")
@@ -48,6 +53,7 @@ def cap_to_free_memory(device: torch.device) -> None:
     On Windows a full card spills into system memory and crawls. Under a cap it raises an error instead.
     """
     torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats(device)
     free, total = torch.cuda.mem_get_info(device)
     # There torch may not count what other programs hold, and the driver does.
     cards = nvidia.query_cards()
@@ -56,6 +62,35 @@ def cap_to_free_memory(device: torch.device) -> None:
     free = min([free, *(card.free_bytes for card in cards)])
     reserved = torch.cuda.memory_reserved(device)
     torch.cuda.set_per_process_memory_fraction(min(1.0, (reserved + USABLE_SHARE * free) / total), device)
+
+
+def spare_bytes(device: torch.device) -> float:
+    """The room under the cap that this process has not needed since the cap was set."""
+    total = torch.cuda.get_device_properties(device).total_memory
+    return torch.cuda.get_per_process_memory_fraction(device) * total - torch.cuda.max_memory_reserved(device)
+
+
+def in_bulk(tokens: Tokens, compute: Callable[[Tokens], list[Tensor]], device: torch.device) -> list[Floats]:
+    """What `compute` would give for all the texts, as matrices of a row a text. It is given batches of them.
+
+    A card gets a few large batches, and is waited for once. If those do not fit, it gets small ones, as a CPU does.
+    """
+    if device.type == "cuda":
+        with suppress(torch.OutOfMemoryError):
+            return _in_large_batches(tokens, compute)
+    return tokens.in_batches(lambda batch: [tensor.cpu().numpy() for tensor in compute(batch)])
+
+
+def _in_large_batches(tokens: Tokens, compute: Callable[[Tokens], list[Tensor]]) -> list[Floats]:
+    batches = tokens.batches(CARD_BATCH_TOKENS, most_padding=CARD_BATCH_TOKENS // 4)
+    results = [compute(tokens.take(batch)) for batch in batches]
+    side_by_side = torch.cat([torch.cat(matrices, dim=1) for matrices in results]).cpu().numpy()
+    edges = np.cumsum([matrix.shape[1] for matrix in results[0]])[:-1]
+    return np.hsplit(side_by_side[np.argsort(np.concatenate(batches))], edges)
+
+
+class CardMemoryError(UserError):
+    """The card has too little memory."""
 
 
 @contextmanager
@@ -70,8 +105,8 @@ def card_memory(doing: str | Phrase, remedy: Phrase) -> Iterator[None]:
         raise out_of_memory(doing, remedy) from error
 
 
-def out_of_memory(doing: str | Phrase, remedy: Phrase) -> UserError:
-    return UserError(tr("The card ran out of memory {}. Close programs that use it, {}.", doing, remedy))
+def out_of_memory(doing: str | Phrase, remedy: Phrase) -> CardMemoryError:
+    return CardMemoryError(tr("The card ran out of memory {}. Close programs that use it, {}.", doing, remedy))
 
 
 def describe(device: torch.device) -> str:

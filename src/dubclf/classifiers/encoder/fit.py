@@ -1,6 +1,8 @@
 """One fit of an encoder, from its pretrained weights to a model that can score any text."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -10,21 +12,32 @@ from dubclf.analysis.fit_calibration import log_loss
 from dubclf.analysis.score import score
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.compact import compact_tables, expand_tables
-from dubclf.classifiers.encoder.device import SMALLER_MODEL, cap_to_free_memory, card_memory, describe, pick_device
+from dubclf.classifiers.encoder.device import (
+    SMALLER_MODEL,
+    CardMemoryError,
+    cap_to_free_memory,
+    card_memory,
+    describe,
+    pick_device,
+)
+from dubclf.classifiers.encoder.fixed_step import FixedStepper
+from dubclf.classifiers.encoder.graph_verdicts import Verdict, graphs_are_proven, remember
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.loop import Validation, run_epochs
 from dubclf.classifiers.encoder.model import EncoderModel
-from dubclf.classifiers.encoder.network import Network
+from dubclf.classifiers.encoder.network import Network, takes_square_mask
 from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.pretrained import Pretrained, open_pretrained
 from dubclf.classifiers.encoder.probe import start_heads_from_probe
 from dubclf.classifiers.encoder.step import Stepper
-from dubclf.classifiers.protocol import FitLog, Task
+from dubclf.classifiers.protocol import FitLog, GraphsFailedError, Task
 from dubclf.portable.calibration import Calibration
 from dubclf.portable.schema import Schema, Targets
 from dubclf.portable.tokens import Tokens
-from dubclf.support.errors import UserError
+from dubclf.support.console import note
+from dubclf.support.errors import UserError, shorten
 from dubclf.support.language import tr
+from dubclf.support.messages import message
 
 HEAD_DROPOUT = 0.1
 HEAD_INIT_STD = 0.02
@@ -44,24 +57,49 @@ def open_for_training(settings: Encoder) -> Pretrained:
     return pretrained
 
 
+def could_use_graphs(pretrained: Pretrained, device: torch.device) -> bool:
+    return device.type == "cuda" and takes_square_mask(pretrained.encoder)
+
+
 def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
     """The fine-tuned model at its best epoch, and how its training went."""
     pretrained = open_for_training(settings)
     device = pick_device(task.device)
+    uses_graphs = task.graphs and could_use_graphs(pretrained, device) and graphs_are_proven(settings, device)
     stop_tokens = pretrained.tokenizer(task.stop.texts) if task.stop else None
     stepper = start_fit(pretrained, settings, task, stop_tokens)
+    if uses_graphs and stepper.saves_memory:
+        note(tr("Training without CUDA graphs: {}.", message("graphs_cannot_split")))
+        uses_graphs = False
     network = stepper.network
     validate = None
     if task.stop and stop_tokens:
         validate = partial(_validate, network, stop_tokens, task.schema, task.stop.targets)
-    outcome = run_epochs(stepper, task, validate)
+    if uses_graphs:
+        with _failing_back(settings, device):
+            outcome = run_epochs(FixedStepper.in_place_of(stepper), task, validate)
+    else:
+        outcome = run_epochs(stepper, task, validate)
     del stepper  # its optimiser's memory makes room for the full tables
     expand_tables(network.encoder, outcome.decay)
     with card_memory(tr("while loading the trained model's whole vocabulary"), SMALLER_MODEL):
         network.to(device)
     log = outcome.log
-    log.device = describe(device)
+    log.device = describe(device) + (", CUDA graphs" if uses_graphs else "")
     return EncoderModel(network, pretrained.tokenizer, task.schema, pretrained.stock_tokenizer), log
+
+
+@contextmanager
+def _failing_back(settings: Encoder, device: torch.device) -> Iterator[None]:
+    """Turn any error that graphs may have caused into a `GraphsFailedError`, and remember it."""
+    try:
+        yield
+    except (torch.OutOfMemoryError, CardMemoryError) as error:
+        raise GraphsFailedError(str(message("graphs_lacked_memory"))) from error
+    except RuntimeError as error:
+        failure = message("graphs_failed", error=shorten(str(error), 200))
+        remember(Verdict(failure=failure), settings, device)
+        raise GraphsFailedError(str(failure)) from error
 
 
 def start_fit(pretrained: Pretrained, settings: Encoder, task: Task, stop_tokens: Tokens | None = None) -> Stepper:

@@ -2,12 +2,15 @@
 
 import math
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from dubclf.classifiers.protocol import FitLog, FromCheckpoint, Model, Problem, Task
 from dubclf.classifiers.settings import TrainSettings
 from dubclf.portable.saved import Saved, Scorer
 from dubclf.support.language import tr
+
+if TYPE_CHECKING:
+    from dubclf.classifiers.encoder.graph_verdicts import Verdict
 
 # Above this, fine-tuning tends to wreck a pretrained encoder.
 HIGHEST_SAFE_LR = 3e-4
@@ -37,6 +40,14 @@ class Encoder(TrainSettings, FromCheckpoint):
         from dubclf.classifiers.encoder.fit import open_for_training
 
         open_for_training(self)
+
+    def try_graphs(self, device: str) -> "Verdict | None":
+        from dubclf.classifiers.encoder.device import pick_device
+        from dubclf.classifiers.encoder.fit import could_use_graphs, open_for_training
+        from dubclf.classifiers.encoder.graph_verdicts import run_trial
+
+        card = pick_device(device)
+        return run_trial(self, card) if could_use_graphs(open_for_training(self), card) else None
 
     def advise(self, problem: Problem) -> str:
         if problem == "truncated":

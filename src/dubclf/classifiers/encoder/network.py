@@ -7,11 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dubclf.classifiers.encoder.device import NO_CARD, autocast, card_memory, upload
+from dubclf.classifiers.encoder.device import NO_CARD, autocast, card_memory, in_bulk, upload
 from dubclf.classifiers.encoder.packed import can_pack, packed_features
 from dubclf.portable.schema import Floats
 from dubclf.portable.tokens import Tokens
 from dubclf.support.language import tr
+
+
+def takes_square_mask(encoder: Any) -> bool:
+    """Whether its mask can be built here. Given a flat one, transformers waits for the card to look for padding."""
+    return can_pack(encoder) and encoder.config._attn_implementation == "sdpa"
+
+
+def as_square(mask: Tensor) -> Tensor:
+    """From (rows, length) to (rows, 1, length, length)."""
+    return mask.bool()[:, None, None].expand(-1, 1, mask.shape[1], -1)
 
 
 class Network(nn.Module):
@@ -39,8 +49,7 @@ class Network(nn.Module):
         if self.device.type == "cpu" and can_pack(self.encoder):
             return packed_features(self.encoder, tokens, self.pooling)
         ids, mask, type_ids = upload(np.stack(tokens.padded(self.encoder.config.pad_token_id or 0)), self.device)
-        # Given a flat mask, transformers waits for the card to say whether it has any padding. BERT's is built here.
-        square_mask = can_pack(self.encoder) and self.encoder.config._attn_implementation == "sdpa"
+        square_mask = takes_square_mask(self.encoder)
         with autocast(self.device):
             return self.padded_features(ids, mask, type_ids if tokens.type_ids.any() else None, square_mask)
 
@@ -50,12 +59,25 @@ class Network(nn.Module):
         The inputs are (rows, length). With `square_mask` the encoder is given the mask as (rows, 1, length, length).
         """
         type_inputs = {} if type_ids is None else {"token_type_ids": type_ids}
-        attended = mask.bool()[:, None, None].expand(-1, 1, mask.shape[1], -1) if square_mask else mask
+        attended = as_square(mask) if square_mask else mask
         hidden = self.encoder(input_ids=ids, attention_mask=attended, **type_inputs).last_hidden_state.float()
         if self.pooling == "cls":
             return hidden[:, 0]
         weights = mask.unsqueeze(-1).to(hidden.dtype)
         return (hidden * weights).sum(dim=1) / weights.sum(dim=1)
+
+    def lane_features(self, layout: Tensor, row_count: int) -> Tensor:
+        """A vector for each of so many rows, from what `LanePlan.lay_out` gives. One that has no tokens gets zeros."""
+        ids, type_ids, positions, owners = layout
+        # Each row sees only itself. Padding sees padding, so no token is left with nothing to attend to.
+        mask = owners[:, None, :, None] == owners[:, None, None, :]
+        with autocast(self.device):
+            output = self.encoder(input_ids=ids, attention_mask=mask, token_type_ids=type_ids, position_ids=positions)
+        is_pooled = owners.view(1, -1) == torch.arange(row_count, device=self.device)[:, None]
+        if self.pooling == "cls":
+            is_pooled = is_pooled & (positions.view(1, -1) == 0)
+        weights = is_pooled.float()
+        return weights @ output.last_hidden_state.float().flatten(0, 1) / weights.sum(dim=1, keepdim=True).clamp(min=1)
 
     def score(self, tokens: Tokens) -> list[Floats]:
         """For each label column, the logits of any number of rows, with no dropout."""
@@ -69,4 +91,4 @@ class Network(nn.Module):
     def _evaluate(self, tokens: Tokens, compute: Callable[[Tokens], list[Tensor]]) -> list[Floats]:
         self.eval()
         with card_memory(tr("while scoring texts"), NO_CARD):
-            return tokens.in_batches(lambda batch: [tensor.cpu().numpy() for tensor in compute(batch)])
+            return in_bulk(tokens, compute, self.device)

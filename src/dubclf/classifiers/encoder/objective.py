@@ -41,22 +41,36 @@ class Objective:
                 row_weights = target.given * by_class[target.matrix.argmax(axis=1)]
                 head = Head(target.matrix, row_weights=row_weights, positive_weights=None)
             self.heads.append(head)
+        self.table_width = sum(head.target.shape[1] + 1 for head in self.heads)
 
     def loss(self, logits: list[Tensor], rows: Ints, batch: Ints) -> Tensor:
         """The share of `rows` in the loss of `batch`. The shares of a batch's pieces add up to its loss."""
+        device = logits[0].device
+        return self.loss_by_table(logits, upload(self.table(rows, batch), device), self.positive_weights_on(device))
+
+    def table(self, rows: Ints, batch: Ints) -> Floats:
+        """For each of `rows`, head after head: its targets, and then its share of the weight of `batch`."""
+        parts: list[np.ndarray] = []
+        for head in self.heads:
+            batch_weight = head.row_weights[batch].sum() or 1
+            parts += [head.target[rows], head.row_weights[rows, None] / batch_weight]
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def positive_weights_on(self, device: torch.device) -> list[Tensor | None]:
+        weights = [head.positive_weights for head in self.heads]
+        return [None if by_class is None else upload(by_class.astype(np.float32), device) for by_class in weights]
+
+    def loss_by_table(self, logits: list[Tensor], table: Tensor, positive_weights: list[Tensor | None]) -> Tensor:
+        """The loss from tensors alone, which are all on one device."""
+        parts = table.split([scores.shape[1] + 1 for scores in logits], dim=1)
         shares = []
-        for head, scores in zip(self.heads, logits, strict=True):
-            target = _upload_beside(head.target[rows], scores)
-            if head.positive_weights is None:
+        for scores, part, by_class in zip(logits, parts, positive_weights, strict=True):
+            target = part[:, :-1].contiguous()
+            if by_class is None:
                 losses = functional.cross_entropy(scores, target, reduction="none")
             else:
                 losses = functional.binary_cross_entropy_with_logits(
-                    scores, target, pos_weight=_upload_beside(head.positive_weights, scores), reduction="none"
+                    scores, target, pos_weight=by_class, reduction="none"
                 ).mean(dim=1)
-            batch_weight = head.row_weights[batch].sum() or 1
-            shares.append(losses @ _upload_beside(head.row_weights[rows] / batch_weight, scores))
+            shares.append(losses @ part[:, -1].contiguous())
         return torch.stack(shares).mean()
-
-
-def _upload_beside(array: np.ndarray, scores: Tensor) -> Tensor:
-    return upload(array.astype(np.float32), scores.device)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dubclf.classifiers.encoder.device import SHORTER_ROWS, SMALLER_MODEL, card_memory, out_of_memory
+from dubclf.classifiers.encoder.device import SHORTER_ROWS, SMALLER_MODEL, card_memory, out_of_memory, spare_bytes
 from dubclf.classifiers.encoder.network import Network
 from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.settings import TrainSettings
@@ -58,13 +58,19 @@ class Stepper:
         # Each step's loss and the norm of its gradient, still on the device.
         self._unread: list[Tensor] = []
 
+    @property
+    def saves_memory(self) -> bool:
+        """Whether a whole batch has been found not to fit."""
+        return self.piece_rows < self.settings.batch or self.checkpointing
+
     def step(self, batch: Ints) -> None:
         """Learn from the rows numbered in `batch`."""
         loss = self.backward(batch)
+        for group, rate in zip(self.optimizer.param_groups, self._rates(), strict=True):
+            group["lr"] = rate
         with card_memory(FOR_THE_OPTIMISER, SMALLER_MODEL):
-            self._unread += [loss, self._update_weights()]
-        if self.network.device.type == "cpu" or len(self._unread) >= 2 * CARD_STEPS_PER_READ:
-            self.losses()
+            norm = self._update_weights()
+        self._finish_step(loss, norm)
 
     def losses(self) -> list[float]:
         """The loss of each step so far. The first loss or gradient that was not finite stops the fit."""
@@ -87,14 +93,20 @@ class Stepper:
         norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
         if self.settings.clip is not None:
             torch.nn.utils.clip_grads_with_norm_(self.parameters, self.settings.clip, norm, foreach=True)
-        share = self._share_of_peak_rate()
-        for group in self.optimizer.param_groups:
-            group["lr"] = group["peak_lr"] * share
         self.optimizer.step()
         self.optimizer.zero_grad()
-        self.decay *= 1 - self.settings.lr * share * self.settings.weight_decay
-        self.steps_taken += 1
         return norm
+
+    def _rates(self) -> list[float]:
+        """For the coming step, each parameter group's."""
+        return [group["peak_lr"] * self._share_of_peak_rate() for group in self.optimizer.param_groups]
+
+    def _finish_step(self, loss: Tensor, norm: Tensor) -> None:
+        self.decay *= 1 - self.settings.lr * self._share_of_peak_rate() * self.settings.weight_decay
+        self.steps_taken += 1
+        self._unread += [loss, norm]
+        if self.network.device.type == "cpu" or len(self._unread) >= 2 * CARD_STEPS_PER_READ:
+            self.losses()
 
     def backward(self, batch: Ints) -> Tensor:
         """Return the batch's loss and leave its gradients, computed in however many pieces memory allows."""
@@ -123,11 +135,15 @@ class Stepper:
         del moments
 
     def copy_weights(self) -> Tensor:
-        """All the weights as one flat tensor on the CPU, for `restore_weights`.
+        """All the weights as one flat tensor, for `restore_weights`. It stays on the card if there is room to spare.
 
-        In one piece, the host waits once. Between steps the copy takes only the gradients' room on the card.
+        In one piece, the host waits at most once. Between steps the copy takes only the gradients' room on the card.
         """
-        return torch.cat([parameter.detach().ravel() for parameter in self.parameters]).cpu()
+        device = self.network.device
+        # The last best epoch's copy is still there while this one is made.
+        stays = device.type == "cuda" and spare_bytes(device) > 2 * sum(weight.nbytes for weight in self.parameters)
+        weights = torch.cat([parameter.detach().ravel() for parameter in self.parameters])
+        return weights if stays else weights.cpu()
 
     def restore_weights(self, weights: Tensor) -> None:
         parts = weights.split([parameter.numel() for parameter in self.parameters])

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 FEATURES_VERSION = 1
 # Texts are encoded and stored this many at a time.
 CHUNK_TEXTS = 512
+CARD_CHUNK_TEXTS = 8192
 PROGRESS_SECONDS = 10
 
 
@@ -72,8 +73,9 @@ class Features:
     def _encode_in_chunks(self, texts: list[str]) -> Iterator[dict[str, EncodedText]]:
         encoder = self.encoder  # its loading must not count in the times below
         last_note = time.perf_counter()
-        for start in range(0, len(texts), CHUNK_TEXTS):
-            chunk = texts[start : start + CHUNK_TEXTS]
+        chunk_size = CARD_CHUNK_TEXTS if encoder.device.type == "cuda" else CHUNK_TEXTS
+        for start in range(0, len(texts), chunk_size):
+            chunk = texts[start : start + chunk_size]
             started = time.perf_counter()
             vectors = encoder.encode(chunk)
             seconds_per_text = (time.perf_counter() - started) / len(chunk)

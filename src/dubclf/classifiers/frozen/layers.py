@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
 from dubclf.classifiers.encoder import pretrained
-from dubclf.classifiers.encoder.device import NO_CARD, cap_to_free_memory, card_memory, pick_device, upload
+from dubclf.classifiers.encoder.device import NO_CARD, cap_to_free_memory, card_memory, in_bulk, pick_device, upload
+from dubclf.classifiers.encoder.network import as_square, takes_square_mask
 from dubclf.classifiers.encoder.packed import can_pack, packed_means
 from dubclf.portable.schema import Floats
 from dubclf.portable.tokens import TextTokenizer, Tokens
@@ -47,12 +48,14 @@ class LayerMeans(nn.Module):
         """The features of the texts, in their order: (texts, features)."""
         tokens = self.tokenizer([(text,) for text in texts])
         with card_memory(tr("while computing features"), NO_CARD):
-            [features] = tokens.in_batches(lambda batch: [self._batch_features(batch).cpu().numpy()])
+            [features] = in_bulk(tokens, lambda batch: [self._batch_features(batch)], self.device)
         return features
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """The features of a padded batch by the stock forward pass, which serves any encoder on any device."""
-        output = self.encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=True)
+        is_square = self.device.type == "cuda" and takes_square_mask(self.encoder)
+        attended = as_square(attention_mask) if is_square else attention_mask
+        output = self.encoder(input_ids=input_ids, attention_mask=attended, output_hidden_states=True)
         layer_states = output.hidden_states[1:]  # the first is the embeddings'
         is_token = attention_mask.unsqueeze(-1).float()
         means = [(states * is_token).sum(dim=1) / is_token.sum(dim=1) for states in _after_each_quarter(layer_states)]
