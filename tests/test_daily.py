@@ -371,3 +371,17 @@ def test_quick_runs_are_not_kept_and_files_are_kept_once(guarded):
     before = guarded.snapshot("models/best")
     assert "model 1 is damaged" in guarded.refuse("rollback")
     assert guarded.snapshot("models/best") == before
+
+
+def test_dropping_and_then_accepting_many_rows_leaves_a_fix_and_a_drop_of_ones_own(project):
+    fixed, dropped, other = messages()[:3]
+    project.run("train")
+    project.run(*verdicts(project, [fixed[0], "topic", "fix", NEXT_TOPIC[fixed[1]]], [dropped[0], "", "drop", ""]))
+    for option, others_label in [("--drop-lines", []), ("--keep-lines", [other[1]])]:
+        project.run("correct", option, "2-5")
+        project.run("prepare")
+        assert [labels_of(project, row[0]) for row in (fixed, dropped, other)] == [
+            [NEXT_TOPIC[fixed[1]]],
+            [],
+            others_label,
+        ]

@@ -249,6 +249,7 @@ def test_an_example_of_ones_own_is_added_and_a_test_row_is_refused(project, visi
     tab.type("свой пример 1")
     tab.press("Enter")
     tab.press(tab.digit_of("оплата"))
+    tab.press("1", "ArrowLeft")
     tab["#search"].click()
     tab["#matches button:text-is('низкая')"].click()
     tab.settle()
@@ -272,7 +273,9 @@ def test_several_labels_of_a_pair_are_ticked_by_key_and_by_mouse(tmp_path, monke
     tab.press("2", "3", "2", "Enter")
     none = tab["#text p"].first.text_content()
     tab[".choice"].last.click()
+    tab["#accept"].dblclick(delay=150)
     tab.settle()
+    assert len(recorded(project)) == 2
     project.run("prepare")
     labels = {(row["text"], row["text_pair"]): row["label.tags"] for row in project.table()}
     assert (set(labels[first, second]), [tags for (text, _), tags in labels.items() if text == none]) == (

@@ -66,7 +66,7 @@ def test_lines_have_the_likeliest_error_first_and_a_column_narrows_them(project)
     ("options", "message"),
     [
         (["--class", "аплата"], "topic: возврат, доставка, оплата"),
-        (["--pair", "оплата", "низкая"], "No label column had 'оплата', 'низкая'"),
+        (["--pair", "оплата", "низкая"], "did not have 'оплата', 'низкая' in any one"),
         (["--column", "тема"], "one of topic, urgency"),
         (["--lines", "900-999"], "No row on lines 900-999"),
         (["--class", "оплата", "--batch", 0], "only one of"),

@@ -145,8 +145,10 @@ def _hard_pairs(snapshot: Snapshot, column: int, opinions: dict[int, Opinion]) -
 
 
 def _swapped(right: Cell, wrong: Cell) -> list[tuple[str, str]]:
-    """Each class that is only in the right label, with each that is only in the wrong one."""
-    return [(lacking, extra) for lacking in right if lacking not in wrong for extra in wrong if extra not in right]
+    """The class that is only in the right label with the one that is only in the wrong, if there is one of each."""
+    lacking = set(right) - set(wrong)
+    extra = set(wrong) - set(right)
+    return [(lacking.pop(), extra.pop())] if len(lacking) == len(extra) == 1 else []
 
 
 def _text(entry: Entry) -> str:

@@ -75,7 +75,7 @@ class Recorder:
             if twin.verdict == "add":
                 faults.append(twin.refusal(tr("it is a test row or the twin of one, and those never train.")))
             else:
-                self._remarks[TWIN_OF_TEST_ROW].append(twin.place)
+                self._remarks[TWIN_OF_TEST_ROW].append(twin.where)
         return faults
 
     def warnings(self) -> list[str]:
@@ -125,14 +125,14 @@ class Recorder:
                 tr("`{}` is about the given label, {!r}. For {!r}, say `fix`.", row.verdict, row.given, row.label)
             )
         if not self._is_known(row.text):
-            self._remarks[UNMATCHED].append(row.place)
+            self._remarks[UNMATCHED].append(row.where)
         # A `drop` of the label that a sheet showed is about the collector's, and leaves a test row's alone.
         if row.text in self.work.test and (row.verdict == "fix" or (row.verdict == "drop" and not row.given)):
             self._change_test_row(row)
             if row.verdict == "fix":
                 return
         elif row.text in self.work.test and row.verdict == "drop":
-            self._remarks[TEST_ROW_STAYS].append(row.place)
+            self._remarks[TEST_ROW_STAYS].append(row.where)
         self._enter(replace(row, label=row.label or row.given), cells={})
 
     def _record_addition(self, row: Correction) -> None:
@@ -147,7 +147,7 @@ class Recorder:
             return verdict.column == row.column and class_key(row.given) in ("", class_key(verdict.label))
 
         if not self.work.withdraw(row.text, is_meant):
-            self._remarks[NOTHING_TO_UNDO].append(row.place)
+            self._remarks[NOTHING_TO_UNDO].append(row.where)
 
     def _enter(self, row: Correction, cells: dict[str, str]) -> None:
         """Enter it with these cells in place of its sheet's."""
@@ -160,7 +160,7 @@ class Recorder:
         for earlier in self.work.add(replace(row, cells=cells)):
             # A person who was shown the earlier fix knows that it goes.
             if earlier.verdict == "fix" and earlier.label != row.given:
-                self._remarks[REPLACED_FIX].append(earlier.place)
+                self._remarks[REPLACED_FIX].append(earlier.where)
 
     def _change_test_row(self, row: Correction) -> None:
         if row.verdict == "fix":
@@ -168,7 +168,7 @@ class Recorder:
         else:
             for column in [row.column] if row.column else self.collected.readers:
                 self.work.test.put(row.text, column, "")
-        self._remarks[CHANGED_TEST_ROW].append(row.place)
+        self._remarks[CHANGED_TEST_ROW].append(row.where)
 
     def _lift_drops(self, row: Correction) -> None:
         """If every row with this text is dropped, bring them back. Their labels that nobody has judged stay out."""
@@ -185,7 +185,7 @@ class Recorder:
         for column in self.collected.readers:
             if column not in judged:
                 self.work.add(Correction(row.text, column, "drop", ""))
-        self._remarks[LIFTED_DROP].append(row.place)
+        self._remarks[LIFTED_DROP].append(row.where)
 
     def _record_test_label(self, row: Correction) -> None:
         """A label with no verdict is enough here. A `keep` leaves the test row's label, or takes the collector's."""
@@ -198,7 +198,7 @@ class Recorder:
         if not label:
             raise row.refusal(tr("there is no label to keep. Put the right class under `label`."))
         if not self._is_known(row.text):
-            self._remarks[UNMATCHED_TEST_ROW].append(row.place)
+            self._remarks[UNMATCHED_TEST_ROW].append(row.where)
         self._label_test_row(replace(row, label=label))
 
     def _label_test_row(self, row: Correction) -> None:

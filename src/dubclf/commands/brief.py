@@ -74,6 +74,8 @@ def _blocks(columns: list[ColumnExamples], size: Size) -> Iterator[Block]:
             )
         else:
             yield paragraph("Give one class, spelt exactly as here.")
+        if "[]" in column.typical:
+            yield paragraph("`[]` means that no class applies.")
         classes = list(column.typical.items())
         lines = [_class_line(name, texts, size) for name, texts in classes[: size.classes]]
         if len(lines) < len(classes):

@@ -18,7 +18,7 @@ from dubclf.checking.selection import Selection, select_batch, select_lines
 from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
 from dubclf.checking.test_table import TEST_FILE
 from dubclf.dataset.checked import CORRECTIONS, back_up_tables
-from dubclf.dataset.corrections import read_verdicts
+from dubclf.dataset.corrections import Correction, read_verdicts
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
@@ -94,11 +94,23 @@ def _record_table(file: Path, settings: DataSettings, new_classes: Sequence[str]
 
 
 def _drop(selection: Selection, settings: DataSettings) -> None:
-    drops = selection.drops()
-    note(tr("Dropping {}, up to line {}.", count(len(drops), "row"), selection.inside[-1].line))
+    """A label that the person has fixed stays, and so does a drop of their own, which `_keep` would not take back."""
+    dropped = 0
+    spared = 0
     with _changing_hand_work(settings) as work:
-        for drop in drops:
-            work.add(drop)
+        for drop in selection.drops():
+            verdicts = work.verdicts_on(drop.text)
+            if any(verdict.gives_label for verdict in verdicts):
+                spared += 1
+                for column in sorted(set(settings.labels) - {verdict.column for verdict in verdicts}):
+                    work.add(Correction(drop.text, column, "drop", ""))
+                continue
+            dropped += 1
+            if not any(verdict.drops_whole_row and not verdict.label for verdict in verdicts):
+                work.add(drop)
+        note(tr("Dropping {}, up to line {}.", count(dropped, "row"), selection.inside[-1].line))
+        if spared:
+            note(tr("Rows that you have fixed stay, with only the labels that you have judged: {:,}.", spared))
 
 
 def _keep(selection: Selection, settings: DataSettings) -> None:

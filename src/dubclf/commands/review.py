@@ -69,7 +69,11 @@ def _refuse_to_lose_verdicts(old_sheet: Path, settings: DataSettings) -> None:
             Recorder(work, Collected(settings)).record_all(rows)
     except UserError as error:
         raise UserError(
-            tr("{} is left as it is. Mend or delete it, or choose another --output. {}", old_sheet, error)
+            tr(
+                "{} is left as it is. Record it with `dubclf correct`, delete it, or choose another --output. {}",
+                old_sheet,
+                error,
+            )
         ) from error
     if work.is_changed:
         raise UserError(

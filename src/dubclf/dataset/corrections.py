@@ -95,7 +95,17 @@ class Correction:
 
     def refusal(self, cause: str) -> UserError:
         """An error to raise, which names this verdict's row and text."""
-        return UserError(f"{self.place} ({shorten(PAIR_SEPARATOR.join(self.text), 40)!r}): {cause}")
+        where = f"{self.place} ({self._quoted})" if self.place else self._quoted
+        return UserError(f"{where}: {cause}")
+
+    @property
+    def where(self) -> str:
+        """Its place, or if it is from no table its text."""
+        return self.place or self._quoted
+
+    @property
+    def _quoted(self) -> str:
+        return repr(shorten(PAIR_SEPARATOR.join(self.text), 40))
 
     @cached_property
     def starts_class(self) -> bool:

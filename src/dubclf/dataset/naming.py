@@ -27,7 +27,9 @@ def find_classes(names: list[str], columns: list[LabelColumn]) -> tuple[LabelCol
     named = listing(map(repr, names))
     if not matches:
         classes = "; ".join(f"{column.name}: {listing(column.classes, 30)}" for column in columns)
-        raise UserError(tr("No label column had {} in the last run. The classes are: {}.", named, classes))
+        raise UserError(
+            tr("The last run did not have {} in any one of these columns. The classes are: {}.", named, classes)
+        )
     if len(matches) > 1:
         choices = listing(column.name for column, _ in matches)
         raise UserError(tr("Several label columns have {}. Name one with --column: {}.", named, choices))

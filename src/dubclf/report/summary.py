@@ -131,7 +131,7 @@ def _body(results: Results, doubted: pd.DataFrame) -> list[Block]:
 def _count_of_warnings(raised: list[Alarm], data_warnings: int) -> list[Line]:
     names = list(dict.fromkeys(alarm.name.lower() for alarm in raised))
     if data_warnings:
-        names.append(tr("on the labels file"))
+        names.append(tr("something in the labels file"))
     if not names:
         return []
     count = plural(len(raised) + data_warnings, "{} warning", "{} warnings")

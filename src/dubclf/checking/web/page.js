@@ -4,6 +4,7 @@ const RECENT = 20;
 // With no more wrong labels than this among the recent suspects, reviewing has stopped paying.
 const FEW_WRONG = 4;
 const MOST_MATCHES = 6;
+const MOST_CHOICES = 18;
 const LONG_TEXT = 180;
 const PATIENCE_MS = 400;
 // The same keys in the two layouts, so that a class is found whichever is on.
@@ -71,7 +72,8 @@ async function attempt(work, { saves = false } = {}) {
     byId("failure").hidden = true;
   } catch (error) {
     byId("status").textContent = "";
-    byId("failure").textContent = saves ? `${word("notSaved")} ${error.message}` : error.message;
+    const reason = error.message.replaceAll("`", "");
+    byId("failure").textContent = saves ? `${word("notSaved")} ${reason}` : reason;
     byId("failure").hidden = false;
     drawMenu();
   } finally {
@@ -94,11 +96,11 @@ const column = () => state.view.columns.find((one) => one.name === card().column
 const place = () => ({ queue: state.view.queue, index: state.view.card.index });
 const spell = (classes) => (classes.length ? classes.join(", ") : word("none"));
 
-// The classes that digits pick. With no guess to go by they are the first by name, which gives nothing away.
+// Digits pick the first nine. With no guess to go by they are in the order of their names, which gives nothing away.
 function choices() {
   const { likely, given } = card();
   const shares = new Map(likely);
-  const first = likely.length ? [...shares.keys()] : column().classes.slice(0, 9);
+  const first = likely.length ? [...shares.keys()] : column().classes.slice(0, MOST_CHOICES);
   const names = new Set([...first, ...(given ?? []), ...(state.ticked ?? [])]);
   return [...names].map((name) => ({ name, share: shares.get(name) }));
 }
@@ -129,7 +131,7 @@ function show(queue, index) {
 function judge(verdict, classes = []) {
   const shown = card();
   const label = { classes, new_classes: state.newClasses };
-  const outcome = { fix: spell(classes), keep: word("kept") }[verdict] ?? word("dropped");
+  const outcome = { fix: spell(classes), keep: word("kept"), drop: word("dropped"), drop_row: word("rowDropped") }[verdict];
   return attempt(
     async () => {
       const view = state.own
@@ -156,6 +158,11 @@ function pick(name) {
   const others = (state.ticked ?? []).filter((ticked) => ticked !== name);
   state.ticked = state.ticked?.includes(name) ? others : [...others, name];
   closeSearch();
+  draw();
+}
+
+function tickNone() {
+  state.ticked = [];
   draw();
 }
 
@@ -340,6 +347,7 @@ function drawCard(shown) {
   byId("text").replaceChildren(...shown.text.map((half) => element("p", {}, half)));
   byId("text").classList.toggle("long", shown.text.join("").length > LONG_TEXT);
   byId("text").scrollTop = 0;
+  byId("search").placeholder = word("search", column().classes.length);
   byId("given-line").hidden = !shown.given;
   byId("given").textContent = shown.given ? spell(shown.given) : "";
 
@@ -354,7 +362,12 @@ function drawCard(shown) {
     }
     return button;
   });
-  if (column().is_multi_label) buttons.push(choiceButton(0, word("none"), () => judge("fix", [])));
+  if (column().is_multi_label) {
+    const none = choiceButton(0, word("none"), tickNone);
+    none.ariaPressed = state.ticked?.length === 0;
+    buttons.push(none);
+  }
+  byId("choices").classList.toggle("several", column().is_multi_label);
   byId("choices").replaceChildren(...buttons);
 }
 
@@ -368,7 +381,8 @@ function drawMatches() {
   const offers = matches();
   const buttons = offers.map((match, position) => {
     const properties = { role: "option", ariaSelected: position === state.highlighted, onclick: () => takeMatch(match) };
-    return element("button", properties, match.isNew ? word("newClass", match.name) : match.name);
+    const offer = word(position === state.highlighted ? "confirmClass" : "newClass", match.name);
+    return element("button", properties, match.isNew ? offer : match.name);
   });
   byId("matches").replaceChildren(...buttons);
   byId("matches").hidden = !offers.length;
@@ -426,11 +440,17 @@ function buttonFor(event) {
   return digit || byId(id);
 }
 
+// An empty field has no use for the keys that undo.
+function isCommandInField(event) {
+  if (event.key === "Enter") return !event.shiftKey;
+  return !event.target.value && buttonFor(event) === byId("undo");
+}
+
 function onKey(event) {
   const { target } = event;
   if (!state.view || state.isFinished || event.altKey || event.isComposing) return;
   if (target === byId("search")) return onSearchKey(event);
-  if (target.matches("textarea") && (event.key !== "Enter" || event.shiftKey)) return;
+  if (target.matches("textarea") && !isCommandInField(event)) return;
   if (target.matches("select")) return;
   // A button that was reached with Tab takes its own Enter and Space.
   if (target.matches("button") && ["Enter", " "].includes(event.key)) return;
@@ -470,6 +490,8 @@ function listen() {
   byId("search").onclick = listAllClasses;
   // Otherwise the next Enter would press the same button again.
   document.addEventListener("click", (event) => event.target.closest("button")?.blur());
+  // A double click's second half would judge a row that nobody has seen.
+  document.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
   document.addEventListener("keydown", onKey);
 }
 
@@ -478,7 +500,6 @@ async function main() {
   document.documentElement.lang = state.start.language;
   document.title = `${word("title")} · dubclf`;
   for (const node of document.querySelectorAll("[data-word]")) node.textContent = word(node.dataset.word);
-  byId("search").placeholder = byId("search").ariaLabel = word("search");
   const names = state.start.text_columns;
   const field = (name) => element("textarea", { placeholder: names.length > 1 ? name : word("ownHint"), ariaLabel: name });
   byId("example").append(...names.map(field));

@@ -71,9 +71,7 @@ class Sitting:
             raise UserError(tr("The page is out of date. Reload it."))
         label = _as_cell(example.classes, self._columns[example.column])
         with self._lock:
-            change = self.desk.record(
-                Correction(text, example.column, "add", label, tr("this text")), example.new_classes
-            )
+            change = self.desk.record(Correction(text, example.column, "add", label), example.new_classes)
             return self._view_after(Recorded(change, place=None), following=None)
 
     def undo(self, request: Undo) -> View:
@@ -116,14 +114,13 @@ class Sitting:
         """The row that a sheet would have for it."""
         column = self._columns[item.column]
         cells = {"given": item.given, "group": item.group, PURPOSE_COLUMN: TEST_PURPOSE if item.is_for_test else ""}
-        place = tr("this text")
         if request.verdict == "drop_row":
-            return Correction(item.text, "", "drop", "", place)
+            return Correction(item.text, "", "drop", "")
         if request.verdict != "fix":
-            return Correction(item.text, item.column, request.verdict, "", place, cells)
+            return Correction(item.text, item.column, request.verdict, "", cells=cells)
         if sorted(request.classes) == _classes_in(item.given, column):
-            return Correction(item.text, item.column, "keep", "", place, cells)
-        return Correction(item.text, item.column, "fix", _as_cell(request.classes, column), place, cells)
+            return Correction(item.text, item.column, "keep", "", cells=cells)
+        return Correction(item.text, item.column, "fix", _as_cell(request.classes, column), cells=cells)
 
     def _first_pending(self, position: int, indexes: range) -> int | None:
         """Items that another queue or program has dealt with are marked as done on the way."""

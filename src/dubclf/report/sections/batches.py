@@ -96,6 +96,9 @@ def exam_of_the_latest(results: Results) -> list[Line]:
     if results.ranking.quick:
         return []
     if exam is None:
+        # The latest batch may have been examined, and then dropped.
+        if results.batches.max() < results.history.ledger.next_batch_number(results.rows.manifest.dataset) - 1:
+            return []
         return [say("No earlier model could examine the latest rows, so their labels were taken on trust.")]
     shares = list(exam.accuracy.values())
     rows = plural(exam.rows, "Of {:,} new row", "Of {:,} new rows")

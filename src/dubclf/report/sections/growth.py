@@ -47,7 +47,10 @@ def would_more_rows_help(results: Results) -> list[Block]:
     heading = Heading(tr("Would more rows help?"))
     gain = doubling_gain(results)
     if gain is None:
-        return [heading, paragraph("A learning curve needs a linear or frozen model, and about 100 rows.")]
+        return [
+            heading,
+            paragraph("A learning curve needs a linear or frozen model, and about 100 rows in a few dozen groups."),
+        ]
     if gain >= WORTH_LABELLING:
         template = (
             "**Yes.** Doubling the rows, to {:,}, would probably add at least {:.2f} to the score, and often more."
