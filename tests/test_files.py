@@ -2,6 +2,8 @@
 
 import errno
 import os
+import shutil
+import stat
 from pathlib import Path
 
 import pytest
@@ -106,3 +108,27 @@ def test_every_csv_for_people_has_the_bom_that_excel_needs(project):
     project.run("suggest", "--output", "next.csv")
     for path in ("reports/suspect_labels.csv", "said.csv", "next.csv"):
         assert (project / path).read_bytes().startswith(b"\xef\xbb\xbftext,")
+
+
+def test_retraining_goes_on_in_a_folder_that_onedrive_marks_read_only(project, monkeypatch):
+    def rmdir_as_on_windows(path, *, dir_fd=None):
+        if not os.stat(path, dir_fd=dir_fd).st_mode & stat.S_IWRITE:
+            raise PermissionError(errno.EACCES, "Access is denied", path)
+        rmdir(path, dir_fd=dir_fd)
+
+    def mark_and_remove(folder, **options):
+        """Only a folder that is already empty is marked, as a mark on Linux would protect its files too."""
+        for inner in sorted([folder, *folder.rglob("*")], reverse=True):
+            if inner.is_file():
+                inner.unlink()
+        if not any(folder.iterdir()):
+            folder.chmod(stat.S_IREAD | stat.S_IEXEC)
+        rmtree(folder, **options)
+
+    rmdir, rmtree = os.rmdir, shutil.rmtree
+    monkeypatch.setattr(os, "rmdir", rmdir_as_on_windows)
+    monkeypatch.setattr(shutil, "rmtree", lambda folder, **options: mark_and_remove(Path(folder), **options))
+    for c in (1, 2, 3):
+        project.set(models__tfidf__c=c, runtime__store_gb=1e-9).run("train")
+    assert sorted(path.name for path in (project / "models").iterdir()) == ["best", "tfidf"]
+    assert len(list((project / ".dubclf/fits").iterdir())) <= 2

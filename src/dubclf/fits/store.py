@@ -1,7 +1,6 @@
 """Finished fits, each in a folder named by its key."""
 
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from dubclf.support.checksums import CHECKSUMS, first_damaged, seal
 from dubclf.support.console import warn
-from dubclf.support.files import files_in
+from dubclf.support.files import discard_folder, files_in, remove_folder
 from dubclf.support.language import tr
 
 
@@ -42,8 +41,7 @@ class Store:
         The checksums come last and make it count. Nothing is renamed, so Windows can refuse no finished fit.
         """
         folder = self.root / key
-        if folder.exists():
-            shutil.rmtree(folder)
+        remove_folder(folder)
         folder.mkdir(parents=True)
         yield folder
         seal(folder)
@@ -55,7 +53,7 @@ class Store:
             if (folder / CHECKSUMS).is_file():
                 sizes[folder] = folder_size(folder)
             else:
-                shutil.rmtree(folder, ignore_errors=True)
+                discard_folder(folder)
 
         def waste(folder: Path) -> float:
             # A final model takes a thousand times the room of a fold, and no longer to fit again.
@@ -65,7 +63,7 @@ class Store:
         total = sum(sizes.values())
         for folder in sorted(sizes, key=waste, reverse=True):
             if total > self.limit_bytes and folder.name not in keep:
-                shutil.rmtree(folder, ignore_errors=True)
+                discard_folder(folder)
                 total -= sizes[folder]
 
 

@@ -4,10 +4,12 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -69,12 +71,12 @@ def new_folder(path: Path) -> Iterator[Path]:
 def draft_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder beside `path`. It is removed afterwards, unless `replace_folder` has taken it."""
     draft = beside(path, "draft")
-    shutil.rmtree(draft, ignore_errors=True)
+    remove_folder(draft)
     draft.mkdir(parents=True)
     try:
         yield draft
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        discard_folder(draft)
 
 
 def replace_folder(path: Path, draft: Path) -> None:
@@ -84,7 +86,7 @@ def replace_folder(path: Path, draft: Path) -> None:
     old = beside(path, "old")
     if path.exists():
         if old.exists():
-            _patiently(lambda: shutil.rmtree(old), path)
+            _patiently(lambda: remove_folder(old), path)
         _patiently(lambda: path.rename(old), path)
     try:
         _patiently(lambda: draft.rename(path), path)
@@ -92,7 +94,26 @@ def replace_folder(path: Path, draft: Path) -> None:
         with suppress(OSError):
             _patiently(lambda: old.rename(path), path)
         raise
-    shutil.rmtree(old, ignore_errors=True)
+    discard_folder(old)
+
+
+def remove_folder(path: Path) -> None:
+    """If it is there. OneDrive marks folders read-only, and Windows removes nothing that is marked so."""
+
+    def clear_the_mark_and_retry(failed: Callable[..., object], name: str, error: Any) -> None:
+        if failed not in (os.rmdir, os.unlink):
+            raise error[1]
+        Path(name).chmod(stat.S_IRWXU)
+        failed(name)
+
+    if path.exists():
+        shutil.rmtree(path, onerror=clear_the_mark_and_retry)
+
+
+def discard_folder(path: Path) -> None:
+    """Remove it if that can be done now. If not, a later run will."""
+    with suppress(OSError):
+        remove_folder(path)
 
 
 def files_in(folder: Path) -> dict[str, Path]:
