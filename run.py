@@ -16,6 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 OLDEST_PYTHON = (3, 11)
+# The versions in constraints.txt have no wheels for later ones.
+NEWEST_PYTHON = (3, 14)
 if sys.version_info < OLDEST_PYTHON:
     sys.exit(f"dubclf needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
 
@@ -63,6 +65,16 @@ def long_paths_are_on() -> bool:
         except OSError:
             return False
     return True
+
+
+def check_python() -> None:
+    """Only a new .venv is made from this Python."""
+    if sys.version_info[:2] > NEWEST_PYTHON and not Path(PYTHON).exists():
+        newest = ".".join(map(str, NEWEST_PYTHON))
+        sys.exit(
+            f"This is Python {sys.version_info[0]}.{sys.version_info[1]}, and the libraries that dubclf installs go up "
+            f"to {newest}. Nothing was made.\nInstall Python {newest}, and run this with it: py -{newest} run.py"
+        )
 
 
 def check_path_length() -> None:
@@ -135,6 +147,7 @@ def set_up(extras: str = "", force: bool = False) -> None:
     stamp = VENV / f"dubclf{extras}.stamp"
     if not force and stamp.is_file() and stamp.read_text(encoding="utf-8") == wanted:
         return
+    check_python()
     check_path_length()
     print("Setting up .venv. The first time takes a few minutes.", flush=True)
     # dubclf 0.1 wrote this file in UTF-8, which in a Cyrillic folder can keep the venv's Python from starting.

@@ -182,3 +182,12 @@ def test_init_guesses_past_a_collectors_bookkeeping(project):
 def test_a_missing_extra_gives_its_install_command(trained, monkeypatch, extra, command):
     monkeypatch.setattr("dubclf.portable.errors.find_spec", lambda _: None)
     assert f'pip install -e ".[{extra}]"' in trained.refuse(*command)
+
+
+def test_a_python_that_is_too_new_is_refused_before_anything_is_made(run_py, tmp_path, monkeypatch):
+    monkeypatch.setattr(run_py, "VENV", tmp_path / ".venv")
+    monkeypatch.setattr(run_py, "PYTHON", str(tmp_path / ".venv/python"))
+    monkeypatch.setattr(run_py, "NEWEST_PYTHON", (3, sys.version_info.minor - 1))
+    with pytest.raises(SystemExit, match=f"This is Python 3.{sys.version_info.minor}, .* Nothing was made"):
+        run_py.set_up()
+    assert not list(tmp_path.iterdir())
