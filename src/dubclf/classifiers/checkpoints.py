@@ -20,6 +20,7 @@ from dubclf.support.params import Settings
 
 # In order of preference, with the pieces of a model that is split over several files.
 WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")
+SHARD = re.compile(r"-\d+-of-\d+")
 PLAIN_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
 # The last is SentencePiece's, which needs a library of its own.
 VOCABULARIES = (*PLAIN_VOCABULARIES, "*.model")
@@ -103,10 +104,13 @@ def _from_hub(name: str, revision: str | None, download: bool) -> Path:
 
 
 def _download(name: str, revision: str | None) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
 
+    if os.environ.get("HF_ENDPOINT"):
+        # With Xet the weights would come from the hub's own storage, and not from the mirror.
+        constants.HF_HUB_DISABLE_XET = True
     note(tr("Downloading {}.", name))
-    # The weights come last, so a folder that has them is whole. Only the first format that the hub has is fetched.
+    # The weights come last, so a folder that has them all is whole. Only the hub's first format is fetched.
     for patterns in ([*SMALL_FILES, *VOCABULARIES], *WEIGHTS):
         try:
             folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
@@ -138,7 +142,28 @@ def _lacking(folder: Path) -> str:
         tr("weights (model.safetensors or pytorch_model.bin)"): WEIGHTS,
         tr("a tokenizer (tokenizer.json or vocab.txt)"): VOCABULARIES,
     }
-    return tr(" and ").join(what for what, patterns in needs.items() if not _matching(names, *patterns))
+    lacking = [what for what, patterns in needs.items() if not _matching(names, *patterns)]
+    return tr(" and ").join([*lacking, *_missing_shards(folder)])
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Those of the first format that the folder has, with their index if the model is split over several."""
+    files = _files(folder)
+    by_format = ([files[name] for name in _matching(files, pattern)] for pattern in WEIGHTS)
+    return next(filter(None, by_format), [])
+
+
+def _missing_shards(folder: Path) -> list[str]:
+    """A download may have stopped after the index, or after some of the files that it names."""
+    files = weight_files(folder)
+    indexes = [path for path in files if path.suffix == ".json"]
+    if not indexes:
+        return [SHARD.sub("", path.name) + ".index.json" for path in files[:1] if SHARD.search(path.name)]
+    try:
+        named = set(read_json(indexes[0])["weight_map"].values())
+    except (ValueError, KeyError):
+        return [indexes[0].name]
+    return sorted(named - {path.name for path in files})
 
 
 def _read_config(folder: Path) -> dict[str, Any]:
