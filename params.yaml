@@ -22,7 +22,7 @@ models:
   tfidf: {kind: linear}
   frozen: {kind: frozen, checkpoint: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2}
   berta: {kind: frozen, checkpoint: sergeyzh/BERTA, prefix: "categorize: "}
-  frida: {kind: frozen, checkpoint: ai-forever/FRIDA, prefix: "categorize: "}
+  frida: {kind: frozen, checkpoint: ai-forever/FRIDA, prefix: "categorize: ", first_token: true}
   tiny2: {checkpoint: cointegrated/rubert-tiny2, lr: 1.0e-4, batch: 64, epochs: 20}
   base: {checkpoint: ai-forever/ruBert-base, lr: 3.0e-5, batch: 32, epochs: 10}
   # ruBert-base's own tokenizer folds case, й and ё. This one keeps them.

@@ -5,6 +5,7 @@ import importlib.util
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from dubclf.classifiers.encoder import to_transformers
 from dubclf.serving import export as command
 from exports import assert_same_probabilities, run_stock_pipeline, run_without_dubclf
 from support import Project, messages
+from test_frozen import other_architecture
 
 TEXTS = [row[0] for row in messages(3, first=70)] + ["очень " * 300]
 
@@ -141,3 +143,22 @@ def test_what_cannot_be_exported_is_refused(trained):
         "pools by the mean.*Use --format onnx",
         trained.refuse("export", "--format", "hf", "--output", "out", "--model", "models/small"),
     )
+
+
+def test_int8_is_written_under_a_cyrillic_temp_folder(trained, tmp_path, monkeypatch):
+    (tmp_path / "Иван").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "Иван"))
+    trained.run("export", "--format", "onnx-int8", "--output", "вывод")
+    assert dubclf.load("вывод").predict(TEXTS[:6]) == dubclf.load().predict(TEXTS[:6])
+
+
+@pytest.mark.parametrize("kind", ["frozen", "encoder"])
+def test_a_t5_encoder_is_exported_and_refused_int8_at_once(project, tmp_path, kind):
+    project.with_encoder(other_architecture(tmp_path / "t5", "t5"), kind=kind, epochs=1).set(cv__folds=2)
+    if kind == "frozen":
+        project.set(models__small={"kind": kind, "checkpoint": str(tmp_path / "t5"), "first_token": True})
+    project.fit("small")
+    options = ["export", "--model", "models/small", "--output", "out", "--format"]
+    assert "int8 would wreck" in project.refuse(*options, "onnx-int8")
+    project.run(*options, "onnx")
+    assert_same_probabilities(dubclf.load("out").predict_proba(TEXTS), dubclf.load("models/small").predict_proba(TEXTS))

@@ -351,3 +351,15 @@ def test_only_a_new_text_needs_torch_and_transformers(frozen):
     output = python(frozen, "-c", script)
     assert "frozen final fit: fitted" in output
     assert "loaded: []" in output
+
+
+def test_the_first_tokens_state_follows_the_means_and_has_a_cache_of_its_own(bert, tmp_path):
+    settings = CheckpointSettings(checkpoint=str(bert))
+    texts = [row[0] for row in messages(2)]
+    means, both = (
+        features.Features(find_checkpoint(settings), settings, "cpu", tmp_path, first_token=first_token)(texts)
+        for first_token in (False, True)
+    )
+    inputs = transformers.AutoTokenizer.from_pretrained(bert)(texts, padding=True, return_tensors="pt")
+    first_states = transformers.AutoModel.from_pretrained(bert)(**inputs).last_hidden_state[:, 0].detach()
+    np.testing.assert_allclose(both, np.hstack([means, first_states]), atol=1e-5)

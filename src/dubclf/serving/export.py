@@ -66,6 +66,8 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
     else:
         saved = answering(open_saved(model))
         require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
+    if export_format == "onnx-int8":
+        _refuse_t5(saved)
     output = output.resolve()
     _check_replaceable(output)
     texts = _real_texts(saved, source)
@@ -100,6 +102,13 @@ def write_runtime(folder: Path) -> None:
     # The two that run the model are pinned to the versions that the export was checked with.
     pinned = [f"{name}=={version(name)}" for name in ("onnxruntime", "tokenizers")]
     write_text(folder / "requirements.txt", "\n".join([*pinned, "numpy>=2,<3", "pydantic>=2.9,<3", ""]))
+
+
+def _refuse_t5(saved: Saved) -> None:
+    folders = [part.folder / inner for part in parts_of(saved) or [saved] for inner in ("", "checkpoint")]
+    for config in (folder / "config.json" for folder in folders):
+        if config.is_file() and "t5" in read_json(config).get("model_type", ""):
+            raise UserError(f"{saved.folder} has a T5 encoder, whose features int8 would wreck. Use --format onnx.")
 
 
 def _kind(saved: Saved) -> type[Kind]:

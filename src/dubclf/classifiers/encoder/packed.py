@@ -38,8 +38,8 @@ def packed_features(encoder: Any, tokens: Tokens, pooling: str) -> Tensor:
     return _mean(hidden, tokens)
 
 
-def packed_means(encoder: Any, tokens: Tokens) -> list[Tensor]:
-    """Each text's mean state after each layer, with no dropout: a (rows, width) matrix for each layer."""
+def packed_means(encoder: Any, tokens: Tokens) -> tuple[list[Tensor], Tensor]:
+    """Each text's mean state after each layer, and its first token's after the last. All are (rows, width)."""
     plan = AttentionPlan(tokens, encoder.config.num_attention_heads)
     masks = Masks(0, 0)
     means = []
@@ -47,7 +47,7 @@ def packed_means(encoder: Any, tokens: Tokens) -> list[Tensor]:
     for layer in encoder.encoder.layer:
         hidden = _layer(layer, hidden, plan, masks)
         means.append(_mean(hidden, tokens))
-    return means
+    return means, hidden[tokens.starts]
 
 
 def _layer(layer: Any, hidden: Tensor, plan: AttentionPlan, masks: Masks) -> Tensor:

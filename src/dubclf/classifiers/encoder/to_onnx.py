@@ -6,6 +6,7 @@ import shutil
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -75,7 +76,8 @@ def write_graph(
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
-                module.eval(),
+                # With gradients on, T5 fails to trace.
+                module.eval().requires_grad_(False),
                 tuple(map(torch.from_numpy, example[: len(names)])),
                 folder / "model.onnx",
                 input_names=names,
@@ -104,12 +106,21 @@ def _quantise(path: Path, is_large: bool) -> None:
     # The heads are Gemm nodes, which it would turn into MatMul and quantise, for no gain in speed.
     heads = [f"{node.name}_MatMul" for node in graph.graph.node if node.op_type == "Gemm"]
     # Signed weights are twice as fast, and with 7 bits cannot saturate on a CPU that has AVX2 and no VNNI.
-    quantize_dynamic(
-        graph,
-        path,
-        weight_type=QuantType.QInt8,
-        reduce_range=True,
-        per_channel=True,
-        nodes_to_exclude=heads,
-        use_external_data_format=is_large,
-    )
+    with patch.object(onnx.shape_inference, "infer_shapes_path", _infer_shapes_of_file):
+        quantize_dynamic(
+            graph,
+            path,
+            weight_type=QuantType.QInt8,
+            reduce_range=True,
+            per_channel=True,
+            nodes_to_exclude=heads,
+            use_external_data_format=is_large,
+        )
+
+
+def _infer_shapes_of_file(source: str, target: str) -> None:
+    """In place of onnx's own, which on Windows cannot write under a TEMP such as C:\\Users\\Иван. Python can."""
+    import onnx
+
+    without_weights = onnx.load(source, load_external_data=False)
+    Path(target).write_bytes(onnx.shape_inference.infer_shapes(without_weights).SerializeToString())

@@ -42,6 +42,7 @@ class Features:
     in_model: bool = False
     # Called just before torch is imported.
     on_torch: Callable[[], None] = ignore
+    first_token: bool = False
     _in_memory: dict[str, EncodedText] = field(default_factory=dict)
 
     @cached_property
@@ -50,7 +51,7 @@ class Features:
         self.on_torch()
         from dubclf.classifiers.frozen.layers import LayerMeans
 
-        return LayerMeans(self.checkpoint, self.settings, self.device, self.in_model)
+        return LayerMeans(self.checkpoint, self.settings, self.device, self.in_model, self.first_token)
 
     def __call__(self, texts: list[str]) -> Floats:
         if self.cache is None:
@@ -66,6 +67,8 @@ class Features:
         if missing:
             # The checkpoint counts by its identity, so that a model's copy of it finds the same vectors.
             settings = self.settings.model_dump(exclude={"checkpoint", "revision"})
+            if self.first_token:
+                settings["first_token"] = True
             source = digest(FEATURES_VERSION, self.checkpoint.identity, settings)
             self._in_memory |= through_cache(self.cache / "features.sqlite", source, missing, self._encode_in_chunks)
         return {text: self._in_memory[text] for text in texts}

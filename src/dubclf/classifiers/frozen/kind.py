@@ -34,6 +34,7 @@ class FrozenModel(Model):
         return {
             "format_version": 2,
             "encoder": self.features.settings.model_dump(),
+            "first_token": self.features.first_token,
             "identity": self.features.checkpoint.identity,
         }
 
@@ -43,12 +44,19 @@ class Frozen(FromCheckpoint):
     ENCODER_USE = "frozen"
     CACHES = True
     kind: str = "frozen"
+    # Whether the first token's last state joins the features, for an encoder that was trained to be pooled so.
+    first_token: bool = False
 
     def fit(self, task: Task) -> tuple[FrozenModel, FitLog]:
         from dubclf.classifiers.frozen.ridge import fit_head
 
         features = Features(
-            self.find_checkpoint(), self._encoder_settings, task.device, task.cache, on_torch=task.on_torch
+            self.find_checkpoint(),
+            self._encoder_settings,
+            task.device,
+            task.cache,
+            on_torch=task.on_torch,
+            first_token=self.first_token,
         )
         # Encoding the other folds' texts now means that only the first fit has to load the encoder.
         features.encoded(_halves([*task.train.texts, *task.upcoming]))
@@ -61,7 +69,9 @@ class Frozen(FromCheckpoint):
     def load(cls, saved: Saved, device: str) -> FrozenModel:
         checkpoint = Checkpoint(saved.folder / "checkpoint", saved.config["identity"])
         settings = CheckpointSettings(**saved.config["encoder"])
-        features = Features(checkpoint, settings, device, saved.cache, in_model=True)
+        features = Features(
+            checkpoint, settings, device, saved.cache, in_model=True, first_token=saved.config.get("first_token", False)
+        )
         return FrozenModel(features, KernelHead.load_head(saved.folder), saved.schema)
 
     @classmethod
@@ -71,7 +81,10 @@ class Frozen(FromCheckpoint):
         from dubclf.classifiers.frozen.layers import LayerMeans
 
         model = cls.load(saved, "cpu")
-        layers = LayerMeans(model.features.checkpoint, model.features.settings, "cpu", in_model=False)
+        features = model.features
+        layers = LayerMeans(
+            features.checkpoint, features.settings, "cpu", in_model=False, first_token=features.first_token
+        )
         model.head.save_head(folder)
         config = write_graph(layers, layers.tokenizer, layers.pad_id, ["features"], folder, int8, apart=True)
         return config | {"format_version": 2, "kind": "onnx-frozen", "token_types": False}

@@ -23,11 +23,20 @@ from dubclf.support.language import tr
 class LayerMeans(nn.Module):
     """A text's features: the mean of its tokens' states after each quarter of the encoder's layers, side by side.
 
-    They are in fp32 on any device. `in_model` says that the checkpoint lies in a saved model's folder.
+    With `first_token`, that token's state after the last layer follows them. They are in fp32 on any device.
+    `in_model` says that the checkpoint lies in a saved model's folder.
     """
 
-    def __init__(self, checkpoint: Checkpoint, settings: CheckpointSettings, device: str, in_model: bool) -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        settings: CheckpointSettings,
+        device: str,
+        in_model: bool,
+        first_token: bool = False,
+    ) -> None:
         super().__init__()
+        self.first_token = first_token
         self.device = pick_device(device)
         self.encoder = pretrained.open_encoder(checkpoint, settings)
         if in_model:
@@ -59,15 +68,19 @@ class LayerMeans(nn.Module):
         layer_states = output.hidden_states[1:]  # the first is the embeddings'
         is_token = attention_mask.unsqueeze(-1).float()
         means = [(states * is_token).sum(dim=1) / is_token.sum(dim=1) for states in _after_each_quarter(layer_states)]
-        return torch.cat(means, dim=1)
+        return self._side_by_side(means, layer_states[-1][:, 0])
 
     def describe_device(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "CPU"
         return f"{name}, fp32"
 
+    def _side_by_side(self, means: list[Tensor], first_states: Tensor) -> Tensor:
+        return torch.cat([*means, first_states] if self.first_token else means, dim=1)
+
     def _batch_features(self, tokens: Tokens) -> Tensor:
         if self.device.type == "cpu" and can_pack(self.encoder):
-            return torch.cat(_after_each_quarter(packed_means(self.encoder, tokens)), dim=1)
+            means, first_states = packed_means(self.encoder, tokens)
+            return self._side_by_side(_after_each_quarter(means), first_states)
         padded = tokens.padded(self.pad_id)
         inputs = upload(np.stack([padded.ids, padded.attention_mask]), self.device)
         return self(*inputs)
