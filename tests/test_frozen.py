@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 import transformers
 
@@ -363,3 +364,16 @@ def test_the_first_tokens_state_follows_the_means_and_has_a_cache_of_its_own(ber
     inputs = transformers.AutoTokenizer.from_pretrained(bert)(texts, padding=True, return_tensors="pt")
     first_states = transformers.AutoModel.from_pretrained(bert)(**inputs).last_hidden_state[:, 0].detach()
     np.testing.assert_allclose(both, np.hstack([means, first_states]), atol=1e-5)
+
+
+@pytest.mark.parametrize("files", ["tiny2", "base", "t5"])
+def test_a_model_holds_only_the_layers_that_it_keeps_and_answers_as_with_them_all(project, tmp_path, files):
+    folder = other_architecture(tmp_path / "c", files) if files == "t5" else make_bert(tmp_path / "c", files)
+    project.set(models__cut={"kind": "frozen", "checkpoint": str(folder), "layers": 1}, cv__folds=2).fit("cut")
+    names = " ".join(safetensors.torch.load_file(project / "models/cut/checkpoint/model.safetensors"))
+    first, second = ("block.0.", "block.1.") if files == "t5" else ("layer.0.", "layer.1.")
+    assert (first in names, second in names) == (True, False)
+    texts = [row[0] for row in messages(2, 300)]
+    whole = shutil.copytree(project / "models/cut", tmp_path / "whole", ignore=shutil.ignore_patterns("check*"))
+    shutil.copytree(folder, whole / "checkpoint")
+    assert dubclf.load(project / "models/cut").predict_proba(texts) == dubclf.load(whole).predict_proba(texts)

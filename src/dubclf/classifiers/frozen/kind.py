@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dubclf.classifiers.checkpoints import Checkpoint, CheckpointSettings
+from dubclf.classifiers.frozen.cut import cut_files
 from dubclf.classifiers.frozen.features import Features
 from dubclf.classifiers.protocol import TRIAL_TEXT, FitLog, FromCheckpoint, Model, Task
 from dubclf.portable.kernel import KernelHead, joined_features
@@ -97,7 +98,9 @@ class Frozen(FromCheckpoint):
         features([TRIAL_TEXT])
 
     def borrowed_files(self) -> dict[str, Path]:
-        return {f"checkpoint/{name}": path for name, path in self.find_checkpoint().files.items()}
+        checkpoint = self.find_checkpoint()
+        files = cut_files(checkpoint, self.layers) if self.layers else checkpoint.files
+        return {f"checkpoint/{name}": path for name, path in files.items()}
 
     def memory_bytes(self) -> int:
         return super().memory_bytes() + self.find_checkpoint().size
