@@ -6,9 +6,13 @@ import shutil
 import stat
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 import dubclf
+from dubclf.classifiers.linear import Linear
+from dubclf.portable.ngrams import LinearModel
 from dubclf.support import files
 from support import fitted, messages
 
@@ -132,3 +136,11 @@ def test_retraining_goes_on_in_a_folder_that_onedrive_marks_read_only(project, m
         project.set(models__tfidf__c=c, runtime__store_gb=1e-9).run("train")
     assert sorted(path.name for path in (project / "models").iterdir()) == ["best", "tfidf"]
     assert len(list((project / ".dubclf/fits").iterdir())) <= 2
+
+
+@pytest.mark.parametrize("library", [np, torch])
+@pytest.mark.parametrize("step", ["fit", "load"])
+def test_a_lack_of_the_computers_memory_is_a_message_and_no_damage(with_best, monkeypatch, library, step):
+    monkeypatch.setattr(Linear if step == "fit" else LinearModel, step, lambda *_: library.empty(2**58))
+    command = ["train"] if step == "fit" else ["predict", "да"]
+    assert with_best.set(models__tfidf__c=2).refuse(*command).startswith("The computer ran out of memory")

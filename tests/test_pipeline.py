@@ -20,7 +20,7 @@ from ruamel.yaml import YAML
 
 from dubclf.classifiers.linear import Linear
 from dubclf.dataset import prepare
-from dubclf.pipeline import stages
+from dubclf.pipeline import dvc_cache, stages
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.repro import start_git
 from dubclf.pipeline.stages import PREPARE, STAGES
@@ -57,7 +57,8 @@ def rerun_with_output(project):
     ran, output = [], ""
     order = [stage.name for stage in STAGES]
     with dvc(project) as repo, repo.lock:
-        for stage in sorted(repo.index.stages, key=lambda stage: order.index(stage.name.partition("@")[0])):
+        stages_of_ours = [stage for stage in repo.index.stages if stage.cmd]
+        for stage in sorted(stages_of_ours, key=lambda stage: order.index(stage.name.partition("@")[0])):
             if stage.status():
                 assert stage.cmd.split()[:2] == ["python", "-m"]
                 output += project.run(*stage.cmd.split()[3:]).err
@@ -372,3 +373,25 @@ def test_a_verdict_is_recorded_while_a_stage_runs_and_the_next_run_takes_it_up(c
     assert "lack the latest verdicts" in output
     assert "prepare_data" in rerun(checkout)[0]
     assert text not in {row["text"] for row in checkout.table()}
+
+
+def test_a_large_cache_is_told_and_cleaning_it_spares_every_snapshot_of_the_labels(checkout, monkeypatch):
+    def cached():
+        return {path.read_bytes() for path in (checkout / ".dvc/cache/files").rglob("*") if path.is_file()}
+
+    old_weights = (checkout / "models/best/weights.npy").read_bytes()
+    snapshots = set()
+    for groups in (42, 44):
+        snapshots.add((checkout.write(messages(groups)) / "data/labels.csv").read_bytes())
+        with dvc(checkout) as repo:
+            repo.add("data/labels.csv")
+    monkeypatch.setattr(dvc_cache, "LARGE_BYTES", 1000)
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(checkout / ".dvc/tmp/site"))
+    assert "`dubclf clean` frees" in rerun_with_output(checkout)[1].splitlines()[-1]
+    assert old_weights in cached()
+    checkout.run("clean")
+    assert (old_weights in cached(), snapshots <= cached(), changed(checkout)) == (False, True, set())
+    shutil.rmtree(checkout / "models/best")
+    dvc_checkout(checkout)
+    checkout.run("rollback")
+    assert (checkout / "models/best/weights.npy").read_bytes() == old_weights

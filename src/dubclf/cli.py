@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from dubclf import __version__
 from dubclf.support.console import note
-from dubclf.support.errors import UserError, explain_os_error, require_extra
+from dubclf.support.errors import UserError, explain, require_extra
 from dubclf.support.language import language, speaking, tr
 
 app = typer.Typer(
@@ -252,6 +252,14 @@ def promote() -> None:
 
 
 @app.command()
+def clean() -> None:
+    """Take the models of earlier snapshots out of DVC's cache. No snapshot of the labels is lost."""
+    from dubclf.pipeline.dvc_cache import clean
+
+    clean()
+
+
+@app.command()
 def export(
     export_format: Annotated[str, Option("--format", metavar="hf|onnx|onnx-int8")],
     output: Annotated[Path, Option(metavar="DIR", help="A new folder, or an earlier export.")],
@@ -321,6 +329,9 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             # On Windows click would expand `*`, `~` and `%NAME%` in the texts to label.
             app(arguments, prog_name="dubclf", windows_expand_args=False)
-        except (UserError, OSError) as error:
-            note(tr("Error: {}", explain_os_error(error) if isinstance(error, OSError) else error))
+        except Exception as error:
+            explanation = explain(error)
+            if explanation is None:
+                raise
+            note(tr("Error: {}", explanation))
             sys.exit(1)

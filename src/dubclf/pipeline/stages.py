@@ -11,6 +11,7 @@ from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish, re
 from dubclf.dataset.settings import cv_settings, data_settings
 from dubclf.fits.run import Run
 from dubclf.fits.settings import runtime_settings
+from dubclf.pipeline.dvc_cache import notice_large_cache
 from dubclf.pipeline.restart import restarting_without_graphs
 from dubclf.release.current import best_settings, ranked
 from dubclf.release.decision import is_comparable, shrinkage
@@ -64,6 +65,11 @@ class Stage:
             self.work(run, name)
 
 
+def last_notices(layout: Layout) -> None:
+    notice_late_rows(layout)
+    notice_large_cache()
+
+
 PREPARE = Stage(
     "prepare_data", "pipeline.stages:run_prepare", "dataset", command="prepare",
     deps=["${data.path}", "data/checked"],
@@ -71,7 +77,7 @@ PREPARE = Stage(
     outs=["data/processed", "data/folds.csv", "data/folds.json", "data/inventory.json", "reports/data"],
 )  # fmt: skip
 REPORT = Stage(
-    "report", "report.summary:run_report", "report", afterwards=notice_late_rows,
+    "report", "report.summary:run_report", "report", afterwards=last_notices,
     deps=["data/processed", "reports/data", "reports/fits", "reports/ranking", "reports/history"],
     optional_section="report",
     outs=["reports/summary.md", "reports/summary.html", "reports/figures",

@@ -11,6 +11,8 @@ from dubclf.support import language
 from dubclf.support.language import Phrase, tr
 
 RUN_AGAIN = Phrase("Run `dubclf train` or `dubclf repro`.")
+TORCH_LACKS_MEMORY = re.compile("DefaultCPUAllocator|bad_alloc|bad allocation")
+PAGING_FILE_TOO_SMALL = 1455
 SHELL_SPECIAL = re.compile(r'["“”„$`\\%!\x00-\x1f]')
 
 
@@ -35,6 +37,29 @@ def shorten(text: str, limit: int = 80) -> str:
 def count(number: int, singular: str, plural: str | None = None) -> str:
     """A number with its noun in the current language, such as `1 row` or `1,200 rows`."""
     return language.plural(number, "{:,} " + singular, "{:,} " + (plural or singular + "s"))
+
+
+def is_lack_of_memory(error: BaseException | None) -> bool:
+    """Whether the computer's own memory ran out, in this error or in one that led to it."""
+    if error is None:
+        return False
+    is_from_torch = isinstance(error, RuntimeError) and bool(TORCH_LACKS_MEMORY.search(str(error)))
+    is_from_system = isinstance(error, OSError) and (
+        error.errno == errno.ENOMEM or getattr(error, "winerror", None) == PAGING_FILE_TOO_SMALL
+    )
+    return isinstance(error, MemoryError) or is_from_torch or is_from_system or is_lack_of_memory(error.__cause__)
+
+
+def explain(error: Exception) -> str | None:
+    """The message for an error that the user can mend. None for any other, which is a fault of dubclf's."""
+    if is_lack_of_memory(error):
+        return tr(
+            "The computer ran out of memory. Close other programs and run again: finished fits are kept. If that is "
+            "not enough, lower `batch`, `max_len` or `layers`, or take the largest model off `run`."
+        )
+    if isinstance(error, OSError):
+        return explain_os_error(error)
+    return str(error) if isinstance(error, UserError) else None
 
 
 def explain_os_error(error: OSError) -> str:

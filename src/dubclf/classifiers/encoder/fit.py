@@ -35,7 +35,7 @@ from dubclf.portable.calibration import Calibration
 from dubclf.portable.schema import Schema, Targets
 from dubclf.portable.tokens import Tokens
 from dubclf.support.console import note
-from dubclf.support.errors import UserError, shorten
+from dubclf.support.errors import UserError, is_lack_of_memory, shorten
 from dubclf.support.language import tr
 from dubclf.support.messages import message
 
@@ -97,6 +97,8 @@ def _failing_back(settings: Encoder, device: torch.device) -> Iterator[None]:
     except (torch.OutOfMemoryError, CardMemoryError) as error:
         raise GraphsFailedError(str(message("graphs_lacked_memory"))) from error
     except RuntimeError as error:
+        if is_lack_of_memory(error):
+            raise
         failure = message("graphs_failed", error=shorten(str(error), 200))
         remember(Verdict(failure=failure), settings, device)
         raise GraphsFailedError(str(failure)) from error
