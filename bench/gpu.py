@@ -3,13 +3,18 @@
 python bench/gpu.py [--device cuda|cpu] [--shape tiny2|base] [--rows 3742] [--epochs N] [--json OUT]
 
 The models are random, of the two ruBERT shapes, and the texts are cut from the sample. On a CPU the memory cap
-is skipped; use few rows and one epoch there.
+and the graphs are skipped; use few rows and one epoch there.
+
+The card should pass the trial of CUDA graphs, run the cycle at 4 times stock's speed, and hold no more memory after ten
+fits than after two.
 """
 
 import argparse
+import gc
 import random
 import sys
 import tempfile
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -98,8 +103,23 @@ def check_memory_cap(settings: Encoder, texts: list[str], device: str) -> dict[s
 
 
 def our_fit(settings: Encoder, texts: list[str], device: str, train: Ints, held_out: Ints) -> None:
-    model, _ = fit_encoder(settings, Task(SCHEMA, examples(texts, train), device=device))
+    model, _ = fit_encoder(settings, Task(SCHEMA, examples(texts, train), device=device, graphs=True))
     model.scores(examples(texts, held_out).texts)
+
+
+def check_graphs(settings: Encoder, device: str) -> dict[str, object]:
+    verdict = settings.try_graphs(device)
+    return {"failure": verdict.failure and str(verdict.failure), "speed": verdict.speed, "passed": not verdict.failure}
+
+
+def check_flat_memory(settings: Encoder, texts: list[str], device: str) -> dict[str, object]:
+    rows, held = np.arange(len(texts)), []
+    for _ in range(10):
+        our_fit(settings.model_copy(update={"epochs": 1}), texts, device, rows, rows[:100])
+        gc.collect()
+        torch.cuda.empty_cache()
+        held.append(round(torch.cuda.memory_reserved(devices.pick_device(device)) / 1024**2))
+    return {"megabytes_after_each_fit": held, "passed": held[-1] <= 1.05 * held[1] + 1}
 
 
 def stock_fit(settings: Encoder, texts: list[str], device: str, train: Ints, held_out: Ints) -> None:
@@ -164,7 +184,7 @@ def main() -> None:
     texts = [" ".join(chance.choice(sample).split()[: chance.randint(3, 12)]) for _ in range(arguments.rows)]
     results, passed = {}, True
     for shape in arguments.shape or SHAPES:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, chdir(scratch):
             recipe = RECIPES[shape] | ({"epochs": arguments.epochs} if arguments.epochs else {})
             steady, usual = (
                 Encoder(checkpoint=str(make_checkpoint(Path(scratch, name), shape, sample, **changes)), **recipe)
@@ -173,6 +193,8 @@ def main() -> None:
             checks = {"bf16_against_fp32": check_bf16(steady, texts, device)}
             if device != "cpu":
                 checks["under_a_memory_cap"] = check_memory_cap(steady, texts, device)
+                checks["trial_of_graphs"] = check_graphs(usual, device)
+                checks["flat_memory"] = check_flat_memory(usual, texts, device)
             passed &= all(check["passed"] for check in checks.values())
             results[shape] = checks | {"cycle_seconds": time_cycle(usual, texts, device)}
     publish(

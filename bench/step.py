@@ -1,8 +1,10 @@
 """Time one whole training step, ours beside stock transformers', interleaved in one run.
 
-python bench/step.py FILE --shape tiny2|base [--json OUT]
+python bench/step.py FILE --shape tiny2|base [--only-counts] [--json OUT]
 
-It also counts what a step would ask of a CUDA card, on the tests' simulated one: operations, and waits of the host.
+It also counts what a step would ask of a CUDA card, on the tests' simulated one: the host's calls and waits, and for a
+whole fit under CUDA graphs also its padding and its graphs. Those counts do not depend on a model's width, so they are
+taken on a narrow one of the same depth and vocabulary.
 """
 
 import argparse
@@ -12,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -21,8 +24,11 @@ from common import publish, read_columns, timed
 from dubclf.classifiers.checkpoints import find_checkpoint
 from dubclf.classifiers.encoder.device import autocast
 from dubclf.classifiers.encoder.fit import start_fit
+from dubclf.classifiers.encoder.fixed_step import FixedStepper
 from dubclf.classifiers.encoder.kind import Encoder
-from dubclf.classifiers.encoder.pretrained import open_pretrained
+from dubclf.classifiers.encoder.lanes import NOBODY, LanePlan
+from dubclf.classifiers.encoder.loop import run_epochs
+from dubclf.classifiers.encoder.pretrained import Pretrained, open_pretrained
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.portable.schema import Ints, LabelColumn, Schema
 from shapes import RECIPES, SHAPES, make_checkpoint
@@ -31,6 +37,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from simulated_card import SimulatedCard
 
 COUNTED_STEPS = 32
+NARROW = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8}
 CLASSES = 60
 MAX_LEN = 128
 Step = Callable[[Ints], object]
@@ -68,18 +75,53 @@ def floor_seconds(shape: dict[str, int], lengths: Ints, steps: int) -> float:
     return float(6 * ((layers - 1) * full_layer + last_layer) / peak / steps)
 
 
-def counted(start: Callable[[], Step]) -> dict[str, float]:
-    """The counts do not depend on the size of a batch, and bf16 is slow on a CPU, so each has two rows."""
+def counted(start: Callable[[], Step], batches: Ints) -> dict[str, float]:
     with SimulatedCard() as card:
         step = start()
-        step(np.arange(2))
-        operations, waits = card.operations, card.waits.total()
-        for turn in range(COUNTED_STEPS):
-            step(np.arange(2) + turn)
+        step(batches[0])
+        calls, waits = card.calls, card.waits.total()
+        for batch in batches:
+            step(batch)
+    return {"calls": (card.calls - calls) / len(batches), "waits": (card.waits.total() - waits) / len(batches)}
+
+
+def counted_under_graphs(pretrained: Pretrained, settings: Encoder, task: Task) -> dict[str, float]:
+    """Over every epoch of one fit."""
+    layouts, calls = [], []
+    lay_out = LanePlan.lay_out
+
+    def noting_owners(plan: LanePlan, *arguments: object) -> Ints:
+        layout = lay_out(plan, *arguments)
+        layouts.append(layout[3].ravel())
+        return layout
+
+    with SimulatedCard() as card, patch.object(LanePlan, "lay_out", noting_owners):
+        stepper = FixedStepper.in_place_of(start_fit(pretrained, settings, task))
+        calls.append(card.calls)
+        waits = card.waits.total()
+        run_epochs(stepper, replace(task, on_step=lambda _: calls.append(card.calls)), validate=None)
     return {
-        "operations": (card.operations - operations) / COUNTED_STEPS,
-        "waits": (card.waits.total() - waits) / COUNTED_STEPS,
+        "calls": float(np.median(np.diff(calls))),
+        "calls_with_warm_up_and_captures": round(float(np.diff(calls).mean()), 1),
+        "waits": round((card.waits.total() - waits) / len(layouts), 2),
+        "padding": round(float((np.concatenate(layouts) == NOBODY).mean()), 3),
+        "graphs": card.captures,
     }
+
+
+def card_counts(shape: str, texts: list[str], labels: Ints, task: Task) -> dict[str, dict[str, float]]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = make_checkpoint(Path(scratch) / "model", shape, texts, **NARROW)
+        settings = Encoder(checkpoint=str(folder), **RECIPES[shape])
+        pretrained = open_pretrained(find_checkpoint(settings), settings)
+        on_card = replace(task, device="cuda")
+        # Without graphs the counts do not depend on a batch's size.
+        batches = np.arange(2 * COUNTED_STEPS).reshape(-1, 2)
+        return {
+            "stock": counted(lambda: stock_steps(folder, texts, labels, settings.lr, "cuda")[1], batches),
+            "plain": counted(lambda: start_fit(pretrained, settings, on_card).step, batches),
+            "graphs": counted_under_graphs(pretrained, settings, on_card),
+        }
 
 
 def main() -> None:
@@ -88,18 +130,23 @@ def main() -> None:
     parser.add_argument("--shape", choices=SHAPES, default="tiny2")
     parser.add_argument("--json", type=Path)
     parser.add_argument("--steps", type=int, help="timed steps for each contender")
+    parser.add_argument("--only-counts", action="store_true")
     arguments = parser.parse_args()
     steps = arguments.steps or (20 if arguments.shape == "tiny2" else 8)
     [texts] = read_columns(arguments.file, "text")
     generator = np.random.default_rng(0)
     labels = generator.integers(CLASSES, size=len(texts))
+    column = LabelColumn(name="label", classes=[str(index) for index in range(CLASSES)])
+    examples = Examples([(text,) for text in texts], {"label": column.target(list(map(str, labels)))})
+    task = Task(Schema(text_columns=["text"], columns=[column]), examples)
+    counts = {"a_step_on_a_simulated_card": card_counts(arguments.shape, texts, labels, task)}
+    if arguments.only_counts:
+        publish(counts, arguments.json)
+        return
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = make_checkpoint(Path(scratch) / "model", arguments.shape, texts)
         settings = Encoder(checkpoint=str(folder), **RECIPES[arguments.shape])
-        column = LabelColumn(name="label", classes=[str(index) for index in range(CLASSES)])
-        examples = Examples([(text,) for text in texts], {"label": column.target(list(map(str, labels)))})
-        task = Task(Schema(text_columns=["text"], columns=[column]), examples)
         pretrained = open_pretrained(find_checkpoint(settings), settings)
         stepper = start_fit(pretrained, settings, task)
         padded, to_longest = stock_steps(folder, texts, labels, settings.lr)
@@ -125,18 +172,13 @@ def main() -> None:
             for name, (step, batches) in contenders.items():
                 if turn < len(batches):
                     seconds[name].append(timed(partial(step, batches[turn])))
-        on_card, two_rows = replace(task, device="cuda"), settings.model_copy(update={"batch": 2})
-        counts = {
-            "stock": counted(lambda: stock_steps(folder, texts, labels, settings.lr, "cuda")[1]),
-            "ours": counted(lambda: start_fit(pretrained, two_rows, on_card).step),
-        }
 
     means = {name: float(np.mean(values)) for name, values in seconds.items()}
     means["floor"] = floor_seconds(SHAPES[arguments.shape], lengths[mixed.ravel()], steps)
     result = {
         "seconds_per_step": means,
         "times_ours": {name: round(mean / means["ours"], 2) for name, mean in means.items()},
-        "a_step_on_a_simulated_card": counts,
+        **counts,
         "tokens_per_row": round(float(lengths[mixed].mean()), 1),
         "threads": torch.get_num_threads(),
         "torch": torch.__version__,
