@@ -1,5 +1,6 @@
 """Which column `init` takes for what."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,12 @@ VALUES = {
     "few numbers": lambda at: at % 5,
     "many numbers": lambda at: at * 7 % 60,
     "hashed": lambda at: ROWS[at][1] + "#возврат" * (at % 3 == 0),
+    "one listed": lambda at: json.dumps([ROWS[at][1]][: at % 5], ensure_ascii=False),
+    "user": lambda at: f"{100 + at * 7 % 30}.0" if at % 6 else "",
+    "worker": lambda at: f"w{at % 9}",
+    "link": lambda at: f"https://example.invalid/{at // 4}",
+    "few links": lambda at: f"https://example.invalid/{at % 4}",
+    "control": lambda at: "" if at % 10 else ROWS[at][1],
     "listed": lambda at: sorted({ROWS[at][1], ROWS[at // 2][1]}),
 }
 
@@ -42,6 +49,14 @@ def guess(**columns):
         ({"label": "numbered", "label_text": "topic"}, {"labels": ["label_text"]}),
         ({"label": "hashed"}, {"multi_label": {"label": "#"}}),
         ({"tags": "listed"}, {"multi_label": {"tags": "|"}}),
+        ({"tags": "one listed"}, {"multi_label": {"tags": "|"}}),
+        ({"userid": "user", "label": "topic"}, {"group": "userid"}),
+        ({"kind": "topic", "season": "few numbers", "part": "few numbers"}, {"passed_over": ["season", "part"]}),
+        ({"stars": "few numbers"}, {"labels": ["stars"]}),
+        ({"OUT:kind": "topic", "GOLD:kind": "control", "url": "few links"}, {"labels": ["OUT:kind"]}),
+        ({"label": "topic", "page": "link"}, {"group": None, "passed_over": ["page"]}),
+        ({"text": "other", "label": "topic", "author": "worker"}, {"group": None}),
+        ({"label": "topic", "author": "worker"}, {"group": "author"}),
         ({"joy": "flag", "fear": "rare flag"}, {"labels": ["labels"], "flags": {"labels": ["joy", "fear"]}}),
         ({"toxic": "flag", "topic": "topic"}, {"labels": ["toxic", "topic"], "flags": {}}),
         ({"title": "other", "label": "topic"}, {"text": ["text"], "group": None, "passed_over": ["title"]}),
@@ -70,3 +85,18 @@ def test_a_file_with_no_header_is_told_so(project):
 def test_a_nested_text_is_not_taken_for_prose():
     with pytest.raises(UserError, match="'data' holds JSON objects"):
         guess(data="nested", label="two")
+
+
+def test_a_file_that_is_no_table_is_not_advised_to_name_its_columns(project):
+    project.write_bytes("".join(f"__label__{topic} {text}\n" for text, topic, *_ in ROWS).encode())
+    for said in (project.refuse("prepare"), project.refuse("init", "other", "--data", "data/labels.csv")):
+        assert ("is no table" in said, "Name the" in said) == (True, False)
+
+
+def test_a_column_that_would_end_the_conflicts_is_named_unless_it_is_only_an_id(project):
+    rows = [[text, label, word, f"x{at}{label}"] for at, (text, *_) in enumerate(ROWS) for label, word in ("1а", "0б")]
+    project.set(data={"text": "text", "labels": "label"})
+    assert "`text: [text, entity]`" in project.write(rows, ["text", "label", "entity", "row"]).run("prepare").err
+    assert (
+        "Warning" not in project.write([row[:2] + row[3:] for row in rows], ["text", "label", "row"]).run("prepare").err
+    )

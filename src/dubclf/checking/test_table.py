@@ -4,10 +4,11 @@ import json
 
 from dubclf.dataset.cells import FLAGS, list_items
 from dubclf.dataset.checked import find_test_file, read_whole, save_table
+from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
-from dubclf.reading.table import LIST_SEPARATOR, name_key
+from dubclf.reading.table import LIST_SEPARATOR
 from dubclf.support.layout import CHECKED
 
 TEST_FILE = CHECKED / "test.csv"
@@ -85,8 +86,9 @@ class TestTable:
         flag_columns = self.settings.flags.get(column)
         if not (flag_columns and label):
             return dict.fromkeys(flag_columns or [column], label)
-        classes = label.split(self.settings.separator(column))
-        return {name: "1" if name in classes else "0" for name in flag_columns}
+        reader = ClassReader.for_column(column, self.settings)
+        classes = reader.read(label, line=0)
+        return {name: "1" if reader.key(name) in classes else "0" for name in flag_columns}
 
 
 def _read_rows(settings: DataSettings) -> list[Cells]:
@@ -94,11 +96,8 @@ def _read_rows(settings: DataSettings) -> list[Cells]:
     path = find_test_file()
     if path is None:
         return []
-    names = {name_key(name): name for name in settings.columns}
-    return [
-        {names.get(name_key(name), name): _as_csv_cell(cell) for name, cell in row.cells.items()}
-        for row in read_whole(path, settings.text).rows
-    ]
+    rows = read_whole(path, settings.text, optional=settings.columns[len(settings.text) :]).rows
+    return [{name: _as_csv_cell(cell) for name, cell in row.cells.items()} for row in rows]
 
 
 def _as_csv_cell(cell: str) -> str:

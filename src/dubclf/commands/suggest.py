@@ -14,7 +14,7 @@ from dubclf.reading.table import name_key
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.output import input_names
 from dubclf.serving.predict import check_output
-from dubclf.serving.texts import TextRow, TextTable, open_texts, text_row
+from dubclf.serving.texts import TextRow, TextTable, open_texts, text_table
 from dubclf.support.console import note, printable
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.files import write_bytes
@@ -95,9 +95,7 @@ def suggest(
 
 def _pool_in_labels_file(content: bytes, current: TrainAndTest, settings: DataSettings, column: str | None) -> Pool:
     table = parse_table(Path(settings.path), content, settings.columns)
-    positions = table.positions(settings.text)
-    rows = (text_row(row, positions) for row in table.rows)
-    pool = Pool(TextTable(table.header, positions, rows), column)
+    pool = Pool(text_table(table, table.positions(settings.text), table.rows), column)
     # Of a column that is not in use yet, only the file can tell where it is empty.
     if column is None or column in settings.labels:
         lacking = lacking_a_label(current, column)

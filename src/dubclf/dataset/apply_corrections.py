@@ -8,6 +8,7 @@ from dubclf.dataset.checked import CORRECTIONS, find_test_file, hand_work_digest
 from dubclf.dataset.class_changes import track_classes
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.corrections import PAIR_SEPARATOR, Correction, read_corrections
+from dubclf.dataset.guess import column_that_ends_conflicts
 from dubclf.dataset.inventory import Stock, read_inventory
 from dubclf.dataset.labels import NONE_KEY, ClassReader
 from dubclf.dataset.labels_file import read_snapshot
@@ -18,14 +19,18 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
 from dubclf.portable.text import Text, text_key
+from dubclf.reading.files import parse_table
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, count, shorten
 from dubclf.support.files import digest
 from dubclf.support.language import tr
 from dubclf.support.lock import hand_work_lock
 from dubclf.support.messages import Message, message
+from dubclf.support.params import as_yaml
 
 TEST_ROW = message("test_row")
+# For each row of the file.
+MANY_CONFLICTS = 0.05
 
 
 class TrainAndTest(NamedTuple):
@@ -75,6 +80,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     snapshot.checked.remarks = fit_test_rows(trackers, test, notes)
     snapshot.checked.agreement = _agreement_with_collector(collected, snapshot.readers, test)
     snapshot.settle_conflicts(keep=settings.on_conflict)
+    snapshot.warnings += _second_text(snapshot, content, settings)
     snapshot.drop_rare_classes(settings.min_class_rows)
     snapshot.checked.added_rows = sum(entry.is_added for entry in snapshot.entries)
     if len(snapshot.entries) == snapshot.checked.added_rows:
@@ -100,6 +106,18 @@ def _new_columns(snapshot: Snapshot, settings: DataSettings) -> Iterator[Message
     unused = [repr(name) for name in added if name_key(name) not in in_use]
     if unused:
         yield message("new_columns", path=settings.path, columns=unused)
+
+
+def _second_text(snapshot: Snapshot, content: bytes, settings: DataSettings) -> Iterator[Message]:
+    """A warning, if many texts have several labels and another column says what each is about."""
+    conflicts = [conflict for conflict in snapshot.conflicts if conflict.column not in settings.flags]
+    if len(settings.text) > 1 or len(conflicts) < max(2, MANY_CONFLICTS * snapshot.rows_read):
+        return
+    table = parse_table(Path(settings.path), content, settings.columns)
+    unused = {name for name in table.header if name_key(name) not in map(name_key, settings.columns)}
+    column = column_that_ends_conflicts(table, settings.text[0], conflicts[0].column, unused)
+    if column:
+        yield message("second_text", conflicts=len(conflicts), column=column, text=as_yaml([*settings.text, column]))
 
 
 def _unknown_columns(snapshot: Snapshot, corrections: list[Correction], settings: DataSettings) -> Iterator[Message]:

@@ -44,7 +44,10 @@ def list_items(cell: str) -> list[str] | None:
 def likely_separator(cells: list[str]) -> str | None:
     """The sign that joins several labels in these cells, if they are lists or their parts also stand alone."""
     distinct = set(cells)
-    if any(items is not None and len(items) > 1 for items in map(list_items, distinct)):
+    lists = [items for items in map(list_items, distinct) if items is not None]
+    # A label such as `[спам]` is no list, and `["спам"]` is one.
+    all_are_lists = len(lists) == len(distinct) and any(QUOTED.search(cell) or cell == "[]" for cell in distinct)
+    if all_are_lists or LIST_SEPARATOR in distinct or any(len(items) > 1 for items in lists):
         return "|"
     for sign in "|;,#":
         parts = {part.strip() for cell in distinct if sign in cell for part in cell.split(sign)} - {""}

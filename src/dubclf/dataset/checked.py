@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubclf.reading.files import open_table
-from dubclf.reading.table import name_key
 from dubclf.support.checksums import file_digest
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import digest, write_bytes, write_text
@@ -59,8 +58,7 @@ def read_whole(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     The `required` and `optional` columns are named as given here, however the file spells them.
     """
     with open_table(path, required, every_sheet=True) as table:
-        present = set(map(name_key, table.header))
-        known = [*required, *(name for name in optional if name_key(name) in present)]
+        known = [*required, *filter(table.has, optional)]
         names = list(table.header)
         for name, position in zip(known, table.positions(known), strict=True):
             names[position] = name

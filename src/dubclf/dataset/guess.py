@@ -1,44 +1,30 @@
 """Guessing which column is which, for `init` and for the message about a missing column."""
 
-import re
-from collections.abc import Sequence
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import islice, pairwise
 
-from dubclf.dataset.cells import FLAGS, likely_separator, list_items
-from dubclf.dataset.labels import looks_like_free_text
-from dubclf.reading.table import Table, name_key
+from dubclf.dataset.traits import (
+    GROUP_NAME,
+    HALF_OF_PAIR,
+    LABEL_NAME,
+    NOTE_NAME,
+    SOURCE_NAME,
+    THE_LABEL,
+    Column,
+    sample_columns,
+)
+from dubclf.portable.text import text_key
+from dubclf.reading.table import Table
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
 from dubclf.support.params import as_yaml
 
-SAMPLE_ROWS = 20_000
-MOST_CLASSES = 1000
-# A column of numbers or of prose is taken for a label only if it has this few values.
-FEW_CLASSES = 20
-TEXT_NAME = re.compile(r"text|message|sentence|utterance|phrase|текст|сообщение|фраза|реплика")
-HALF_OF_PAIR = re.compile(
-    r"_?[12]$|_[ab]$|premise|hypothesis|question|answer|query|passage|context|response|reply|вопрос|ответ"
-)
-# A column with one of these names is the label, whatever else there is.
-THE_LABEL = re.compile(r"(^|_)(labels?|class(es)?|target|метк[аи]|класс)(_|\d*$)")
-LABEL_NAME = re.compile(
-    THE_LABEL.pattern + r"|categor|intent|topic|(^|_)tag|sentiment|emotion|категор|тема|интент|тональн|эмоци"
-)
-GROUP_NAME = re.compile(
-    r"group|dialog|conversation|session|thread|chat|user|author|client|customer|ticket|(^|_)(doc|video|call|file)"
-    r"|групп|диалог|сесси|чат|пользовател|автор|клиент|звонок"
-)
-BOOKKEEPING_NAME = re.compile(
-    r"(^|_)(id|uuid|idx|index|time|timestamp|ts|date|created|updated|model|confidence|score|version|annotator|split"
-    r"|operator|agent|manager|оператор|менеджер"
-    r"|start|end|begin|offset|span|count|votes|likes|len|length|num|n|дата|время|номер|число|длина)($|_)|^unnamed"
-)
-NOTE_NAME = re.compile(r"note|comment|reason|explanation|rationale|примечани|комментари|пояснени|обоснован")
-SOURCE_NAME = re.compile(r"(^|_)(source|origin|lang|language|locale|platform|dataset|источник|язык)($|_)")
-RUSSIAN_LETTER = re.compile("[а-яё]", re.IGNORECASE)
-NUMBER_OR_TIME = re.compile(r"[-+]?\d+[.,]\d+|\d{1,4}[-./]\d{1,2}[-./]\d{1,4}.*")
+# A guess that gives this share of the rows a twin in another group is a wrong one.
+TOO_MANY_TWINS = 1 / 3
+# Of the conflicts, what a second text column must end.
+CONFLICTS_ENDED = 0.9
 
 
 class UnclearColumnsError(UserError):
@@ -47,6 +33,7 @@ class UnclearColumnsError(UserError):
     def __init__(self, doubt: str, options: str = "") -> None:
         super().__init__(f"{doubt} {options}".strip())
         self.doubt = doubt
+        self.naming_helps = bool(options)
 
 
 @dataclass
@@ -58,7 +45,7 @@ class Columns:
     group: str | None
     multi_label: dict[str, str]
     flags: dict[str, list[str]] = field(default_factory=dict)
-    # Columns that could have been texts or labels too.
+    # All the others.
     passed_over: list[str] = field(default_factory=list)
 
     def data_block(self, path: str) -> str:
@@ -73,72 +60,11 @@ class Columns:
         }
         lines = [f"  {key}: {as_yaml(value)}\n" for key, value in keys.items()]
         if self.passed_over:
-            lines.append(f"  # Not used, but could be: {listing(map(as_yaml, self.passed_over), limit=20)}\n")
+            names = "Not used: " + ", ".join(map(as_yaml, self.passed_over))
+            lines += [
+                f"  # {line}\n" for line in textwrap.wrap(names, 110, break_long_words=False, break_on_hyphens=False)
+            ]
         return "data:\n" + "".join(lines)
-
-
-class _Column:
-    """What a column's name and its filled cells say about its role."""
-
-    def __init__(self, name: str, filled_cells: list[str]) -> None:
-        self.name = name
-        self.key = name_key(name)
-        self.cells = filled_cells
-        self.distinct = set(filled_cells)
-        self.word_count = sum(len(cell.split()) for cell in self.distinct)
-        self.is_measure = all(map(NUMBER_OR_TIME.fullmatch, self.distinct))
-        self.is_numeric = all(cell.lstrip("-").isdigit() for cell in self.distinct)
-        self.is_flag = all(cell.casefold() in FLAGS for cell in self.distinct)
-
-    def named(self, pattern: re.Pattern[str]) -> bool:
-        return bool(pattern.search(self.key))
-
-    @cached_property
-    def separator(self) -> str | None:
-        return likely_separator(self.cells)
-
-    @property
-    def is_prose(self) -> bool:
-        is_varied = len(self.distinct) > min(len(self.cells) / 5, MOST_CLASSES)
-        # A group may be a person's full name, which has a few words too.
-        least_words = 5 if self.named(GROUP_NAME) else 2.5
-        is_wordy = self.word_count >= least_words * len(self.distinct)
-        return is_varied and is_wordy and not self.named(LABEL_NAME) and list_items(self.cells[0]) is None
-
-    @property
-    def is_russian(self) -> bool:
-        russian_cells = [cell for cell in self.distinct if RUSSIAN_LETTER.search(cell)]
-        return len(russian_cells) > len(self.distinct) / 2
-
-    @property
-    def comes_in_runs(self) -> bool:
-        """A collector writes one source's rows together, so a group's value seldom comes back once it has changed."""
-        runs = 1 + sum(one != other for one, other in pairwise(self.cells))
-        return len(self.distinct) >= 10 and runs <= 1.2 * len(self.distinct)
-
-    @property
-    def could_be_label(self) -> bool:
-        classes = len(self.distinct)
-        if classes < 2 or self.is_measure or self.named(NOTE_NAME):
-            return False
-        if looks_like_free_text(classes, len(self.cells)) and not self.separator:
-            return False
-        if self.named(LABEL_NAME):
-            # `label_id` is a label, and `label_confidence` is not.
-            return self.key.endswith("id") or not self.named(BOOKKEEPING_NAME)
-        if self.named(BOOKKEEPING_NAME) or self.named(GROUP_NAME) or self.comes_in_runs:
-            return False
-        if self.separator:
-            return True
-        most_classes = FEW_CLASSES if self.is_numeric or self.is_prose else MOST_CLASSES
-        return classes <= most_classes
-
-    def spells_out(self, numbers: "_Column") -> bool:
-        """Whether it has one name for each number of that column, as `label_text` has for `label`."""
-        if self.is_numeric or not numbers.is_numeric:
-            return False
-        pairs = set(zip(self.cells, numbers.cells, strict=False))
-        return len(pairs) == len(self.distinct) == len(numbers.distinct)
 
 
 def guess_columns(
@@ -148,13 +74,16 @@ def guess_columns(
     text_positions = table.positions(text)
     label_positions = table.positions(labels)
     group_positions = table.positions([group] if group else [])
-    columns = _sample_columns(table)
-    _check_header(table, columns)
+    columns = sample_columns(table)
+    _check_table(table, columns)
     text_columns = [columns[position] for position in text_positions]
     label_columns = [columns[position] for position in label_positions]
     group_column = columns[group_positions[0]] if group else None
     taken = [*text_columns, *label_columns, group_column]
-    free = [column for column in columns if column.name and column.cells and column not in taken]
+    # A nested value is judged by its parts.
+    wholes = {name.partition(".")[0] for name in table.nested}
+    columns = [column for column in columns if column.name and column.name not in wholes]
+    free = [column for column in columns if column.cells and column not in taken]
 
     text_columns = text_columns or _guess_texts(free, table)
     _check_texts(table, text_columns)
@@ -162,7 +91,7 @@ def guess_columns(
     # The last free column is needed for the label.
     has_spare_column = len(free) > 1 or bool(label_columns)
     if group_column is None and not no_group and has_spare_column:
-        group_column = _guess_group(free)
+        group_column = _guess_group(free, text_columns)
     candidates = [column for column in free if column is not group_column and column.could_be_label]
     label_columns = label_columns or _guess_labels(candidates)
     if not text_columns or not label_columns:
@@ -174,32 +103,57 @@ def guess_columns(
     # Several guessed columns of 0 and 1 are the classes of one multi-label column, which needs a name of its own.
     flag_names = [column.name for column in label_columns if column.is_flag]
     if len(flag_names) > 1 and not labels:
-        joint_name = "flags" if "labels" in table.header else "labels"
-        flags[joint_name] = flag_names
+        joint_name, class_columns = _joined(flag_names, table)
+        flags[joint_name] = class_columns
         label_names = [*(column.name for column in label_columns if not column.is_flag), joint_name]
-    unused = [column for column in free if column not in label_columns]
+    used = [*text_columns, *label_columns, group_column]
     return Columns(
         text=[column.name for column in text_columns],
         labels=label_names,
         group=group_column.name if group_column else None,
         multi_label={column.name: column.separator for column in label_columns if column.separator},
         flags=flags,
-        passed_over=[column.name for column in unused if column in candidates or column.is_prose],
+        passed_over=[column.name for column in columns if column not in used],
     )
 
 
-def _sample_columns(table: Table) -> list[_Column]:
-    rows = list(islice(table.rows, SAMPLE_ROWS))
-    if not rows:
+def column_that_ends_conflicts(table: Table, text: str, label: str, unused: Container[str]) -> str | None:
+    """An unused column which, as the second half of a pair, would tell apart rows with one text and two labels."""
+    texts_at, labels_at = table.positions([text, label])
+    columns = sample_columns(table)
+    keys = [text_key((cell,)) for cell in columns[texts_at].by_row]
+
+    def conflicts(second_halves: list[str]) -> int:
+        labelled = {row for row in zip(keys, second_halves, columns[labels_at].by_row, strict=True) if row[-1]}
+        return sum(labels > 1 for labels in Counter(row[:-1] for row in labelled).values())
+
+    allowed = (1 - CONFLICTS_ENDED) * conflicts([""] * len(keys))
+    possible = [column for column in columns if column.name in unused and column.could_be_second_text]
+    return next((column.name for column in possible if conflicts(column.by_row) < allowed), None)
+
+
+def _joined(flag_names: list[str], table: Table) -> tuple[str, list[str]]:
+    """A name for the multi-label column that these flags make, and the names that are to be its classes."""
+    parents = {name.rpartition(".")[0] for name in flag_names}
+    last_parts = [name.rpartition(".")[2] for name in flag_names]
+    is_one_object = table.nested.issuperset(flag_names) and len(parents) == 1
+    if is_one_object and all(map(table.has, last_parts)) and table.positions(last_parts) == table.positions(flag_names):
+        return parents.pop(), last_parts
+    return "flags" if "labels" in table.header else "labels", flag_names
+
+
+def _check_table(table: Table, columns: list[Column]) -> None:
+    if len(columns) == 1:
+        raise UnclearColumnsError(
+            tr(
+                "{} is no table of texts and labels: it has only one column. It needs a header such as `text,label`, "
+                "and under it a line for each text with its label.",
+                table.path,
+            )
+        )
+    if not columns[0].by_row:
         raise UserError(tr("{} has a header and no rows.", table.path))
-    return [
-        _Column(name, [row.cells[position] for row in rows if row.cells[position]])
-        for position, name in enumerate(table.header)
-    ]
-
-
-def _check_header(table: Table, columns: list[_Column]) -> None:
-    has_a_known_name = any(TEXT_NAME.fullmatch(column.key) or column.named(THE_LABEL) for column in columns)
+    has_a_known_name = any(column.is_named_text or column.named(THE_LABEL) for column in columns)
     if not has_a_known_name and any(column.name in column.distinct for column in columns):
         raise UnclearColumnsError(
             tr(
@@ -211,17 +165,18 @@ def _check_header(table: Table, columns: list[_Column]) -> None:
         )
 
 
-def _check_texts(table: Table, text_columns: list[_Column]) -> None:
+def _check_texts(table: Table, text_columns: list[Column]) -> None:
     for column in text_columns:
         if all(cell.startswith('{"') for cell in column.cells):
             raise UnclearColumnsError(
-                f"In {table.path}, {column.name!r} holds JSON objects. Give the text a key of its own."
+                f"In {table.path}, {column.name!r} holds JSON objects. Put the text in a column of its own, "
+                "or save the file as .jsonl."
             )
 
 
-def _guess_texts(free: list[_Column], table: Table) -> list[_Column]:
+def _guess_texts(free: list[Column], table: Table) -> list[Column]:
     """The column of the text, or the two of a pair. Empty only if no column is free."""
-    named = [column for column in free if TEXT_NAME.fullmatch(column.key)]
+    named = [column for column in free if column.is_named_text]
     prose = [column for column in free if column in named or (column.is_prose and not column.named(NOTE_NAME))]
     prose = [column for column in prose if column.is_russian] or prose
     if not prose:
@@ -242,20 +197,38 @@ def _guess_texts(free: list[_Column], table: Table) -> list[_Column]:
     raise UnclearColumnsError(doubt, "Which is the text? Name it with --text, or give --text twice for a pair.")
 
 
-def _guess_group(free: list[_Column]) -> _Column | None:
+def _guess_group(free: list[Column], texts: list[Column]) -> Column | None:
     """Of the columns that are named as groups are, or failing that come in runs, the one with the fewest values."""
     repeating = [column for column in free if 5 <= len(column.distinct) < len(column.cells)]
     possible = [
-        column for column in repeating if not (column.named(LABEL_NAME) or column.is_measure or column.is_prose)
+        column
+        for column in repeating
+        if not (column.named(LABEL_NAME) or column.is_measure or column.is_prose or column.is_link)
     ]
-    likely = [column for column in possible if column.named(GROUP_NAME)]
-    likely = likely or [column for column in possible if column.comes_in_runs]
-    return min(likely, key=lambda column: len(column.distinct), default=None)
+    named = [column for column in possible if column.named(GROUP_NAME)]
+    in_runs = [column for column in possible if column.comes_in_runs]
+    by_size = [*sorted(named, key=lambda one: len(one.distinct)), *sorted(in_runs, key=lambda one: len(one.distinct))]
+    keys = list(map(text_key, zip(*(column.by_row for column in texts), strict=True)))
+    return next((column for column in by_size if not _parts_twins(column, keys)), None)
 
 
-def _guess_labels(candidates: list[_Column]) -> list[_Column]:
+def _parts_twins(group: Column, keys: list[str]) -> bool:
+    """Whether too many rows have their text in another group too, as when several people label each text."""
+    groups_by_key = defaultdict(set)
+    for key, name in zip(keys, group.by_row, strict=True):
+        groups_by_key[key].add(name)
+    return sum(len(groups_by_key[key] - {""}) > 1 for key in keys) >= TOO_MANY_TWINS * len(keys)
+
+
+def _guess_labels(candidates: list[Column]) -> list[Column]:
+    candidates = [column for column in candidates if not any(column.checks(other) for other in candidates)]
     named = [column for column in candidates if column.named(THE_LABEL)]
-    not_sources = [column for column in candidates if not column.named(SOURCE_NAME)]
-    chosen = named or not_sources or candidates
+    # Beside a column of names, one of numbers is more often a count or a rank.
+    not_numbers = [
+        column for column in candidates if column.is_flag or column.named(LABEL_NAME) or not column.is_numeric
+    ]
+    not_sources = [column for column in not_numbers if not column.named(SOURCE_NAME)]
+    numbers = [column for column in candidates if not column.named(SOURCE_NAME)]
+    chosen = named or not_sources or numbers or candidates
     # The names of classes are more use than their numbers.
     return [column for column in chosen if not any(other.spells_out(column) for other in chosen)]

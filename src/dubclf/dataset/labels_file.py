@@ -37,7 +37,9 @@ def read_snapshot(content: bytes, settings: DataSettings, corrected: Container[s
     for entry in builder.snapshot.entries:
         entry.collected = entry.cells
     builder.add_faults(table)
-    builder.snapshot.header = [name for name in [*table.header, *table.late_columns] if name]
+    builder.snapshot.header = [
+        name for name in [*table.header, *table.late_columns] if name and name not in table.nested
+    ]
     builder.snapshot.file_digest = hashlib.sha256(content).hexdigest()
     return builder.snapshot
 
@@ -52,6 +54,8 @@ def _open_labels(content: bytes, settings: DataSettings) -> Table:
         try:
             block = guess_columns(parse_table(path, content, [])).data_block(settings.path)
         except UnclearColumnsError as error:
+            if not error.naming_helps:
+                raise UserError(f"{missing}\n{error.doubt}") from missing
             raise UserError(
                 tr("{}\nName the right ones under `data` in params.yaml. {}", missing, error.doubt)
             ) from missing

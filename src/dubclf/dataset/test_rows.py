@@ -12,7 +12,7 @@ from dubclf.dataset.slips import meant_classes
 from dubclf.portable.schema import Label, LabelColumn, Schema, Targets
 from dubclf.portable.text import Text, class_key, text_key
 from dubclf.reading.files import open_table
-from dubclf.reading.table import name_key
+from dubclf.reading.table import Table
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
 from dubclf.support.messages import Message, message
@@ -136,7 +136,7 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
     """
     lines_without_text = []
     with open_table(path, settings.text, every_sheet=True) as table:
-        settings = _for_columns_in(table.header, settings)
+        settings = _for_columns_in(table, settings)
         readers = [ClassReader.for_column(name, settings) for name in settings.labels]
         scored = ScoredRows(labels={name: [] for name in settings.labels})
         for row in pick_columns(table, settings):
@@ -168,12 +168,11 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
     return scored
 
 
-def _for_columns_in(header: list[str], settings: DataSettings) -> DataSettings:
-    """The settings without the group and the labels that this header lacks."""
-    present = set(map(name_key, header))
-    flags = {label: columns for label, columns in settings.flags.items() if present >= set(map(name_key, columns))}
-    labels = [label for label in settings.labels if label in flags or name_key(label) in present]
-    group = settings.group if name_key(settings.group or "") in present else None
+def _for_columns_in(table: Table, settings: DataSettings) -> DataSettings:
+    """The settings without the group and the labels that this table lacks."""
+    flags = {label: columns for label, columns in settings.flags.items() if all(map(table.has, columns))}
+    labels = [label for label in settings.labels if label in flags or table.has(label)]
+    group = settings.group if settings.group and table.has(settings.group) else None
     # With no label column at all, every one stays, and so the error names them.
     return settings.model_copy(update={"labels": labels or settings.labels, "flags": flags, "group": group})
 

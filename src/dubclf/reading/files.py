@@ -35,7 +35,7 @@ def parse_table(path: Path, content: bytes, required: Sequence[str]) -> Table:
     them, but it is for `Table.positions` to refuse a table that lacks one.
     """
     table = _read(path, io.BytesIO(content), required)
-    if not set(map(name_key, required)) <= set(map(name_key, table.header)):
+    if not all(map(table.has, required)):
         # A collector that was started again with another column has written its header far down.
         first_pass = _read(path, io.BytesIO(content), required)
         deque(first_pass.rows, maxlen=0)

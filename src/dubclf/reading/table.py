@@ -78,6 +78,8 @@ class Table:
     keeps_blank_rows: bool = False
     # The width of the first header, if later ones add columns.
     first_width: int | None = None
+    # Those of `header` that are parts of a nested value, which has a column of its own too.
+    nested: set[str] = field(default_factory=set)
     # Those that a header further down names, and that `header` lacks.
     late_columns: list[str] = field(default_factory=list)
     # The `name_key` of the text column, if the caller has named it.
@@ -92,16 +94,26 @@ class Table:
         """Where the latest row came from, for messages."""
         return f"{self.path} [{self.sheet}]" if self.sheet else str(self.path)
 
+    def has(self, column: str) -> bool:
+        return bool(self._matching(column))
+
     def positions(self, columns: Sequence[str]) -> list[int]:
         """Where each of these columns stands in a row. One that is missing, or there twice, is refused."""
-        keys = [name_key(name) for name in self.header]
-        missing = [column for column in columns if name_key(column) not in keys]
+        missing = [column for column in columns if not self.has(column)]
         if missing:
             raise MissingColumnsError(self.path, missing, self.header)
         for column in columns:
-            if keys.count(name_key(column)) > 1:
+            if len(self._matching(column)) > 1:
                 raise UserError(tr("{} has more than one column named {!r}. Rename the others.", self.path, column))
-        return [keys.index(name_key(column)) for column in columns]
+        return [self._matching(column)[0] for column in columns]
+
+    def _matching(self, column: str) -> list[int]:
+        """The positions of the columns with this name, or else of the only nested one whose path ends in it."""
+        key = name_key(column)
+        named = [position for position, name in enumerate(self.header) if name_key(name) == key]
+        nested = [(position, name) for position, name in enumerate(self.header) if name in self.nested]
+        ending = [position for position, name in nested if name_key(name).endswith(f".{key}")]
+        return named or (ending if len(ending) == 1 else [])
 
     def is_header(self, cells: list[str]) -> bool:
         """Whether a row further down is a header again, perhaps with other columns.

@@ -12,6 +12,7 @@ from zipfile import BadZipFile
 
 from dubclf.portable.text import clean
 from dubclf.reading.header import HEADER_SEARCH_ROWS, HeaderGuess, find_header, start_table, under_header
+from dubclf.reading.nested import MOST_NESTED_COLUMNS, parts_of, records_in
 from dubclf.reading.table import CODE_FENCE, FENCE, LIST_SEPARATOR, Row, Table, empty_file, name_key
 from dubclf.support.errors import UserError
 from dubclf.support.language import tr
@@ -136,27 +137,58 @@ def read_json(path: Path, lines: Iterator[str], required: Sequence[str], one_a_l
     """A table with a row for each object, of JSON Lines or of one array, and a column for each key."""
     table = Table(path, [], keeps_blank_rows=True)
     values = _values_by_line(table, lines) if one_a_line else _values_of_array(path, "".join(lines))
+    return _table_of_objects(table, _unwrapped(path, values, required), required)
+
+
+def _unwrapped(path: Path, values: Iterator[_JsonValue], required: Sequence[str]) -> Iterator[_JsonValue]:
+    """If the file is one object that is no row itself, its records. They are numbered in place of lines."""
+    first_two = list(islice(values, 2))
+    wrapper = first_two[0].value if len(first_two) == 1 else None
+    if isinstance(wrapper, dict) and not (required and name_key(required[0]) in map(name_key, wrapper)):
+        records = records_in(path, wrapper)
+        if records:
+            return (_JsonValue(number, record) for number, record in enumerate(records, start=1))
+    return chain(first_two, values)
+
+
+def _table_of_objects(table: Table, values: Iterator[_JsonValue], required: Sequence[str]) -> Table:
+    """A nested value has its own column, and then one for each of its parts."""
+    path = table.path
     # The first spelling of each key so far, by its `name_key`.
     names: dict[str, str] = {}
 
+    def cells_of(record: dict[str, object]) -> dict[str, str]:
+        cells = {}
+        for key, value in record.items():
+            name = names.setdefault(name_key(key), clean(key))
+            table.nested.discard(name)
+            cells[name] = as_text(value)
+        for key, value in record.items():
+            for part_path, part in parts_of(key, value):
+                if name_key(part_path) not in names and len(table.nested) < MOST_NESTED_COLUMNS:
+                    names[name_key(part_path)] = clean(part_path)
+                    table.nested.add(clean(part_path))
+                # A key with a dot in it keeps its own value.
+                if name_key(part_path) in names:
+                    cells.setdefault(names[name_key(part_path)], as_text(part))
+        return cells
+
     def json_rows() -> Iterator[_JsonRow]:
         for line, value in values:
-            if not isinstance(value, dict):
+            if isinstance(value, dict):
+                yield _JsonRow(line, cells_of(value))
+            else:
                 table.add_fault(line, message("not_an_object"))
-                continue
-            cells = {}
-            for key, cell in value.items():
-                name = names.setdefault(name_key(key), clean(key))
-                cells[name] = as_text(cell)
-            yield _JsonRow(line, cells)
 
     # The columns are the keys of the first lines, or of as many as it takes to meet a column that was added later.
     rest = json_rows()
     top = []
     for row in rest:
         top.append(row)
-        if len(top) >= KEY_SEARCH_LINES and all(name_key(name) in names for name in required):
-            break
+        if len(top) % KEY_SEARCH_LINES == 0:
+            table.header = list(names.values())
+            if all(map(table.has, required)):
+                break
     if not names:
         raise UserError(tr("{} has no rows. It should hold a JSON object for each: one a line, or in an array.", path))
     table.header = list(names.values())
@@ -164,7 +196,7 @@ def read_json(path: Path, lines: Iterator[str], required: Sequence[str], one_a_l
     def records() -> Iterator[Row]:
         for row in chain(top, rest):
             yield Row(row.line, [row.cells.get(name, "") for name in table.header])
-        late_keys = list(names.values())[len(table.header) :]
+        late_keys = [name for name in list(names.values())[len(table.header) :] if name not in table.nested]
         if late_keys:
             table.warnings.append(message("late_keys", path=str(path), line=top[-1].line, keys=late_keys))
 
@@ -226,6 +258,10 @@ def read_parquet(path: Path, stream: BinaryIO, required: Sequence[str]) -> Table
     values = chain.from_iterable(
         zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in file.iter_batches(10_000)
     )
+    if any("struct<" in str(field.type) for field in file.schema_arrow):
+        objects = (dict(zip(table.header, row, strict=True)) for row in values)
+        numbered = (_JsonValue(number, row) for number, row in enumerate(objects, start=1))
+        return _table_of_objects(Table(path, [], keeps_blank_rows=True), numbered, required)
     records = (Row(number, [as_text(value) for value in row]) for number, row in enumerate(values, start=1))
     table.rows = under_header(table, records, required, exact_width=False)
     return table

@@ -38,18 +38,25 @@ def open_texts(path: Path, columns: list[str]) -> Iterator[TextTable]:
             raise UserError(
                 tr("{}\nName the text column with --text. A list of texts with no header should be a .txt file.", error)
             ) from error
-        yield TextTable(table.header, positions, _rows(table, positions))
+        yield text_table(table, positions, _unbroken_rows(table))
 
 
-def text_row(row: Row, text_positions: list[int]) -> TextRow:
-    cells = [cell.strip(LIST_SEPARATOR).replace(LIST_SEPARATOR, "|") for cell in row.cells]
-    return TextRow(row.line, tuple(cells[position] for position in text_positions), cells)
+def text_table(table: Table, text_positions: list[int], rows: Iterator[Row]) -> TextTable:
+    """Without the parts of nested values, but for the texts: each such value is passed on whole."""
+    kept = [at for at, name in enumerate(table.header) if name not in table.nested or at in text_positions]
+    positions = list(map(kept.index, text_positions))
+
+    def text_row(row: Row) -> TextRow:
+        cells = [row.cells[at].strip(LIST_SEPARATOR).replace(LIST_SEPARATOR, "|") for at in kept]
+        return TextRow(row.line, tuple(cells[position] for position in positions), cells)
+
+    return TextTable([table.header[at] for at in kept], positions, map(text_row, rows))
 
 
-def _rows(table: Table, positions: list[int]) -> Iterator[TextRow]:
+def _unbroken_rows(table: Table) -> Iterator[Row]:
     for row in table.rows:
         _refuse_broken(table)
-        yield text_row(row, positions)
+        yield row
     _refuse_broken(table)
     for warning in table.warnings:
         warn(str(warning))

@@ -77,6 +77,10 @@ WORDING = {
     "new_columns": (
         "{path} has new columns, which are not used: {columns}. To train on one as a label, add it to `data.labels`."
     ),
+    "second_text": (
+        "Many texts have several labels (conflicts: {conflicts:,}), and {column!r} tells their rows apart. If the "
+        "label is about that too, `text: {text}` under `data` ends them."
+    ),
     "seems_multi_label": "{column!r} seems to hold several labels a row. If it does, add {setting} under `data`.",
     "unused_aliases": "`data.aliases` names classes that {column!r} does not have: {classes}.",
     # Classes that have changed.
