@@ -18,6 +18,8 @@ from dubclf.classifiers.checkpoints import CheckpointSettings, find_checkpoint
 from dubclf.classifiers.frozen import cache, features, layers, ridge
 from dubclf.classifiers.frozen.kind import Frozen
 from dubclf.classifiers.protocol import TRIAL_TEXT, Examples, Task
+from dubclf.portable.kernel import unit_rows
+from dubclf.portable.saved import open_saved
 from dubclf.portable.schema import LabelColumn, Schema, Target
 from dubclf.support import checksums
 from dubclf.support.errors import UserError
@@ -377,3 +379,22 @@ def test_a_model_holds_only_the_layers_that_it_keeps_and_answers_as_with_them_al
     whole = shutil.copytree(project / "models/cut", tmp_path / "whole", ignore=shutil.ignore_patterns("check*"))
     shutil.copytree(folder, whole / "checkpoint")
     assert dubclf.load(project / "models/cut").predict_proba(texts) == dubclf.load(whole).predict_proba(texts)
+
+
+def test_similar_rows_go_by_the_projects_frozen_features_and_without_them_by_letters(frozen, encoded):
+    def similar_to(text):
+        [record] = frozen.run("predict", "--explain", "--model", "models/tfidf", text).records
+        return [row["text"] for row in record["labels"]["topic"]["why"]["similar"]]
+
+    frozen.set(run=["tfidf", "frozen"]).run("train")
+    texts = [row["text"] for row in frozen.table()]
+    model = Frozen.load(open_saved(Path("models/frozen")), "cpu")
+    points = unit_rows(model.features([*texts, "щщщ ююю"]), model.head.centre, model.head.spread)
+    by_features = [[texts[row] for row in np.argsort(-points[:-1] @ point)[:3]] for point in points]
+    assert similar_to("щщщ ююю") == by_features[-1]
+
+    encoded.clear()
+    frozen.run("review", "--lines", "2", "--column", "topic", "--output", "sheet.csv")
+    assert (encoded, f": {by_features[texts.index(messages()[0][0])][1]} (" in frozen.text("sheet.csv")) == ([], True)
+    (frozen / ".dubclf/features.sqlite").unlink()
+    assert similar_to("щщщ ююю") == []

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dubclf.analysis.picking import ranked
-from dubclf.analysis.similar import SimilarTexts, similar_together
+from dubclf.analysis.similar import similar_together
 from dubclf.checking.hand_work import HandWork
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
 from dubclf.dataset.apply_corrections import take_snapshot
@@ -33,6 +33,7 @@ from dubclf.reading.files import read_content
 from dubclf.report.answered import AnsweredRows
 from dubclf.report.sections.labels import labels_of_batch, labels_of_rows, suspects
 from dubclf.serving.classifier import Classifier
+from dubclf.serving.neighbours import Neighbours, neighbours_among
 from dubclf.support.errors import UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
@@ -151,9 +152,8 @@ class Queues:
         column = self.answered.origins.columns[item.column]
         truth = self.rows.targets[item.column]
         with self._index_lock:
-            similar_texts = self._similar_texts
-        nearest = similar_texts.nearest(" ".join(item.text), NEAREST_SEARCHED)
-        others = [other for other, _ in nearest if other != item.row and truth.given[other]][:count]
+            nearest = self._neighbours(item.text, NEAREST_SEARCHED)
+        others = [other for other in nearest if other != item.row and truth.given[other]][:count]
         return [
             SimilarRow(column.as_cell(label), self.answered.text(other), self.answered.origins.lines[other])
             for other, label in zip(others, column.decode(truth.matrix[others]), strict=True)
@@ -211,8 +211,8 @@ class Queues:
         return {column.name: ClassReader.for_column(column.name, self.work.settings) for column in self.columns}
 
     @cached_property
-    def _similar_texts(self) -> SimilarTexts:
-        return SimilarTexts([" ".join(text) for text in self.rows.texts])
+    def _neighbours(self) -> Neighbours:
+        return neighbours_among(self.rows)
 
     def _unjudged(self, labels: pd.DataFrame) -> list[Item]:
         return [item for item in self._items(labels) if not self._is_judged(item)]

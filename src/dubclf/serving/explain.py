@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dubclf.analysis.similar import SimilarTexts
 from dubclf.dataset.rows import Rows, read_rows
 from dubclf.portable.answering import Answering
 from dubclf.portable.schema import Bools, Floats
 from dubclf.portable.text import Text
+from dubclf.serving.neighbours import neighbours_among
 from dubclf.support.errors import UserError
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.tables import read_table
@@ -47,13 +47,15 @@ class Explainer:
     A model folder holds no training texts, so similar rows come from the project, if this is one.
     """
 
-    def __init__(self, model: Answering) -> None:
+    def __init__(self, model: Answering, with_rows: bool = True) -> None:
         self.model = model
         self.rows: Rows | None = None
+        if not with_rows:
+            return
         with suppress(UserError):
             rows = read_rows(DEFAULT_LAYOUT.processed)
             self.lines = read_table(DEFAULT_LAYOUT.lines)["line"].to_pylist()
-            self.similar = SimilarTexts([" ".join(text) for text in rows.texts])
+            self.nearest = neighbours_among(rows)
             self.rows = rows
 
     def __call__(self, texts: list[Text]) -> list[dict[str, Why]]:
@@ -91,9 +93,9 @@ class Explainer:
 
     def _neighbours(self, text: Text) -> list[int]:
         """The project's rows that are most like the text. They are more than are shown, as some may lack a label."""
-        if not self.rows:
+        if not (self.rows and any(text)) or len(text) != len(self.rows.schema.text_columns):
             return []
-        return [row for row, _ in self.similar.nearest(" ".join(text), 10 * SIMILAR_SHOWN)]
+        return self.nearest(text, 10 * SIMILAR_SHOWN)
 
     def _labelled_examples(self, neighbours: list[int], column: str) -> list[dict[str, Any]]:
         """The text, label and line of the first few neighbours that have a label in this column."""

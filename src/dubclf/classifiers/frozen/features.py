@@ -27,6 +27,7 @@ FEATURES_VERSION = 1
 CHUNK_TEXTS = 512
 CARD_CHUNK_TEXTS = 8192
 PROGRESS_SECONDS = 10
+CACHE_FILE = "features.sqlite"
 
 
 @dataclass
@@ -65,13 +66,23 @@ class Features:
         if self.cache is None:
             return {text: encoded for chunk in self._encode_in_chunks(missing) for text, encoded in chunk.items()}
         if missing:
-            # The checkpoint counts by its identity, so that a model's copy of it finds the same vectors.
-            settings = self.settings.model_dump(exclude={"checkpoint", "revision"})
-            if self.first_token:
-                settings["first_token"] = True
-            source = digest(FEATURES_VERSION, self.checkpoint.identity, settings)
-            self._in_memory |= through_cache(self.cache / "features.sqlite", source, missing, self._encode_in_chunks)
+            self._in_memory |= through_cache(self.cache / CACHE_FILE, self._source, missing, self._encode_in_chunks)
         return {text: self._in_memory[text] for text in texts}
+
+    def cached(self, texts: list[str]) -> dict[str, Floats]:
+        """By text, the features of those that are in the cache. Nothing is encoded."""
+        if self.cache is None or not (self.cache / CACHE_FILE).is_file():
+            return {}
+        found = through_cache(self.cache / CACHE_FILE, self._source, texts, encode=lambda _: iter(()))
+        return {text: np.frombuffer(encoded.vector, dtype=np.float32) for text, encoded in found.items()}
+
+    @property
+    def _source(self) -> str:
+        """The checkpoint counts by its identity, so that a model's copy of it finds the same vectors."""
+        settings = self.settings.model_dump(exclude={"checkpoint", "revision"})
+        if self.first_token:
+            settings["first_token"] = True
+        return digest(FEATURES_VERSION, self.checkpoint.identity, settings)
 
     def _encode_in_chunks(self, texts: list[str]) -> Iterator[dict[str, EncodedText]]:
         encoder = self.encoder  # its loading must not count in the times below
