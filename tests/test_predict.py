@@ -9,6 +9,8 @@ import subprocess
 import sys
 import unicodedata
 
+import pandas as pd
+import pyarrow as pa
 import pytest
 from openpyxl import load_workbook
 
@@ -199,3 +201,15 @@ def test_suggest_picks_rows_whose_column_is_empty_whether_or_not_it_is_in_use(pr
     picked = suggested(project, "--column", "Urgency")
     assert sorted([row["text"], row["topic"], row["urgency"], row["dialog"]] for row in picked) == sorted(older)
     assert "one of topic" in project.refuse("suggest", "--column", "тон")
+
+
+def test_a_table_or_a_dict_is_not_taken_for_its_column_names(trained):
+    model = dubclf.load("models/tfidf")
+    columns = {"text": ["курьер", "карта"]}
+    for table in (columns, pd.DataFrame(columns), pa.table(columns)):
+        for method in (model.predict, model.predict_proba):
+            with pytest.raises(TypeError, match=r"predict\(table\['text'\]\)"):
+                method(table)
+    with pytest.raises(UserError, match="as a string"):
+        model.predict([{"text": "курьер"}])
+    assert model.predict(pd.DataFrame(columns)["text"]) == model.predict(columns["text"])

@@ -1,7 +1,7 @@
 """From texts to answers, for a model of any kind."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -82,6 +82,13 @@ class Answering:
         """For each text, its prediction in each column. A label less sure than its column's threshold is withheld."""
         if isinstance(texts, str):
             raise TypeError("Pass a list of texts, even for one: predict([text]).")
+        # Going through either would give its column names.
+        if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+            columns = self.schema.text_columns
+            picked = (
+                f"table[{columns[0]!r}]" if len(columns) == 1 else f"zip(table[{columns[0]!r}], table[{columns[1]!r}])"
+            )
+            raise TypeError(f"Pass the texts, and not a whole {type(texts).__name__}: predict({picked}).")
         cleaned = [self.as_text(text) for text in texts]
         empty_answer = {column.name: Prediction() for column in self.schema.columns}
         answers = [dict(empty_answer) for _ in cleaned]
@@ -112,7 +119,7 @@ class Answering:
         # pandas gives NaN for an empty cell.
         if text is None or (isinstance(text, float) and np.isnan(text)):
             return ("",) * len(columns)
-        halves = [text] if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
+        halves = [text] if isinstance(text, str | Mapping) or not isinstance(text, Iterable) else list(text)
         if len(halves) != len(columns) or not all(isinstance(half, str) for half in halves):
             shape = "a string" if len(columns) == 1 else f"a pair of strings ({', '.join(columns)})"
             raise UserError(f"This model takes each text as {shape}; found {text!r:.80}.")
