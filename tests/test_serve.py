@@ -13,16 +13,18 @@ from support import messages
 
 
 @pytest.fixture
-def call(trained):
+def call(trained, request):
     trained.set(run=["tfidf"]).run("stage", "best")
     with subprocess.Popen(
-        [sys.executable, "-m", "dubclf", "serve", "--port", "0"], stdout=subprocess.PIPE, encoding="utf-8"
+        [sys.executable, "-m", "dubclf", "serve", "--port", "0", *getattr(request, "param", [])],
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
     ) as server:
         try:
             address = server.stdout.readline().strip()
             assert address.startswith("http://127.0.0.1:")
 
-            def request(path, body=None):
+            def ask(path, body=None):
                 connection = HTTPConnection(address.removeprefix("http://"), timeout=60)
                 content = json.dumps(body) if isinstance(body, dict) else body
                 connection.request(
@@ -33,7 +35,7 @@ def call(trained):
                 connection.close()
                 return response.status, json.loads(text) if text.startswith("{") else text
 
-            yield request
+            yield ask
         finally:
             server.terminate()
 
@@ -86,3 +88,25 @@ def test_a_new_best_model_is_taken_up_without_a_failed_request(trained, call):
         trained.write([[text, topic.upper(), *rest] for text, topic, *rest in messages()]).fit("tfidf")
         trained.run("stage", "best")
         assert list(asked) == [["ДОСТАВКА", "доставка"], ["ОПЛАТА", "оплата"], ["ВОЗВРАТ", "возврат"]]
+
+
+@pytest.mark.parametrize(
+    ("call", "keys"), [([], ["words"]), (["--show-rows"], ["words", "similar"])], indirect=["call"]
+)
+def test_a_request_may_ask_for_more_and_sees_training_rows_only_if_the_server_allows(trained, call, keys):
+    texts = ["курьер срочно", "щщщ", ""]
+    assert list(call("/predict", {"texts": texts})[1]) == ["model", "data_digest", "predictions"]
+    _, body = call("/predict", {"texts": texts, "min_accuracy": 0.9, "top": 2, "explain": True})
+    expected = trained.run("predict", "--min-accuracy", 0.9, "--explain", *texts).records
+    tops = [record["labels"]["topic"]["top"] for record in body["predictions"]]
+    assert ([len(top) for top in tops], tops[0][0]["label"]) == ([2, 2, 0], "доставка")
+    for served, record in zip(body["predictions"], expected, strict=True):
+        for name, answer in record["labels"].items():
+            served["labels"][name].pop("top")
+            assert served["labels"][name] == answer | {"why": {key: answer["why"][key] for key in keys}}
+
+    _, body = call("/predict", {"texts": texts, "min_accuracy": 1})
+    assert ("out of reach" in body["warnings"][0], body["predictions"][0]["labels"]["topic"]["label"]) == (True, None)
+    assert call("/predict", {"texts": ["да"] * 17, "explain": True})[0] == 413
+    for option in ({"top": 0}, {"top": 101}, {"top": "2"}, {"min_accuracy": 95}, {"explain": 1}, {"show_rows": True}):
+        assert call("/predict", {"texts": texts} | option)[0] == 422

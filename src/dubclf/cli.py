@@ -279,12 +279,15 @@ def serve(
     model: ModelFolder = BEST,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    show_rows: Annotated[
+        bool, Option("--show-rows", help="Let `explain` show similar training rows to whoever asks.")
+    ] = False,
 ) -> None:
     """Label texts over HTTP, and take up each newly trained model."""
     require_extra("serve", "fastapi", "fastapi_offline", "uvicorn")
     from dubclf.serving.server import serve
 
-    serve(model, host, port)
+    serve(model, host, port, show_rows)
 
 
 @app.command(hidden=True)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,14 @@ class Prediction:
     probabilities: np.ndarray | None = None
     # Only when it is explained.
     why: dict[str, list[Any]] | None = None
+
+
+def withhold_doubtful(predictions: dict[str, Prediction], thresholds: dict[str, float]) -> dict[str, Prediction]:
+    """One text's predictions, with no label where it is less sure than its column's threshold."""
+    return {
+        name: prediction if (prediction.confidence or 0) >= thresholds.get(name, 0) else replace(prediction, label=None)
+        for name, prediction in predictions.items()
+    }
 
 
 class Answering:
@@ -97,13 +105,12 @@ class Answering:
             return answers
         calibrated = self.calibrated([cleaned[row] for row in filled_rows])
         for column in self.schema.columns:
-            threshold = (thresholds or {}).get(column.name, 0.0)
             labels = column.decode(calibrated.answers[column.name])
             confidences = calibrated.confidences[column.name].tolist()
             probabilities = calibrated.probabilities[column.name]
             for row, label, confidence, by_class in zip(filled_rows, labels, confidences, probabilities, strict=True):
-                answers[row][column.name] = Prediction(label if confidence >= threshold else None, confidence, by_class)
-        return answers
+                answers[row][column.name] = Prediction(label, confidence, by_class)
+        return [withhold_doubtful(by_column, thresholds) for by_column in answers] if thresholds else answers
 
     def probabilities(self, texts: list[Text]) -> Scores:
         """For each column, a matrix of texts by classes. The texts are clean already."""

@@ -66,7 +66,7 @@ def predict(
             chunk_texts = [row.text for row in chunk]
             answers = classifier.answers(chunk_texts, thresholds)
             if explainer:
-                answers = _with_reasons(answers, explainer(chunk_texts))
+                answers = with_reasons(answers, explainer(chunk_texts))
             if output_format == "jsonl":
                 write(json_records(table, chunk, answers))
             else:
@@ -101,7 +101,7 @@ def _choose_format(output: Path | None, output_format: str | None) -> str:
     return output_format
 
 
-def _with_reasons(answers: list[Predictions], explanations: list[dict[str, Why]]) -> list[Predictions]:
+def with_reasons(answers: list[Predictions], explanations: list[dict[str, Why]]) -> list[Predictions]:
     return [
         {name: replace(prediction, why=reasons[name]) for name, prediction in predictions.items()}
         for predictions, reasons in zip(answers, explanations, strict=True)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import socket
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,21 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dubclf import __version__
+from dubclf.portable.answering import Prediction, withhold_doubtful
+from dubclf.portable.text import Text
 from dubclf.serving.classifier import Classifier
+from dubclf.serving.explain import Explainer, Why
 from dubclf.serving.live import LiveModel
 from dubclf.serving.output import as_json
+from dubclf.serving.predict import with_reasons
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, shorten
 
 MAX_BODY_BYTES = 1024**2
 MAX_TEXTS = 256
+# Explaining a text takes a prediction for each of its words.
+MAX_EXPLAINED_TEXTS = 16
+MAX_TOP = 100
 EXPECTED_BODY = 'Send JSON such as {"texts": ["Где мой заказ?"]}, with Content-Type: application/json.'
 
 
@@ -29,11 +37,26 @@ class Texts(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"texts": ["Где мой заказ?"]}]})
 
     texts: list[str | tuple[str, str]] = Field(description=f"At most {MAX_TEXTS} texts, or pairs for a model of pairs.")
+    min_accuracy: float | None = Field(
+        default=None, gt=0, le=1, strict=True, description="Give no label where it would be less accurate."
+    )
+    top: int | None = Field(default=None, ge=1, le=MAX_TOP, strict=True, description="List the likeliest classes.")
+    explain: bool = Field(
+        default=False, strict=True, description=f"Add the telling words, for at most {MAX_EXPLAINED_TEXTS} texts."
+    )
+
+
+class Likely(BaseModel):
+    label: str
+    probability: float
 
 
 class Answer(BaseModel):
     label: str | list[str] | None
     confidence: float | None
+    # These two only if they were asked for.
+    top: list[Likely] = []
+    why: dict[str, list[Any]] = {}
 
 
 class Labelled(BaseModel):
@@ -48,6 +71,8 @@ class Identity(BaseModel):
 
 class Predictions(Identity):
     predictions: list[Labelled]
+    # Only if `min_accuracy` is out of reach for some column.
+    warnings: list[str] = []
 
 
 class Health(Identity):
@@ -86,20 +111,57 @@ def _parse(content: bytes, content_type: str) -> Texts:
         if not re.fullmatch(r"(application/(.+\+)?json)?", media_type):
             raise ValueError("its Content-Type is not JSON's")
         body = json.loads(content)
-        if not isinstance(body, dict) or list(body) != ["texts"] or not isinstance(body["texts"], list):
-            raise ValueError("it should be an object whose only key is `texts`, with a list")
-        if len(body["texts"]) > MAX_TEXTS:
-            raise HTTPException(413, f"A request may have {MAX_TEXTS} texts, and this has {len(body['texts']):,}.")
+        if not isinstance(body, dict) or not isinstance(body.get("texts"), list) or body.keys() - Texts.model_fields:
+            raise ValueError(
+                "it should be an object with a list `texts`, and perhaps `min_accuracy`, `top` and `explain`"
+            )
+        limit = MAX_EXPLAINED_TEXTS if body.get("explain") is True else MAX_TEXTS
+        if len(body["texts"]) > limit:
+            raise HTTPException(413, f"Such a request may have {limit} texts, and this has {len(body['texts']):,}.")
         json.dumps(body, ensure_ascii=False).encode("utf-8")  # half a surrogate pair is no text
         return Texts.model_validate(body)
     except ValidationError as error:
-        cause = f"texts.{error.errors()[0]['loc'][1]} should be a string, or a pair of them"
+        fault = error.errors()[0]
+        key, *inside = fault["loc"]
+        cause = f"texts.{inside[0]} should be a string, or a pair of them" if inside else f"{key}: {fault['msg']}"
     except (ValueError, RecursionError) as error:
         cause = shorten(str(error), 200)
     raise HTTPException(422, f"The body is malformed: {cause}. {EXPECTED_BODY}")
 
 
-def make_app(live: LiveModel) -> FastAPI:
+class _Explaining:
+    """For one request at a time, and apart from the others' batches, so that those do not wait behind it."""
+
+    def __init__(self, shows_rows: bool) -> None:
+        self.shows_rows = shows_rows
+        self.lock = threading.Lock()
+        self.explainer: Explainer | None = None
+
+    def __call__(self, classifier: Classifier, texts: list[Text]) -> list[dict[str, Why]]:
+        with self.lock:
+            if self.explainer is None or self.explainer.model is not classifier:
+                self.explainer = Explainer(classifier, with_rows=self.shows_rows)
+            explanations = self.explainer(texts)
+        if self.shows_rows:
+            return explanations
+        return [{name: {"words": why["words"]} for name, why in by_column.items()} for by_column in explanations]
+
+
+def _record(text: Text, predictions: dict[str, Prediction], body: Texts, classifier: Classifier) -> dict[str, Any]:
+    record = as_json(text, predictions)
+    for column in classifier.schema.columns if body.top else []:
+        probabilities = predictions[column.name].probabilities
+        shares = [] if probabilities is None else zip(column.classes, probabilities.tolist(), strict=True)
+        likeliest = sorted(shares, key=lambda pair: -pair[1])[: body.top]
+        record["labels"][column.name]["top"] = [
+            {"label": name, "probability": round(share, 4)} for name, share in likeliest
+        ]
+    return record
+
+
+def make_app(live: LiveModel, show_rows: bool = False) -> FastAPI:
+    """With `show_rows`, `explain` also gives similar training rows to whoever asks."""
+    explain = _Explaining(show_rows)
     # This one serves the OpenAPI page's scripts itself, where FastAPI would send the browser to a CDN.
     app: FastAPI = FastAPIOffline(title="dubclf", version=__version__, redoc_url=None)
     app.add_middleware(BodyLimit)
@@ -107,18 +169,35 @@ def make_app(live: LiveModel) -> FastAPI:
     body_schema = {"required": True, "content": {"application/json": {"schema": Texts.model_json_schema()}}}
     refusals: dict[int | str, Any] = {413: {"description": "Too large"}, 422: {"description": "Malformed"}}
 
-    @app.post("/predict", response_model=Predictions, responses=refusals, openapi_extra={"requestBody": body_schema})
+    @app.post(
+        "/predict",
+        response_model=Predictions,
+        response_model_exclude_unset=True,
+        responses=refusals,
+        openapi_extra={"requestBody": body_schema},
+    )
     async def predict(request: Request) -> dict[str, Any]:
         body = _parse(await request.body(), request.headers.get("content-type", ""))
         try:
             answered = await asyncio.wrap_future(live.submit(list(body.texts)))
         except UserError as error:
             raise HTTPException(422, str(error)) from error
+        classifier = answered.classifier
+        texts = list(map(classifier.as_text, body.texts))
+        predictions = answered.predictions
+        reply = _identity(classifier)
+        if body.min_accuracy:
+            warnings: list[str] = []
+            thresholds = classifier.thresholds_for(body.min_accuracy, warnings.append)
+            predictions = [withhold_doubtful(by_column, thresholds) for by_column in predictions]
+            if warnings:
+                reply["warnings"] = warnings
+        if body.explain:
+            predictions = with_reasons(predictions, await asyncio.to_thread(explain, classifier, texts))
         records = [
-            as_json(answered.classifier.as_text(text), predictions)
-            for text, predictions in zip(body.texts, answered.predictions, strict=True)
+            _record(text, by_column, body, classifier) for text, by_column in zip(texts, predictions, strict=True)
         ]
-        return _identity(answered.classifier) | {"predictions": records}
+        return reply | {"predictions": records}
 
     @app.get("/health", response_model=Health)
     async def health() -> dict[str, Any]:
@@ -132,7 +211,7 @@ def make_app(live: LiveModel) -> FastAPI:
     return app
 
 
-def serve(model: Path, host: str, port: int) -> None:
+def serve(model: Path, host: str, port: int, show_rows: bool = False) -> None:
     """Print the server's address, and answer requests until it is stopped."""
     live = LiveModel(model)
     is_ipv6 = ":" in host
@@ -149,7 +228,7 @@ def serve(model: Path, host: str, port: int) -> None:
     note(f"Serving {live.classifier.saved.training['name']}. The API is described at {address}/docs. Stop with Ctrl-C.")
     print(address, flush=True)
     with live.running():
-        uvicorn.Server(uvicorn.Config(make_app(live), log_level="warning")).run([listener])
+        uvicorn.Server(uvicorn.Config(make_app(live, show_rows), log_level="warning")).run([listener])
 
 
 def _identity(classifier: Classifier) -> dict[str, Any]:
