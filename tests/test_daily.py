@@ -385,3 +385,21 @@ def test_dropping_and_then_accepting_many_rows_leaves_a_fix_and_a_drop_of_ones_o
             [],
             others_label,
         ]
+
+
+def test_evaluate_gives_classes_and_errors_for_a_kept_model_and_copes_with_one_group(project):
+    project.write(uneven(60)).run("train")
+    worsen(project).run("train")
+    rows = [[*row[:3], "one"] for row in mislabelled(messages(10, 300), every=20)]
+    (project / "some.csv").write_text(as_csv(rows), encoding="utf-8")
+    outcome = project.run("evaluate", "some.csv", "--model", 1, "--errors", "out/errors.csv")
+    assert ("one group" in outcome.err, re.findall(r"± (0\.000|1\.000)", outcome.out.splitlines()[0])) == (True, [])
+    assert re.search(
+        rf"^оплата( +[01]\.\d\d){{3}} +{[row[1] for row in rows].count('оплата')}$", outcome.out, re.MULTILINE
+    )
+    errors = [row for row in csv.DictReader(io.StringIO(project.text("out/errors.csv"))) if row["column"] == "topic"]
+    assert {(row["line"], row["given"]) for row in errors} >= {("2", rows[0][1]), ("22", rows[20][1])}
+    assert all(row["given"] != row["predicted"] for row in errors)
+    assert project.run("evaluate", "some.csv", "--json").records[0]["labels"]["topic"]["accuracy"] < 0.9
+    assert "no kept model 7" in project.refuse("evaluate", "some.csv", "--model", 7)
+    assert "never written" in project.refuse("evaluate", "some.csv", "--errors", "some.csv")

@@ -219,12 +219,15 @@ def brief(output: Annotated[Path | None, Option(metavar="FILE", help="A .md file
 
 @app.command()
 def evaluate(
-    file: Path, model: ModelFolder = BEST, json: Annotated[bool, Option("--json", help="As JSON.")] = False
+    file: Path,
+    model: Annotated[Path, Option(metavar="DIR|N", help="A model's folder, or its number in `history`.")] = BEST,
+    json: Annotated[bool, Option("--json", help="As JSON.")] = False,
+    errors: Annotated[Path | None, Option(metavar="FILE", help="A .csv or .xlsx file for the wrong answers.")] = None,
 ) -> None:
     """Score a model on a labelled file."""
     from dubclf.commands.evaluate import evaluate
 
-    evaluate(file, model, json)
+    evaluate(file, model, json, errors)
 
 
 @app.command()

@@ -54,6 +54,8 @@ class ScoredRows(Record):
     unsure: list[UnsureRows] = []
     # For each label column, its classes as the table spells them.
     written_names: dict[str, set[str]] = Field(default={}, exclude=True)
+    # Where each row is in its table.
+    lines: list[int] = Field(default=[], exclude=True)
     # The texts of the table that have no label, and so are not among the rows.
     unlabelled: list[Text] = Field(default=[], exclude=True)
     # About the table that they were read from.
@@ -69,6 +71,7 @@ class ScoredRows(Record):
         columns = self.labels.values()
         rows = [row for row in range(len(self.texts)) if any(labels[row] is not None for labels in columns)]
         self.texts = [self.texts[row] for row in rows]
+        self.lines = [self.lines[row] for row in rows]
         self.groups = [self.groups[row] for row in rows]
         self.labels = {name: [labels[row] for row in rows] for name, labels in self.labels.items()}
 
@@ -150,6 +153,7 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
                 scored.unlabelled.append(text)
                 continue
             scored.texts.append(text)
+            scored.lines.append(row.line)
             scored.groups.append(as_typed(row.group))
             for reader, spellings in zip(readers, cells, strict=True):
                 reader.tally(spellings)
