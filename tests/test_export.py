@@ -20,6 +20,7 @@ from dubclf.serving import export as command
 from exports import assert_same_probabilities, run_stock_pipeline, run_without_dubclf
 from support import Project, messages
 from test_frozen import other_architecture
+from test_hand_work import make_test_rows
 
 TEXTS = [row[0] for row in messages(3, first=70)] + ["очень " * 300]
 
@@ -148,7 +149,12 @@ def test_what_cannot_be_exported_is_refused(trained):
 def test_int8_is_written_under_a_cyrillic_temp_folder(trained, tmp_path, monkeypatch):
     (tmp_path / "Иван").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "Иван"))
-    trained.run("export", "--format", "onnx-int8", "--output", "вывод")
+    make_test_rows(trained, messages(5, 300))
+    trained.run("prepare")
+    assert "On 20 test rows" in trained.run("export", "--format", "onnx-int8", "--output", "вывод").err
+    assert re.search(
+        r"% of the 160 rows that it was checked on, and for .+% of the 20 test", trained.text("вывод/README.md")
+    )
     assert dubclf.load("вывод").predict(TEXTS[:6]) == dubclf.load().predict(TEXTS[:6])
 
 

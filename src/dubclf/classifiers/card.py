@@ -27,11 +27,18 @@ def transformers_card(saved: Saved, column: LabelColumn) -> str:
     return front_matter + _card(saved, [column], usage, remark)
 
 
-def onnx_card(saved: Saved) -> str:
-    """The README.md of an ONNX export."""
+def onnx_card(saved: Saved, checked: dict[str, Any] | None = None) -> str:
+    """The README.md of an ONNX export. `checked` is its agreement with the trained model, as export.json has it."""
     example = '("…", "…")' if len(saved.schema.text_columns) == 2 else '"Где мой заказ?"'
     remark = "`classifier.py` is in this folder, and needs only `pip install -r requirements.txt`."
+    if checked:
+        remark += f"\n\nIt gives the trained model's labels for {_share(checked)} rows that it was checked on"
+        remark += f", and for {_share(checked['test_rows'])} test rows." if "test_rows" in checked else "."
     return _card(saved, saved.schema.columns, ONNX_USE.format(example=example), remark)
+
+
+def _share(checked: dict[str, Any]) -> str:
+    return f"{checked['same_labels']:.1%} of the {checked['rows']:,}"
 
 
 def _column_facts(saved: Saved, column: LabelColumn) -> dict[str, Any]:

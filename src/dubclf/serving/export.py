@@ -1,6 +1,6 @@
 """`dubclf export`. An export is written only if it agrees with the trained model on real rows."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from dubclf.classifiers.kinds import KINDS
 from dubclf.classifiers.loading import answering, load_model
 from dubclf.classifiers.protocol import Kind
 from dubclf.dataset.rows import read_rows
+from dubclf.dataset.test_rows import ScoredRows
 from dubclf.portable.calibration import calibrate
 from dubclf.portable.saved import Saved, Scorer, open_saved, parts_of
 from dubclf.portable.schema import Scores
@@ -23,9 +24,10 @@ from dubclf.release.current import find_record
 from dubclf.serving.texts import open_texts
 from dubclf.support.checksums import copy_files
 from dubclf.support.console import note
-from dubclf.support.errors import UserError, require_extra
+from dubclf.support.errors import UserError, count, require_extra
 from dubclf.support.files import files_in, new_folder, read_json, write_json, write_text
 from dubclf.support.layout import DEFAULT_LAYOUT
+from dubclf.support.records import read_record
 
 FORMATS = ("hf", "onnx", "onnx-int8")
 # Marks a folder as an export, which a later one may replace.
@@ -79,18 +81,25 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
                 raise UserError(f"{model} is a {saved.config['kind']} model, which has no such form. {_alternatives()}")
         else:
             _write_onnx(saved, draft, int8=export_format == "onnx-int8")
-            write_text(draft / "README.md", onnx_card(saved))
             write_runtime(draft)
             exported = load_model(open_saved(draft), "cpu")
         note(f"Checking the export of {saved.training['name']} on {len(texts):,} rows.")
         agreement = _compare(saved, exported, texts)
+        test_texts = _test_texts(saved)
+        on_test_rows = _compare(saved, exported, test_texts) if test_texts else None
         del exported  # Windows cannot move files that it has open
         if not agreement.is_enough_for(export_format):
             needed = f"int8 must keep {INT8_AGREEMENT:.0%} of labels, and the other formats be within {FP32_TOLERANCE}"
             raise UserError(f"The export disagrees with the trained model and was not written: {agreement}. {needed}.")
-        checked = {"rows": len(texts), "largest_gap": agreement.largest_gap, "same_labels": agreement.same_labels}
+        checked: dict[str, Any] = {"rows": len(texts), **asdict(agreement)}
+        if on_test_rows:
+            checked["test_rows"] = {"rows": len(test_texts), **asdict(on_test_rows)}
+        if export_format != "hf":
+            write_text(draft / "README.md", onnx_card(saved, checked))
         write_json(draft / RECORD, {"format": export_format, "checked": checked, "files": [*files_in(draft), RECORD]})
     note(f"Alone and in padded batches, {agreement}.")
+    if on_test_rows:
+        note(f"On {count(len(test_texts), 'test row')}, which the model never saw, {on_test_rows}.")
     print(output)
 
 
@@ -178,6 +187,12 @@ def _real_texts(saved: Saved, source: Path | None) -> list[Text]:
             "An export is checked on real texts. Run this in the model's project, or give a file with --input."
         )
     return texts
+
+
+def _test_texts(saved: Saved) -> list[Text]:
+    """The project's test rows. A model is less sure of those than of its own, so an export differs more on them."""
+    test = read_record(ScoredRows, DEFAULT_LAYOUT.test) or ScoredRows()
+    return [text for text in test.texts if len(text) == len(saved.schema.text_columns)][:CHECKED_ROWS]
 
 
 def _compare(saved: Saved, exported: Scorer, texts: list[Text]) -> Agreement:
