@@ -121,7 +121,7 @@ def disk_finding(model_bytes: int) -> Finding:
     if free >= needed:
         return Finding("ok", "disk", tr("{:.1f} GB free", free / GIB))
     text = tr("Only {:.1f} GB of disk is free, and this run may need {:.1f}.", free / GIB, needed / GIB)
-    return Finding("warning", "disk", text, tr("Try `dvc gc --workspace --all-commits`, or lower `runtime.store_gb`."))
+    return Finding("warning", "disk", text, tr("Try `dubclf clean`, or lower `runtime.store_gb`."))
 
 
 def act_on(findings: list[Finding]) -> None:
