@@ -238,13 +238,15 @@ def test_json_values_stay_as_written_and_a_column_may_come_late():
         (b"PAR1", "a.parquet", "not a whole Parquet"),
         (b"x", "a.xls", "Save it as"),
         ('[\n{"text": "a"},\n{"text": ', "a.json", "not whole JSON from line 3"),
+        ('{"rows": [\n{"text": "a"},\n{"text": ', "a.json", "not whole JSON from line 3"),
+        ('[\n{\n"text": "a"\n}\n]\n', "a.jsonl", "and a .json file an array"),
         (
             as_csv(messages(2)).encode("utf-16") + as_csv(messages(2)).encode(),
             "a.csv",
             "line 10: the last row is unfin",
         ),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(content, name, message):
     with pytest.raises(UserError, match=message):

@@ -190,7 +190,12 @@ def _table_of_objects(table: Table, values: Iterator[_JsonValue], required: Sequ
             if all(map(table.has, required)):
                 break
     if not names:
-        raise UserError(tr("{} has no rows. It should hold a JSON object for each: one a line, or in an array.", path))
+        raise UserError(
+            tr(
+                "{} has no rows. A .jsonl file needs a JSON object on each line, and a .json file an array of them.",
+                path,
+            )
+        )
     table.header = list(names.values())
 
     def records() -> Iterator[Row]:
@@ -233,7 +238,8 @@ def _values_of_array(path: Path, text: str) -> Iterator[_JsonValue]:
         try:
             value, end = DECODER.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
-            raise UserError(tr("{} is not whole JSON from line {} on. Write it again.", path, line)) from error
+            broken = error.lineno if isinstance(error, json.JSONDecodeError) else line
+            raise UserError(tr("{} is not whole JSON from line {} on. Write it again.", path, broken)) from error
         row_number = max(line, row_number + 1)
         yield _JsonValue(row_number, value)
         previous_start = start
