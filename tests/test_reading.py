@@ -253,6 +253,22 @@ def test_what_cannot_be_read_is_refused_with_its_cause(content, name, message):
         read(content, name)
 
 
+@pytest.mark.parametrize(
+    "content, name",
+    [
+        ('{"text": "a"}\r\n{"text": "b"}\r\n', "a.jsonl"),
+        ('\ufeff[\n {\n  "text": "a"\n }\n]', "a.json"),
+        ('{\n "rows": [{"text": "a"}]\n}', "a.json"),
+        (b"PK\x03\x04\x14\0", "a.xlsx"),
+        (b"PAR1\x15\x04", "a.parquet"),
+    ],
+    ids=range(5),
+)
+def test_another_format_copied_over_a_csv_is_told_its_name(content, name):
+    with pytest.raises(UserError, match=f"Rename it to {name},"):
+        read(content, "a.csv")
+
+
 def test_a_file_over_the_limit_is_refused_unread(project, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
     assert "over the limit of 2 GB" in project.refuse("prepare")

@@ -1,7 +1,9 @@
 """The one way in for a user's file, whatever its format."""
 
 import io
+import re
 import sys
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +22,14 @@ from dubclf.support.language import tr
 
 STANDARD_INPUT = Path("-")
 UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".zip", ".gz")
+# How files of the other formats open. One line of JSON may be a title above a header, so JSON Lines takes two.
+OPENINGS = {
+    ".xlsx": re.compile(rb"PK\x03\x04"),
+    ".parquet": re.compile(rb"PAR1\x15"),
+    ".jsonl": re.compile(rb'\{".*\n\{"'),
+    ".json": re.compile(rb'\[\s*\{\s*"|\{\s+"'),
+}
+OPENING_BYTES = 65_536
 
 
 def read_content(path: Path) -> bytes:
@@ -69,11 +79,28 @@ def _read(path: Path, stream: BinaryIO, required: Sequence[str], every_sheet: bo
     suffix = path.suffix.lower()
     if suffix in UNREAD_FORMATS:
         raise UserError(tr("{}: {} files are not read. Save it as .csv, .xlsx, .jsonl or .parquet.", path, suffix))
+    if suffix == ".csv":
+        _refuse_other_formats(path, stream)
     if suffix in (".xlsx", ".xlsm"):
         return read_workbook(path, stream, required, every_sheet)
     if suffix == ".parquet":
         return read_parquet(path, stream, required)
     return _read_text(path, stream, required, suffix)
+
+
+def _refuse_other_formats(path: Path, stream: BinaryIO) -> None:
+    """Users copy their collector's file over labels.csv, whatever it is."""
+    opening = stream.read(OPENING_BYTES).removeprefix(BOM_UTF8)
+    stream.seek(0)
+    for suffix, pattern in OPENINGS.items():
+        if pattern.match(opening):
+            raise UserError(
+                tr(
+                    "{} is not CSV inside. Rename it to {}, and if it is the labels file, put that in `data.path`.",
+                    path,
+                    path.with_suffix(suffix),
+                )
+            )
 
 
 def _read_text(path: Path, stream: BinaryIO, required: Sequence[str], suffix: str) -> Table:
