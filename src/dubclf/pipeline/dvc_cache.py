@@ -39,7 +39,7 @@ def clean() -> None:
                 # DVC makes them read-only, and Windows removes no such file.
                 path.chmod(0o600)
                 path.unlink()
-    note(tr("Freed {:.1f} GB. DVC's cache now has {:.1f}.", freed / GIB, folder_size(OBJECTS) / GIB))
+    note(tr("Freed {:.2f} GB. DVC's cache now has {:.2f} GB.", freed / GIB, folder_size(OBJECTS) / GIB))
 
 
 def _objects_of_models(but: set[str]) -> list[Path]:

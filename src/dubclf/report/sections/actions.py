@@ -90,7 +90,7 @@ def _label_small_classes(results: Results, column: LabelColumn, account: ColumnA
     if weak:
         template = (
             "**Label more of these in {}**, up to {} rows each: {}. `dubclf suggest POOL --class {}` finds rows of the "
-            "first. Merge any that is a slip with `data.aliases`."
+            "first. Merge any misspelt one with `data.aliases`."
         )
         names = listing([column.classes[index] for index in weak], CLASSES_SHOWN)
         yield say(template, column.name, SMALL_CLASS_ROWS, names, as_argument(column.classes[weak[0]]))
