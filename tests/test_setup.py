@@ -54,11 +54,12 @@ def test_doctor_names_each_fault_and_its_fix(project, bert, monkeypatch, build, 
     assert all(words in outcome.out for words in said), outcome.out
 
 
-def test_doctor_goes_on_past_a_fault_and_writes_nothing(project):
+def test_doctor_goes_on_past_a_fault_and_writes_nothing_but_a_lock(project):
     project.write([]).with_encoder("./no/such/folder")
     before = project.snapshot(".")
     outcome = project.attempt("doctor")
     assert all(words in outcome.out for words in ("error   labels", "error   small", "HF_ENDPOINT", "disk"))
+    (project / ".dubclf/checked.lock").unlink(missing_ok=True)
     assert (outcome.status, project.snapshot(".")) == (1, before)
 
 
