@@ -1,0 +1,62 @@
+"""What dubclf 0.3 stored, in format 3, opens whole and is carried on."""
+
+import json
+import shutil
+
+import pytest
+
+import dubclf
+from support import ROOT, Project, as_csv, fitted, messages
+from test_hand_work import held_out
+
+STORED = ROOT / "tests/stored/format_3"
+EXPECTED = json.loads((STORED / "expected.json").read_bytes())
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    """It has each kind of verdict, test rows and three kept models. Its last batch is bad, and was rolled back from."""
+    shutil.copytree(STORED / "project", tmp_path / "old")
+    monkeypatch.chdir(tmp_path / "old")
+    return Project(tmp_path / "old")
+
+
+def assert_it_is_the_model_of_then():
+    for row, expected in zip(dubclf.load().predict_proba(EXPECTED["texts"]), EXPECTED["project"], strict=True):
+        for column in ("topic", "urgency"):
+            assert row[column] == pytest.approx(expected[column], abs=1e-4)
+
+
+def test_a_rerun_keeps_the_rows_their_labels_and_folds_and_the_hand_work(old):
+    hand_work = old.snapshot("data/checked")
+    said = old.run("train").err
+    assert fitted(said) == []
+    assert "Warning" not in said
+    assert old.json("data/processed/manifest.json")["digest"] == EXPECTED["rows_digest"]
+    assert held_out(old) == EXPECTED["test_rows"]
+    assert old.snapshot("data/checked").items() >= hand_work.items()
+
+
+def test_a_rerun_keeps_the_alarm_the_rollback_and_the_kept_models(old):
+    assert old.run("history").out.splitlines() == EXPECTED["history"]
+    old.run("train")
+    assert old.run("history").out.splitlines() == EXPECTED["history"]
+    final = old.json("reports/final_best.json")
+    assert {key: final[key] for key in EXPECTED["final_best"]} == EXPECTED["final_best"] | {"score": final["score"]}
+    assert final["score"] == pytest.approx(EXPECTED["final_best"]["score"])
+    assert_it_is_the_model_of_then()
+    old.run("rollback", 2)
+    assert old.json("models/best/release.json")["about"]["rows"] == 119
+    old.run("rollback", 3)
+    assert_it_is_the_model_of_then()
+
+
+@pytest.mark.parametrize("rows", [["--drop-batch", 2], ["--drop-lines", "166-213"]])
+def test_its_bad_batch_is_dropped_and_a_new_snapshot_trains_in_the_old_folds(old, rows):
+    folds = set(old.text("data/folds.csv").splitlines())
+    assert "Dropping 48 rows" in old.run("correct", *rows).err
+    new_rows = as_csv(messages(10, 100)).partition("\n")[2]
+    old.write_bytes((old.text("data/labels.csv") + new_rows).encode()).run("train")
+    assert set(old.text("data/folds.csv").splitlines()) > folds
+    assert old.json("reports/final_best.json")["bad_batch"] is None
+    assert old.json("models/best/release.json")["about"]["rows"] == 199
