@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from openpyxl import Workbook, load_workbook
 
-from dubclf.dataset.matching import sheet_key, verdict_key
+from dubclf.dataset.identity import sheet_key, verdict_key
 from dubclf.reading.files import parse_table
 from dubclf.support.spreadsheet import workbook_bytes
 from support import HEADER, as_csv, messages

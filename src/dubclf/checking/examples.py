@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dubclf.analysis.picking import pick
-from dubclf.dataset.apply_corrections import take_snapshot
-from dubclf.dataset.corrections import PAIR_SEPARATOR
+from dubclf.dataset.hand_work.corrections import PAIR_SEPARATOR
 from dubclf.dataset.labels import NONE_KEY, Cell
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import junk_classes
 from dubclf.dataset.snapshot import Entry, Snapshot
+from dubclf.dataset.steps import take_snapshot
 from dubclf.portable.text import class_key
 from dubclf.reading.files import read_content
 from dubclf.report.answered import AnsweredRows

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from typing import Literal
 
 from dubclf.analysis.mistakes import confused_pairs
-from dubclf.checking.collected import Collected
 from dubclf.checking.focus import Focus
 from dubclf.checking.queues import Item, Queues
 from dubclf.checking.selection import parse_range
+from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.naming import find_classes
 from dubclf.portable.schema import LabelColumn
 from dubclf.release.alarms import standing_alarms

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from dubclf.dataset.corrections import Correction
+from dubclf.dataset.hand_work.corrections import Correction
+from dubclf.dataset.identity import verdict_key
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import read_snapshot
-from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.rows import place_of
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from dubclf.checking.hand_work import HandWork
 from dubclf.checking.queues import Item, Queues
-from dubclf.dataset.corrections import (
+from dubclf.dataset.hand_work.corrections import (
     PURPOSE_COLUMN,
     RUSSIAN_HEADERS,
     RUSSIAN_TEST_PURPOSE,
@@ -15,7 +14,8 @@ from dubclf.dataset.corrections import (
     VERDICTS,
     Correction,
 )
-from dubclf.dataset.matching import sheet_key
+from dubclf.dataset.hand_work.work import HandWork
+from dubclf.dataset.identity import sheet_key
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.portable.schema import Schema
 from dubclf.portable.text import Text

@@ -5,10 +5,10 @@ Each sheet's keys end in a stamp of its own, so its rows are known again whereve
 
 from pathlib import Path
 
-from dubclf.checking.hand_work import HandWork
-from dubclf.dataset.corrections import Correction
+from dubclf.dataset.hand_work.corrections import Correction
+from dubclf.dataset.hand_work.work import HandWork
+from dubclf.dataset.identity import worn
 from dubclf.dataset.inventory import key_hash
-from dubclf.dataset.matching import worn
 from dubclf.support.files import digest, write_json
 from dubclf.support.layout import STATE_FOLDER
 from dubclf.support.records import Record, read_record

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from dubclf.analysis.picking import uncertainty
-from dubclf.dataset.apply_corrections import TrainAndTest
+from dubclf.dataset.steps import TrainAndTest
 from dubclf.dataset.twins import twin_marks
 from dubclf.portable.answering import Answering
 from dubclf.portable.calibration import Calibrated, calibrate

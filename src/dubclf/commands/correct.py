@@ -11,14 +11,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from dubclf.checking.collected import Collected
-from dubclf.checking.hand_work import HandWork
-from dubclf.checking.recording import Recorder
 from dubclf.checking.selection import Selection, select_batch, select_lines
 from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
-from dubclf.checking.test_table import TEST_FILE
-from dubclf.dataset.checked import CORRECTIONS, back_up_tables
-from dubclf.dataset.corrections import Correction, read_verdicts
+from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.corrections import Correction, read_verdicts
+from dubclf.dataset.hand_work.recording import Recorder
+from dubclf.dataset.hand_work.tables import CORRECTIONS, back_up_tables
+from dubclf.dataset.hand_work.test_table import TEST_FILE
+from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params

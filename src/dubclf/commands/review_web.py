@@ -5,13 +5,13 @@ import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
-from dubclf.checking.collected import Collected
-from dubclf.checking.desk import Desk
 from dubclf.checking.focus import Focus
 from dubclf.checking.menu import menu_for
 from dubclf.checking.queues import Queues
+from dubclf.checking.web.review_state import Sitting
 from dubclf.checking.web.server import ReviewServer
-from dubclf.checking.web.sitting import Sitting
+from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.store import Desk
 from dubclf.dataset.settings import data_settings
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from dubclf.dataset.class_changes import LEAST_MOVED, ClassTracker, names_in
-from dubclf.dataset.corrections import Correction
+from dubclf.dataset.hand_work.corrections import Correction
+from dubclf.dataset.hand_work.notes import Notes
 from dubclf.dataset.inventory import Split, key_hash
-from dubclf.dataset.notes import Notes
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.test_rows import ScoredRows, UnsureRows
 from dubclf.portable.text import class_key

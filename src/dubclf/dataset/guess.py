@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
-from dubclf.dataset.traits import (
+from dubclf.dataset.column_profile import (
     GROUP_NAME,
     HALF_OF_PAIR,
     LABEL_NAME,

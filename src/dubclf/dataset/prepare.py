@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from dubclf.dataset.account import Account, account_in_words, all_warnings
 from dubclf.dataset.accounting import draw_up_account
-from dubclf.dataset.apply_corrections import take_snapshot
-from dubclf.dataset.checked import hand_work_digest
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds, save_deal
+from dubclf.dataset.hand_work.tables import hand_work_digest
 from dubclf.dataset.inventory import Inventory, read_inventory, save_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
 from dubclf.dataset.snapshot import Entry, Snapshot
+from dubclf.dataset.steps import take_snapshot
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_marks
 from dubclf.portable.schema import Ints, LabelColumn, Schema

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from itertools import count, product
 
 from dubclf.dataset.account import NO_LABEL, Checked, Conflict
-from dubclf.dataset.corrections import Correction
+from dubclf.dataset.hand_work.corrections import Correction
+from dubclf.dataset.identity import emoticons, rows_meant
 from dubclf.dataset.inventory import Inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
-from dubclf.dataset.matching import emoticons, rows_meant
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
 from dubclf.support.messages import Message, message

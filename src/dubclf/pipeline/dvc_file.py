@@ -9,7 +9,7 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from dubclf import __version__
-from dubclf.dataset.checked import provide_folder
+from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.pipeline.stages import MODEL, STAGES, Stage
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest, write_text

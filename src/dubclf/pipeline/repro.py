@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dubclf.dataset.account import Account
-from dubclf.dataset.checked import checked_files
+from dubclf.dataset.hand_work.tables import checked_files
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn

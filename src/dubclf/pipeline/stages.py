@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from dubclf.classifiers.kinds import check_names, run_list
 from dubclf.classifiers.protocol import ignore
-from dubclf.dataset.checked import provide_folder
+from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish, remember
 from dubclf.dataset.settings import cv_settings, data_settings
 from dubclf.fits.run import Run

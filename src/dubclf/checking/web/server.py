@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from dubclf.checking.web.review_state import Sitting
 from dubclf.checking.web.shapes import Example, Place, Request, Start, Undo, Verdict
-from dubclf.checking.web.sitting import Sitting
 from dubclf.checking.web.words import page_words
 from dubclf.support.errors import UserError, explain_os_error
 from dubclf.support.language import language, speaking, tr

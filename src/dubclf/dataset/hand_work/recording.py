@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
-from dubclf.checking.collected import Collected
-from dubclf.checking.hand_work import HandWork
-from dubclf.dataset.corrections import NEW_CLASS_COLUMN, Correction, check_verdict
-from dubclf.dataset.matching import sheet_key, twins_among, verdict_key, worn
+from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.corrections import NEW_CLASS_COLUMN, Correction, check_verdict
+from dubclf.dataset.hand_work.work import HandWork
+from dubclf.dataset.identity import sheet_key, twins_among, verdict_key, worn
 from dubclf.portable.text import Text, class_key, clean
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.language import Phrase, fill, tr, translated

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dubclf.checking.test_table import TestTable
-from dubclf.dataset.checked import provide_folder
-from dubclf.dataset.corrections import Correction, read_corrections, save_corrections
+from dubclf.dataset.hand_work.corrections import Correction, read_corrections, save_corrections
+from dubclf.dataset.hand_work.notes import NOTES, read_notes
+from dubclf.dataset.hand_work.tables import provide_folder
+from dubclf.dataset.hand_work.test_table import TestTable
+from dubclf.dataset.identity import verdict_key
 from dubclf.dataset.inventory import Stock, key_hash, read_inventory, save_inventory
 from dubclf.dataset.labels import ClassReader
-from dubclf.dataset.matching import verdict_key
-from dubclf.dataset.notes import NOTES, read_notes
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
 from dubclf.support.files import write_json

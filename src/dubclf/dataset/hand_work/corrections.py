@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dubclf.dataset.checked import CORRECTIONS, NamedRow, WholeTable, read_whole, save_table
+from dubclf.dataset.hand_work.tables import CORRECTIONS, NamedRow, WholeTable, read_whole, save_table
+from dubclf.dataset.identity import verdict_key
 from dubclf.dataset.labels import Cell, ClassReader
-from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text, class_key, text_key

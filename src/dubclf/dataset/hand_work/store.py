@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dubclf.checking.collected import Collected
-from dubclf.checking.hand_work import HandWork, TextState
-from dubclf.checking.recording import Recorder, new_sitting
-from dubclf.dataset.checked import back_up_tables, hand_work_digest
-from dubclf.dataset.corrections import Correction
+from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.corrections import Correction
+from dubclf.dataset.hand_work.recording import Recorder, new_sitting
+from dubclf.dataset.hand_work.tables import back_up_tables, hand_work_digest
+from dubclf.dataset.hand_work.work import HandWork, TextState
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
 from dubclf.support.errors import UserError

@@ -3,11 +3,11 @@
 import threading
 from dataclasses import dataclass
 
-from dubclf.checking.desk import Change, Desk
 from dubclf.checking.menu import Queue
 from dubclf.checking.queues import Item, Queues
 from dubclf.checking.web.shapes import Card, Column, Example, MenuEntry, Place, Similar, Undo, Verdict, View
-from dubclf.dataset.corrections import PURPOSE_COLUMN, TEST_PURPOSE, Correction
+from dubclf.dataset.hand_work.corrections import PURPOSE_COLUMN, TEST_PURPOSE, Correction
+from dubclf.dataset.hand_work.store import Change, Desk
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import clean
 from dubclf.support.errors import UserError, shorten

@@ -4,8 +4,8 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
+from dubclf.dataset.identity import rows_meant, sheet_key
 from dubclf.dataset.labels_file import read_snapshot
-from dubclf.dataset.matching import rows_meant, sheet_key
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
 from dubclf.portable.text import Text, text_key

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
+from dubclf.dataset.identity import verdict_key
 from dubclf.dataset.inventory import Stock, key_hash
-from dubclf.dataset.matching import verdict_key
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
 from dubclf.support.language import tr

@@ -3,9 +3,9 @@
 import json
 
 from dubclf.dataset.cells import FLAGS, list_items
-from dubclf.dataset.checked import find_test_file, read_whole, save_table
+from dubclf.dataset.hand_work.tables import find_test_file, read_whole, save_table
+from dubclf.dataset.identity import verdict_key
 from dubclf.dataset.labels import ClassReader
-from dubclf.dataset.matching import verdict_key
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
 from dubclf.reading.table import LIST_SEPARATOR

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from dubclf.dataset.checked import CORRECTIONS, find_test_file, hand_work_digest
 from dubclf.dataset.class_changes import track_classes
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
-from dubclf.dataset.corrections import PAIR_SEPARATOR, Correction, read_corrections
 from dubclf.dataset.guess import column_that_ends_conflicts
+from dubclf.dataset.hand_work.corrections import PAIR_SEPARATOR, Correction, read_corrections
+from dubclf.dataset.hand_work.notes import Notes, read_notes, text_hash
+from dubclf.dataset.hand_work.tables import CORRECTIONS, find_test_file, hand_work_digest
+from dubclf.dataset.identity import rows_meant, twins_among, worn_originals
 from dubclf.dataset.inventory import Stock, read_inventory
 from dubclf.dataset.labels import NONE_KEY, ClassReader
 from dubclf.dataset.labels_file import read_snapshot
-from dubclf.dataset.matching import rows_meant, twins_among, worn_originals
-from dubclf.dataset.notes import Notes, read_notes, text_hash
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot

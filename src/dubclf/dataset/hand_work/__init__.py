@@ -1,0 +1,1 @@
+"""What a person has decided about labels: the verdicts and the test rows in data/checked."""
