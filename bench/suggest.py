@@ -14,7 +14,7 @@ from dubclf.analysis.score import score
 from dubclf.classifiers.linear import Linear
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.twins import twin_marks
+from dubclf.dataset.twins import twin_bits
 from dubclf.portable.calibration import Calibration
 from dubclf.portable.ngrams import LinearModel
 from dubclf.portable.schema import Ints, take
@@ -31,7 +31,7 @@ def fit(rows: Rows, chosen: Ints) -> LinearModel:
 def suggested(rows: Rows, start: Ints, pool: Ints) -> Ints:
     both = np.concatenate([start, pool])
     marks = (np.arange(len(both)) < len(start)).astype(np.int64)
-    pool = both[twin_marks([text_key(rows.texts[row]) for row in both], marks, 0.9) == 0]
+    pool = both[twin_bits([text_key(rows.texts[row]) for row in both], marks, 0.9) == 0]
     # Calibrated within the labelled rows, as a trained project's model is.
     learn, check = np.split(start, [len(start) * 3 // 4])
     checked = fit(rows, learn).scores([rows.texts[row] for row in check])

@@ -167,14 +167,14 @@ def test_twins_are_those_that_comparing_all_pairs_finds(similarity):
     keys = [text_key((text,)) for text in texts + [retyped(text, chance) for text in texts[::2]]]
     marks = 1 << np.arange(len(keys)) % 7
     close = cdist(keys, keys, scorer=OSA.normalized_similarity, dtype=np.float64) >= similarity - 1e-9
-    assert np.array_equal(twins.twin_marks(keys, marks, similarity), np.bitwise_or.reduce(close * marks, axis=1))
+    assert np.array_equal(twins.twin_bits(keys, marks, similarity), np.bitwise_or.reduce(close * marks, axis=1))
 
 
 def test_thousands_of_like_texts_cost_a_bounded_number_of_comparisons():
     keys = [text_key((f"Подскажите, пожалуйста, где сейчас мой заказ номер {number}",)) for number in range(5000)]
     assert sum(len(first) for first, _ in twins._candidates(keys)) < 80 * len(keys)
     marks = 1 << np.random.default_rng(0).integers(5, size=10_000)
-    assert (twins.twin_marks(keys + ["спасибо"] * 5000, marks, 0.9) == 0b11111).all()
+    assert (twins.twin_bits(keys + ["спасибо"] * 5000, marks, 0.9) == 0b11111).all()
 
 
 def test_symbols_tell_texts_apart_and_punctuation_does_not():

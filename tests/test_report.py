@@ -17,7 +17,7 @@ from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.mistakes import confusion
 from dubclf.analysis.reliability import Reliability
 from dubclf.portable.schema import LabelColumn
-from dubclf.report.document import Table, paragraph
+from dubclf.report.document import TableBlock, paragraph
 from dubclf.report.forms import to_markdown
 from support import ROOT, TOPICS, given, messages
 
@@ -71,7 +71,7 @@ def test_the_summary_answers_each_question(trained):
 
 @pytest.mark.parametrize("text", [*HOSTILE, "- x", "# x", "a\n\nb", "snake__case_name", "\\"])
 def test_markdown_shows_any_text_as_it_is(text):
-    page = rendered(to_markdown([paragraph("{}", text), Table(["a", "b"], [[text, "end"]])]))
+    page = rendered(to_markdown([paragraph("{}", text), TableBlock(["a", "b"], [[text, "end"]])]))
     assert set(re.findall(r"<(\w+)", page)) == {"p", "table", "thead", "tbody", "tr", "th", "td"}
     assert [unescape(cell) for cell in re.findall(r"<(?:p|td)>(.*?)</", page)] == [" ".join(text.split())] * 2
 

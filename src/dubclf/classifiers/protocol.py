@@ -18,7 +18,7 @@ from dubclf.support.language import plural, tr
 from dubclf.support.messages import Message
 
 if TYPE_CHECKING:
-    from dubclf.classifiers.encoder.graph_verdicts import Verdict
+    from dubclf.classifiers.encoder.graph_verdicts import GraphVerdict
 
 # A model answers this when it is loaded, to show that it works.
 TRIAL_TEXT = "а"
@@ -155,7 +155,7 @@ class Kind(SharedSettings):
     def try_out(self) -> None:
         """Raise the error that a fit would meet in its checkpoint."""
 
-    def try_graphs(self, device: str) -> "Verdict | None":
+    def try_graphs(self, device: str) -> "GraphVerdict | None":
         """Run the trial of CUDA graphs afresh. None if its fits on this device would not use them anyway."""
         return None
 

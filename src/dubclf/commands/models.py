@@ -15,7 +15,7 @@ from dubclf.release.events import Acceptance
 from dubclf.release.history import History, read_history
 from dubclf.release.install import checked_history, install
 from dubclf.release.kept import KeptModels
-from dubclf.release.model import Model
+from dubclf.release.model import ReleasedModel
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, listing
 from dubclf.support.files import draft_folder
@@ -70,7 +70,7 @@ def rollback(number: int | None) -> None:
         with draft_folder(run.layout.best) as draft:
             KEPT.copy_out(key, draft, replaced=run.layout.best)
             # Its predictions are among the files just copied.
-            model = Model(draft, past.ledger.releases()[key], predictions=None)
+            model = ReleasedModel(draft, past.ledger.releases()[key], predictions=None)
             # Without a refusal, the next run would put the latest model straight back.
             latest = _key_of_the_latest_choice(past)
             if latest is None or latest == key:
@@ -133,7 +133,7 @@ def _key_of_the_latest_choice(past: History) -> str | None:
     return past.in_use.release.key if past.in_use else None
 
 
-def _test_scores(model: Model, run: Run) -> Scorecard | None:
+def _test_scores(model: ReleasedModel, run: Run) -> Scorecard | None:
     """For the summary. A rollback goes ahead without them, as when no rows are prepared."""
     with suppress(UserError):
         if trial := try_earlier_model(model, run):

@@ -8,10 +8,10 @@ from pathlib import Path
 from dubclf.checking.focus import Focus
 from dubclf.checking.menu import menu_for
 from dubclf.checking.queues import Queues
-from dubclf.checking.web.review_state import Sitting
+from dubclf.checking.web.review_state import ReviewState
 from dubclf.checking.web.server import ReviewServer
 from dubclf.dataset.hand_work.collected import Collected
-from dubclf.dataset.hand_work.store import Desk
+from dubclf.dataset.hand_work.store import HandWorkStore
 from dubclf.dataset.settings import data_settings
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
@@ -25,17 +25,17 @@ def open_page(focus: Focus, port: int = 0) -> ReviewServer:
     if focus.recorded:
         raise UserError(tr("--recorded is only for a sheet. Leave --web out."))
     settings = data_settings(checked_params())
-    desk = Desk(settings, Collected(settings))
-    if missing := desk.work.missing():
+    store = HandWorkStore(settings, Collected(settings))
+    if missing := store.work.missing():
         warn(str(missing.warning()))
-    queues = Queues(desk.work, focus.column)
-    menu, first_queue = menu_for(focus, queues, desk.collected)
+    queues = Queues(store.work, focus.column)
+    menu, first_queue = menu_for(focus, queues, store.collected)
     # Making that queue now tells of a fault in the options here, and not on the page.
     if not menu[first_queue].items:
         note(tr("That queue is empty, but the page has others."))
     # Unlike `dvc repro`, this also brings an older project's stages up to date, so that they watch data/checked.
     next_command = "dubclf repro" if Path(".dvc").is_dir() else "dubclf train"
-    return ReviewServer(Sitting(desk, queues, menu), first_queue, next_command, port)
+    return ReviewServer(ReviewState(store, queues, menu), first_queue, next_command, port)
 
 
 def review_web(focus: Focus, port: int = 0) -> None:
@@ -46,7 +46,7 @@ def review_web(focus: Focus, port: int = 0) -> None:
         threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         with suppress(KeyboardInterrupt):
             server.serve_forever()
-        server.sitting.close()
-        if server.sitting.verdict_count:
+        server.state.close()
+        if server.state.verdict_count:
             template = "Verdicts recorded: {:,}. To train on them, run `{}`."
-            note(tr(template, server.sitting.verdict_count, server.next_command), style="bold")
+            note(tr(template, server.state.verdict_count, server.next_command), style="bold")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dubclf.dataset.inventory import ClassHistory, Rename, Split, key_hash
+from dubclf.dataset.inventory import ClassHistory, ClassSplit, Rename, key_hash
 from dubclf.dataset.labels import NONE_KEY, Cell
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.snapshot import Snapshot
@@ -145,7 +145,7 @@ class ClassTracker:
         is_nearly_gone = rename.rows >= RENAMED_SHARE * (rename.rows + self.collected[old])
         return self.key(rename.new) in self.collected and old == class_key(rename.old) and is_nearly_gone
 
-    def _split_stands(self, split: Split) -> bool:
+    def _split_stands(self, split: ClassSplit) -> bool:
         """An alias may have merged its halves again, or its verdicts may have been taken back."""
         child = self.key(split.child)
         return child in self.corrected and child != self.key(split.parent)
@@ -168,9 +168,9 @@ class ClassTracker:
                 splits[parent, child] = by_verdicts.share(parent, child)
         return splits
 
-    def _new_split(self, parent: str, child: str, share: float, test: ScoredRows) -> Split:
+    def _new_split(self, parent: str, child: str, share: float, test: ScoredRows) -> ClassSplit:
         name = self.names[parent]
-        return Split(
+        return ClassSplit(
             parent=name,
             child=self.names[child],
             share=round(share, 3),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dubclf.dataset.class_changes import LEAST_MOVED, ClassTracker, names_in
 from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.notes import Notes
-from dubclf.dataset.inventory import Split, key_hash
+from dubclf.dataset.inventory import ClassSplit, key_hash
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.test_rows import ScoredRows, UnsureRows
 from dubclf.portable.text import class_key
@@ -121,7 +121,7 @@ def _mark_unsure_rows(tracker: ClassTracker, test: ScoredRows, notes: Notes) -> 
             )
 
 
-def _stale_rows(split: Split, tracker: ClassTracker, test: ScoredRows, notes: Notes) -> list[int]:
+def _stale_rows(split: ClassSplit, tracker: ClassTracker, test: ScoredRows, notes: Notes) -> list[int]:
     """The test rows of the class that were last labelled when its other half could not be chosen."""
     rows = tracker.test_rows_of(split.parent, test)
     if tracker.key(split.parent) not in tracker.corrected:

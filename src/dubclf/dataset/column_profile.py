@@ -39,7 +39,7 @@ WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
 NUMBER_OR_TIME = re.compile(r"[-+]?\d+[.,]\d+|\d{1,4}[-./]\d{1,2}[-./]\d{1,4}.*")
 
 
-class Column:
+class ColumnProfile:
     def __init__(self, name: str, by_row: list[str]) -> None:
         self.name = name
         # The parts of a path or of `OUTPUT:label` count as words.
@@ -107,13 +107,13 @@ class Column:
         codes = [cell for cell in self.distinct if any(map(str.isdigit, cell)) and " " not in cell]
         return len(codes) < len(self.distinct) / 2 and not self.is_link and not any(map(self.named, other_roles))
 
-    def checks(self, other: "Column") -> bool:
+    def checks(self, other: "ColumnProfile") -> bool:
         """Whether it has the other's labels for a few of its rows, as a crowd export's control answers do."""
         pairs = [(own, others) for own, others in zip(self.by_row, other.by_row, strict=True) if own]
         same = sum(own == others for own, others in pairs)
         return len(pairs) <= len(other.cells) / 2 and same > len(pairs) / 2
 
-    def spells_out(self, numbers: "Column") -> bool:
+    def spells_out(self, numbers: "ColumnProfile") -> bool:
         """Whether it has one name for each number of that column, as `label_text` has for `label`."""
         if self.is_numeric or not numbers.is_numeric:
             return False
@@ -121,7 +121,7 @@ class Column:
         return len(pairs) == len(self.distinct) == len(numbers.distinct)
 
 
-def sample_columns(table: Table) -> list[Column]:
+def sample_columns(table: Table) -> list[ColumnProfile]:
     """Each of the table's columns, by its first rows."""
     rows = list(islice(table.rows, SAMPLE_ROWS))
-    return [Column(name, [row.cells[position] for row in rows]) for position, name in enumerate(table.header)]
+    return [ColumnProfile(name, [row.cells[position] for row in rows]) for position, name in enumerate(table.header)]

@@ -12,7 +12,7 @@ from dubclf.dataset.column_profile import (
     NOTE_NAME,
     SOURCE_NAME,
     THE_LABEL,
-    Column,
+    ColumnProfile,
     sample_columns,
 )
 from dubclf.portable.text import text_key
@@ -142,7 +142,7 @@ def _joined(flag_names: list[str], table: Table) -> tuple[str, list[str]]:
     return "flags" if "labels" in table.header else "labels", flag_names
 
 
-def _check_table(table: Table, columns: list[Column]) -> None:
+def _check_table(table: Table, columns: list[ColumnProfile]) -> None:
     if len(columns) == 1:
         raise UnclearColumnsError(
             tr(
@@ -165,7 +165,7 @@ def _check_table(table: Table, columns: list[Column]) -> None:
         )
 
 
-def _check_texts(table: Table, text_columns: list[Column]) -> None:
+def _check_texts(table: Table, text_columns: list[ColumnProfile]) -> None:
     for column in text_columns:
         if all(cell.startswith('{"') for cell in column.cells):
             raise UnclearColumnsError(
@@ -174,7 +174,7 @@ def _check_texts(table: Table, text_columns: list[Column]) -> None:
             )
 
 
-def _guess_texts(free: list[Column], table: Table) -> list[Column]:
+def _guess_texts(free: list[ColumnProfile], table: Table) -> list[ColumnProfile]:
     """The column of the text, or the two of a pair. Empty only if no column is free."""
     named = [column for column in free if column.is_named_text]
     prose = [column for column in free if column in named or (column.is_prose and not column.named(NOTE_NAME))]
@@ -197,7 +197,7 @@ def _guess_texts(free: list[Column], table: Table) -> list[Column]:
     raise UnclearColumnsError(doubt, "Which is the text? Name it with --text, or give --text twice for a pair.")
 
 
-def _guess_group(free: list[Column], texts: list[Column]) -> Column | None:
+def _guess_group(free: list[ColumnProfile], texts: list[ColumnProfile]) -> ColumnProfile | None:
     """Of the columns that are named as groups are, or failing that come in runs, the one with the fewest values."""
     repeating = [column for column in free if 5 <= len(column.distinct) < len(column.cells)]
     possible = [
@@ -212,7 +212,7 @@ def _guess_group(free: list[Column], texts: list[Column]) -> Column | None:
     return next((column for column in by_size if not _parts_twins(column, keys)), None)
 
 
-def _parts_twins(group: Column, keys: list[str]) -> bool:
+def _parts_twins(group: ColumnProfile, keys: list[str]) -> bool:
     """Whether too many rows have their text in another group too, as when several people label each text."""
     groups_by_key = defaultdict(set)
     for key, name in zip(keys, group.by_row, strict=True):
@@ -220,7 +220,7 @@ def _parts_twins(group: Column, keys: list[str]) -> bool:
     return sum(len(groups_by_key[key] - {""}) > 1 for key in keys) >= TOO_MANY_TWINS * len(keys)
 
 
-def _guess_labels(candidates: list[Column]) -> list[Column]:
+def _guess_labels(candidates: list[ColumnProfile]) -> list[ColumnProfile]:
     candidates = [column for column in candidates if not any(column.checks(other) for other in candidates)]
     named = [column for column in candidates if column.named(THE_LABEL)]
     # Beside a column of names, one of numbers is more often a count or a rank.

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from dubclf.dataset.twins import twin_marks
+from dubclf.dataset.twins import twin_bits
 from dubclf.portable.text import Text, text_key
 from dubclf.support.files import digest
 from dubclf.support.spreadsheet import EXCEL_CELL_LETTERS
@@ -68,7 +68,7 @@ def twins_among(rows: Sequence[RowT], texts: Sequence[Text], similarity: float) 
         return []
     keys = [*(row.key for row in rows), *map(text_key, texts)]
     is_given = np.repeat([0, 1], [len(rows), len(texts)])
-    has_given_twin = twin_marks(keys, is_given, similarity)[: len(rows)]
+    has_given_twin = twin_bits(keys, is_given, similarity)[: len(rows)]
     return [row for row, is_twin in zip(rows, has_given_twin, strict=True) if is_twin]
 
 

@@ -24,7 +24,7 @@ def key_hash(text: Text) -> str:
     return digest(text_key(text))
 
 
-class Stock(BaseModel):
+class HandWorkCounts(BaseModel):
     """Hand work, as the number of corrections and of test rows that have each `key_hash`."""
 
     corrections: dict[str, int] = {}
@@ -42,14 +42,14 @@ class Stock(BaseModel):
     def __bool__(self) -> bool:
         return bool(self.corrections or self.test_rows)
 
-    def __or__(self, other: "Stock") -> "Stock":
+    def __or__(self, other: "HandWorkCounts") -> "HandWorkCounts":
         # Sorted, so that git's diffs are short.
         corrections = sorted((self.corrections | other.corrections).items())
         test_rows = sorted((self.test_rows | other.test_rows).items())
-        return Stock(corrections=dict(corrections), test_rows=dict(test_rows))
+        return HandWorkCounts(corrections=dict(corrections), test_rows=dict(test_rows))
 
-    def __sub__(self, other: "Stock") -> "Stock":
-        return Stock(
+    def __sub__(self, other: "HandWorkCounts") -> "HandWorkCounts":
+        return HandWorkCounts(
             corrections={key: size for key, size in self.corrections.items() if key not in other.corrections},
             test_rows={key: size for key, size in self.test_rows.items() if key not in other.test_rows},
         )
@@ -65,7 +65,7 @@ class Rename(BaseModel):
     file_digest: str
 
 
-class Split(BaseModel):
+class ClassSplit(BaseModel):
     """A share of a class's rows have moved to a new class."""
 
     parent: str
@@ -83,12 +83,12 @@ class ClassHistory(BaseModel):
     # Of every class that the column has had.
     names: list[str] = []
     renames: list[Rename] = []
-    splits: list[Split] = []
+    splits: list[ClassSplit] = []
 
 
 class Inventory(Record):
     # That which is in data/checked, and that which is missing from it.
-    hand_work: Stock = Stock()
+    hand_work: HandWorkCounts = HandWorkCounts()
     # The `key_hash` of each row that is set aside as a test row or the twin of one.
     test_twins: list[str] = []
     # By label column.

@@ -19,7 +19,7 @@ from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.steps import take_snapshot
 from dubclf.dataset.test_rows import ScoredRows
-from dubclf.dataset.twins import twin_marks
+from dubclf.dataset.twins import twin_bits
 from dubclf.portable.schema import Ints, LabelColumn, Schema
 from dubclf.reading.files import read_content
 from dubclf.support.checksums import file_digest
@@ -85,7 +85,7 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     deal = deal_folds(keys, groups, strata, Terms(folds=cv.folds, stratify=cv.stratify, group=settings.group))
     folds = np.array([deal.groups[group] for group in groups], dtype=np.int64)
     own_fold_bit = 1 << folds
-    twin_folds = twin_marks(keys, own_fold_bit, settings.twin_similarity) & ~own_fold_bit
+    twin_folds = twin_bits(keys, own_fold_bit, settings.twin_similarity) & ~own_fold_bit
 
     arrays: dict[str, object] = {"id": ids, "key": list(map(digest, keys))}
     for half in range(len(settings.text)):

@@ -11,7 +11,7 @@ from dubclf.dataset.hand_work.corrections import PAIR_SEPARATOR, Correction, rea
 from dubclf.dataset.hand_work.notes import Notes, read_notes, text_hash
 from dubclf.dataset.hand_work.tables import CORRECTIONS, find_test_file, hand_work_digest
 from dubclf.dataset.identity import rows_meant, twins_among, worn_originals
-from dubclf.dataset.inventory import Stock, read_inventory
+from dubclf.dataset.inventory import HandWorkCounts, read_inventory
 from dubclf.dataset.labels import NONE_KEY, ClassReader
 from dubclf.dataset.labels_file import read_snapshot
 from dubclf.dataset.origins import Origins
@@ -90,9 +90,9 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     return TrainAndTest(snapshot, test)
 
 
-def _take_stock(snapshot: Snapshot, corrections: list[Correction], test: ScoredRows, notes: Notes) -> Stock:
+def _take_stock(snapshot: Snapshot, corrections: list[Correction], test: ScoredRows, notes: Notes) -> HandWorkCounts:
     """Enter today's hand work in the snapshot's inventory. Return what is missing, and warn of it."""
-    present = Stock.of((correction.text for correction in corrections), [*test.texts, *test.unlabelled])
+    present = HandWorkCounts.of((correction.text for correction in corrections), [*test.texts, *test.unlabelled])
     missing = snapshot.inventory.hand_work - present - notes.given_up
     snapshot.inventory.hand_work = present | missing
     if missing:
@@ -128,7 +128,9 @@ def _unknown_columns(snapshot: Snapshot, corrections: list[Correction], settings
         yield message("verdicts_on_unknown_columns", path=CORRECTIONS.as_posix(), columns=sorted(map(repr, unknown)))
 
 
-def _twins_of_test_rows(snapshot: Snapshot, texts: list[Text], missing: Stock, similarity: float) -> list[Entry]:
+def _twins_of_test_rows(
+    snapshot: Snapshot, texts: list[Text], missing: HandWorkCounts, similarity: float
+) -> list[Entry]:
     """The rows that may not train. A missing test row counts too, so that it is still a test when it is back."""
     if not missing.test_rows:
         return twins_among(snapshot.entries, texts, similarity)

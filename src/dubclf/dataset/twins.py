@@ -1,8 +1,8 @@
 """Twins: texts that are equal apart from case, punctuation, spacing and ё, or a few typing slips apart.
 Two pairs of texts are twins only if both halves are.
 
-Matches are never listed, since thousands of rows may be one text. Each row carries marks, such as the bit of its
-fold, and learns the marks of its twins. MinHash over letter trigrams, with banding (locality-sensitive hashing),
+Matches are never listed, since thousands of rows may be one text. Each row carries bits, such as that of its
+fold, and learns the bits of its twins. MinHash over letter trigrams, with banding (locality-sensitive hashing),
 proposes a bounded number of candidates for each text. Their edit distance, by optimal string alignment, decides.
 """
 
@@ -24,39 +24,39 @@ COMPARED_LETTERS = 2000
 CHUNK_LETTERS = 100_000
 
 
-def twin_marks(keys: Sequence[str], marks: Ints, similarity: float) -> Ints:
-    """For each row, the bitwise OR of the marks of all its twins, itself among them.
+def twin_bits(keys: Sequence[str], bits: Ints, similarity: float) -> Ints:
+    """For each row, the bitwise OR of the bits of all its twins, itself among them.
 
-    `keys` come from `text_key`, and `marks` has one integer a row. Twins may differ in a share of 1 - `similarity` of
-    their letters. A twin's twin passes on no marks.
+    `keys` come from `text_key`, and `bits` has one integer a row. Twins may differ in a share of 1 - `similarity` of
+    their letters. A twin's twin passes on no bits.
     """
     texts = sorted(set(keys))
     position = {key: index for index, key in enumerate(texts)}
     text_of_row = np.array([position[key] for key in keys], dtype=np.int64)
-    text_marks = np.zeros(len(texts), dtype=np.int64)
-    np.bitwise_or.at(text_marks, text_of_row, marks)
+    text_bits = np.zeros(len(texts), dtype=np.int64)
+    np.bitwise_or.at(text_bits, text_of_row, bits)
     if similarity < 1 and len(texts) > 1:
-        text_marks = _with_marks_of_near_texts(texts, text_marks, similarity)
-    return text_marks[text_of_row]
+        text_bits = _with_bits_of_near_texts(texts, text_bits, similarity)
+    return text_bits[text_of_row]
 
 
-def _with_marks_of_near_texts(texts: list[str], marks: Ints, similarity: float) -> Ints:
+def _with_bits_of_near_texts(texts: list[str], bits: Ints, similarity: float) -> Ints:
     halves = _halves(texts)
     lengths = np.array([list(map(len, half)) for half in halves])
-    learned = marks.copy()
+    learned = bits.copy()
     for first, second in _candidates([text[:COMPARED_LETTERS] for text in texts]):
-        # The edit distance is the costly part. It is skipped where it would add no mark, or cannot pass.
-        adds_marks = ((marks[first] & ~learned[second]) | (marks[second] & ~learned[first])) != 0
+        # The edit distance is the costly part. It is skipped where it would add no bit, or cannot pass.
+        adds_bits = ((bits[first] & ~learned[second]) | (bits[second] & ~learned[first])) != 0
         # These are halves by pairs. The 1e-9 keeps (1 - 0.9) * 10 from being rounded down to 0.
         allowed_edits = np.floor((1 - similarity) * np.maximum(lengths[:, first], lengths[:, second]) + 1e-9)
         length_gaps = np.abs(lengths[:, first] - lengths[:, second])
-        are_twins = adds_marks & allowed_edits.any(axis=0) & (length_gaps <= allowed_edits).all(axis=0)
+        are_twins = adds_bits & allowed_edits.any(axis=0) & (length_gaps <= allowed_edits).all(axis=0)
         for half, allowed in zip(halves, allowed_edits, strict=True):
             if are_twins.any():
                 distances = cpdist(half[first[are_twins]], half[second[are_twins]], scorer=OSA.distance)
                 are_twins[are_twins] = distances <= allowed[are_twins]
-        np.bitwise_or.at(learned, first[are_twins], marks[second[are_twins]])
-        np.bitwise_or.at(learned, second[are_twins], marks[first[are_twins]])
+        np.bitwise_or.at(learned, first[are_twins], bits[second[are_twins]])
+        np.bitwise_or.at(learned, second[are_twins], bits[first[are_twins]])
     return learned
 
 

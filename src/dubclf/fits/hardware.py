@@ -22,7 +22,7 @@ BLACKWELL_DRIVER = 570
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     level: Literal["ok", "warning", "error"]
     subject: str
     text: str
@@ -44,35 +44,42 @@ def query_torch() -> TorchBuild:
     return TorchBuild(str(torch.__version__), torch.version.cuda, torch.cuda.get_arch_list(), devices)
 
 
-def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Finding]:
+def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Diagnosis]:
     """What to say of torch and the card. A card that torch cannot see is an error only if `device` asks for it."""
-    torch = Finding("ok", "torch", f"{build.version}, " + (f"CUDA {build.cuda}" if build.cuda else "CPU only"))
+    torch = Diagnosis("ok", "torch", f"{build.version}, " + (f"CUDA {build.cuda}" if build.cuda else "CPU only"))
     index = int(device.partition(":")[2] or 0)
     if index < len(cards):
         return [torch, *_card_findings(build, cards[index], device)]
     if device.startswith("cuda") and index >= build.devices:
         fix = tr("Set `runtime.device: auto` in params.yaml, or install the NVIDIA driver.")
-        return [torch, Finding("error", "card", tr("`runtime.device` is {}, but there is no such card.", device), fix)]
-    return [torch, Finding("ok", "card", "seen by torch" if build.devices else "none, so training uses the CPU")]
+        return [
+            torch,
+            Diagnosis("error", "card", tr("`runtime.device` is {}, but there is no such card.", device), fix),
+        ]
+    return [torch, Diagnosis("ok", "card", "seen by torch" if build.devices else "none, so training uses the CPU")]
 
 
-def _card_findings(build: TorchBuild, card: Card, device: str) -> list[Finding]:
+def _card_findings(build: TorchBuild, card: Card, device: str) -> list[Diagnosis]:
     if device == "cpu" or not build.devices:
         cause, fix = _why_unused(build, card, device)
         if device.startswith("cuda"):
-            return [Finding("error", "card", tr("torch cannot use the {}: {}", card.name, cause), fix)]
+            return [Diagnosis("error", "card", tr("torch cannot use the {}: {}", card.name, cause), fix)]
         return [
-            Finding("warning", "card", tr("TRAINING WILL USE THE CPU while the {} is idle: {}", card.name, cause), fix)
+            Diagnosis(
+                "warning", "card", tr("TRAINING WILL USE THE CPU while the {} is idle: {}", card.name, cause), fix
+            )
         ]
     if not _has_kernels(build.architectures, card.capability):
         text = tr("This torch has no code for the {} (sm_{}{})", card.name, card.capability[0], card.capability[1])
         return [
-            Finding("error", "card", tr('{}, and would say "no kernel image is available".', text), torch_advice(card))
+            Diagnosis(
+                "error", "card", tr('{}, and would say "no kernel image is available".', text), torch_advice(card)
+            )
         ]
     bf16 = "native, so training uses it" if card.capability >= (8, 0) else "not native, so training uses fp32"
     return [
-        Finding("ok", "card", tr("{}, driver {}", card.name, card.driver)),
-        Finding("ok", "bf16", bf16),
+        Diagnosis("ok", "card", tr("{}, driver {}", card.name, card.driver)),
+        Diagnosis("ok", "bf16", bf16),
         _memory(card),
     ]
 
@@ -102,29 +109,29 @@ def _has_kernels(architectures: list[str], capability: tuple[int, int]) -> bool:
     return False
 
 
-def _memory(card: Card) -> Finding:
+def _memory(card: Card) -> Diagnosis:
     text = tr("{:.1f} of {:.1f} GB free", card.free_bytes / GIB, card.total_bytes / GIB)
     if card.free_bytes >= min(LOW_CARD_MEMORY, card.total_bytes / 2):
-        return Finding("ok", "card memory", text)
+        return Diagnosis("ok", "card memory", text)
     fix = tr("Close games, browsers and other models; `nvidia-smi` lists them. Until then training is slower.")
-    return Finding("warning", "card memory", tr("Only {}: other programs hold the rest.", text), fix)
+    return Diagnosis("warning", "card memory", tr("Only {}: other programs hold the rest.", text), fix)
 
 
-def machine_findings(device: str) -> list[Finding]:
+def machine_findings(device: str) -> list[Diagnosis]:
     return diagnose(query_torch(), nvidia.query_cards(), device)
 
 
-def disk_finding(model_bytes: int) -> Finding:
+def disk_finding(model_bytes: int) -> Diagnosis:
     """Whether the disk has room for a run that saves a model of this size."""
     free = shutil.disk_usage(Path.cwd()).free
     needed = LEAST_DISK_BYTES + COPIES_OF_A_MODEL * model_bytes
     if free >= needed:
-        return Finding("ok", "disk", tr("{:.1f} GB free", free / GIB))
+        return Diagnosis("ok", "disk", tr("{:.1f} GB free", free / GIB))
     text = tr("Only {:.1f} GB of disk is free, and this run may need {:.1f}.", free / GIB, needed / GIB)
-    return Finding("warning", "disk", text, tr("Try `dubclf clean`, or lower `runtime.store_gb`."))
+    return Diagnosis("warning", "disk", text, tr("Try `dubclf clean`, or lower `runtime.store_gb`."))
 
 
-def act_on(findings: list[Finding]) -> None:
+def act_on(findings: list[Diagnosis]) -> None:
     """Print the warnings, and stop at the first error."""
     for finding in findings:
         if finding.level == "error":

@@ -15,7 +15,7 @@ from dubclf.classifiers.checkpoints import Checkpoint
 from dubclf.classifiers.folder import describe_model
 from dubclf.classifiers.protocol import Examples, FitLog, Kind, Model, Step, Task, ignore
 from dubclf.dataset.rows import Rows
-from dubclf.dataset.twins import twin_marks
+from dubclf.dataset.twins import twin_bits
 from dubclf.fits import curve
 from dubclf.fits.records import Provenance
 from dubclf.portable.schema import Bools, Scores, take
@@ -173,7 +173,7 @@ def split_rows(job: Job) -> Split:
         return Split(train=usable, stop=no_rows)
     stop_groups = _groups_to_stop_by(job, usable)
     stop = usable & np.array([group in stop_groups for group in rows.groups])
-    stop_or_twin = twin_marks(rows.text_keys, stop.astype(np.int64), rows.manifest.twin_similarity) > 0
+    stop_or_twin = twin_bits(rows.text_keys, stop.astype(np.int64), rows.manifest.twin_similarity) > 0
     train = usable & ~stop_or_twin
     if not train.any():
         return Split(train=usable, stop=no_rows)

@@ -12,8 +12,8 @@ from dubclf.fits.run import Run
 from dubclf.release.choice import Choice, final_scores, write_choice
 from dubclf.release.decision import is_comparable
 from dubclf.release.history import History
-from dubclf.release.model import Model
-from dubclf.release.predictions import Predictions
+from dubclf.release.model import ReleasedModel
+from dubclf.release.predictions import StoredAnswers
 from dubclf.release.records import Answered, Release
 from dubclf.release.testing import Trial
 from dubclf.support.layout import STATE_FOLDER
@@ -21,8 +21,8 @@ from dubclf.support.records import read_record
 
 
 @dataclass(frozen=True)
-class Candidate(Model):
-    predictions: Predictions
+class Candidate(ReleasedModel):
+    predictions: StoredAnswers
     # Its answers for the test rows and their scores, if there are such rows.
     trial: Trial | None
     test: Scorecard | None
@@ -56,11 +56,11 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
         scores=final_scores(winner.members, rows, winner.oof),
         test_score=test["score"] if test else None,
     )
-    predictions = Predictions.of(about, rows.schema, winner.oof, run.origins, np.arange(len(rows)))
+    predictions = StoredAnswers.of(about, rows.schema, winner.oof, run.origins, np.arange(len(rows)))
     return Candidate(draft, release, predictions, trial, test)
 
 
-def try_earlier_model(model: Model, run: Run) -> Trial | None:
+def try_earlier_model(model: ReleasedModel, run: Run) -> Trial | None:
     """Its answers for today's test rows. None if there are none, or it was made for other data or label columns."""
     if not is_comparable(model.release, run.rows.manifest.dataset, set(run.rows.targets)):
         return None

@@ -12,10 +12,10 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from dubclf.release.decision import ROLLED_BACK, Refusal
-from dubclf.release.events import Batch, Outcome, Snapshot
+from dubclf.release.events import Batch, Outcome, Scoring
 from dubclf.release.ledger import Ledger
-from dubclf.release.model import RELEASE, RESTORE, Model
-from dubclf.release.predictions import Predictions
+from dubclf.release.model import RELEASE, RESTORE, ReleasedModel
+from dubclf.release.predictions import StoredAnswers
 from dubclf.release.records import Answered, Release
 from dubclf.support.files import read_json, whole_folder
 from dubclf.support.language import tr
@@ -26,7 +26,7 @@ from dubclf.support.tables import read_table
 
 
 class _Snapshots(Record):
-    snapshots: list[Snapshot] = []
+    snapshots: list[Scoring] = []
 
 
 class _Declined(BaseModel):
@@ -46,7 +46,7 @@ class _NumberedModel(Record):
     release: Release
 
 
-def read_snapshots(folder: Path) -> tuple[Ledger, dict[str, Predictions]]:
+def read_snapshots(folder: Path) -> tuple[Ledger, dict[str, StoredAnswers]]:
     """The batches and snapshots that reports/history tells of, and the tables of predictions that they name."""
     snapshots = (read_record(_Snapshots, folder / "history.json", RESTORE) or _Snapshots()).snapshots
     ledger = Ledger()
@@ -61,7 +61,7 @@ def read_snapshots(folder: Path) -> tuple[Ledger, dict[str, Predictions]]:
             snapshot.answers = best.name
         ledger.events.append(snapshot)
     if snapshots and (folder / "before.parquet").exists():
-        before = Predictions.read(folder / "before.parquet", RESTORE)
+        before = StoredAnswers.read(folder / "before.parquet", RESTORE)
         tables[before.name] = before
         snapshots[-1].before = before.name
     return ledger, tables
@@ -76,7 +76,7 @@ def read_refusal(folder: Path) -> Refusal | None:
     return Refusal(key=declined.key, reasons=[ROLLED_BACK if declined.by_rollback else declined.reason])
 
 
-def read_model_of_format_1(folder: Path, ledger: Ledger, tables: dict[str, Predictions]) -> Model | None:
+def read_model_of_format_1(folder: Path, ledger: Ledger, tables: dict[str, StoredAnswers]) -> ReleasedModel | None:
     """Such a folder has no release.json. Its train_config.json and its snapshot in the ledger have most of that."""
     try:
         training = read_json(folder / "train_config.json")
@@ -105,7 +105,7 @@ def read_model_of_format_1(folder: Path, ledger: Ledger, tables: dict[str, Predi
         same_run = (known.about.name, known.about.digest) == (name, about.digest)
         if same_run and math.isclose(known.scores["score"], scores["score"]):
             release = known
-    return Model(folder, release, predictions)
+    return ReleasedModel(folder, release, predictions)
 
 
 def _batches(dataset: str, table: pa.Table, ledger: Ledger) -> list[Batch]:
@@ -122,7 +122,7 @@ def _batches(dataset: str, table: pa.Table, ledger: Ledger) -> list[Batch]:
     return [Batch(dataset=dataset, number=number, rows=rows) for number, rows in rows_by_batch.items()]
 
 
-def _best_answers(snapshot: Snapshot, table: pa.Table) -> Predictions:
+def _best_answers(snapshot: Scoring, table: pa.Table) -> StoredAnswers:
     """The table has a field `<model>/<label column>` for every model."""
     prefix = f"{snapshot.best}/"
     answers = {
@@ -137,7 +137,7 @@ def _best_answers(snapshot: Snapshot, table: pa.Table) -> Predictions:
         date=snapshot.date,
         rows=snapshot.rows,
     )
-    return Predictions(about, pa.table({"id": table["id"], "key": table["id"], "fold": table["fold"], **answers}))
+    return StoredAnswers(about, pa.table({"id": table["id"], "key": table["id"], "fold": table["fold"], **answers}))
 
 
 def read_installs(layout: Layout) -> list[Outcome]:

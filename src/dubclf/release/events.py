@@ -83,7 +83,7 @@ class ScoredModel(BaseModel):
     settings: list[dict[str, Any]]
 
 
-class Snapshot(BaseModel):
+class Scoring(BaseModel):
     """A full run has scored its models on these rows."""
 
     event: Literal["snapshot"] = "snapshot"
@@ -132,4 +132,4 @@ class Gap(BaseModel):
     date: datetime.date
 
 
-Event = Annotated[Batch | Exam | Alarm | Acceptance | Snapshot | Outcome | Gap, Field(discriminator="event")]
+Event = Annotated[Batch | Exam | Alarm | Acceptance | Scoring | Outcome | Gap, Field(discriminator="event")]

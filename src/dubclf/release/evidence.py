@@ -9,7 +9,7 @@ from dubclf.dataset.origins import Origins
 from dubclf.dataset.test_rows import Truth
 from dubclf.portable.schema import Answers, Targets, take
 from dubclf.release.decision import Comparison
-from dubclf.release.predictions import EarlierAnswers, Predictions
+from dubclf.release.predictions import EarlierAnswers, StoredAnswers
 from dubclf.release.testing import Trial
 
 # Rows that the user has withdrawn no longer train. The loss of all rows may add this share to the errors.
@@ -41,7 +41,7 @@ def compare_on_test_rows(candidate: Trial | None, in_use: Trial | None, origins:
     return _loss(_pair(truth, candidate.test.resampled_by, new_answers, earlier, origins), share_withdrawn=0)
 
 
-def compare_on_shared_rows(new_answers: Answers, old: Predictions | None, origins: Origins) -> Comparison | None:
+def compare_on_shared_rows(new_answers: Answers, old: StoredAnswers | None, origins: Origins) -> Comparison | None:
     """On out-of-fold answers, for the rows that both models have. None if there are none, or the folds differ."""
     earlier = old.for_rows(origins.rows, relabelled_too=True) if old else None
     if old is None or earlier is None or not earlier.has_same_folds:

@@ -12,13 +12,13 @@ from dubclf.analysis.exam import is_relabelled_for_the_worse
 from dubclf.analysis.oof import OutOfFold
 from dubclf.classifiers.loading import open_model
 from dubclf.dataset.origins import Origins
-from dubclf.dataset.twins import twin_marks
+from dubclf.dataset.twins import twin_bits
 from dubclf.fits.run import Run
 from dubclf.portable.schema import Bools, LabelColumn
 from dubclf.release.events import Alarm, Batch, Exam
-from dubclf.release.grading import Found, columns_answered, judge, mark
+from dubclf.release.grading import Found, columns_answered, grade, judge
 from dubclf.release.history import History
-from dubclf.release.predictions import Predictions
+from dubclf.release.predictions import StoredAnswers
 from dubclf.support.layout import STATE_FOLDER
 
 # More rows than this would cost time and tell no more.
@@ -27,7 +27,7 @@ MOST_ROWS = 5000
 LEAST_ADDED_STRENGTH = 0.5
 
 
-def examine_batches(run: Run, history: History, candidate: Predictions) -> None:
+def examine_batches(run: Run, history: History, candidate: StoredAnswers) -> None:
     """Record the batches that this snapshot brings, and their exams. `candidate` has today's out-of-fold answers."""
     rows = run.rows
     dataset = rows.manifest.dataset
@@ -49,7 +49,7 @@ def examine_batches(run: Run, history: History, candidate: Predictions) -> None:
         _examine_relabelled_rows(~is_new, yardstick, history, run.origins)
 
 
-def _yardstick(history: History, origins: Origins) -> Predictions | None:
+def _yardstick(history: History, origins: Origins) -> StoredAnswers | None:
     """The out-of-fold answers of the model in use. None if they say nothing about today's rows."""
     in_use = history.in_use
     if in_use is None or in_use.predictions is None or in_use.release.is_quick:
@@ -61,23 +61,23 @@ def _yardstick(history: History, origins: Origins) -> Predictions | None:
     return predictions if is_fair else None
 
 
-def _answers_for(is_new: Bools, yardstick: Predictions, run: Run) -> Predictions | None:
+def _answers_for(is_new: Bools, yardstick: StoredAnswers, run: Run) -> StoredAnswers | None:
     """The answers of the model in use for the new rows, but for twins of its own. None if all are twins."""
     rows = run.rows
     is_learned = yardstick.positions_of(rows, relabelled_too=True) >= 0
-    is_unseen = twin_marks(rows.text_keys, is_learned.astype(np.int64), rows.manifest.twin_similarity) == 0
+    is_unseen = twin_bits(rows.text_keys, is_learned.astype(np.int64), rows.manifest.twin_similarity) == 0
     # The rows stand in the order of their hashes, so the first ones are a random sample.
     chosen = np.flatnonzero(is_new & is_unseen)[:MOST_ROWS]
     if not len(chosen):
         return None
     saved, model = open_model(run.layout.best, run.runtime.device, STATE_FOLDER)
     answered = OutOfFold.of(model.scores([rows.texts[row] for row in chosen]), saved.calibration)
-    answers = Predictions.of(yardstick.about, saved.schema, answered, run.origins, chosen)
+    answers = StoredAnswers.of(yardstick.about, saved.schema, answered, run.origins, chosen)
     return answers.with_probabilities(answered.probabilities)
 
 
 def _examine_new_rows(
-    number: int, answers: Predictions, yardstick: Predictions, history: History, origins: Origins
+    number: int, answers: StoredAnswers, yardstick: StoredAnswers, history: History, origins: Origins
 ) -> None:
     """Judge the batch alone, then with the small one before it, and so on, and record the best account."""
     dataset = origins.rows.manifest.dataset
@@ -94,7 +94,7 @@ def _examine_new_rows(
     _record_alarm(best_exams, best, history)
 
 
-def _examine_relabelled_rows(is_old: Bools, yardstick: Predictions, history: History, origins: Origins) -> None:
+def _examine_relabelled_rows(is_old: Bools, yardstick: StoredAnswers, history: History, origins: Origins) -> None:
     ledger = history.ledger
     dataset = origins.rows.manifest.dataset
     columns = columns_answered([yardstick], origins)
@@ -112,7 +112,7 @@ def _examine_relabelled_rows(is_old: Bools, yardstick: Predictions, history: His
     _record_alarm([exam], [one for one in found if one.flaw.column in worse], history)
 
 
-def _has_another_label(column: LabelColumn, yardstick: Predictions, origins: Origins) -> Bools:
+def _has_another_label(column: LabelColumn, yardstick: StoredAnswers, origins: Origins) -> Bools:
     """A mask of the rows whose collector's label is none of those that their text had in the model's day."""
     then = origins.in_classes_of(column, yardstick.table[f"label.{column.name}"].to_pylist())
     labels_by_text = defaultdict(set)
@@ -124,14 +124,14 @@ def _has_another_label(column: LabelColumn, yardstick: Predictions, origins: Ori
     return now.given & [key in labels_by_text and label.tobytes() not in labels_by_text[key] for key, label in labelled]
 
 
-def _is_worse(column: LabelColumn, is_relabelled: Bools, yardstick: Predictions, origins: Origins) -> bool:
-    now = mark(column, [yardstick], origins.collected[column.name].only(is_relabelled), origins)
+def _is_worse(column: LabelColumn, is_relabelled: Bools, yardstick: StoredAnswers, origins: Origins) -> bool:
+    now = grade(column, [yardstick], origins.collected[column.name].only(is_relabelled), origins)
     positions = yardstick.positions_of(origins.rows, relabelled_too=True)[now.rows]
     former = origins.in_classes_of(column, yardstick.table[f"label.{column.name}"].take(positions).to_pylist())
     return is_relabelled_for_the_worse(now.graded.disputed, ~former.right(now.graded.answers[:, :-1]))
 
 
-def _examine_a_batch_of_format_2(number: int, candidate: Predictions, history: History, origins: Origins) -> None:
+def _examine_a_batch_of_format_2(number: int, candidate: StoredAnswers, history: History, origins: Origins) -> None:
     """dubclf 0.2 recorded no answers. Those of the folds can show only that many labels are wrong."""
     dataset = origins.rows.manifest.dataset
     keys = {origins.rows.keys[row] for row in np.flatnonzero(history.ledger.rows_in([number], origins))}
@@ -147,15 +147,17 @@ def _examine_a_batch_of_format_2(number: int, candidate: Predictions, history: H
     _record_alarm([exam], [one for one in found if one.flaw.kind == "many_wrong"], history)
 
 
-def _record_exam(number: int, answers: Predictions, yardstick: Predictions, history: History, origins: Origins) -> Exam:
+def _record_exam(
+    number: int, answers: StoredAnswers, yardstick: StoredAnswers, history: History, origins: Origins
+) -> Exam:
     members = history.ledger.rows_in([number], origins)
     answered: set[int] = set()
     accuracy = {}
     for column in columns_answered([answers], origins):
-        marked = mark(column, [answers], origins.collected[column.name].only(members), origins)
-        if len(marked.rows):
-            answered.update(marked.rows.tolist())
-            accuracy[column.name] = round(float(1 - marked.graded.disputed.mean()), 4)
+        graded_rows = grade(column, [answers], origins.collected[column.name].only(members), origins)
+        if len(graded_rows.rows):
+            answered.update(graded_rows.rows.tolist())
+            accuracy[column.name] = round(float(1 - graded_rows.graded.disputed.mean()), 4)
     exam = Exam(
         dataset=origins.rows.manifest.dataset,
         number=number,

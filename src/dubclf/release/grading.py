@@ -10,14 +10,14 @@ from dubclf.dataset.origins import Origins
 from dubclf.portable.schema import Bools, Ints, LabelColumn, Target
 from dubclf.release.events import Exam, Flaw
 from dubclf.release.history import History
-from dubclf.release.predictions import Predictions
+from dubclf.release.predictions import StoredAnswers
 
 # The name of `Graded`'s last class, as the labels file has it.
 NONE_OF_THESE = "[]"
 
 
 @dataclass(frozen=True)
-class Marked:
+class GradedRows:
     """Some of the prepared rows, and in the same order their recorded answers beside their labels."""
 
     rows: Ints
@@ -51,15 +51,15 @@ def judge(exams: list[Exam], history: History, origins: Origins, leeway: float =
     for column in columns_answered([yardstick, *answers], origins):
         truth = origins.rows.targets[column.name]
         is_kept = origins.checked(column.name) & truth.right(origins.collected[column.name].matrix)
-        marked = mark(column, answers, truth.only(members & ~is_kept), origins)
-        found = _find(column, marked, _against_own_labels(column, yardstick, origins), origins, leeway)
+        graded_rows = grade(column, answers, truth.only(members & ~is_kept), origins)
+        found = _find(column, graded_rows, _against_own_labels(column, yardstick, origins), origins, leeway)
         if found:
             by_column.append(found)
     by_column.sort(key=lambda found: -found[0].strength)
     return [one for found in by_column for one in found]
 
 
-def mark(column: LabelColumn, answers: list[Predictions], truth: Target, origins: Origins) -> Marked:
+def grade(column: LabelColumn, answers: list[StoredAnswers], truth: Target, origins: Origins) -> GradedRows:
     """The rows that `truth` gives a label and these tables answer. A text counts once in each table.
 
     A row is left out if its label has a class that the model lacked, or its answer has one that is gone.
@@ -75,40 +75,42 @@ def mark(column: LabelColumn, answers: list[Predictions], truth: Target, origins
         graded, is_usable = _graded(column, predictions, positions[answered], truth[answered], origins)
         rows.append(answered[is_usable])
         parts.append(graded[is_usable])
-    return Marked(np.concatenate(rows), Graded.joined(parts))
+    return GradedRows(np.concatenate(rows), Graded.joined(parts))
 
 
-def columns_answered(tables: list[Predictions], origins: Origins) -> list[LabelColumn]:
+def columns_answered(tables: list[StoredAnswers], origins: Origins) -> list[LabelColumn]:
     """Those of today's label columns that all these tables have."""
     columns = origins.rows.schema.columns
     return [column for column in columns if all(table.answers_column(column.name) for table in tables)]
 
 
-def _find(column: LabelColumn, marked: Marked, yardstick: Graded, origins: Origins, leeway: float) -> list[Found]:
+def _find(
+    column: LabelColumn, graded_rows: GradedRows, yardstick: Graded, origins: Origins, leeway: float
+) -> list[Found]:
     names = [*column.classes, NONE_OF_THESE]
-    is_unchecked = ~origins.checked(column.name)[marked.rows]
+    is_unchecked = ~origins.checked(column.name)[graded_rows.rows]
     found = []
-    for finding in examine(marked.graded, yardstick, leeway):
+    for finding in examine(graded_rows.graded, yardstick, leeway):
         showing = np.flatnonzero(finding.rows & is_unchecked)
         if not len(showing):
             continue
         # A disputed label is the more telling the surer the model was, and one that repeats it the less sure.
-        confidences = marked.graded.confidences[showing]
+        confidences = graded_rows.graded.confidences[showing]
         showing = showing[np.argsort(confidences if finding.kind == "own_answers" else -confidences, kind="stable")]
         flaw = Flaw(
             column=column.name,
             kind=finding.kind,
             pair=(names[finding.pair[0]], names[finding.pair[1]]) if finding.pair else None,
             rows=int(finding.rows.sum()),
-            judged=len(marked.rows),
+            judged=len(graded_rows.rows),
             expected=round(float(finding.expected), 1),
         )
-        answers = list(map(column.as_cell, column.decode(marked.graded.answers[showing, :-1])))
-        found.append(Found(flaw, finding.strength, marked.rows[showing], answers))
+        answers = list(map(column.as_cell, column.decode(graded_rows.graded.answers[showing, :-1])))
+        found.append(Found(flaw, finding.strength, graded_rows.rows[showing], answers))
     return found
 
 
-def _against_own_labels(column: LabelColumn, predictions: Predictions, origins: Origins) -> Graded:
+def _against_own_labels(column: LabelColumn, predictions: StoredAnswers, origins: Origins) -> Graded:
     """A model's out-of-fold answers beside the collector's labels of its day, which no later review can move."""
     labels = origins.in_classes_of(column, predictions.table[f"label.{column.name}"].to_pylist())
     graded, is_usable = _graded(column, predictions, np.arange(len(labels.given)), labels, origins)
@@ -116,7 +118,7 @@ def _against_own_labels(column: LabelColumn, predictions: Predictions, origins: 
 
 
 def _graded(
-    column: LabelColumn, predictions: Predictions, positions: Ints, labels: Target, origins: Origins
+    column: LabelColumn, predictions: StoredAnswers, positions: Ints, labels: Target, origins: Origins
 ) -> tuple[Graded, Bools]:
     """These rows of the table beside their labels, and a mask of those that have only today's classes."""
     name = column.name

@@ -17,11 +17,11 @@ from dubclf.analysis.scorecard import Scorecard
 from dubclf.dataset.rows import Rows
 from dubclf.release import earlier_formats
 from dubclf.release.decision import Refusal
-from dubclf.release.events import Action, Batch, Gap, Mark, Outcome, ScoredModel, Snapshot
+from dubclf.release.events import Action, Batch, Gap, Mark, Outcome, ScoredModel, Scoring
 from dubclf.release.kept import KeptModels
 from dubclf.release.ledger import Ledger
-from dubclf.release.model import Model, read_model
-from dubclf.release.predictions import Predictions
+from dubclf.release.model import ReleasedModel, read_model
+from dubclf.release.predictions import StoredAnswers
 from dubclf.release.records import Release
 from dubclf.support.files import read_json, whole_folder, write_json
 from dubclf.support.language import Phrase
@@ -40,9 +40,9 @@ class History:
     layout: Layout
     ledger: Ledger
     # By their names.
-    tables: dict[str, Predictions]
+    tables: dict[str, StoredAnswers]
     # Whichever model models/best holds.
-    in_use: Model | None
+    in_use: ReleasedModel | None
 
     @property
     def standing(self) -> Outcome | None:
@@ -58,16 +58,16 @@ class History:
     def mark(self) -> Mark | None:
         return self.standing.mark if self.standing else None
 
-    def snapshot_of(self, rows: Rows) -> Snapshot | None:
+    def snapshot_of(self, rows: Rows) -> Scoring | None:
         """The latest scoring of exactly these rows."""
         snapshots = self.ledger.snapshots(rows.manifest.dataset)
         return next((snapshot for snapshot in snapshots if snapshot.digest == rows.manifest.digest), None)
 
-    def record_snapshot(self, rows: Rows, models: dict[str, ScoredModel], best: Predictions) -> None:
+    def record_snapshot(self, rows: Rows, models: dict[str, ScoredModel], best: StoredAnswers) -> None:
         """A full run's scores on these rows."""
         before = self._to_compare_with(rows)
         same_rows = self.snapshot_of(rows)
-        snapshot = Snapshot(
+        snapshot = Scoring(
             dataset=rows.manifest.dataset,
             digest=rows.manifest.digest,
             date=same_rows.date if same_rows else date.today(),
@@ -99,7 +99,7 @@ class History:
         if not in_use.is_quick and not is_unchanged:
             self.ledger.events.append(outcome)
 
-    def add_table(self, predictions: Predictions) -> str:
+    def add_table(self, predictions: StoredAnswers) -> str:
         """Returns its name, for an event to hold. `save` keeps the table while `Ledger.tables_needed` has that."""
         self.tables[predictions.name] = predictions
         return predictions.name
@@ -118,7 +118,7 @@ class History:
                 if name not in needed:
                     path.unlink()
 
-    def _to_compare_with(self, rows: Rows) -> Predictions | None:
+    def _to_compare_with(self, rows: Rows) -> StoredAnswers | None:
         """The predictions that the summary sets this snapshot's beside, to say whether it helped.
 
         They are those of the model that was in use when the snapshot came, or else of the previous snapshot's best.
@@ -143,7 +143,7 @@ def read_history(layout: Layout) -> History:
     own = read_record(Ledger, layout.ledger / EVENTS, IF_DAMAGED) or Ledger()
     copy = read_record(Ledger, layout.history / EVENTS, IF_DAMAGED) or Ledger()
     is_first_ledger = not own.events and not copy.events
-    tables: dict[str, Predictions] = {}
+    tables: dict[str, StoredAnswers] = {}
     if not copy.events:
         # It may be in an earlier format: at an upgrade, or after the checkout of a commit from before one.
         copy, tables = earlier_formats.read_snapshots(layout.history)
@@ -153,7 +153,7 @@ def read_history(layout: Layout) -> History:
     for folder in (layout.history, layout.ledger):
         for path in (folder / TABLES).glob("*.parquet"):
             if path.stem not in tables:
-                tables[path.stem] = Predictions.read(path, IF_DAMAGED)
+                tables[path.stem] = StoredAnswers.read(path, IF_DAMAGED)
 
     best = whole_folder(layout.best)
     in_use = read_model(best) or earlier_formats.read_model_of_format_1(best, ledger, tables)

@@ -8,7 +8,7 @@ from dubclf.release.decision import Refusal
 from dubclf.release.events import Action, Mark
 from dubclf.release.history import History, read_history
 from dubclf.release.kept import KeptModels
-from dubclf.release.model import RELEASE, Model
+from dubclf.release.model import RELEASE, ReleasedModel
 from dubclf.support.checksums import CHECKSUMS
 from dubclf.support.console import warn
 from dubclf.support.errors import NewerFormatError, UserError
@@ -37,7 +37,7 @@ def checked_history(layout: Layout) -> History:
 
 
 def install(
-    model: Model,
+    model: ReleasedModel,
     history: History,
     action: Action,
     refusal: Refusal | None = None,
@@ -61,7 +61,7 @@ def install(
     KeptModels(layout.kept).prune(list(history.ledger.releases()))
 
 
-def hold(in_use: Model, history: History, refusal: Refusal, test: Scorecard | None) -> None:
+def hold(in_use: ReleasedModel, history: History, refusal: Refusal, test: Scorecard | None) -> None:
     """Leave the model in use where it is, and record what was refused."""
     history.record_outcome("hold", in_use.release, refusal, test, history.mark)
     history.save()
@@ -87,7 +87,7 @@ def _mark_the_summary_as_outdated(layout: Layout) -> None:
             write_text(page, html.replace("<body>", f"<body>\n<p><strong>{warning}</strong></p>", 1))
 
 
-def _keep(model: Model, layout: Layout) -> None:
+def _keep(model: ReleasedModel, layout: Layout) -> None:
     """The model in use may not be kept yet, if it came from a clone, a checkout or dubclf 0.1."""
     if model.release.is_quick:
         return

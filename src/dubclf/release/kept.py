@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import AliasChoices, AliasPath, Field
 
-from dubclf.release.model import RELEASE, Model
+from dubclf.release.model import RELEASE, ReleasedModel
 from dubclf.release.records import Release
 from dubclf.support.checksums import copy_files, file_digest
 from dubclf.support.files import digest, files_in, new_file, write_json
@@ -43,7 +43,7 @@ class KeptModels:
         releases = filter(None, (read_record(Release, path) for path in stored))
         return sorted(releases, key=lambda release: (release.about.date, release.about.rows))
 
-    def add(self, model: Model) -> None:
+    def add(self, model: ReleasedModel) -> None:
         checksums = {}
         for name, path in files_in(model.folder).items():
             checksums[name] = file_digest(path)

@@ -8,7 +8,7 @@ import numpy as np
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Bools, Ints
-from dubclf.release.events import Acceptance, Alarm, Batch, Event, Exam, Gap, Outcome, Snapshot
+from dubclf.release.events import Acceptance, Alarm, Batch, Event, Exam, Gap, Outcome, Scoring
 from dubclf.release.records import Release
 from dubclf.support.errors import UserError
 from dubclf.support.files import digest
@@ -52,7 +52,7 @@ class Ledger(Record):
         return next(reversed(self.outcomes), None)
 
     @property
-    def latest_snapshot(self) -> Snapshot | None:
+    def latest_snapshot(self) -> Scoring | None:
         return next(reversed(self.snapshots()), None)
 
     def outcome_for(self, key: str) -> Outcome | None:
@@ -92,11 +92,11 @@ class Ledger(Record):
             ages[key] = (outcome.in_use.about.date, outcome.event != "found", numbers[key])
         return sorted(ages, key=lambda key: ages[key])
 
-    def snapshots(self, dataset: str | None = None) -> list[Snapshot]:
+    def snapshots(self, dataset: str | None = None) -> list[Scoring]:
         """Each snapshot once, as it was last scored. The one that was scored last comes last."""
-        snapshots: dict[tuple[str, str], Snapshot] = {}
+        snapshots: dict[tuple[str, str], Scoring] = {}
         for event in self.events:
-            if isinstance(event, Snapshot) and dataset in (None, event.dataset):
+            if isinstance(event, Scoring) and dataset in (None, event.dataset):
                 snapshots.pop((event.dataset, event.digest), None)
                 snapshots[event.dataset, event.digest] = event
         return list(snapshots.values())

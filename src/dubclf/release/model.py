@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from dubclf.release.predictions import Predictions
+from dubclf.release.predictions import StoredAnswers
 from dubclf.release.records import Release
 from dubclf.support.files import write_json
 from dubclf.support.language import Phrase
@@ -16,11 +16,11 @@ RESTORE = Phrase("Restore it with `dvc checkout`, or delete it to do without.")
 
 
 @dataclass(frozen=True)
-class Model:
+class ReleasedModel:
     folder: Path
     release: Release
     # Out of fold, on the rows that it was trained on.
-    predictions: Predictions | None
+    predictions: StoredAnswers | None
 
     def describe_in_folder(self) -> None:
         if self.predictions:
@@ -32,10 +32,12 @@ def read_release(folder: Path) -> Release | None:
     return read_record(Release, folder / RELEASE, RESTORE)
 
 
-def read_model(folder: Path) -> Model | None:
+def read_model(folder: Path) -> ReleasedModel | None:
     """None if the folder does not describe itself. Its weights are not looked at."""
     release = read_release(folder)
     if release is None:
         return None
     has_predictions = (folder / PREDICTIONS).exists()
-    return Model(folder, release, Predictions.read(folder / PREDICTIONS, RESTORE) if has_predictions else None)
+    return ReleasedModel(
+        folder, release, StoredAnswers.read(folder / PREDICTIONS, RESTORE) if has_predictions else None
+    )

@@ -35,7 +35,7 @@ class EarlierAnswers:
 
 
 @dataclass(frozen=True)
-class Predictions:
+class StoredAnswers:
     """The table has each row's `id`, `key`, `fold` and hashed `group`.
 
     For each label column it has the answer in `pred.NAME`, its `confidence.NAME`, and the collector's `label.NAME`. An
@@ -48,7 +48,7 @@ class Predictions:
     classes: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, about: Answered, schema: Schema, oof: OutOfFold, origins: Origins, chosen: Ints) -> "Predictions":
+    def of(cls, about: Answered, schema: Schema, oof: OutOfFold, origins: Origins, chosen: Ints) -> "StoredAnswers":
         """`oof` has the answers of a model with this schema for the `chosen` rows."""
         fields = _facts_about(origins, chosen)
         columns = [column for column in schema.columns if column.name in origins.rows.targets]
@@ -57,13 +57,13 @@ class Predictions:
             fields[f"confidence.{column.name}"] = pa.array(oof.confidences[column.name].round(4))
         return cls(about, pa.table(fields), {column.name: column.classes for column in columns})
 
-    def with_probabilities(self, probabilities: Scores) -> "Predictions":
+    def with_probabilities(self, probabilities: Scores) -> "StoredAnswers":
         table = self.table
         for name in self.classes:
             table = table.append_column(f"prob.{name}", as_lists(probabilities[name]))
         return replace(self, table=table)
 
-    def completed(self, origins: Origins) -> "Predictions":
+    def completed(self, origins: Origins) -> "StoredAnswers":
         """An earlier release's table, for the rows that are still there, with what it lacks taken from today's."""
         if "group" in self.table.column_names:
             return self
@@ -78,11 +78,11 @@ class Predictions:
             fields[f"confidence.{name}"] = pa.array(map(float, is_right), pa.float64())
         return replace(self, table=pa.table(fields))
 
-    def without(self, keys: set[str]) -> "Predictions":
+    def without(self, keys: set[str]) -> "StoredAnswers":
         return replace(self, table=self.table.filter([key not in keys for key in self.table["key"].to_pylist()]))
 
     @classmethod
-    def read(cls, path: Path, if_damaged: str | Phrase) -> "Predictions":
+    def read(cls, path: Path, if_damaged: str | Phrase) -> "StoredAnswers":
         table = read_table(path, if_damaged)
         metadata = table.schema.metadata
         return cls(Answered.model_validate_json(metadata[b"about"]), table, json.loads(metadata.get(b"classes", "{}")))

@@ -10,7 +10,7 @@ from dubclf.classifiers.folder import trained_keys
 from dubclf.classifiers.loading import open_model
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.test_rows import ScoredRows
-from dubclf.dataset.twins import twin_marks
+from dubclf.dataset.twins import twin_bits
 from dubclf.portable.calibration import calibrate
 from dubclf.portable.schema import Answers, Bools, Schema
 from dubclf.portable.text import text_key
@@ -69,4 +69,4 @@ def _seen_in_training(folder: Path, trained_digest: str, test: ScoredRows, rows:
         keys += rows.text_keys
         similarity = rows.manifest.twin_similarity
     is_trained = np.array([digest(key) in trained for key in keys], dtype=np.int64)
-    return twin_marks(keys, is_trained, similarity)[: len(test.texts)] > 0
+    return twin_bits(keys, is_trained, similarity)[: len(test.texts)] > 0

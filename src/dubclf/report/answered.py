@@ -9,7 +9,7 @@ from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
 from dubclf.release.current import Ranking
 from dubclf.release.history import History, read_history
-from dubclf.release.predictions import Predictions
+from dubclf.release.predictions import StoredAnswers
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import Layout
@@ -47,7 +47,7 @@ class AnsweredRows:
         return " || ".join(self.rows.texts[row])
 
 
-def _from_stored_answers(predictions: Predictions, origins: Origins) -> OutOfFold:
+def _from_stored_answers(predictions: StoredAnswers, origins: Origins) -> OutOfFold:
     """Only each answer's confidence is stored, so the other classes share the rest of the probability alike."""
     positions = predictions.positions_of(origins.rows, relabelled_too=True)
     oof = OutOfFold(logits={}, probabilities={}, predicted={}, confidences={})

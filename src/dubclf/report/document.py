@@ -76,7 +76,7 @@ class Bullets(NamedTuple):
     numbered: bool = False
 
 
-class Table(NamedTuple):
+class TableBlock(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str | Span]]
     # The columns that hold words. The others hold numbers, and are set flush right.
@@ -98,7 +98,7 @@ class Folded(NamedTuple):
     blocks: list["Block"]
 
 
-Block = Heading | Paragraph | Bullets | Table | Figure | Folded
+Block = Heading | Paragraph | Bullets | TableBlock | Figure | Folded
 
 
 def paragraph(template: str, *values: object) -> Paragraph:

@@ -7,7 +7,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, Span, Table
+from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, Span, TableBlock
 from dubclf.support.console import printable
 from dubclf.support.language import language
 
@@ -72,7 +72,7 @@ def _cell(cell: str | Span) -> str:
     return escape(cell) if isinstance(cell, str) else _span(cell).replace("|", "\\|")
 
 
-def _table(table: Table) -> str:
+def _table(table: TableBlock) -> str:
     header = [escape(cell) for cell in table.header]
     alignments = ["---" if column in table.worded else "---:" for column in range(len(header))]
     body = [[_cell(cell) for cell in row] for row in table.rows]
@@ -87,7 +87,7 @@ def _block(block: Block) -> str:
             return _line(block.line)
         case Bullets():
             return _bullets(block)
-        case Table():
+        case TableBlock():
             return _table(block)
         case Figure():
             return f"![{escape(block.caption)}]({block.path})"

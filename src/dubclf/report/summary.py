@@ -9,7 +9,7 @@ from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line
 from dubclf.report.forms import to_html, to_markdown
 from dubclf.report.results import Results
 from dubclf.report.sections.actions import fix_first
-from dubclf.report.sections.alarms import Alarm, alarms, is_something_off
+from dubclf.report.sections.alarms import Symptom, alarms, is_something_off
 from dubclf.report.sections.batches import (
     bad_batch,
     exam_of_the_latest,
@@ -128,7 +128,7 @@ def _body(results: Results, doubted: pd.DataFrame) -> list[Block]:
     ]
 
 
-def _count_of_warnings(raised: list[Alarm], data_warnings: int) -> list[Line]:
+def _count_of_warnings(raised: list[Symptom], data_warnings: int) -> list[Line]:
     names = list(dict.fromkeys(alarm.name.lower() for alarm in raised))
     if data_warnings:
         names.append(tr("something in the labels file"))

@@ -18,7 +18,7 @@ WATCH_SECONDS = 1.0
 BATCH_TEXTS = 256
 
 
-class Answered(NamedTuple):
+class LiveAnswers(NamedTuple):
     # The one that answered, which may have been replaced since.
     classifier: Classifier
     # For each text, by label column.
@@ -27,7 +27,7 @@ class Answered(NamedTuple):
 
 class _Request(NamedTuple):
     texts: list[Input]
-    answer: Future[Answered]
+    answer: Future[LiveAnswers]
 
 
 class LiveModel:
@@ -52,7 +52,7 @@ class LiveModel:
             self.stopping.set()
             self.waiting.put(None)
 
-    def submit(self, texts: list[Input]) -> Future[Answered]:
+    def submit(self, texts: list[Input]) -> Future[LiveAnswers]:
         """The future answer to these texts, which join the queue."""
         request = _Request(texts, Future())
         self.waiting.put(request)
@@ -89,7 +89,7 @@ class LiveModel:
                     self._answer([request])
             return
         for request in batch:
-            request.answer.set_result(Answered(classifier, [next(answers) for _ in request.texts]))
+            request.answer.set_result(LiveAnswers(classifier, [next(answers) for _ in request.texts]))
 
     def _watch(self) -> None:
         while not self.stopping.wait(WATCH_SECONDS):

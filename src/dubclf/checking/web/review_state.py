@@ -5,9 +5,19 @@ from dataclasses import dataclass
 
 from dubclf.checking.menu import Queue
 from dubclf.checking.queues import Item, Queues
-from dubclf.checking.web.shapes import Card, Column, Example, MenuEntry, Place, Similar, Undo, Verdict, View
+from dubclf.checking.web.shapes import (
+    ColumnChoices,
+    Example,
+    JudgeRequest,
+    MenuEntry,
+    PageView,
+    QueuePosition,
+    ShownItem,
+    Similar,
+    Undo,
+)
 from dubclf.dataset.hand_work.corrections import PURPOSE_COLUMN, TEST_PURPOSE, Correction
-from dubclf.dataset.hand_work.store import Change, Desk
+from dubclf.dataset.hand_work.store import Change, HandWorkStore
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import clean
 from dubclf.support.errors import UserError, shorten
@@ -25,14 +35,14 @@ SIMILAR_LENGTH = 300
 class Recorded:
     change: Change
     # None for an example of the person's own.
-    place: Place | None
+    place: QueuePosition | None
 
 
-class Sitting:
+class ReviewState:
     """Each public method answers one request, and several threads may call them at once."""
 
-    def __init__(self, desk: Desk, queues: Queues, menu: list[Queue]) -> None:
-        self.desk = desk
+    def __init__(self, store: HandWorkStore, queues: Queues, menu: list[Queue]) -> None:
+        self.store = store
         self.queues = queues
         self.menu = menu
         self._columns = {column.name: column for column in queues.columns}
@@ -45,42 +55,44 @@ class Sitting:
     def verdict_count(self) -> int:
         return len(self._recorded)
 
-    def show(self, place: Place) -> View:
+    def show(self, place: QueuePosition) -> PageView:
         """The first item at this place or after it that still waits for a verdict."""
         # Making a queue can take a model's loading, which must not hold up the other tabs.
         items = self._queue(place.queue).items
         with self._lock:
-            self.desk.refresh()
+            self.store.refresh()
             return self._view(place.queue, self._first_pending(place.queue, range(max(place.index, 0), len(items))))
 
-    def judge(self, request: Verdict) -> View:
+    def judge(self, request: JudgeRequest) -> PageView:
         """Save the verdict, and go on to the next item."""
         item = self._item(request)
         queue = self._queue(request.queue)
         verdict = self._as_correction(request, item)
         with self._lock:
-            change = self.desk.record(verdict, request.new_classes)
+            change = self.store.record(verdict, request.new_classes)
             queue.done.pop(request.index, None)
             queue.done[request.index] = verdict.verdict
             following = self._first_pending(request.queue, range(request.index + 1, len(queue.items)))
-            return self._view_after(Recorded(change, Place(queue=request.queue, index=request.index)), following)
+            return self._view_after(
+                Recorded(change, QueuePosition(queue=request.queue, index=request.index)), following
+            )
 
-    def add(self, example: Example) -> View:
+    def add(self, example: Example) -> PageView:
         text = tuple(map(clean, example.text))
         if len(text) != len(self.queues.rows.schema.text_columns) or example.column not in self._columns:
             raise UserError(tr("The page is out of date. Reload it."))
         label = _as_cell(example.classes, self._columns[example.column])
         with self._lock:
-            change = self.desk.record(Correction(text, example.column, "add", label), example.new_classes)
+            change = self.store.record(Correction(text, example.column, "add", label), example.new_classes)
             return self._view_after(Recorded(change, place=None), following=None)
 
-    def undo(self, request: Undo) -> View:
+    def undo(self, request: Undo) -> PageView:
         """Take the verdict back, and show its item again."""
         with self._lock:
             recorded = self._recorded.get(request.change)
             if recorded is None:
                 raise UserError(tr("The page is out of date. Reload it."))
-            self.desk.undo(recorded.change)
+            self.store.undo(recorded.change)
             del self._recorded[request.change]
             if recorded.place is None:
                 return self._view(0, None)
@@ -90,27 +102,27 @@ class Sitting:
                 queue.done = {index: verdict for index, verdict in queue.done.items() if verdict}
             return self._view(recorded.place.queue, recorded.place.index)
 
-    def similar(self, place: Place) -> Similar:
+    def similar(self, place: QueuePosition) -> Similar:
         """It is asked for apart, since the first answer waits until all the texts are indexed."""
         rows = self.queues.similar_rows(self._item(place), SIMILAR_ROWS)
         return Similar(rows=[(row.label, shorten(row.text, SIMILAR_LENGTH), row.line) for row in rows])
 
     def close(self) -> None:
         with self._lock:
-            self.desk.close()
+            self.store.close()
 
     def _queue(self, position: int) -> Queue:
         if position not in range(len(self.menu)):
             raise UserError(tr("The page is out of date. Reload it."))
         return self.menu[position]
 
-    def _item(self, place: Place) -> Item:
+    def _item(self, place: QueuePosition) -> Item:
         items = self._queue(place.queue).items
         if place.index not in range(len(items)):
             raise UserError(tr("The page is out of date. Reload it."))
         return items[place.index]
 
-    def _as_correction(self, request: Verdict, item: Item) -> Correction:
+    def _as_correction(self, request: JudgeRequest, item: Item) -> Correction:
         """The row that a sheet would have for it."""
         column = self._columns[item.column]
         cells = {"given": item.given, "group": item.group, PURPOSE_COLUMN: TEST_PURPOSE if item.is_for_test else ""}
@@ -124,7 +136,7 @@ class Sitting:
 
     def _first_pending(self, position: int, indexes: range) -> int | None:
         """Items that another queue or program has dealt with are marked as done on the way."""
-        self.queues.work = self.desk.work
+        self.queues.work = self.store.work
         queue = self.menu[position]
         for index in indexes:
             if index not in queue.done and self.queues.is_pending(queue.items[index]):
@@ -132,17 +144,17 @@ class Sitting:
             queue.done.setdefault(index, None)
         return None
 
-    def _view_after(self, recorded: Recorded, following: int | None) -> View:
+    def _view_after(self, recorded: Recorded, following: int | None) -> PageView:
         number = self._next_number
         self._next_number += 1
         self._recorded[number] = recorded
         view = self._view(recorded.place.queue if recorded.place else 0, following)
         return view.model_copy(update={"change": number, "warnings": recorded.change.warnings})
 
-    def _view(self, position: int, index: int | None) -> View:
+    def _view(self, position: int, index: int | None) -> PageView:
         queue = self.menu[position]
         verdicts = [verdict for verdict in queue.done.values() if verdict and queue.kind == "suspects"]
-        return View(
+        return PageView(
             menu=[MenuEntry(kind=entry.kind, title=entry.title, left=entry.left) for entry in self.menu],
             columns=list(map(self._with_todays_classes, self._columns.values())),
             queue=position,
@@ -152,14 +164,14 @@ class Sitting:
             recorded=self.verdict_count,
         )
 
-    def _with_todays_classes(self, column: LabelColumn) -> Column:
-        reader = self.desk.collected.readers[column.name]
-        classes = sorted({*reader.names, *self.desk.work.started_classes(reader).values()})
-        return Column(name=column.name, is_multi_label=column.multi_label, classes=classes)
+    def _with_todays_classes(self, column: LabelColumn) -> ColumnChoices:
+        reader = self.store.collected.readers[column.name]
+        classes = sorted({*reader.names, *self.store.work.started_classes(reader).values()})
+        return ColumnChoices(name=column.name, is_multi_label=column.multi_label, classes=classes)
 
-    def _card(self, item: Item, index: int) -> Card:
+    def _card(self, item: Item, index: int) -> ShownItem:
         column = self._columns[item.column]
-        return Card(
+        return ShownItem(
             index=index,
             text=list(item.text),
             column=item.column,

@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from dubclf.checking.web.review_state import Sitting
-from dubclf.checking.web.shapes import Example, Place, Request, Start, Undo, Verdict
+from dubclf.checking.web.review_state import ReviewState
+from dubclf.checking.web.shapes import Example, JudgeRequest, QueuePosition, Request, Start, Undo
 from dubclf.checking.web.words import page_words
 from dubclf.support.errors import UserError, explain_os_error
 from dubclf.support.language import language, speaking, tr
@@ -44,14 +44,14 @@ class ReviewServer(socketserver.ThreadingTCPServer):
     # On Windows this would let it take a port that another program is listening on.
     allow_reuse_address = sys.platform != "win32"
 
-    def __init__(self, sitting: Sitting, first_queue: int, next_command: str, port: int) -> None:
+    def __init__(self, state: ReviewState, first_queue: int, next_command: str, port: int) -> None:
         try:
             super().__init__((ADDRESS, port), _Handler)
         except OSError as error:
             raise UserError(
                 tr("Port {} cannot be used ({}). Choose another, or leave --port out.", port, error)
             ) from error
-        self.sitting = sitting
+        self.state = state
         self.first_queue = first_queue
         self.next_command = next_command
         self.language = language.get()
@@ -60,11 +60,11 @@ class ReviewServer(socketserver.ThreadingTCPServer):
         # For each path under the key, what its body must be and what answers it.
         self.routes: dict[str, tuple[type[Request], Callable[[Any], BaseModel]]] = {
             "start": (Request, self._start),
-            "show": (Place, sitting.show),
-            "similar": (Place, sitting.similar),
-            "judge": (Verdict, sitting.judge),
-            "add": (Example, sitting.add),
-            "undo": (Undo, sitting.undo),
+            "show": (QueuePosition, state.show),
+            "similar": (QueuePosition, state.similar),
+            "judge": (JudgeRequest, state.judge),
+            "add": (Example, state.add),
+            "undo": (Undo, state.undo),
             "finish": (Request, lambda request: request),
         }
 
@@ -81,10 +81,10 @@ class ReviewServer(socketserver.ThreadingTCPServer):
         return Start(
             language=self.language,
             words=page_words(),
-            text_columns=self.sitting.queues.rows.schema.text_columns,
-            label_column_count=len(self.sitting.queues.rows.schema.columns),
+            text_columns=self.state.queues.rows.schema.text_columns,
+            label_column_count=len(self.state.queues.rows.schema.columns),
             next_command=self.next_command,
-            view=self.sitting.show(Place(queue=self.first_queue, index=0)),
+            view=self.state.show(QueuePosition(queue=self.first_queue, index=0)),
         )
 
 

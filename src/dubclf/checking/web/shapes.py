@@ -11,14 +11,14 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Place(Request):
+class QueuePosition(Request):
     """A queue by its position in the menu, and an item by its position in that."""
 
     queue: int
     index: int
 
 
-class Verdict(Place):
+class JudgeRequest(QueuePosition):
     verdict: Literal["fix", "keep", "drop", "drop_row"]
     # For a `fix`. None at all is the answer "none of these".
     classes: list[str] = []
@@ -38,13 +38,13 @@ class Undo(Request):
     change: int
 
 
-class Column(BaseModel):
+class ColumnChoices(BaseModel):
     name: str
     is_multi_label: bool
     classes: list[str]
 
 
-class Card(BaseModel):
+class ShownItem(BaseModel):
     """One item. That of a blind sample has only its text and column."""
 
     index: int
@@ -65,15 +65,15 @@ class MenuEntry(BaseModel):
     left: int
 
 
-class View(BaseModel):
+class PageView(BaseModel):
     """All that the page shows."""
 
     menu: list[MenuEntry]
-    columns: list[Column]
+    columns: list[ColumnChoices]
     queue: int
     done: int
     # None once no item is left after the last one shown.
-    card: Card | None
+    card: ShownItem | None
     # For each of the last few suspects, whether its label was really wrong.
     were_wrong: list[bool]
     # How many verdicts this sitting has recorded and not undone.
@@ -89,7 +89,7 @@ class Start(BaseModel):
     text_columns: list[str]
     label_column_count: int
     next_command: str
-    view: View
+    view: PageView
 
 
 class Similar(BaseModel):

@@ -21,7 +21,7 @@ from dubclf.classifiers.encoder.device import (
     pick_device,
 )
 from dubclf.classifiers.encoder.fixed_step import FixedStepper
-from dubclf.classifiers.encoder.graph_verdicts import Verdict, graphs_are_proven, remember
+from dubclf.classifiers.encoder.graph_verdicts import GraphVerdict, graphs_are_proven, remember
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.loop import Validation, run_epochs
 from dubclf.classifiers.encoder.model import EncoderModel
@@ -100,7 +100,7 @@ def _failing_back(settings: Encoder, device: torch.device) -> Iterator[None]:
         if is_lack_of_memory(error):
             raise
         failure = message("graphs_failed", error=shorten(str(error), 200))
-        remember(Verdict(failure=failure), settings, device)
+        remember(GraphVerdict(failure=failure), settings, device)
         raise GraphsFailedError(str(failure)) from error
 
 

@@ -14,7 +14,7 @@ import torch
 from dubclf.classifiers.encoder.device import CardMemoryError, pick_device
 from dubclf.classifiers.encoder.fit import open_for_training, start_fit
 from dubclf.classifiers.encoder.fixed_step import FixedStepper
-from dubclf.classifiers.encoder.graph_verdicts import Verdict
+from dubclf.classifiers.encoder.graph_verdicts import GraphVerdict
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.encoder.lanes import LanePlan
 from dubclf.classifiers.encoder.step import Stepper
@@ -38,14 +38,14 @@ COLUMN = LabelColumn(name="trial", classes=list(WORDS))
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GraphTrialResult:
     losses: Floats
     # How far each of the optimiser's groups of weights has moved.
     movements: Floats
     milliseconds_a_step: float
 
 
-def try_graphs(settings: Encoder, device: str) -> Verdict:
+def try_graphs(settings: Encoder, device: str) -> GraphVerdict:
     """On the entry's checkpoint, with its pooling and about its batch size."""
     rows = min(max(settings.batch, FEWEST_ROWS), MOST_ROWS)
     # Rates at which any checkpoint learns the texts steadily.
@@ -56,16 +56,16 @@ def try_graphs(settings: Encoder, device: str) -> Verdict:
         plain = _train(settings, task, with_graphs=False)
         graphed = _train(settings, task, with_graphs=True)
     except (torch.OutOfMemoryError, CardMemoryError):
-        return Verdict(failure=message("graphs_lacked_memory"), is_lasting=False)
+        return GraphVerdict(failure=message("graphs_lacked_memory"), is_lasting=False)
     except Exception as error:  # CUDA's errors have no common type
-        return Verdict(failure=message("graphs_failed", error=shorten(str(error), 200)))
+        return GraphVerdict(failure=message("graphs_failed", error=shorten(str(error), 200)))
 
     loss_gap = float(np.abs(graphed.losses - plain.losses).mean())
     moved_alike = np.allclose(graphed.movements, plain.movements, rtol=MOVEMENT_TOLERANCE, atol=0)
     if not (loss_gap <= LOSS_TOLERANCE and moved_alike):
-        return Verdict(failure=message("graphs_disagreed"))
+        return GraphVerdict(failure=message("graphs_disagreed"))
     speed = plain.milliseconds_a_step / graphed.milliseconds_a_step
-    return Verdict(failure=None if speed > 1 else message("graphs_were_no_faster"), speed=round(speed, 2))
+    return GraphVerdict(failure=None if speed > 1 else message("graphs_were_no_faster"), speed=round(speed, 2))
 
 
 def _examples(rows: int) -> Examples:
@@ -89,7 +89,7 @@ def _batches(rows: int) -> list[Ints]:
     return batches
 
 
-def _train(settings: Encoder, task: Task, with_graphs: bool) -> Outcome:
+def _train(settings: Encoder, task: Task, with_graphs: bool) -> GraphTrialResult:
     stepper = start_fit(open_for_training(settings), settings, task)
     if stepper.saves_memory:
         raise torch.OutOfMemoryError
@@ -119,7 +119,7 @@ def _train(settings: Encoder, task: Task, with_graphs: bool) -> Outcome:
         torch.cuda.synchronize()
     weights = zip(first_weights, _weights_by_group(stepper), strict=True)
     movements = np.array([float((last - first).norm()) for first, last in weights])
-    return Outcome(np.array(stepper.losses()), movements, start.elapsed_time(end) / len(batches[untimed:]))
+    return GraphTrialResult(np.array(stepper.losses()), movements, start.elapsed_time(end) / len(batches[untimed:]))
 
 
 def _weights_by_group(stepper: Stepper) -> list[torch.Tensor]:

@@ -26,7 +26,7 @@ TRIAL_VERSION = 1
 TRIAL_SECONDS = 300
 
 
-class Verdict(BaseModel):
+class GraphVerdict(BaseModel):
     # Why graphs are not to be used, or None if they are.
     failure: Message | None = None
     # How many times as fast a step was with them.
@@ -35,13 +35,13 @@ class Verdict(BaseModel):
     is_lasting: bool = True
 
 
-class Verdicts(Record):
+class GraphVerdicts(Record):
     # By `_key`.
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, GraphVerdict] = {}
 
 
 # Those of this process, lasting or not, each of which has been told to the user.
-told: dict[str, Verdict] = {}
+told: dict[str, GraphVerdict] = {}
 
 
 def graphs_are_proven(settings: Encoder, device: torch.device) -> bool:
@@ -60,7 +60,7 @@ def graphs_are_proven(settings: Encoder, device: torch.device) -> bool:
     return told[key].failure is None
 
 
-def run_trial(settings: Encoder, device: torch.device) -> Verdict:
+def run_trial(settings: Encoder, device: torch.device) -> GraphVerdict:
     """Whatever was known before. A failed capture can leave a process unfit for CUDA, so it has its own."""
     with tempfile.TemporaryDirectory(prefix="dubclf-", ignore_cleanup_errors=True) as scratch:
         write_json(Path(scratch, "settings.json"), settings)
@@ -69,7 +69,7 @@ def run_trial(settings: Encoder, device: torch.device) -> Verdict:
     return verdict
 
 
-def remember(verdict: Verdict, settings: Encoder, device: torch.device) -> None:
+def remember(verdict: GraphVerdict, settings: Encoder, device: torch.device) -> None:
     if verdict.is_lasting:
         known = _read()
         known.verdicts[_key(settings, device)] = verdict
@@ -80,7 +80,7 @@ def trial_command(device: torch.device, folder: Path) -> list[str]:
     return [sys.executable, "-m", "dubclf.classifiers.encoder.graph_trial", str(device), os.fspath(folder)]
 
 
-def _verdict_of_child(device: torch.device, folder: Path) -> Verdict:
+def _verdict_of_child(device: torch.device, folder: Path) -> GraphVerdict:
     # No pipes, on which a hung process could hang this one too.
     silent = subprocess.DEVNULL
     try:
@@ -93,14 +93,14 @@ def _verdict_of_child(device: torch.device, folder: Path) -> Verdict:
             timeout=TRIAL_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return Verdict(failure=message("graphs_hung", seconds=TRIAL_SECONDS))
+        return GraphVerdict(failure=message("graphs_hung", seconds=TRIAL_SECONDS))
     if status != 0:
-        return Verdict(failure=message("graphs_crashed", status=status))
-    return Verdict.model_validate_json((folder / "verdict.json").read_bytes())
+        return GraphVerdict(failure=message("graphs_crashed", status=status))
+    return GraphVerdict.model_validate_json((folder / "verdict.json").read_bytes())
 
 
-def _read() -> Verdicts:
-    return read_record(Verdicts, VERDICTS) or Verdicts()
+def _read() -> GraphVerdicts:
+    return read_record(GraphVerdicts, VERDICTS) or GraphVerdicts()
 
 
 def _key(settings: Encoder, device: torch.device) -> str:

@@ -10,7 +10,7 @@ from dubclf.portable.saved import Saved, Scorer
 from dubclf.support.language import tr
 
 if TYPE_CHECKING:
-    from dubclf.classifiers.encoder.graph_verdicts import Verdict
+    from dubclf.classifiers.encoder.graph_verdicts import GraphVerdict
 
 # Above this, fine-tuning tends to wreck a pretrained encoder.
 HIGHEST_SAFE_LR = 3e-4
@@ -41,7 +41,7 @@ class Encoder(TrainSettings, FromCheckpoint):
 
         open_for_training(self)
 
-    def try_graphs(self, device: str) -> "Verdict | None":
+    def try_graphs(self, device: str) -> "GraphVerdict | None":
         from dubclf.classifiers.encoder.device import pick_device
         from dubclf.classifiers.encoder.fit import could_use_graphs, open_for_training
         from dubclf.classifiers.encoder.graph_verdicts import run_trial

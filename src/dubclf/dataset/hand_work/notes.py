@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from dubclf.dataset.identity import verdict_key
-from dubclf.dataset.inventory import Stock, key_hash
+from dubclf.dataset.inventory import HandWorkCounts, key_hash
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
 from dubclf.support.language import tr
@@ -21,7 +21,7 @@ def text_hash(text: Text) -> str:
     return digest(verdict_key(text))
 
 
-class Home(BaseModel):
+class Additions(BaseModel):
     """A data set that a person has added texts to. It is known by a few of its own texts, its anchors."""
 
     # Digests of their `text_key`s.
@@ -40,9 +40,9 @@ class Labelling(BaseModel):
 
 
 class Notes(Record):
-    homes: list[Home] = []
+    homes: list[Additions] = []
     # Hand work that the person has taken back or declared lost. An inventory may still list it, but it is not missing.
-    given_up: Stock = Stock()
+    given_up: HandWorkCounts = HandWorkCounts()
     labellings: list[Labelling] = []
 
     def enter_labelled(self, text: Text, column: str, classes: list[str]) -> None:
@@ -58,7 +58,7 @@ class Notes(Record):
         """Note that the text was added to the labels file whose texts have these digests."""
         home = next((home for home in self.homes if not file_hashes.isdisjoint(home.anchors)), None)
         if home is None:
-            home = Home(anchors=heapq.nsmallest(ANCHORS, file_hashes))
+            home = Additions(anchors=heapq.nsmallest(ANCHORS, file_hashes))
             self.homes.append(home)
         if text_hash(text) not in home.added:
             home.added.append(text_hash(text))

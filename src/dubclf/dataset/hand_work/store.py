@@ -29,7 +29,7 @@ class Change:
     warnings: list[str]
 
 
-class Desk:
+class HandWorkStore:
     """It is for one thread at a time."""
 
     def __init__(self, settings: DataSettings, collected: Collected) -> None:

@@ -12,7 +12,7 @@ from dubclf.dataset.hand_work.notes import NOTES, read_notes
 from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.hand_work.test_table import TestTable
 from dubclf.dataset.identity import verdict_key
-from dubclf.dataset.inventory import Stock, key_hash, read_inventory, save_inventory
+from dubclf.dataset.inventory import HandWorkCounts, key_hash, read_inventory, save_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
@@ -99,7 +99,7 @@ class HandWork:
         for position in set(self.state_of(text).labellings).difference(state.labellings):
             self.notes.labellings[position].test_rows.remove(key_hash(text))
 
-    def missing(self) -> Stock:
+    def missing(self) -> HandWorkCounts:
         """The hand work that the inventory lists and the saved tables lack, and that nobody has given up."""
         return read_inventory().hand_work - self._saved_stock - self.notes.given_up
 
@@ -121,5 +121,5 @@ class HandWork:
         save_inventory(inventory)
         self._saved_stock = stock
 
-    def _stock(self) -> Stock:
-        return Stock.of((correction.text for correction in self.corrections), filter(any, self.test.texts))
+    def _stock(self) -> HandWorkCounts:
+        return HandWorkCounts.of((correction.text for correction in self.corrections), filter(any, self.test.texts))

@@ -22,7 +22,7 @@ FOLD_STANDARD_ERRORS = 4
 MUCH_TRUNCATED = 0.1
 
 
-class Alarm(NamedTuple):
+class Symptom(NamedTuple):
     name: str
     finding: Line
     remedy: str
@@ -32,7 +32,7 @@ class Alarm(NamedTuple):
         return say("**{}.** ", self.name) + self.finding + with_settings(" " + self.remedy)
 
 
-def alarms(results: Results) -> list[Alarm]:
+def alarms(results: Results) -> list[Symptom]:
     """What the checks find, the gravest first. A check is skipped where a graver alarm would explain its finding."""
     columns = results.rows.schema.columns
     unlearnt = [column for column in columns if not any(_learns(results, model, column) for model in results.all)]
@@ -59,7 +59,7 @@ def alarms(results: Results) -> list[Alarm]:
     return raised
 
 
-def is_something_off(raised: list[Alarm], results: Results) -> list[Block]:
+def is_something_off(raised: list[Symptom], results: Results) -> list[Block]:
     """The section that lists the alarms."""
     heading = Heading(tr("Is something off?"))
     if not raised and (results.alarms or results.held_back):
@@ -84,7 +84,7 @@ def _learns(results: Results, model: Result, column: LabelColumn) -> bool:
     return macro_f1.low > 1 / truth.matrix.any(axis=0).sum()
 
 
-def _collapse(results: Results, model: Result, columns: list[LabelColumn]) -> Alarm | None:
+def _collapse(results: Results, model: Result, columns: list[LabelColumn]) -> Symptom | None:
     """The alarm for a model that gives nearly all rows one answer in any of these columns."""
     collapsed_columns = []
     fold_numbers = set()
@@ -102,7 +102,7 @@ def _collapse(results: Results, model: Result, columns: list[LabelColumn]) -> Al
     baseline = results.baseline
     if baseline and baseline is not model and all(_learns(results, baseline, column) for column in collapsed_columns):
         finding += say(" {} shows that these labels can be learnt.", baseline.name)
-    return Alarm(tr("Predicts one class"), finding, model.source.entry.advise("collapsed"))
+    return Symptom(tr("Predicts one class"), finding, model.source.entry.advise("collapsed"))
 
 
 def _collapsed_folds(results: Results, model: Result, column: LabelColumn) -> Iterator[int]:
@@ -125,27 +125,29 @@ def _share_of_commonest(answers: Bools) -> float:
     return counts.max() / len(answers)
 
 
-def _no_better_than_a_guess(columns: list[LabelColumn]) -> Alarm:
+def _no_better_than_a_guess(columns: list[LabelColumn]) -> Symptom:
     multi_label = all(column.multi_label for column in columns)
     names = listing(column.name for column in columns)
-    return Alarm(
+    return Symptom(
         tr("No better than guessing" if multi_label else "No better than the majority class"),
         say("On {}, no model is clearly ahead of a guess that ignores the text.", names),
         tr("If the text alone does not decide it, take it out of `data.labels`. Otherwise label more groups."),
     )
 
 
-def _still_improving(models: list[Result]) -> Iterator[Alarm]:
+def _still_improving(models: list[Result]) -> Iterator[Symptom]:
     for model in models:
         fits = model.parts[0].cv.fits
         best_at_end = [fit for fit in fits if fit.stop_rows and fit.best_epoch == len(fit.epochs)]
         if len(best_at_end) > len(fits) / 2:
             template = "The last epoch of {} was its best in {} of {} folds."
             finding = say(template, model.name, len(best_at_end), len(fits))
-            yield Alarm(tr("Still improving at the last epoch"), finding, model.source.entry.advise("still improving"))
+            yield Symptom(
+                tr("Still improving at the last epoch"), finding, model.source.entry.advise("still improving")
+            )
 
 
-def _no_better_than_baseline(results: Results, sound_models: list[Result]) -> Iterator[Alarm]:
+def _no_better_than_baseline(results: Results, sound_models: list[Result]) -> Iterator[Symptom]:
     baseline = results.baseline
     encoders = [model for model in sound_models if not model.source.is_baseline]
     if not baseline or not encoders:
@@ -156,10 +158,10 @@ def _no_better_than_baseline(results: Results, sound_models: list[Result]) -> It
     if not (one_is_ahead or one_helps_the_stack or one_has_its_own_alarm):
         names = listing(model.name for model in encoders)
         finding = say("No encoder ({}) is clearly ahead of {}.", names, baseline.name)
-        yield Alarm(tr("No better than the baseline"), finding, tr("Try a larger encoder, or label more rows."))
+        yield Symptom(tr("No better than the baseline"), finding, tr("Try a larger encoder, or label more rows."))
 
 
-def _folds_disagree(results: Results) -> Iterator[Alarm]:
+def _folds_disagree(results: Results) -> Iterator[Symptom]:
     rows = results.rows
     best = results.best
     scores = []
@@ -174,10 +176,10 @@ def _folds_disagree(results: Results) -> Iterator[Alarm]:
         remedy = tr("Label more groups, and read the worst ones above.")
         if not results.account.stratified:
             remedy += tr(" `cv.stratify: true` evens out the classes.")
-        yield Alarm(tr("Folds disagree widely"), finding, remedy)
+        yield Symptom(tr("Folds disagree widely"), finding, remedy)
 
 
-def _truncated(results: Results) -> Iterator[Alarm]:
+def _truncated(results: Results) -> Iterator[Symptom]:
     """Only the best model counts, or of a stack the member that truncates most."""
     member_names = [part.cv.source.name for part in results.best.parts]
     members = [model for model in results.models if model.name in member_names]
@@ -185,13 +187,13 @@ def _truncated(results: Results) -> Iterator[Alarm]:
     share = worst.truncated_rows / len(results.rows)
     if share > MUCH_TRUNCATED:
         finding = say("{} sees only the start of {:.0%} of the rows.", worst.name, share)
-        yield Alarm(tr("Many rows are truncated"), finding, worst.source.entry.advise("truncated"))
+        yield Symptom(tr("Many rows are truncated"), finding, worst.source.entry.advise("truncated"))
 
 
-def _classes_in_one_group(results: Results) -> Iterator[Alarm]:
+def _classes_in_one_group(results: Results) -> Iterator[Symptom]:
     for column in results.account.columns:
         if column.unlearnable:
-            yield Alarm(
+            yield Symptom(
                 tr("A class lives in one group"),
                 say("In {}, these can never be predicted out of fold: {}.", column.name, listing(column.unlearnable)),
                 tr("Label such a class in other groups, merge it with `data.aliases`, or raise `data.min_class_rows`."),

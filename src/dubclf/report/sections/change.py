@@ -6,11 +6,11 @@ from dubclf.analysis.intervals import Estimate, Measures, Resampling
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.account import rows_in_words
 from dubclf.portable.schema import Bools, take
-from dubclf.release.events import Snapshot
+from dubclf.release.events import Scoring
 from dubclf.release.evidence import Pairing, pair_on_shared_rows
-from dubclf.release.predictions import EarlierAnswers, Predictions
+from dubclf.release.predictions import EarlierAnswers, StoredAnswers
 from dubclf.release.records import Answered
-from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, Table, headers, paragraph, say
+from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, TableBlock, headers, paragraph, say
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Results
 from dubclf.support.errors import listing
@@ -49,7 +49,7 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
     return headline, [Heading(tr("Did this snapshot help?")), Paragraph(headline), *detail]
 
 
-def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Block]]:
+def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[Block]]:
     """The headline and the details of today's best model against the earlier one, on the rows that both have."""
     rows = results.rows
     before = predictions.about
@@ -84,7 +84,7 @@ def _compare(results: Results, predictions: Predictions) -> tuple[Line, list[Blo
         if not has_other_columns:
             headline += _why_the_cv_score_is_lower(results, new, on_added, new_classes)
     detail: list[Block] = [
-        Table(headers("Compared on | Rows | Score | Accuracy"), cells),
+        TableBlock(headers("Compared on | Rows | Score | Accuracy"), cells),
         paragraph(
             "The previous snapshot is that of the model that was in use, from {}. Of its {:,} rows, {:,} are gone or "
             "relabelled. New rows may have fewer classes, so set their accuracy beside the others', not their score.",
@@ -182,10 +182,10 @@ def _moved_classes(results: Results, pairing: Pairing) -> Block:
     if not moved:
         return paragraph("No class of {} rows or more moved by {} in F1.", MOVED_ROWS, MOVED_F1)
     header = headers("Label column | Class that moved most | Shared rows | F1 before | F1 now | Change")
-    return Table(header, [cells for _, cells in sorted(moved, reverse=True)[:MOST_MOVED]], worded=(0, 1))
+    return TableBlock(header, [cells for _, cells in sorted(moved, reverse=True)[:MOST_MOVED]], worded=(0, 1))
 
 
-def _trend(results: Results, snapshots: list[Snapshot]) -> Figure:
+def _trend(results: Results, snapshots: list[Scoring]) -> Figure:
     scores = {
         model.title: [past.models[model.name].score if model.name in past.models else np.nan for past in snapshots]
         for model in results.all

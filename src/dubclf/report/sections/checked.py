@@ -2,7 +2,7 @@
 
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.dataset.account import Checked
-from dubclf.report.document import Block, Bullets, Heading, Line, Table, headers, say, with_settings
+from dubclf.report.document import Block, Bullets, Heading, Line, TableBlock, headers, say, with_settings
 from dubclf.report.results import Results
 from dubclf.support.language import plural, tr
 
@@ -36,7 +36,7 @@ def on_test_rows(results: Results) -> list[Block]:
     ]
     blocks: list[Block] = [
         Heading(tr("How does it do on your test rows?")),
-        Table(headers("Label column | Accuracy | Macro-F1"), cells),
+        TableBlock(headers("Label column | Accuracy | Macro-F1"), cells),
     ]
     notes = _notes_on_test_rows(results.account.checked)
     if notes:

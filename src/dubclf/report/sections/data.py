@@ -1,7 +1,18 @@
 """The account of the data."""
 
 from dubclf.dataset.account import Account, Conflict, account_in_words
-from dubclf.report.document import Block, Bullets, Folded, Heading, Line, Table, headers, paragraph, say, with_settings
+from dubclf.report.document import (
+    Block,
+    Bullets,
+    Folded,
+    Heading,
+    Line,
+    TableBlock,
+    headers,
+    paragraph,
+    say,
+    with_settings,
+)
 from dubclf.support.errors import listing, shorten
 from dubclf.support.language import tr
 from dubclf.support.messages import Message
@@ -29,7 +40,7 @@ def the_data(account: Account) -> list[Block]:
     ]
     if account.conflicts:
         cells = [_conflict_cells(conflict) for conflict in account.conflicts[:CONFLICTS_SHOWN]]
-        table = Table(headers("Text | Column | Labels"), cells, worded=(0, 1, 2))
+        table = TableBlock(headers("Text | Column | Labels"), cells, worded=(0, 1, 2))
         blocks.append(Folded(tr("Conflicts"), [table]))
     return blocks
 

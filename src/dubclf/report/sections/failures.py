@@ -7,7 +7,7 @@ from dubclf.analysis.score import class_metrics
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import class_key
 from dubclf.report.confusion import confusion_plot
-from dubclf.report.document import Block, Figure, Folded, Heading, Span, Table, headers, paragraph
+from dubclf.report.document import Block, Figure, Folded, Heading, Span, TableBlock, headers, paragraph
 from dubclf.report.plots import history_plot
 from dubclf.report.results import Results
 from dubclf.support.errors import as_argument, shorten
@@ -61,9 +61,9 @@ def _class_tables(results: Results, column: LabelColumn) -> list[Block]:
     weakest = cells[:WEAKEST_CLASSES]
     others = cells[WEAKEST_CLASSES:]
     if len(others) < LEAST_FOLDED_CLASSES:
-        return [Table(header, cells, worded)]
-    folded = Folded(tr("The other classes ({:,})", len(others)), [Table(header, others, worded)])
-    return [Table(header, weakest, worded), folded]
+        return [TableBlock(header, cells, worded)]
+    folded = Folded(tr("The other classes ({:,})", len(others)), [TableBlock(header, others, worded)])
+    return [TableBlock(header, weakest, worded), folded]
 
 
 def _pairs_table(results: Results, column: LabelColumn) -> list[Block]:
@@ -81,7 +81,7 @@ def _pairs_table(results: Results, column: LabelColumn) -> list[Block]:
         names = [column.classes[pair.labelled], column.classes[pair.predicted]]
         cells.append([*names, number(len(pair.rows)), examples, _review_command("--pair", names, column, results)])
     header = headers("Labelled | Most confused with | Rows | Examples | To check them")
-    return [Table(header, cells, worded=(0, 1, 3, 4))]
+    return [TableBlock(header, cells, worded=(0, 1, 3, 4))]
 
 
 def _review_command(option: str, classes: list[str], column: LabelColumn, results: Results) -> Span:
@@ -97,7 +97,9 @@ def _groups_table(results: Results) -> list[Block]:
     if not groups:
         return []
     header = headers("Worst groups of {} rows or more | Rows | Labels predicted right", LEAST_GROUP_ROWS)
-    return [Table(header, [[shorten(group.name), number(group.rows), f"{group.accuracy:.0%}"] for group in groups])]
+    return [
+        TableBlock(header, [[shorten(group.name), number(group.rows), f"{group.accuracy:.0%}"] for group in groups])
+    ]
 
 
 def _plots(results: Results) -> list[Block]:

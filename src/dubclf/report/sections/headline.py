@@ -3,7 +3,7 @@
 from statistics import mean
 
 from dubclf.dataset.account import rows_in_words
-from dubclf.report.document import Line, Table, headers, say
+from dubclf.report.document import Line, TableBlock, headers, say
 from dubclf.report.results import Results
 from dubclf.report.sections.models import size, speed
 from dubclf.support.errors import listing
@@ -89,7 +89,7 @@ def standing(results: Results) -> list[Line]:
     return [line] if line else []
 
 
-def overview(results: Results) -> Table:
+def overview(results: Results) -> TableBlock:
     """The choice, the best single model, the folder's root and the baseline, each once, and the majority class."""
     notable = [results.best, results.models[0], results.root, results.baseline]
     cells = []
@@ -98,4 +98,4 @@ def overview(results: Results) -> Table:
         cells.append([model.title, str(model.measures.score), accuracy, size(model), speed(model)])
     majority = results.majority
     cells.append([tr("majority class"), str(majority.score), f"{majority.mean_accuracy.value:.0%}", "", ""])
-    return Table(headers("Model | CV score (macro-F1) | Answers right in CV | Size | Rows a second"), cells)
+    return TableBlock(headers("Model | CV score (macro-F1) | Answers right in CV | Size | Rows a second"), cells)

@@ -5,10 +5,10 @@ import pandas as pd
 
 from dubclf.analysis.suspects import find_suspects
 from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn
-from dubclf.release.grading import columns_answered, mark
-from dubclf.release.predictions import Predictions
+from dubclf.release.grading import columns_answered, grade
+from dubclf.release.predictions import StoredAnswers
 from dubclf.report.answered import AnsweredRows
-from dubclf.report.document import Block, Heading, Table, headers, paragraph
+from dubclf.report.document import Block, Heading, TableBlock, headers, paragraph
 from dubclf.report.results import Results
 from dubclf.support.errors import UserError, shorten
 from dubclf.support.files import write_bytes
@@ -59,7 +59,7 @@ def labels_of_batch(number: int, answered: AnsweredRows) -> pd.DataFrame:
 
 
 def labels_of_rows(
-    members: Bools, columns: list[LabelColumn], answered: AnsweredRows, recorded: list[Predictions] | None = None
+    members: Bools, columns: list[LabelColumn], answered: AnsweredRows, recorded: list[StoredAnswers] | None = None
 ) -> pd.DataFrame:
     """These rows' labels, in the form of `suspects`: the surest disputes first, and then the least sure rest.
 
@@ -71,9 +71,9 @@ def labels_of_rows(
         answers = answered.oof.predicted[column.name].copy()
         confidences = answered.oof.confidences[column.name].copy()
         if recorded and column in columns_answered(recorded, answered.origins):
-            marked = mark(column, recorded, truth, answered.origins)
-            answers[marked.rows] = marked.graded.answers[:, :-1]
-            confidences[marked.rows] = marked.graded.confidences
+            graded_rows = grade(column, recorded, truth, answered.origins)
+            answers[graded_rows.rows] = graded_rows.graded.answers[:, :-1]
+            confidences[graded_rows.rows] = graded_rows.graded.confidences
         rows = np.flatnonzero(truth.given)
         plausibility = np.where(truth.right(answers), confidences, -confidences)
         table = _labels_table(answered, column, rows, answers[rows], confidences[rows])
@@ -128,5 +128,5 @@ def which_labels_are_wrong(results: Results, disputed: pd.DataFrame) -> list[Blo
     return [
         heading,
         paragraph(template, plural(len(disputed), "{:,} disputed label", "{:,} disputed labels")),
-        Table(headers("Line | Text | Column | Given | Suggested | Confidence"), cells, worded=(1, 2, 3, 4)),
+        TableBlock(headers("Line | Text | Column | Given | Suggested | Confidence"), cells, worded=(1, 2, 3, 4)),
     ]

@@ -5,7 +5,7 @@ from statistics import median
 from dubclf.analysis.intervals import FEW_GROUPS
 from dubclf.classifiers.protocol import FitLog
 from dubclf.fits.records import ModelRecord
-from dubclf.report.document import Block, Bullets, Folded, Heading, Paragraph, Table, headers, paragraph, say
+from dubclf.report.document import Block, Bullets, Folded, Heading, Paragraph, TableBlock, headers, paragraph, say
 from dubclf.report.results import Result, Results
 from dubclf.support.console import duration
 from dubclf.support.language import number, tr
@@ -14,7 +14,10 @@ from dubclf.support.language import number, tr
 def which_model(results: Results) -> list[Block]:
     leader, *others = results.models
     costs = headers("Model | Made from | Trained on | CV score | Training time | Size | Rows a second")
-    blocks: list[Block] = [Heading(tr("Which model?")), Table(costs, list(map(_costs, results.all)), worded=(0, 1, 2))]
+    blocks: list[Block] = [
+        Heading(tr("Which model?")),
+        TableBlock(costs, list(map(_costs, results.all)), worded=(0, 1, 2)),
+    ]
     for other in others:
         gap = leader.measures.score - other.measures.score
         verdict = tr("really ahead" if gap.low > 0 else "too close to call")
@@ -26,7 +29,7 @@ def which_model(results: Results) -> list[Block]:
         for column in results.rows.targets
         for name, measures in results.measures.items()
     ]
-    table = Table(headers("Label column | Model | Accuracy | Macro-F1"), by_column, worded=(0, 1))
+    table = TableBlock(headers("Label column | Model | Accuracy | Macro-F1"), by_column, worded=(0, 1))
     limits = say(
         "The score is macro-F1 on out-of-fold predictions, averaged over the label columns. ± is a 95% interval from "
         "resampling the groups. It leaves out seed noise: another seed would move an encoder's score a little more."
@@ -40,7 +43,7 @@ def which_model(results: Results) -> list[Block]:
         cells = [
             [entry.name, _why(entry.why), "" if entry.score is None else f"{entry.score:.3f}"] for entry in unranked
         ]
-        blocks.append(Table(headers("Not ranked | Why | Old score"), cells, worded=(0, 1)))
+        blocks.append(TableBlock(headers("Not ranked | Why | Old score"), cells, worded=(0, 1)))
     notes = {(model.name, str(note)) for model in results.models for fit in _fits(model.parts[0]) for note in fit.notes}
     if notes:
         blocks.append(Bullets([say("{}: {}", name, note) for name, note in sorted(notes)]))

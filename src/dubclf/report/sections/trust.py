@@ -2,7 +2,7 @@
 
 from dubclf.analysis.reliability import reliability
 from dubclf.portable.calibration import Calibration, Promise
-from dubclf.report.document import Block, Figure, Heading, Table, headers, paragraph
+from dubclf.report.document import Block, Figure, Heading, TableBlock, headers, paragraph
 from dubclf.report.plots import reliability_plot
 from dubclf.report.results import Results
 from dubclf.support.language import tr
@@ -33,7 +33,7 @@ def when_to_trust(results: Results) -> list[Block]:
             "labelled ones. The calibration error is the mean gap between confidence and accuracy, out of fold.",
             best.title,
         ),
-        Table(header, cells),
+        TableBlock(header, cells),
         Figure("figures/reliability.png", tr("Reliability, and accuracy against coverage"), plot),
     ]
 
