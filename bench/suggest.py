@@ -13,12 +13,12 @@ from dubclf.analysis.picking import pick, uncertainty
 from dubclf.analysis.score import score
 from dubclf.classifiers.linear import Linear
 from dubclf.classifiers.protocol import Examples, Task
+from dubclf.dataset.identity import text_key
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.twins import twin_bits
 from dubclf.portable.calibration import Calibration
 from dubclf.portable.ngrams import LinearModel
 from dubclf.portable.schema import Ints, take
-from dubclf.portable.text import text_key
 
 START, BUDGET = 600, 300
 

@@ -11,10 +11,10 @@ from rapidfuzz.process import cdist
 from sklearn.model_selection import GroupKFold
 
 from dubclf.dataset import twins
+from dubclf.dataset.identity import text_key
 from dubclf.dataset.rows import read_rows
 from dubclf.fits.job import Job, split_rows
 from dubclf.fits.run import Run
-from dubclf.portable.text import text_key
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import read_params
 from support import FILLERS, HEADER, TOPICS, messages

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from openpyxl import Workbook, load_workbook
 
-from dubclf.dataset.identity import sheet_key, verdict_key
+from dubclf.dataset.identity import loose_key, sheet_key
 from dubclf.reading.files import parse_table
 from dubclf.support.spreadsheet import workbook_bytes
 from support import HEADER, as_csv, messages
@@ -90,7 +90,7 @@ def test_a_text_that_looks_escaped_comes_back_from_a_workbook_as_it_was():
     ],
 )
 def test_texts_with_other_emoticons_are_other_texts(one, other, same):
-    assert (verdict_key((one,)) == verdict_key((other,))) == same
+    assert (loose_key((one,)) == loose_key((other,))) == same
 
 
 def test_a_fix_leaves_a_text_with_another_emoticon_alone_and_the_two_are_no_conflict(project):

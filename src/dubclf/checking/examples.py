@@ -10,6 +10,7 @@ import numpy as np
 
 from dubclf.analysis.picking import pick
 from dubclf.dataset.hand_work.corrections import PAIR_SEPARATOR
+from dubclf.dataset.identity import hash_of_key
 from dubclf.dataset.labels import NONE_KEY, Cell
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.settings import DataSettings
@@ -20,7 +21,6 @@ from dubclf.portable.text import class_key
 from dubclf.reading.files import read_content
 from dubclf.report.answered import AnsweredRows
 from dubclf.support.errors import UserError
-from dubclf.support.files import digest
 from dubclf.support.layout import DEFAULT_LAYOUT
 
 TYPICAL_ROWS = 4
@@ -76,10 +76,10 @@ def _opinions(snapshot: Snapshot, column: int, answered: AnsweredRows) -> dict[i
         return {}
     keys = list(map(class_key, answered.origins.columns[name].classes))
     position_by_key = {key: position for position, key in enumerate(keys)}
-    row_by_hash = {key: row for row, key in enumerate(answered.rows.keys)}
+    row_by_hash = {key: row for row, key in enumerate(answered.rows.text_hashes)}
     opinions = {}
     for entry in snapshot.entries:
-        row = row_by_hash.get(digest(entry.key))
+        row = row_by_hash.get(hash_of_key(entry.key))
         if row is None or np.isnan(answered.oof.confidences[name][row]):
             continue
         shares = answered.oof.probabilities[name][row]

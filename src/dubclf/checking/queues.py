@@ -18,7 +18,7 @@ from dubclf.dataset.class_changes import names_in
 from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.tables import find_test_file
 from dubclf.dataset.hand_work.work import HandWork
-from dubclf.dataset.identity import verdict_key
+from dubclf.dataset.identity import loose_key
 from dubclf.dataset.inventory import ClassHistory, read_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.naming import columns_named
@@ -225,7 +225,7 @@ class Queues:
             item = Item(text, label.column, label.given, row=label.Index, line=label.line or None)
             if not np.isnan(label.confidence):
                 item = replace(item, suggested=label.suggested, confidence=label.confidence)
-            items.setdefault((verdict_key(text), item.column, item.given), item)
+            items.setdefault((loose_key(text), item.column, item.given), item)
         return list(items.values())
 
     def _test_rows_of(self, column: LabelColumn, name: str) -> list[Item]:

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dubclf.dataset.hand_work.corrections import Correction
-from dubclf.dataset.identity import verdict_key
+from dubclf.dataset.identity import loose_key
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import read_snapshot
-from dubclf.dataset.rows import place_of
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
 from dubclf.reading.files import read_content
 from dubclf.release.history import read_history
 from dubclf.support.checksums import file_digest
 from dubclf.support.errors import RUN_AGAIN, UserError
-from dubclf.support.files import digest, read_json
+from dubclf.support.files import read_json
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 
@@ -34,8 +33,8 @@ class Selection:
     def drops(self) -> list[Correction]:
         """A whole-row `drop` for each row, but for those whose text and labels also stand elsewhere."""
         # A verdict cannot tell two rows with the same text and labels apart, and the one outside must stay.
-        spared = {(verdict_key(entry.text), entry.cells) for entry in self.outside}
-        return [self._drop(entry) for entry in self.inside if (verdict_key(entry.text), entry.cells) not in spared]
+        spared = {(loose_key(entry.text), entry.cells) for entry in self.outside}
+        return [self._drop(entry) for entry in self.inside if (loose_key(entry.text), entry.cells) not in spared]
 
     def keeps(self) -> list[Correction]:
         """A `keep` for each label."""
@@ -80,7 +79,7 @@ def select_batch(number: int, settings: DataSettings) -> Selection:
     snapshot = read_snapshot(read_content(Path(settings.path)), settings)
     selection = Selection([], [], snapshot.readers)
     for entry in snapshot.entries:
-        is_member = place_of(digest(entry.key), entry.group) in members or entry.collected_id in members
+        is_member = entry.place in members or entry.collected_id in members
         (selection.inside if is_member else selection.outside).append(entry)
     if not selection.inside:
         raise UserError(tr("No row of {} is in batch {} any more.", settings.path, number))

@@ -6,9 +6,9 @@ Each sheet's keys end in a stamp of its own, so its rows are known again whereve
 from pathlib import Path
 
 from dubclf.dataset.hand_work.corrections import Correction
+from dubclf.dataset.hand_work.excel_damage import as_excel_saves
 from dubclf.dataset.hand_work.work import HandWork
-from dubclf.dataset.identity import worn
-from dubclf.dataset.inventory import key_hash
+from dubclf.dataset.identity import text_hash
 from dubclf.support.files import digest, write_json
 from dubclf.support.layout import STATE_FOLDER
 from dubclf.support.records import Record, read_record
@@ -26,7 +26,7 @@ def unrecorded(sheet: Path, rows: list[Correction], work: HandWork) -> list[Corr
     answers = _read_log().answers
     missing = work.missing()
     lost = missing.corrections.keys() | missing.test_rows.keys()
-    return [row for row in rows if answers.get(_name(row, sheet)) != _answer(row) or key_hash(row.text) in lost]
+    return [row for row in rows if answers.get(_name(row, sheet)) != _answer(row) or text_hash(row.text) in lost]
 
 
 def log_sheet(sheet: Path, rows: list[Correction]) -> None:
@@ -46,7 +46,7 @@ def _read_log() -> SheetLog:
 
 def _name(row: Correction, sheet: Path) -> str:
     # The sheets of dubclf 0.2 have no keys.
-    return digest(row.cells.get("key") or sheet.name, worn(row.text), row.column, row.given)
+    return digest(row.cells.get("key") or sheet.name, as_excel_saves(row.text), row.column, row.given)
 
 
 def _answer(row: Correction) -> str:

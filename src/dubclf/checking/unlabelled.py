@@ -5,12 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from dubclf.analysis.picking import uncertainty
+from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.steps import TrainAndTest
 from dubclf.dataset.twins import twin_bits
 from dubclf.portable.answering import Answering
 from dubclf.portable.calibration import Calibrated, calibrate
 from dubclf.portable.schema import Floats, LabelColumn, Scores
-from dubclf.portable.text import Text, text_key
+from dubclf.portable.text import Text
 from dubclf.serving.predict import CHUNK_ROWS
 
 
@@ -27,7 +28,7 @@ def lacking_a_label(current: TrainAndTest, column: str | None) -> dict[Text, int
     return line_by_text
 
 
-def labelled_keys(current: TrainAndTest, column: str | None) -> list[str]:
+def labelled_keys(current: TrainAndTest, column: str | None) -> list[TextKey]:
     """The `text_key`s of the test rows, and of the rows that have any label, or one in this label column."""
     snapshot = current.snapshot
     positions = [position for position, reader in enumerate(snapshot.readers) if column in (None, reader.column)]
@@ -35,9 +36,9 @@ def labelled_keys(current: TrainAndTest, column: str | None) -> list[str]:
     return [*keys, *map(text_key, current.test.texts)]
 
 
-def without_twins(texts: Iterable[Text], labelled: list[str], similarity: float) -> list[Text]:
+def without_twins(texts: Iterable[Text], labelled: list[TextKey], similarity: float) -> list[Text]:
     """The texts that have no twin among the labelled keys. Of those that share a key, only the first."""
-    by_key: dict[str, Text] = {}
+    by_key: dict[TextKey, Text] = {}
     for text in texts:
         by_key.setdefault(text_key(text), text)
     is_labelled = np.repeat([0, 1], [len(by_key), len(labelled)])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dubclf.dataset.identity import TextHash
 from dubclf.portable.calibration import Calibrations
 from dubclf.portable.schema import Schema
 from dubclf.support.files import json_bytes
@@ -34,7 +35,7 @@ def save_calibration(folder: Path, calibrations: Calibrations) -> None:
     (folder / "calibration.json").write_bytes(json_bytes(fitted))
 
 
-def save_trained_keys(folder: Path, keys: list[str]) -> None:
+def save_trained_keys(folder: Path, keys: list[TextHash]) -> None:
     """Write the hashes of the training texts, by which a test row that the model has seen is known."""
     np.save(folder / TRAINED_KEYS, np.unique(np.array(keys, dtype="S")))
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from dubclf.analysis.picking import pick
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
+from dubclf.dataset.identity import text_key
 from dubclf.dataset.naming import columns_named, find_classes
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.steps import TrainAndTest, take_snapshot
-from dubclf.portable.text import Text, text_key
+from dubclf.portable.text import Text
 from dubclf.reading.files import parse_table, read_content
 from dubclf.reading.table import name_key
 from dubclf.serving.classifier import Classifier

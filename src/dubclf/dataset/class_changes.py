@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dubclf.dataset.inventory import ClassHistory, ClassSplit, Rename, key_hash
+from dubclf.dataset.identity import hash_of_key, text_hash
+from dubclf.dataset.inventory import ClassHistory, ClassSplit, Rename
 from dubclf.dataset.labels import NONE_KEY, Cell
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.snapshot import Snapshot
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.portable.schema import Label
 from dubclf.portable.text import class_key
-from dubclf.support.files import digest
 
 RENAMED_SHARE = 0.9
 SPLIT_SHARE = 0.2
@@ -174,7 +174,7 @@ class ClassTracker:
             parent=name,
             child=self.names[child],
             share=round(share, 3),
-            test_rows=sorted(key_hash(test.texts[row]) for row in self.test_rows_of(name, test)),
+            test_rows=sorted(text_hash(test.texts[row]) for row in self.test_rows_of(name, test)),
             unchecked_rows=self.unchecked_rows(name),
             collected_rows=self.collected[child],
         )
@@ -182,8 +182,8 @@ class ClassTracker:
 
 def track_classes(snapshot: Snapshot, last: Origins | None) -> list[ClassTracker]:
     """A tracker for each label column. `last` are the rows that were last prepared, if they are still there."""
-    position_by_hash = {key: position for position, key in enumerate(last.rows.keys)} if last else {}
-    positions = [position_by_hash.get(digest(entry.key)) if last else None for entry in snapshot.entries]
+    position_by_hash = {key: position for position, key in enumerate(last.rows.text_hashes)} if last else {}
+    positions = [position_by_hash.get(hash_of_key(entry.key)) if last else None for entry in snapshot.entries]
     trackers = []
     for column, reader in enumerate(snapshot.readers):
         last_labels: list[Label] = [None] * len(positions)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dubclf.dataset.class_changes import LEAST_MOVED, ClassTracker, names_in
 from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.notes import Notes
-from dubclf.dataset.inventory import ClassSplit, key_hash
+from dubclf.dataset.identity import text_hash
+from dubclf.dataset.inventory import ClassSplit
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.test_rows import ScoredRows, UnsureRows
 from dubclf.portable.text import class_key
@@ -130,4 +131,4 @@ def _stale_rows(split: ClassSplit, tracker: ClassTracker, test: ScoredRows, note
     for labelling in notes.labellings:
         if labelling.column == tracker.reader.column and tracker.key(split.child) in tracker.keys(labelling.classes):
             stale.difference_update(labelling.test_rows)
-    return [row for row in rows if key_hash(test.texts[row]) in stale]
+    return [row for row in rows if text_hash(test.texts[row]) in stale]

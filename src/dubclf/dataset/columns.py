@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dubclf.dataset.cells import FLAGS
+from dubclf.dataset.identity import text_key
 from dubclf.dataset.settings import DataSettings
-from dubclf.portable.text import Text, text_key
+from dubclf.portable.text import Text
 from dubclf.reading.table import LIST_SEPARATOR, Row, Table
 from dubclf.support.errors import shorten
 from dubclf.support.files import digest

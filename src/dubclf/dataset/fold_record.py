@@ -5,14 +5,14 @@ of those changes, the record is put by in .dubclf/deals, where going back finds 
 """
 
 import csv
-import heapq
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from dubclf.dataset.folds import deal_afresh, deal_new_groups, fold_sizes
+from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, is_same_dataset, sketch_of
 from dubclf.reading.lines import encoding_of
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, count
@@ -22,9 +22,6 @@ from dubclf.support.layout import DEAL_FILE, FOLDS_FILE, STATE_FOLDER
 from dubclf.support.records import Record, read_record
 
 EARLIER_DEALS = STATE_FOLDER / "deals"
-SKETCH_SIZE = 200
-# Below this share of rows in common, a file is another data set and not another snapshot.
-SAME_DATASET_SHARE = 0.1
 HOW_TO_DEAL_ANEW = Phrase("To deal the folds anew, delete {} and run again.", FOLDS_FILE.as_posix())
 RESTORE = Phrase("Restore it from git. To start afresh, delete {} and {}.", FOLDS_FILE.as_posix(), DEAL_FILE.as_posix())
 # A spreadsheet would run a group that starts like a formula, so it is written behind an apostrophe.
@@ -44,8 +41,8 @@ class DealRecord(Record):
 
     dataset: str
     terms: Terms
-    # The smallest hashes of the texts, a bottom-k sketch, by which the data set is known again without any of its text.
-    sketch: list[str]
+    # Of all the texts that the data set has had, by which it is known again.
+    sketch: list[TextHash]
     # By which a cut folds.csv is noticed.
     group_count: int = 0
 
@@ -56,18 +53,14 @@ class FoldRecord(Record):
     record: DealRecord
     groups: dict[str, int]
 
-    def is_about(self, text_hashes: set[str], groups: Sequence[str]) -> bool:
+    def is_about(self, text_hashes: set[TextHash], groups: Collection[str]) -> bool:
         """Whether a file with these texts and groups is a snapshot of the same data set."""
-        sketch = self.record.sketch
-        sampled = text_hashes
-        if len(sketch) >= SKETCH_SIZE:
-            # Up to its last hash a full sketch lacks nothing, so only there can the two be compared.
-            sampled = {text_hash for text_hash in text_hashes if text_hash <= sketch[-1]}
-        if not sampled:
+        is_same = is_same_dataset(self.record.sketch, text_hashes)
+        if is_same is None:
             # The file is too small to be told by its texts, so most of its groups must be known.
             names = set(groups)
             return len(names & self.groups.keys()) > len(names) / 2
-        return len(sampled.intersection(sketch)) >= SAME_DATASET_SHARE * min(len(sampled), len(sketch))
+        return is_same
 
 
 @dataclass(frozen=True)
@@ -91,7 +84,7 @@ class _StartingPoint:
     displaced: FoldRecord | None = None
 
 
-def deal_folds(keys: Sequence[str], groups: Sequence[str], strata: Sequence[str], terms: Terms) -> Deal:
+def deal_folds(keys: Sequence[TextKey], groups: Sequence[str], strata: Sequence[str], terms: Terms) -> Deal:
     """This snapshot's folds, from each row's text key, group and stratum. Nothing is written until `save_deal`."""
     if len(set(groups)) < terms.folds:
         raise UserError(
@@ -102,7 +95,7 @@ def deal_folds(keys: Sequence[str], groups: Sequence[str], strata: Sequence[str]
                 terms.folds,
             )
         )
-    text_hashes = set(map(digest, keys))
+    text_hashes = set(map(hash_of_key, keys))
     start = _starting_point(text_hashes, groups, terms)
     known = start.base.groups
     if any(not 0 <= fold < terms.folds for fold in known.values()):
@@ -125,14 +118,14 @@ def deal_folds(keys: Sequence[str], groups: Sequence[str], strata: Sequence[str]
             dealt = deal_new_groups({}, groups, terms.folds)
             to_remember = known
 
-    sketch = heapq.nsmallest(SKETCH_SIZE, text_hashes.union(start.base.record.sketch))
+    sketch = sketch_of(text_hashes.union(start.base.record.sketch))
     record = DealRecord(dataset=start.base.record.dataset, terms=terms, sketch=sketch, group_count=len(to_remember))
     return Deal(dealt, FoldRecord(record=record, groups=to_remember), notice, start.displaced)
 
 
-def _starting_point(text_hashes: set[str], groups: Sequence[str], terms: Terms) -> _StartingPoint:
+def _starting_point(text_hashes: set[TextHash], groups: Sequence[str], terms: Terms) -> _StartingPoint:
     """The recorded folds if they fit these rows and terms, or else earlier ones that do, or else none."""
-    new_dataset = DealRecord(dataset=digest(heapq.nsmallest(SKETCH_SIZE, text_hashes)), terms=terms, sketch=[])
+    new_dataset = DealRecord(dataset=digest(sketch_of(text_hashes)), terms=terms, sketch=[])
     last_record = read_record(DealRecord, DEAL_FILE, if_damaged=RESTORE)
     last_folds = _read_folds(expected_groups=last_record.group_count if last_record else 0)
     if last_record is None:
@@ -140,8 +133,8 @@ def _starting_point(text_hashes: set[str], groups: Sequence[str], terms: Terms) 
         return _StartingPoint(FoldRecord(record=new_dataset, groups=last_folds), notice if last_folds else None)
 
     last = FoldRecord(record=last_record, groups=last_folds)
-    is_same_dataset = last.is_about(text_hashes, groups)
-    if is_same_dataset and last_record.terms == terms:
+    is_same = last.is_about(text_hashes, groups)
+    if is_same and last_record.terms == terms:
         notice = tr("{} is missing, so the folds are dealt anew.", FOLDS_FILE)
         return _StartingPoint(last, None if last_folds else notice)
 
@@ -151,15 +144,15 @@ def _starting_point(text_hashes: set[str], groups: Sequence[str], terms: Terms) 
         notice = tr("These rows and settings were used before, so their folds are taken up again.")
         return _StartingPoint(earlier, notice, displaced=last)
 
-    cause = tr("`cv.folds`, `cv.stratify` or `data.group` changed") if is_same_dataset else tr("This is a new data set")
+    cause = tr("`cv.folds`, `cv.stratify` or `data.group` changed") if is_same else tr("This is a new data set")
     return _StartingPoint(
-        FoldRecord(record=last_record if is_same_dataset else new_dataset, groups={}),
+        FoldRecord(record=last_record if is_same else new_dataset, groups={}),
         notice=tr("{}, so the folds are dealt anew and earlier scores are not comparable.", cause),
         displaced=last if last_folds else None,
     )
 
 
-def _earlier_deal(text_hashes: set[str], groups: Sequence[str], terms: Terms) -> FoldRecord | None:
+def _earlier_deal(text_hashes: set[TextHash], groups: Sequence[str], terms: Terms) -> FoldRecord | None:
     for path in sorted(EARLIER_DEALS.glob("*.json")):
         earlier = read_record(
             FoldRecord, path, if_damaged=tr("Delete it to do without the earlier folds that it held.")

@@ -15,7 +15,7 @@ from dubclf.dataset.column_profile import (
     ColumnProfile,
     sample_columns,
 )
-from dubclf.portable.text import text_key
+from dubclf.dataset.identity import TextKey, text_key
 from dubclf.reading.table import Table
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
@@ -212,7 +212,7 @@ def _guess_group(free: list[ColumnProfile], texts: list[ColumnProfile]) -> Colum
     return next((column for column in by_size if not _parts_twins(column, keys)), None)
 
 
-def _parts_twins(group: ColumnProfile, keys: list[str]) -> bool:
+def _parts_twins(group: ColumnProfile, keys: list[TextKey]) -> bool:
     """Whether too many rows have their text in another group too, as when several people label each text."""
     groups_by_key = defaultdict(set)
     for key, name in zip(keys, group.by_row, strict=True):

@@ -1,39 +1,55 @@
-"""Which rows a person means by a text.
+"""What makes two texts, two rows or two files the same. Each notion has its own type, and its users.
 
-Folds and twins go by `text_key`, which ignores all punctuation. A label can turn on an emoticon, so hand work does not.
+| Type          | Equal for                                            | Used by                                    |
+|---------------|------------------------------------------------------|--------------------------------------------|
+| `Text`        | The same letters                                     | Repeats, verdicts                          |
+| `SheetKey`    | The same, as a digest                                | Sheets                                     |
+| `LooseKey`    | The same but for case, spacing, ё and punctuation    | Verdicts whose own text is gone, conflicts |
+| `TextKey`     | The same, and emoticons do not count either          | Twins, folds                               |
+| `TextHash`    | The same, as a digest                                | All that is stored without the texts       |
+| `CollectedId` | One `TextKey` and the collector's labels             | Batches of relabelled rows                 |
+| `Place`       | One `TextKey` and group, whatever the labels         | Batches of new rows                        |
+| `RowId`       | One `Text`, group and labels                         | Fits and their answers                     |
+
+The digests are stored in users' projects, so none may change.
 """
 
+import heapq
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeVar
+import unicodedata
+from collections.abc import Collection, Iterable
+from functools import cache, lru_cache
+from typing import NewType
 
-import numpy as np
-
-from dubclf.dataset.twins import twin_bits
-from dubclf.portable.text import Text, text_key
+from dubclf.portable.text import Text, fold_spelling
 from dubclf.support.files import digest
-from dubclf.support.spreadsheet import EXCEL_CELL_LETTERS
 
+SheetKey = NewType("SheetKey", str)
+LooseKey = NewType("LooseKey", str)
+TextKey = NewType("TextKey", str)
+TextHash = NewType("TextHash", str)
+CollectedId = NewType("CollectedId", str)
+Place = NewType("Place", str)
+RowId = NewType("RowId", str)
+
+NOT_WORD = re.compile(r"[\W_]")
 # Such as `:-)`, `;(`, `:/` and `-_-`. One with a letter or a symbol, as `:D` has, already changes the text's key.
 FACE = re.compile(r"(?P<eyes>[:;])['-]?(?P<mouth>[()\[\]]|[/\\*](?![\w/\\]))|(?P<eye>[-.*;@])_+(?P=eye)")
 IN_BRACKETS = re.compile(r"\(([^()]*\w[^()]*)\)")
 # In Russian a bracket alone is a smile, unless it ends an item's number.
 BARE_MOUTH = re.compile(r"\(|(?<!\d)\)")
-# An emoji becomes one question mark or several.
-QUESTION_MARKS = re.compile(r"\?+")
-LEADING_ZEROS = re.compile(r"^0+(?=\d+$)")
+SKETCH_SIZE = 200
+# Below this share of texts in common, a file is another data set and not another snapshot.
+SAME_DATASET_SHARE = 0.1
 
 
-class HasText(Protocol):
-    @property
-    def text(self) -> Text: ...
-
-    @property
-    def key(self) -> str: ...
+def sheet_key(text: Text) -> SheetKey:
+    """The letter in front keeps a spreadsheet from taking it for a number."""
+    return SheetKey("k" + digest(text))
 
 
-RowT = TypeVar("RowT", bound=HasText)
+def loose_key(text: Text) -> LooseKey:
+    return LooseKey(f"{text_key(text)}\n{emoticons(text)}")
 
 
 def emoticons(text: Text) -> str:
@@ -45,57 +61,57 @@ def emoticons(text: Text) -> str:
     return " ".join(sorted(faces))
 
 
-def verdict_key(text: Text) -> str:
-    """Equal for texts that have the same `text_key` and the same emoticons."""
-    return f"{text_key(text)}\n{emoticons(text)}"
-
-
-def rows_meant(text: Text, same_key: Sequence[RowT]) -> list[RowT]:
-    """Of the rows that share this text's `text_key`, those that have its emoticons.
-
-    A text that was typed with none means them all, unless they differ in theirs.
-    """
-    wanted = emoticons(text)
-    faces = [emoticons(row.text) for row in same_key]
-    if not wanted and len(set(faces)) == 1:
-        return list(same_key)
-    return [row for row, face in zip(same_key, faces, strict=True) if face == wanted]
-
-
-def twins_among(rows: Sequence[RowT], texts: Sequence[Text], similarity: float) -> list[RowT]:
-    """The rows that have one of these texts, or a twin of one."""
-    if not (rows and texts):
-        return []
-    keys = [*(row.key for row in rows), *map(text_key, texts)]
-    is_given = np.repeat([0, 1], [len(rows), len(texts)])
-    has_given_twin = twin_bits(keys, is_given, similarity)[: len(rows)]
-    return [row for row, is_twin in zip(rows, has_given_twin, strict=True) if is_twin]
-
-
-def sheet_key(text: Text) -> str:
-    """Names exactly this text in a sheet. The letter in front keeps a spreadsheet from taking it for a number."""
-    return "k" + digest(text)
-
-
-def worn(text: Text) -> Text:
-    """What is left of a text once Excel has saved it as a Russian CSV: `007` is `7`, and an emoji is `?`."""
+def text_key(text: Text) -> TextKey:
+    """The text's letters, digits, emoji and symbols, in lower case and with е for ё."""
     halves = []
     for half in text:
-        in_code_page = half[:EXCEL_CELL_LETTERS].encode("cp1251", "replace").decode("cp1251")
-        halves.append(LEADING_ZEROS.sub("", QUESTION_MARKS.sub("?", in_code_page)).strip())
-    return tuple(halves)
+        letters_and_symbols = NOT_WORD.sub(lambda sign: _if_symbol(sign[0]), fold_spelling(half))
+        # Texts of punctuation alone would otherwise all be equal.
+        halves.append(letters_and_symbols or half)
+    return TextKey("\t".join(halves))
 
 
-def worn_originals(texts: Iterable[Text], rows: Sequence[RowT]) -> dict[Text, list[RowT]]:
-    """For each text that no row has, and that a spreadsheet would have made of some, those rows."""
-    strays = defaultdict(list)
-    for text in set(texts) - {row.text for row in rows}:
-        # A text with a letter that cp1251 lacks has not been through it.
-        if worn(text) == tuple(QUESTION_MARKS.sub("?", half) for half in text):
-            strays[worn(text)].append(text)
-    originals = defaultdict(list)
-    for row in rows if strays else ():
-        for text in strays.get(worn(row.text), ()):
-            if text_key(text) != row.key:
-                originals[text].append(row)
-    return originals
+@cache
+def _if_symbol(character: str) -> str:
+    return character if unicodedata.category(character).startswith("S") else ""
+
+
+def hash_of_key(key: TextKey) -> TextHash:
+    return TextHash(digest(key))
+
+
+@lru_cache(maxsize=100_000)  # each save of the hand work asks for all of them
+def text_hash(text: Text) -> TextHash:
+    return hash_of_key(text_key(text))
+
+
+def collected_id(key: TextKey, labels: object) -> CollectedId:
+    return CollectedId(digest(key, labels))
+
+
+def place_of(hashed: TextHash, group: str) -> Place:
+    return Place(f"{hashed}/{digest(group)}")
+
+
+def hash_in(place: str) -> TextHash:
+    return TextHash(place.partition("/")[0])
+
+
+def row_id(text: Text, group: str, labels: object) -> RowId:
+    return RowId(digest(text, group, labels))
+
+
+def sketch_of(hashes: Iterable[TextHash]) -> list[TextHash]:
+    """The smallest few: a random sample that is alike wherever it is drawn, known as a bottom-k sketch."""
+    return heapq.nsmallest(SKETCH_SIZE, set(hashes))
+
+
+def is_same_dataset(sketch: Collection[TextHash], hashes: Collection[TextHash]) -> bool | None:
+    """Whether a sketch and the texts of a file, or another sketch, are of one data set. None if too few can tell."""
+    # A sketch lacks nothing up to its last hash, so only there can the two be compared.
+    last = min(max(sketch, default=""), max(hashes, default=""))
+    one = {hashed for hashed in sketch if hashed <= last}
+    other = {hashed for hashed in hashes if hashed <= last}
+    if not (one and other):
+        return None
+    return len(one & other) >= SAME_DATASET_SHARE * min(len(one), len(other))

@@ -5,34 +5,29 @@ Git tracks it, so it reaches a clone that data/checked does not. It holds hashes
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Self
 
 from pydantic import BaseModel
 
-from dubclf.portable.text import Text, text_key
+from dubclf.dataset.identity import text_hash
+from dubclf.portable.text import Text
 from dubclf.reading.table import name_key
-from dubclf.support.files import digest, write_text
+from dubclf.support.files import write_text
 from dubclf.support.language import tr
 from dubclf.support.layout import INVENTORY_FILE
 from dubclf.support.messages import Message, message
 from dubclf.support.records import Record, read_record
 
 
-@lru_cache(maxsize=100_000)  # each save of the hand work asks for all of them
-def key_hash(text: Text) -> str:
-    return digest(text_key(text))
-
-
 class HandWorkCounts(BaseModel):
-    """Hand work, as the number of corrections and of test rows that have each `key_hash`."""
+    """Hand work, as the number of corrections and of test rows that have each `text_hash`."""
 
     corrections: dict[str, int] = {}
     test_rows: dict[str, int] = {}
 
     @classmethod
     def of(cls, corrected_texts: Iterable[Text], test_texts: Iterable[Text]) -> Self:
-        return cls(corrections=Counter(map(key_hash, corrected_texts)), test_rows=Counter(map(key_hash, test_texts)))
+        return cls(corrections=Counter(map(text_hash, corrected_texts)), test_rows=Counter(map(text_hash, test_texts)))
 
     def warning(self) -> Message:
         """That all this is missing."""
@@ -71,7 +66,7 @@ class ClassSplit(BaseModel):
     parent: str
     child: str
     share: float
-    # The `key_hash` of each test row that had the parent then.
+    # The `text_hash` of each test row that had the parent then.
     test_rows: list[str]
     # The fewest rows that the parent has had since on the collector's word alone.
     unchecked_rows: int
@@ -89,7 +84,7 @@ class ClassHistory(BaseModel):
 class Inventory(Record):
     # That which is in data/checked, and that which is missing from it.
     hand_work: HandWorkCounts = HandWorkCounts()
-    # The `key_hash` of each row that is set aside as a test row or the twin of one.
+    # The `text_hash` of each row that is set aside as a test row or the twin of one.
     test_twins: list[str] = []
     # By label column.
     classes: dict[str, ClassHistory] = {}

@@ -7,14 +7,13 @@ from pathlib import Path
 from dubclf.dataset.account import NO_LABEL
 from dubclf.dataset.columns import PickedRow, pick_columns
 from dubclf.dataset.guess import UnclearColumnsError, guess_columns
+from dubclf.dataset.identity import hash_of_key, text_key
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import REPEAT, TEXT_GROUP_PREFIX, Entry, Identity, Snapshot
-from dubclf.portable.text import text_key
 from dubclf.reading.files import parse_table
 from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, Fault, MissingColumnsError, Table
 from dubclf.support.errors import UserError, count, listing
-from dubclf.support.files import digest
 from dubclf.support.language import tr
 from dubclf.support.messages import message
 
@@ -92,7 +91,7 @@ class _SnapshotBuilder:
             snapshot.set_aside[NO_LABEL].append(row.line)
             snapshot.unlabelled.setdefault(row.text, row.line)
             return
-        group = row.group or TEXT_GROUP_PREFIX + digest(key)
+        group = row.group or TEXT_GROUP_PREFIX + hash_of_key(key)
         cells = tuple(tuple(sorted(class_keys)) for class_keys in spellings)
         cells = self.shared_cells.setdefault(cells, cells)
         entry = Entry(row.line, row.line, row.text, key, group, cells)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dubclf.dataset.identity import CollectedId, TextHash
 from dubclf.dataset.rows import Rows, read_rows
 from dubclf.portable.schema import Bools, Label, LabelColumn, Target, Targets
 from dubclf.portable.text import class_key
@@ -54,8 +55,8 @@ class Origins:
         return self.table["line"].to_pylist()
 
     @cached_property
-    def collected_ids(self) -> list[str]:
-        """A digest of each row's text and the collector's labels. Earlier releases had only the row's id."""
+    def collected_ids(self) -> list[CollectedId]:
+        """dubclf 0.1 and 0.2 had only the row's id."""
         return self.table["collected_id" if "collected_id" in self.table.column_names else "id"].to_pylist()
 
     def checked(self, column: str) -> Bools:
@@ -106,8 +107,8 @@ class Origins:
         return np.asarray(~self.renaming(column, earlier_classes).any(axis=0))
 
     @cached_property
-    def withdrawn(self) -> set[str]:
-        """The keys of the texts that the user has taken out of training: test rows, their twins, and dropped rows."""
+    def withdrawn(self) -> set[TextHash]:
+        """The texts that the user has taken out of training: test rows, their twins, and dropped rows."""
         return set(self._metadata("withdrawn", default="[]"))
 
     @cached_property

@@ -12,6 +12,7 @@ from dubclf.dataset.account import Account, account_in_words, all_warnings
 from dubclf.dataset.accounting import draw_up_account
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds, save_deal
 from dubclf.dataset.hand_work.tables import hand_work_digest
+from dubclf.dataset.identity import RowId, hash_of_key
 from dubclf.dataset.inventory import Inventory, read_inventory, save_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
@@ -87,7 +88,7 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     own_fold_bit = 1 << folds
     twin_folds = twin_bits(keys, own_fold_bit, settings.twin_similarity) & ~own_fold_bit
 
-    arrays: dict[str, object] = {"id": ids, "key": list(map(digest, keys))}
+    arrays: dict[str, object] = {"id": ids, "key": list(map(hash_of_key, keys))}
     for half in range(len(settings.text)):
         arrays[TEXT_FIELDS[half]] = [entry.text[half] for entry in entries]
     arrays["group"] = groups
@@ -143,14 +144,14 @@ def _label_array(reader: ClassReader, cells: list[Cell]) -> pa.Array:
     return pa.array([names[cell[0]] if cell else None for cell in cells])
 
 
-def _rows_digest(ids: list[str], folds: Ints, twin_folds: Ints, schema: Schema) -> str:
+def _rows_digest(ids: list[RowId], folds: Ints, twin_folds: Ints, schema: Schema) -> str:
     """A digest of all that a fit can see of the rows. An id stands for a row's text, group and labels."""
     content_hash = hashlib.sha256("".join(ids).encode("ascii") + folds.tobytes() + twin_folds.tobytes()).hexdigest()
     # `allows_none` follows from the ids, and would give a snapshot another digest than dubclf 0.1 did.
     return digest(content_hash, schema.model_dump(exclude={"columns": {"__all__": {"allows_none"}}}))
 
 
-def _origins_table(ids: list[str], entries: list[Entry], snapshot: Snapshot) -> pa.Table:
+def _origins_table(ids: list[RowId], entries: list[Entry], snapshot: Snapshot) -> pa.Table:
     arrays: dict[str, object] = {"id": ids, "line": [max(entry.line, 0) for entry in entries]}
     arrays["collected_id"] = [entry.collected_id for entry in entries]
     for column, reader in enumerate(snapshot.readers):
@@ -158,7 +159,7 @@ def _origins_table(ids: list[str], entries: list[Entry], snapshot: Snapshot) -> 
         arrays[f"collected.{reader.column}"] = _label_array(reader, collected)
         arrays[f"checked.{reader.column}"] = [column in entry.checked for entry in entries]
     aliases = {reader.column: reader.aliases for reader in snapshot.readers}
-    withdrawn = sorted(map(digest, snapshot.withdrawn))
+    withdrawn = sorted(map(hash_of_key, snapshot.withdrawn))
     metadata = {"aliases": json.dumps(aliases, sort_keys=True), "withdrawn": json.dumps(withdrawn)}
     return pa.table(arrays, metadata=metadata)
 

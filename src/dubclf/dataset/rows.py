@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from dubclf.dataset.identity import Place, RowId, TextHash, TextKey, hash_of_key, place_of, text_key
 from dubclf.portable.schema import Bools, Ints, Schema, Targets
-from dubclf.portable.text import Text, text_key
-from dubclf.support.files import digest, write_json
+from dubclf.portable.text import Text
+from dubclf.support.files import write_json
 from dubclf.support.records import Record, check_version
 from dubclf.support.tables import read_table, write_table
 
@@ -30,9 +31,9 @@ class Manifest(Record):
 class Rows:
     """The rows in the order of their ids. Each list and array here has one item for each row.
 
-    The table's columns are `id`, `key`, the `TEXT_FIELDS`, `group`, `fold`, a `label.NAME` for each label column, and
-    `twin_folds`, which has a bit for each other fold that holds a twin of the row. If a person has added rows, `added`
-    marks them.
+    The table's columns are `id`, the text's hash in `key`, the `TEXT_FIELDS`, `group`, `fold`, a `label.NAME` for each
+    label column, and `twin_folds`, which has a bit for each other fold that holds a twin of the row. If a person has
+    added rows, `added` tells them.
     """
 
     manifest: Manifest
@@ -46,8 +47,7 @@ class Rows:
         return self.manifest.labels
 
     @cached_property
-    def ids(self) -> list[str]:
-        """A digest of each row's text, group and labels."""
+    def ids(self) -> list[RowId]:
         return self.table["id"].to_pylist()
 
     @cached_property
@@ -56,24 +56,22 @@ class Rows:
         return list(zip(*(self.table[field].to_pylist() for field in fields), strict=True))
 
     @cached_property
-    def text_keys(self) -> list[str]:
-        """Each text in the form in which texts are compared."""
+    def text_keys(self) -> list[TextKey]:
         return list(map(text_key, self.texts))
 
     @cached_property
-    def keys(self) -> list[str]:
-        """A digest of each row's text. Unlike the row's id, it does not change with the labels."""
+    def text_hashes(self) -> list[TextHash]:
         if "key" in self.table.column_names:
             return self.table["key"].to_pylist()
-        return list(map(digest, self.text_keys))
+        return list(map(hash_of_key, self.text_keys))
 
     @cached_property
     def groups(self) -> list[str]:
         return self.table["group"].to_pylist()
 
     @cached_property
-    def places(self) -> list[str]:
-        return list(map(place_of, self.keys, self.groups))
+    def places(self) -> list[Place]:
+        return list(map(place_of, self.text_hashes, self.groups))
 
     @cached_property
     def added(self) -> Bools:
@@ -95,11 +93,6 @@ class Rows:
         """A mask of the rows that the fit scored on `fold` may learn from: neither its own nor their twins."""
         twin_in_fold = (self.table["twin_folds"].to_numpy() >> fold) & 1 == 1
         return (self.folds != fold) & ~twin_in_fold
-
-
-def place_of(key: str, group: str) -> str:
-    """A row's key and a digest of its group. The ledger knows the row by this, whatever its labels."""
-    return f"{key}/{digest(group)}"
 
 
 def write_rows(folder: Path, rows: Rows) -> None:

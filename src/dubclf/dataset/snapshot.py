@@ -11,11 +11,21 @@ from itertools import count, product
 
 from dubclf.dataset.account import NO_LABEL, Checked, Conflict
 from dubclf.dataset.hand_work.corrections import Correction
-from dubclf.dataset.identity import emoticons, rows_meant
+from dubclf.dataset.hand_work.reach import rows_meant
+from dubclf.dataset.identity import (
+    CollectedId,
+    Place,
+    RowId,
+    TextKey,
+    collected_id,
+    emoticons,
+    hash_of_key,
+    place_of,
+    row_id,
+)
 from dubclf.dataset.inventory import Inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.portable.text import Text
-from dubclf.support.files import digest
 from dubclf.support.messages import Message, message
 
 # Starts the name of the group that a row with none is given, which it shares with the rows of the same text.
@@ -36,8 +46,7 @@ class Entry:
     # Where the row, or its last exact repeat, stands.
     last_line: int
     text: Text
-    # The `text_key` of its text.
-    key: str
+    key: TextKey
     group: str
     # One for each label column.
     cells: tuple[Cell, ...]
@@ -51,13 +60,16 @@ class Entry:
         return self.line < 0
 
     @property
-    def id(self) -> str:
-        return digest(self.text, self.group, self.cells)
+    def id(self) -> RowId:
+        return row_id(self.text, self.group, self.cells)
 
     @property
-    def collected_id(self) -> str:
-        """A digest of its text and the collector's labels."""
-        return digest(self.key, self.collected)
+    def collected_id(self) -> CollectedId:
+        return collected_id(self.key, self.collected)
+
+    @property
+    def place(self) -> Place:
+        return place_of(hash_of_key(self.key), self.group)
 
     def relabel(self, column: int, keys: Iterable[str]) -> None:
         cell = tuple(sorted(set(keys)))
@@ -89,9 +101,9 @@ class Snapshot:
     # What the next snapshot is to be compared with.
     inventory: Inventory = field(default_factory=Inventory)
     # The keys of the texts that a verdict drops, of the test rows, and of their twins.
-    withdrawn: set[str] = field(default_factory=set)
+    withdrawn: set[TextKey] = field(default_factory=set)
 
-    def entries_by_text(self) -> dict[str, list[Entry]]:
+    def entries_by_text(self) -> dict[TextKey, list[Entry]]:
         """The entries by their `key`. A text that has none gives an empty list."""
         by_text = defaultdict(list)
         for entry in self.entries:
@@ -134,7 +146,7 @@ class Snapshot:
         no_labels = ((),) * len(self.readers)
         for line, addition in zip(count(-1, -1), additions):
             if not rows_meant(addition.text, by_text[addition.key]):
-                group = addition.cells.get("group") or TEXT_GROUP_PREFIX + digest(addition.key)
+                group = addition.cells.get("group") or TEXT_GROUP_PREFIX + hash_of_key(addition.key)
                 entry = Entry(line, line, addition.text, addition.key, group, no_labels, collected=no_labels)
                 self.entries.append(entry)
                 by_text[addition.key].append(entry)

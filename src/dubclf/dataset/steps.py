@@ -8,9 +8,11 @@ from dubclf.dataset.class_changes import track_classes
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.guess import column_that_ends_conflicts
 from dubclf.dataset.hand_work.corrections import PAIR_SEPARATOR, Correction, read_corrections
-from dubclf.dataset.hand_work.notes import Notes, read_notes, text_hash
+from dubclf.dataset.hand_work.excel_damage import originals_of_damaged
+from dubclf.dataset.hand_work.notes import Notes, added_hash, read_notes
+from dubclf.dataset.hand_work.reach import rows_meant
 from dubclf.dataset.hand_work.tables import CORRECTIONS, find_test_file, hand_work_digest
-from dubclf.dataset.identity import rows_meant, twins_among, worn_originals
+from dubclf.dataset.identity import TextKey, hash_of_key, text_key
 from dubclf.dataset.inventory import HandWorkCounts, read_inventory
 from dubclf.dataset.labels import NONE_KEY, ClassReader
 from dubclf.dataset.labels_file import read_snapshot
@@ -18,11 +20,11 @@ from dubclf.dataset.origins import Origins
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
-from dubclf.portable.text import Text, text_key
+from dubclf.dataset.twins import twins_among
+from dubclf.portable.text import Text
 from dubclf.reading.files import parse_table
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, count, shorten
-from dubclf.support.files import digest
 from dubclf.support.language import tr
 from dubclf.support.lock import hand_work_lock
 from dubclf.support.messages import Message, message
@@ -59,8 +61,8 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     missing = _take_stock(snapshot, corrections, test, notes)
     snapshot.warnings += [*_new_columns(snapshot, settings), *_unknown_columns(snapshot, corrections, settings)]
     test.rows_in_file = len(snapshot.entries)
-    worn_test_rows = worn_originals(test.texts, snapshot.entries)
-    worn_verdicts = worn_originals((correction.text for correction in corrections), snapshot.entries)
+    worn_test_rows = originals_of_damaged(test.texts, snapshot.entries)
+    worn_verdicts = originals_of_damaged((correction.text for correction in corrections), snapshot.entries)
     snapshot.warnings += [*_worn_warnings(test_file, worn_test_rows), *_worn_warnings(CORRECTIONS, worn_verdicts)]
     collected = snapshot.entries_by_text() if test.texts else {}
     trackers = track_classes(snapshot, Origins.last_prepared())
@@ -134,7 +136,7 @@ def _twins_of_test_rows(
     """The rows that may not train. A missing test row counts too, so that it is still a test when it is back."""
     if not missing.test_rows:
         return twins_among(snapshot.entries, texts, similarity)
-    hashes = {entry.line: digest(entry.key) for entry in snapshot.entries}
+    hashes = {entry.line: hash_of_key(entry.key) for entry in snapshot.entries}
     missing_texts = [entry.text for entry in snapshot.entries if hashes[entry.line] in missing.test_rows]
     # A test row that the labels file lacks has no text to compare with, so its twins are known only by their hashes.
     hashes_of_twins = set(snapshot.inventory.test_twins)
@@ -148,7 +150,7 @@ def _set_twins_aside(snapshot: Snapshot, test: ScoredRows, twins: list[Entry]) -
     test.twins = sorted({entry.text for entry in twins})
     snapshot.set_lines_aside({entry.line for entry in twins}, TEST_ROW)
     snapshot.withdrawn |= set(map(text_key, [*test.texts, *test.twins]))
-    snapshot.inventory.test_twins = sorted({digest(entry.key) for entry in twins})
+    snapshot.inventory.test_twins = sorted({hash_of_key(entry.key) for entry in twins})
     test_groups = set(test.groups) - {""}
     snapshot.checked.test_rows = len(test.texts)
     snapshot.checked.test_groups = len(test_groups)
@@ -157,11 +159,13 @@ def _set_twins_aside(snapshot: Snapshot, test: ScoredRows, twins: list[Entry]) -
 
 def _additions_to(snapshot: Snapshot, corrections: list[Correction], notes: Notes) -> list[Correction]:
     elsewhere = notes.added_elsewhere(entry.key for entry in snapshot.entries)
-    return [verdict for verdict in corrections if verdict.verdict == "add" and text_hash(verdict.text) not in elsewhere]
+    return [
+        verdict for verdict in corrections if verdict.verdict == "add" and added_hash(verdict.text) not in elsewhere
+    ]
 
 
 def _agreement_with_collector(
-    by_text: dict[str, list[Entry]], readers: list[ClassReader], test: ScoredRows
+    by_text: dict[TextKey, list[Entry]], readers: list[ClassReader], test: ScoredRows
 ) -> dict[str, tuple[int, int]]:
     """For each label column, of the test rows that the collector has labelled too: those it agrees on, and all."""
     agreement = {}

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from dubclf.dataset.columns import pick_columns
+from dubclf.dataset.identity import text_key
 from dubclf.dataset.labels import NONE_KEY, ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import meant_classes
 from dubclf.portable.schema import Label, LabelColumn, Schema, Targets
-from dubclf.portable.text import Text, class_key, text_key
+from dubclf.portable.text import Text, class_key
 from dubclf.reading.files import open_table
 from dubclf.reading.table import Table
 from dubclf.support.errors import UserError, listing

@@ -7,13 +7,16 @@ proposes a bounded number of candidates for each text. Their edit distance, by o
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
+from dubclf.dataset.identity import TextKey, text_key
 from dubclf.portable.schema import Ints
+from dubclf.portable.text import Text
 
 # Two texts that share 60% of their trigrams meet in at least one band 997 times in 1,000.
 BANDS = 24
@@ -24,13 +27,34 @@ COMPARED_LETTERS = 2000
 CHUNK_LETTERS = 100_000
 
 
-def twin_bits(keys: Sequence[str], bits: Ints, similarity: float) -> Ints:
+class HasText(Protocol):
+    @property
+    def text(self) -> Text: ...
+
+    @property
+    def key(self) -> TextKey: ...
+
+
+RowT = TypeVar("RowT", bound=HasText)
+
+
+def twins_among(rows: Sequence[RowT], texts: Sequence[Text], similarity: float) -> list[RowT]:
+    """The rows that have one of these texts, or a twin of one."""
+    if not (rows and texts):
+        return []
+    keys = [*(row.key for row in rows), *map(text_key, texts)]
+    is_given = np.repeat([0, 1], [len(rows), len(texts)])
+    has_given_twin = twin_bits(keys, is_given, similarity)[: len(rows)]
+    return [row for row, is_twin in zip(rows, has_given_twin, strict=True) if is_twin]
+
+
+def twin_bits(keys: Sequence[TextKey], bits: Ints, similarity: float) -> Ints:
     """For each row, the bitwise OR of the bits of all its twins, itself among them.
 
-    `keys` come from `text_key`, and `bits` has one integer a row. Twins may differ in a share of 1 - `similarity` of
+    `bits` has one integer a row. Twins may differ in a share of 1 - `similarity` of
     their letters. A twin's twin passes on no bits.
     """
-    texts = sorted(set(keys))
+    texts: list[str] = sorted(set(keys))
     position = {key: index for index, key in enumerate(texts)}
     text_of_row = np.array([position[key] for key in keys], dtype=np.int64)
     text_bits = np.zeros(len(texts), dtype=np.int64)

@@ -113,7 +113,7 @@ def run_final(run: Run, name: str) -> None:
         copy_files(files_in(folder / "model") | plan.entry.borrowed_files(), draft, layout.model(name))
         save_calibration(draft, oof.with_coverage(rows, calibrations))
         write_json(draft / "train_config.json", train_config)
-        save_trained_keys(draft, rows.keys)
+        save_trained_keys(draft, rows.text_hashes)
         seal(draft)
     record = ModelRecord(
         cv=cv,

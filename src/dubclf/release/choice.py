@@ -182,7 +182,7 @@ def write_choice(choice: Choice, run: Run, folder: Path) -> None:
         for name, place in zip(stack.members, BLEND_FOLDERS, strict=True):
             copy_model(name, Path(place))
         _describe_stack(choice.winner, stack, {"parts": BLEND_FOLDERS}, run, folder)
-    save_trained_keys(folder, run.rows.keys)
+    save_trained_keys(folder, run.rows.text_hashes)
     seal(folder)
 
 

@@ -46,7 +46,7 @@ def compare_on_shared_rows(new_answers: Answers, old: StoredAnswers | None, orig
     earlier = old.for_rows(origins.rows, relabelled_too=True) if old else None
     if old is None or earlier is None or not earlier.has_same_folds:
         return None
-    withdrawn = origins.withdrawn - set(origins.rows.keys)
+    withdrawn = origins.withdrawn - set(origins.rows.text_hashes)
     share_withdrawn = np.mean([key in withdrawn for key in old.table["key"].to_pylist()])
     return _loss(pair_on_shared_rows(new_answers, earlier, origins), float(share_withdrawn))
 

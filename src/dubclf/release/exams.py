@@ -104,7 +104,7 @@ def _examine_relabelled_rows(is_old: Bools, yardstick: StoredAnswers, history: H
     if not is_relabelled.any():
         return
     number = ledger.next_batch_number(dataset)
-    ids = [origins.collected_ids[row] for row in np.flatnonzero(is_relabelled)]
+    ids: list[str] = [origins.collected_ids[row] for row in np.flatnonzero(is_relabelled)]
     ledger.events.append(Batch(dataset=dataset, number=number, rows=ids, relabelled=True))
     exam = _record_exam(number, yardstick, yardstick, history, origins)
     worse = [column.name for column in columns if _is_worse(column, is_relabelled, yardstick, origins)]
@@ -120,7 +120,7 @@ def _has_another_label(column: LabelColumn, yardstick: StoredAnswers, origins: O
         if given:
             labels_by_text[key].add(label.tobytes())
     now = origins.collected[column.name]
-    labelled = zip(origins.rows.keys, now.matrix, strict=True)
+    labelled = zip(origins.rows.text_hashes, now.matrix, strict=True)
     return now.given & [key in labels_by_text and label.tobytes() not in labels_by_text[key] for key, label in labelled]
 
 
@@ -134,7 +134,7 @@ def _is_worse(column: LabelColumn, is_relabelled: Bools, yardstick: StoredAnswer
 def _examine_a_batch_of_format_2(number: int, candidate: StoredAnswers, history: History, origins: Origins) -> None:
     """dubclf 0.2 recorded no answers. Those of the folds can show only that many labels are wrong."""
     dataset = origins.rows.manifest.dataset
-    keys = {origins.rows.keys[row] for row in np.flatnonzero(history.ledger.rows_in([number], origins))}
+    keys = {origins.rows.text_hashes[row] for row in np.flatnonzero(history.ledger.rows_in([number], origins))}
     # It has no rows, as these answers are not those of a model that had not seen the batch.
     exam = Exam(
         dataset=dataset,

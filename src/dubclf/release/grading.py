@@ -70,7 +70,7 @@ def grade(column: LabelColumn, answers: list[StoredAnswers], truth: Target, orig
         positions = predictions.positions_of(origins.rows, relabelled_too=True)
         is_new_class = origins.new_classes(column, predictions.classes.get(column.name))
         answered = np.flatnonzero((positions >= 0) & truth.given & ~truth.matrix[:, is_new_class].any(axis=1))
-        _, first_with_its_text = np.unique([origins.rows.keys[row] for row in answered], return_index=True)
+        _, first_with_its_text = np.unique([origins.rows.text_hashes[row] for row in answered], return_index=True)
         answered = answered[first_with_its_text]
         graded, is_usable = _graded(column, predictions, positions[answered], truth[answered], origins)
         rows.append(answered[is_usable])

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from dubclf.dataset.identity import hash_in
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Bools, Ints
@@ -181,10 +182,10 @@ class Ledger(Record):
         places = rows.places
         # A row that has left its place and come back under another group is known by its text.
         present = set(places)
-        vacated = {place.partition("/")[0]: number for place, number in known.items() if place not in present}
+        vacated = {hash_in(place): number for place, number in known.items() if place not in present}
         next_number = self.next_batch_number(dataset)
         numbers = []
-        for place, key, group, row_id in zip(places, rows.keys, rows.groups, rows.ids, strict=True):
+        for place, key, group, row_id in zip(places, rows.text_hashes, rows.groups, rows.ids, strict=True):
             # dubclf 0.2 named a row by one digest of its text and group, and 0.1 by its id.
             names = [place] if place in known else [digest(key, group), row_id]
             numbers.append(next((known[name] for name in names if name in known), vacated.get(key, next_number)))

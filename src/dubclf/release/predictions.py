@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dubclf.analysis.oof import OutOfFold, as_lists
+from dubclf.dataset.identity import TextHash
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Bools, Ints, Label, Schema, Scores
@@ -78,7 +79,7 @@ class StoredAnswers:
             fields[f"confidence.{name}"] = pa.array(map(float, is_right), pa.float64())
         return replace(self, table=pa.table(fields))
 
-    def without(self, keys: set[str]) -> "StoredAnswers":
+    def without(self, keys: set[TextHash]) -> "StoredAnswers":
         return replace(self, table=self.table.filter([key not in keys for key in self.table["key"].to_pylist()]))
 
     @classmethod
@@ -109,7 +110,7 @@ class StoredAnswers:
         by_id = self._positions("id")
         by_key = self._positions("key") if relabelled_too else {}
         return np.array(
-            [by_id.get(row_id, by_key.get(key, -1)) for row_id, key in zip(rows.ids, rows.keys, strict=True)]
+            [by_id.get(row_id, by_key.get(key, -1)) for row_id, key in zip(rows.ids, rows.text_hashes, strict=True)]
         )
 
     def for_rows(self, rows: Rows, relabelled_too: bool) -> EarlierAnswers | None:
@@ -127,8 +128,8 @@ class StoredAnswers:
     def has_same_groups(self, rows: Rows) -> bool:
         """Whether the rows that it shares with today's are still in the groups that they were in."""
         then = set(zip(self.table["key"].to_pylist(), self.table["group"].to_pylist(), strict=True))
-        now = set(zip(rows.keys, map(digest, rows.groups), strict=True))
-        shared = {key for key, _ in then} & set(rows.keys)
+        now = set(zip(rows.text_hashes, map(digest, rows.groups), strict=True))
+        shared = {key for key, _ in then} & set(rows.text_hashes)
         unmoved = {key for key, _ in then & now}
         return len(unmoved) >= LEAST_UNMOVED * len(shared)
 
@@ -139,7 +140,7 @@ class StoredAnswers:
 def _facts_about(origins: Origins, chosen: Ints) -> dict[str, pa.Array]:
     """The fields that do not depend on the model."""
     rows = origins.rows
-    fields = {"id": rows.ids, "key": rows.keys, "fold": rows.folds, "group": list(map(digest, rows.groups))}
+    fields = {"id": rows.ids, "key": rows.text_hashes, "fold": rows.folds, "group": list(map(digest, rows.groups))}
     for name in rows.targets:
         fields[f"label.{name}"] = origins.collected_labels(name)
     return {name: pa.array(values).take(chosen) for name, values in fields.items()}

@@ -8,13 +8,12 @@ from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.scorecard import Scorecard, scorecard
 from dubclf.classifiers.folder import trained_keys
 from dubclf.classifiers.loading import open_model
+from dubclf.dataset.identity import hash_of_key, text_key
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_bits
 from dubclf.portable.calibration import calibrate
 from dubclf.portable.schema import Answers, Bools, Schema
-from dubclf.portable.text import text_key
-from dubclf.support.files import digest
 
 # Outside a project, where there is no `data.twin_similarity`.
 TWIN_SIMILARITY = 0.9
@@ -60,7 +59,7 @@ def _seen_in_training(folder: Path, trained_digest: str, test: ScoredRows, rows:
     """A model keeps only hashes of its texts, so their twins are found through the texts at hand."""
     trained = trained_keys(folder)
     if trained is None and rows and rows.manifest.digest == trained_digest:
-        trained = set(rows.keys)
+        trained = set(rows.text_hashes)
     if trained is None:
         return None
     keys = [text_key(text) for text in [*test.texts, *test.twins]]
@@ -68,5 +67,5 @@ def _seen_in_training(folder: Path, trained_digest: str, test: ScoredRows, rows:
     if rows:
         keys += rows.text_keys
         similarity = rows.manifest.twin_similarity
-    is_trained = np.array([digest(key) in trained for key in keys], dtype=np.int64)
+    is_trained = np.array([hash_of_key(key) in trained for key in keys], dtype=np.int64)
     return twin_bits(keys, is_trained, similarity)[: len(test.texts)] > 0

@@ -4,13 +4,13 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from dubclf.dataset.identity import rows_meant, sheet_key
+from dubclf.dataset.hand_work.reach import rows_meant
+from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, sheet_key, text_key
 from dubclf.dataset.labels_file import read_snapshot
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
-from dubclf.portable.text import Text, text_key
+from dubclf.portable.text import Text
 from dubclf.reading.files import read_content
-from dubclf.support.files import digest
 
 
 class Collected:
@@ -21,7 +21,7 @@ class Collected:
         # For each label column by name, what knows its classes and how the file spells them.
         self.readers = {reader.column: reader for reader in self.snapshot.readers}
         no_labels = ((),) * len(self.readers)
-        self._by_key: dict[str, list[Entry]] = defaultdict(list, self.snapshot.entries_by_text())
+        self._by_key: dict[TextKey, list[Entry]] = defaultdict(list, self.snapshot.entries_by_text())
         for text, line in self.snapshot.unlabelled.items():
             key = text_key(text)
             self._by_key[key].append(Entry(line, line, text, key, "", no_labels))
@@ -31,9 +31,9 @@ class Collected:
         return {sheet_key(entry.text): entry.text for entries in self._by_key.values() for entry in entries}
 
     @cached_property
-    def hashes(self) -> set[str]:
+    def hashes(self) -> set[TextHash]:
         """A digest of the `text_key` of each labelled row."""
-        return {digest(entry.key) for entry in self.snapshot.entries}
+        return {hash_of_key(entry.key) for entry in self.snapshot.entries}
 
     def rows_with(self, text: Text) -> list[Entry]:
         """The rows that a verdict on this text is about, with or without a label."""

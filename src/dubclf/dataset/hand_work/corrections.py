@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubclf.dataset.hand_work.tables import CORRECTIONS, NamedRow, WholeTable, read_whole, save_table
-from dubclf.dataset.identity import verdict_key
+from dubclf.dataset.identity import TextKey, loose_key, text_key
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.dataset.settings import DataSettings
-from dubclf.portable.text import Text, class_key, text_key
+from dubclf.portable.text import Text, class_key
 from dubclf.reading.table import MissingColumnsError, name_key
 from dubclf.support.errors import UserError, listing, shorten
 from dubclf.support.language import tr
@@ -62,14 +62,14 @@ class Correction:
     cells: dict[str, str] = field(default_factory=dict, compare=False)
 
     @cached_property
-    def key(self) -> str:
+    def key(self) -> TextKey:
         """What it shares with the rows that it may be about. `rows_meant` picks among those."""
         return text_key(self.text)
 
     @cached_property
     def subject(self) -> tuple[str, str]:
         """Equal for verdicts on the same text and column."""
-        return verdict_key(self.text), self.column
+        return loose_key(self.text), self.column
 
     @property
     def gives_label(self) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from dubclf.dataset.identity import verdict_key
-from dubclf.dataset.inventory import HandWorkCounts, key_hash
+from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, loose_key, text_hash
+from dubclf.dataset.inventory import HandWorkCounts
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
 from dubclf.support.language import tr
@@ -17,16 +17,16 @@ NOTES = CHECKED / "notes.json"
 ANCHORS = 50
 
 
-def text_hash(text: Text) -> str:
-    return digest(verdict_key(text))
+def added_hash(text: Text) -> str:
+    return digest(loose_key(text))
 
 
 class Additions(BaseModel):
     """A data set that a person has added texts to. It is known by a few of its own texts, its anchors."""
 
     # Digests of their `text_key`s.
-    anchors: list[str]
-    # By `text_hash`.
+    anchors: list[TextHash]
+    # By `added_hash`.
     added: list[str] = []
 
 
@@ -35,7 +35,7 @@ class Labelling(BaseModel):
 
     column: str
     classes: list[str]
-    # By `key_hash`.
+    # By `text_hash`.
     test_rows: list[str] = []
 
 
@@ -51,21 +51,21 @@ class Notes(Record):
         if labelling is None:
             labelling = Labelling(column=column, classes=classes)
             self.labellings.append(labelling)
-        if key_hash(text) not in labelling.test_rows:
-            labelling.test_rows.append(key_hash(text))
+        if text_hash(text) not in labelling.test_rows:
+            labelling.test_rows.append(text_hash(text))
 
-    def enter_added(self, text: Text, file_hashes: set[str]) -> None:
+    def enter_added(self, text: Text, file_hashes: set[TextHash]) -> None:
         """Note that the text was added to the labels file whose texts have these digests."""
         home = next((home for home in self.homes if not file_hashes.isdisjoint(home.anchors)), None)
         if home is None:
             home = Additions(anchors=heapq.nsmallest(ANCHORS, file_hashes))
             self.homes.append(home)
-        if text_hash(text) not in home.added:
-            home.added.append(text_hash(text))
+        if added_hash(text) not in home.added:
+            home.added.append(added_hash(text))
 
-    def added_elsewhere(self, file_keys: Iterable[str]) -> set[str]:
+    def added_elsewhere(self, file_keys: Iterable[TextKey]) -> set[str]:
         """The hashes of the texts that were added to other data sets, and not to the one with these `text_key`s."""
-        file_hashes = set(map(digest, file_keys)) if self.homes else set()
+        file_hashes = set(map(hash_of_key, file_keys)) if self.homes else set()
         here = {added for home in self.homes if not file_hashes.isdisjoint(home.anchors) for added in home.added}
         return {added for home in self.homes for added in home.added} - here
 

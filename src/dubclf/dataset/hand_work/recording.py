@@ -8,8 +8,10 @@ from functools import cached_property
 
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.corrections import NEW_CLASS_COLUMN, Correction, check_verdict
+from dubclf.dataset.hand_work.excel_damage import as_excel_saves
 from dubclf.dataset.hand_work.work import HandWork
-from dubclf.dataset.identity import sheet_key, twins_among, verdict_key, worn
+from dubclf.dataset.identity import loose_key, sheet_key
+from dubclf.dataset.twins import twins_among
 from dubclf.portable.text import Text, class_key, clean
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.language import Phrase, fill, tr, translated
@@ -104,7 +106,7 @@ class Recorder:
         keyed = self.collected.by_sheet_key.get(key) or self._own_texts.get(key)
         if keyed is None:
             return row.text
-        is_same = worn(row.text) == worn(keyed) or verdict_key(row.text) == verdict_key(keyed)
+        is_same = as_excel_saves(row.text) == as_excel_saves(keyed) or loose_key(row.text) == loose_key(keyed)
         if not is_same and self._is_known(row.text):
             raise row.refusal(tr("its `key` is another row's. If the text is the one that you mean, empty the key."))
         return keyed

@@ -4,7 +4,7 @@ import json
 
 from dubclf.dataset.cells import FLAGS, list_items
 from dubclf.dataset.hand_work.tables import find_test_file, read_whole, save_table
-from dubclf.dataset.identity import verdict_key
+from dubclf.dataset.identity import loose_key
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
@@ -23,10 +23,10 @@ class TestTable:
         # A table that a person made may have a text twice.
         self._by_text: dict[str, list[Cells]] = {}
         for row in _read_rows(settings):
-            self._by_text.setdefault(verdict_key(self._text_of(row)), []).append(row)
+            self._by_text.setdefault(loose_key(self._text_of(row)), []).append(row)
 
     def __contains__(self, text: Text) -> bool:
-        return verdict_key(text) in self._by_text
+        return loose_key(text) in self._by_text
 
     @property
     def rows(self) -> list[Cells]:
@@ -38,7 +38,7 @@ class TestTable:
 
     def label(self, text: Text, column: str) -> str:
         """The text's label in this column, as one cell. Empty if it has none, or is no test row."""
-        row = self._by_text.get(verdict_key(text), [{}])[-1]
+        row = self._by_text.get(loose_key(text), [{}])[-1]
         flags = {name: row.get(name, "").casefold() for name in self.settings.flags.get(column, [])}
         if any(flags.values()):
             return (self.settings.separator(column) or "").join(
@@ -50,7 +50,7 @@ class TestTable:
         """Give the text this label, or with an empty one take its label away. A text with no label is no test row."""
         if label == self.label(text, column):
             return
-        key = verdict_key(text)
+        key = loose_key(text)
         new_row = {self.settings.group: group} if self.settings.group else {}
         new_row.update(zip(self.settings.text, text, strict=True))
         for row in self._by_text.setdefault(key, [new_row]):
@@ -61,15 +61,15 @@ class TestTable:
 
     def rows_of(self, text: Text) -> list[Cells]:
         """Copies, with no empty cells, so that they are equal before and after a save."""
-        rows = self._by_text.get(verdict_key(text), [])
+        rows = self._by_text.get(loose_key(text), [])
         return [{name: cell for name, cell in row.items() if cell or name in self.settings.text} for row in rows]
 
     def set_rows(self, text: Text, rows: list[Cells]) -> None:
         if rows == self.rows_of(text):
             return
-        self._by_text[verdict_key(text)] = [dict(row) for row in rows]
+        self._by_text[loose_key(text)] = [dict(row) for row in rows]
         if not rows:
-            del self._by_text[verdict_key(text)]
+            del self._by_text[loose_key(text)]
         self.is_changed = True
 
     def save(self) -> None:

@@ -11,8 +11,8 @@ from dubclf.dataset.hand_work.corrections import Correction, read_corrections, s
 from dubclf.dataset.hand_work.notes import NOTES, read_notes
 from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.hand_work.test_table import TestTable
-from dubclf.dataset.identity import verdict_key
-from dubclf.dataset.inventory import HandWorkCounts, key_hash, read_inventory, save_inventory
+from dubclf.dataset.identity import loose_key, text_hash
+from dubclf.dataset.inventory import HandWorkCounts, read_inventory, save_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
@@ -40,7 +40,7 @@ class HandWork:
         self._blank_rows = recorded.blank_rows
         self._by_text: dict[str, list[Correction]] = defaultdict(list)
         for correction in self._saved:
-            self._by_text[verdict_key(correction.text)].append(correction)
+            self._by_text[loose_key(correction.text)].append(correction)
         self._saved_stock = self._stock()
 
     @property
@@ -66,7 +66,7 @@ class HandWork:
         return [*(correction.text for correction in self.corrections), *self.test.texts]
 
     def verdicts_on(self, text: Text) -> list[Correction]:
-        return self._by_text.get(verdict_key(text), [])
+        return self._by_text.get(loose_key(text), [])
 
     def started_classes(self, reader: ClassReader) -> dict[str, str]:
         """The name of each key of a class that verdicts have started in this column."""
@@ -78,26 +78,26 @@ class HandWork:
         if verdict in self.verdicts_on(verdict.text):
             return []
         replaced = self.withdraw(verdict.text, verdict.replaces)
-        self._by_text[verdict_key(verdict.text)].append(verdict)
+        self._by_text[loose_key(verdict.text)].append(verdict)
         return replaced
 
     def withdraw(self, text: Text, is_chosen: Callable[[Correction], bool]) -> list[Correction]:
         """Take out some of the verdicts on this text, and return them."""
         verdicts = self.verdicts_on(text)
-        self._by_text[verdict_key(text)] = [verdict for verdict in verdicts if not is_chosen(verdict)]
+        self._by_text[loose_key(text)] = [verdict for verdict in verdicts if not is_chosen(verdict)]
         return list(filter(is_chosen, verdicts))
 
     def state_of(self, text: Text) -> TextState:
         labellings = enumerate(self.notes.labellings)
-        listing_it = [position for position, labelling in labellings if key_hash(text) in labelling.test_rows]
+        listing_it = [position for position, labelling in labellings if text_hash(text) in labelling.test_rows]
         return TextState(list(self.verdicts_on(text)), self.test.rows_of(text), listing_it)
 
     def restore(self, text: Text, state: TextState) -> None:
         """Go back to an earlier state of this text."""
-        self._by_text[verdict_key(text)] = list(state.verdicts)
+        self._by_text[loose_key(text)] = list(state.verdicts)
         self.test.set_rows(text, state.test_rows)
         for position in set(self.state_of(text).labellings).difference(state.labellings):
-            self.notes.labellings[position].test_rows.remove(key_hash(text))
+            self.notes.labellings[position].test_rows.remove(text_hash(text))
 
     def missing(self) -> HandWorkCounts:
         """The hand work that the inventory lists and the saved tables lack, and that nobody has given up."""
