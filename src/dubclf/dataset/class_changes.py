@@ -10,7 +10,7 @@ from functools import cached_property
 
 from dubclf.dataset.identity import hash_of_key, text_hash
 from dubclf.dataset.inventory import ClassHistory, ClassSplit, Rename
-from dubclf.dataset.labels import NONE_KEY, Cell
+from dubclf.dataset.labels import NONE_KEY, Cell, names_in
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.snapshot import Snapshot
 from dubclf.dataset.test_rows import ScoredRows
@@ -21,10 +21,6 @@ RENAMED_SHARE = 0.9
 SPLIT_SHARE = 0.2
 # Fewer rows that move are only a few mended labels.
 LEAST_MOVED = 5
-
-
-def names_in(label: Label) -> tuple[str, ...]:
-    return (label,) if isinstance(label, str) else tuple(label or ())
 
 
 @dataclass
@@ -77,8 +73,7 @@ class ClassTracker:
 
     def key(self, name: str) -> str:
         """Today's key for a class that had this name, which has already been through the aliases of its own day."""
-        key = class_key(name)
-        return key if self.reader.has(key) else self.reader.key(name)
+        return self.reader.todays_key(name)
 
     def keys(self, label: Label) -> set[str]:
         return set(map(self.key, names_in(label)))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from dubclf.dataset.class_changes import LEAST_MOVED, ClassTracker, names_in
+from dubclf.dataset.class_changes import LEAST_MOVED, ClassTracker
 from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.notes import Notes
 from dubclf.dataset.identity import text_hash
 from dubclf.dataset.inventory import ClassSplit
+from dubclf.dataset.labels import names_in
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.test_rows import ScoredRows, UnsureRows
 from dubclf.portable.text import class_key

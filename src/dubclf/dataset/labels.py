@@ -3,14 +3,16 @@
 A class is known by its *key*, which all its spellings share. Its *name* is the spelling that the user sees.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from typing import Self
 
+from dubclf.dataset.aliases import aliases_from, renamed, todays_name
 from dubclf.dataset.cells import likely_separator, list_items
 from dubclf.dataset.settings import DataSettings
-from dubclf.dataset.slips import meant_classes, without_decoration
-from dubclf.portable.text import class_key, clean
+from dubclf.dataset.slips import meant_classes
+from dubclf.portable.schema import Label
+from dubclf.portable.text import class_key
 from dubclf.reading.table import LIST_SEPARATOR
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
@@ -26,6 +28,10 @@ NONE_KEY = ""
 NONE: Cell = (NONE_KEY,)
 
 
+def names_in(label: Label) -> tuple[str, ...]:
+    return (label,) if isinstance(label, str) else tuple(label or ())
+
+
 def looks_like_free_text(classes: int, rows: int) -> bool:
     """Whether a column has too many different values for its rows to be a label."""
     return rows >= 20 and classes > 0.7 * rows
@@ -38,10 +44,9 @@ class ClassReader:
         self.column = column
         # None unless the column is multi-label.
         self.separator = separator
-        # The new name for each key that `data.aliases` renames. An empty one means no label.
-        self.aliases = {class_key(clean(old)): clean(new) for old, new in aliases.items()}
+        self.aliases = aliases_from(aliases)
         # For each class key, how many rows spell it each way.
-        self.spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        self.spellings: dict[str, Counter[str]] = {}
         # For the key of each class in disguise, the key that was meant. `unmask` fills it.
         self.meant: dict[str, str] = {}
         # The classes that the project has had before, whether or not they have rows today.
@@ -79,20 +84,21 @@ class ClassReader:
 
     def key(self, label: str) -> str:
         """The key of the class that the label stands for, after aliases and unmasking."""
-        key = class_key(label)
-        if self.aliases:
-            alias = self.aliases.get(key, self.aliases.get(without_decoration(key)))
-            if alias is not None:
-                key = class_key(alias)
+        key = class_key(renamed(label, self.aliases))
+        return self.meant.get(key, key)
+
+    def todays_key(self, name: str) -> str:
+        """As `key`, for a class of an earlier day."""
+        key = class_key(todays_name(name, self.aliases, self.spellings))
         return self.meant.get(key, key)
 
     def has(self, key: str) -> bool:
         """Whether a row has been counted in this class. "None of these" is always there."""
-        return key == NONE_KEY or bool(self.spellings.get(key))
+        return key == NONE_KEY or key in self.spellings
 
     @property
     def names(self) -> list[str]:
-        return [self.name(key) for key, counts in self.spellings.items() if counts]
+        return list(map(self.name, self.spellings))
 
     @property
     def written_names(self) -> set[str]:
@@ -103,7 +109,7 @@ class ClassReader:
         """Count one row's spellings, as `read` gave them, towards the names of its classes."""
         for key, spelling in spellings.items():
             if key != NONE_KEY:
-                self.spellings[key][spelling] += 1
+                self.spellings.setdefault(key, Counter())[spelling] += 1
         if len(self.spellings) > MAX_CLASSES:
             raise UserError(
                 tr(
@@ -151,9 +157,9 @@ class ClassReader:
         if key == NONE_KEY:
             return "[]"
         alias_names = [new for new in self.aliases.values() if new and class_key(new) == key]
-        counts = self.spellings[key]
         if alias_names:
             return min(alias_names)
+        counts = self.spellings[key]
         # Ties go to the last in alphabetical order, which is the lower-case one, whatever the order of the rows.
         return max(counts, key=lambda spelling: (counts[spelling], spelling))
 

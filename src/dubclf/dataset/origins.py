@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dubclf.dataset.aliases import Aliases, todays_name
 from dubclf.dataset.identity import CollectedId, TextHash
+from dubclf.dataset.labels import names_in
 from dubclf.dataset.rows import Rows, read_rows
 from dubclf.portable.schema import Bools, Label, LabelColumn, Target, Targets
 from dubclf.portable.text import class_key
@@ -18,9 +20,6 @@ from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.tables import read_table
-
-# For each label column, the new name for each class key that `data.aliases` renames.
-Aliases = dict[str, dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -83,13 +82,12 @@ class Origins:
         A row is not `given` if it has no label, or has a class that is gone.
         """
         position = {class_key(name): index for index, name in enumerate(column.classes)}
-        for old_key, new_name in self._aliases.get(column.name, {}).items():
-            if class_key(new_name) in position:
-                position.setdefault(old_key, position[class_key(new_name)])
+        aliases = self._aliases.get(column.name, {})
         matrix = np.zeros((len(labels), len(column.classes)), dtype=bool)
         given = np.array([label is not None for label in labels], dtype=bool)
         for row, label in enumerate(labels):
-            for key in map(class_key, [label] if isinstance(label, str) else label or []):
+            for name in names_in(label):
+                key = class_key(todays_name(name, aliases, position))
                 if key in position:
                     matrix[row, position[key]] = True
                 else:
@@ -112,7 +110,7 @@ class Origins:
         return set(self._metadata("withdrawn", default="[]"))
 
     @cached_property
-    def _aliases(self) -> Aliases:
+    def _aliases(self) -> dict[str, Aliases]:
         return self._metadata("aliases", default="{}")
 
     def _metadata(self, name: str, default: str) -> Any:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
+from dubclf.dataset.aliases import Aliases, todays_name
 from dubclf.dataset.columns import pick_columns
 from dubclf.dataset.identity import text_key
 from dubclf.dataset.labels import NONE_KEY, ClassReader
@@ -50,8 +51,8 @@ class ScoredRows(Record):
     rows_in_file: int = 0
     # The texts that a verdict drops, and that the labels file no longer has.
     dropped_and_gone: int = 0
-    # For each label column, the new name for each class key that `data.aliases` renames.
-    aliases: dict[str, dict[str, str]] = {}
+    # By label column.
+    aliases: dict[str, Aliases] = {}
     unsure: list[UnsureRows] = []
     # For each label column, its classes as the table spells them.
     written_names: dict[str, set[str]] = Field(default={}, exclude=True)
@@ -77,11 +78,9 @@ class ScoredRows(Record):
         self.labels = {name: [labels[row] for row in rows] for name, labels in self.labels.items()}
 
     def todays_name(self, column: str, name: str) -> str:
-        """The name that an alias gives a model's class. One that an alias leads to has been through them already."""
+        """Of a model's class. These rows need not have every class, so today's are those that an alias leads to."""
         aliases = self.aliases.get(column, {})
-        if class_key(name) in map(class_key, aliases.values()):
-            return name
-        return aliases.get(class_key(name)) or name
+        return todays_name(name, aliases, set(map(class_key, aliases.values()))) or name
 
     def as_scored(self, column: LabelColumn, answers: list[Label]) -> list[Label]:
         """A model's answers in today's names. For an unsure row, the new half of its class is taken for the old."""
