@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dubclf.analysis.picking import pick
-from dubclf.dataset.hand_work.corrections import PAIR_SEPARATOR
+from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR
 from dubclf.dataset.identity import hash_of_key
 from dubclf.dataset.labels import NONE_KEY, Cell
 from dubclf.dataset.rows import read_rows

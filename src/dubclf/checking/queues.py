@@ -14,8 +14,8 @@ import pandas as pd
 from dubclf.analysis.picking import ranked
 from dubclf.analysis.similar import similar_together
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
-from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.tables import find_test_file
+from dubclf.dataset.hand_work.verdicts import Correction
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import loose_key
 from dubclf.dataset.inventory import ClassHistory, read_inventory

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from dubclf.dataset.hand_work.corrections import Correction
+from dubclf.dataset.hand_work.verdicts import Correction
 from dubclf.dataset.identity import loose_key
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import read_snapshot

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 from dubclf.checking.queues import Item, Queues
-from dubclf.dataset.hand_work.corrections import (
+from dubclf.dataset.hand_work.verdicts import (
     PURPOSE_COLUMN,
     RUSSIAN_HEADERS,
     RUSSIAN_TEST_PURPOSE,

@@ -5,8 +5,8 @@ Each sheet's keys end in a stamp of its own, so its rows are known again whereve
 
 from pathlib import Path
 
-from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.excel_damage import as_excel_saves
+from dubclf.dataset.hand_work.verdicts import Correction
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import text_hash
 from dubclf.support.files import digest, write_json

@@ -14,10 +14,10 @@ from pathlib import Path
 from dubclf.checking.selection import Selection, select_batch, select_lines
 from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
 from dubclf.dataset.hand_work.collected import Collected
-from dubclf.dataset.hand_work.corrections import Correction, read_verdicts
 from dubclf.dataset.hand_work.recording import Recorder
 from dubclf.dataset.hand_work.tables import CORRECTIONS, back_up_tables
 from dubclf.dataset.hand_work.test_table import TEST_FILE
+from dubclf.dataset.hand_work.verdicts import Correction, read_verdicts
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.dvc_file import update_pipeline

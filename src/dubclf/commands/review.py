@@ -8,8 +8,8 @@ from dubclf.checking.queues import Queues
 from dubclf.checking.sheet import labels_sheet, recorded_sheet, sample_sheet, write_sheet
 from dubclf.checking.sheet_log import unrecorded
 from dubclf.dataset.hand_work.collected import Collected
-from dubclf.dataset.hand_work.corrections import read_verdicts
 from dubclf.dataset.hand_work.recording import Recorder
+from dubclf.dataset.hand_work.verdicts import read_verdicts
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.stages import checked_params

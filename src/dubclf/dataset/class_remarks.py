@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from dubclf.dataset.class_changes import LEAST_MOVED, ClassTracker
-from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.notes import Notes
+from dubclf.dataset.hand_work.verdicts import Correction
 from dubclf.dataset.identity import text_hash
 from dubclf.dataset.inventory import ClassSplit
 from dubclf.dataset.labels import names_in

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import count, product
 
 from dubclf.dataset.account import NO_LABEL, Checked, Conflict
-from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.reach import rows_meant
+from dubclf.dataset.hand_work.verdicts import Correction
 from dubclf.dataset.identity import (
     CollectedId,
     Place,

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from dubclf.dataset.class_changes import track_classes
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.guess import column_that_ends_conflicts
-from dubclf.dataset.hand_work.corrections import PAIR_SEPARATOR, Correction, read_corrections
 from dubclf.dataset.hand_work.excel_damage import originals_of_damaged
 from dubclf.dataset.hand_work.notes import Notes, added_hash, read_notes
 from dubclf.dataset.hand_work.reach import rows_meant
 from dubclf.dataset.hand_work.tables import CORRECTIONS, find_test_file, hand_work_digest
+from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR, Correction, read_corrections
 from dubclf.dataset.identity import TextKey, hash_of_key, text_key
 from dubclf.dataset.inventory import HandWorkCounts, read_inventory
 from dubclf.dataset.labels import NONE_KEY, ClassReader

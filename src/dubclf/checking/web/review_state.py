@@ -16,8 +16,8 @@ from dubclf.checking.web.shapes import (
     Similar,
     Undo,
 )
-from dubclf.dataset.hand_work.corrections import PURPOSE_COLUMN, TEST_PURPOSE, Correction
 from dubclf.dataset.hand_work.store import Change, HandWorkStore
+from dubclf.dataset.hand_work.verdicts import PURPOSE_COLUMN, TEST_PURPOSE, Correction
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import clean
 from dubclf.support.errors import UserError, shorten

@@ -7,8 +7,8 @@ from datetime import datetime
 from functools import cached_property
 
 from dubclf.dataset.hand_work.collected import Collected
-from dubclf.dataset.hand_work.corrections import NEW_CLASS_COLUMN, Correction, check_verdict
 from dubclf.dataset.hand_work.excel_damage import as_excel_saves
+from dubclf.dataset.hand_work.verdicts import NEW_CLASS_COLUMN, Correction, check_verdict
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import loose_key, sheet_key
 from dubclf.dataset.twins import twins_among

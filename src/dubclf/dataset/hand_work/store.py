@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dubclf.dataset.hand_work.collected import Collected
-from dubclf.dataset.hand_work.corrections import Correction
 from dubclf.dataset.hand_work.recording import Recorder, new_sitting
 from dubclf.dataset.hand_work.tables import back_up_tables, hand_work_digest
+from dubclf.dataset.hand_work.verdicts import Correction
 from dubclf.dataset.hand_work.work import HandWork, TextState
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text

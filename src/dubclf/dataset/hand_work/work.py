@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dubclf.dataset.hand_work.corrections import Correction, read_corrections, save_corrections
 from dubclf.dataset.hand_work.notes import NOTES, read_notes
 from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.hand_work.test_table import TestTable
+from dubclf.dataset.hand_work.verdicts import Correction, read_corrections, save_corrections
 from dubclf.dataset.identity import loose_key, text_hash
 from dubclf.dataset.inventory import HandWorkCounts, read_inventory, save_inventory
 from dubclf.dataset.labels import ClassReader
