@@ -15,7 +15,7 @@ from dubclf.analysis.picking import ranked
 from dubclf.analysis.similar import similar_together
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
 from dubclf.dataset.hand_work.tables import find_test_file
-from dubclf.dataset.hand_work.verdicts import Correction
+from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import loose_key
 from dubclf.dataset.inventory import ClassHistory, read_inventory
@@ -191,7 +191,7 @@ class Queues:
     def _is_overruled(self, item: Item) -> bool:
         """Whether a verdict has since dropped this label, or given the row another, or made it a test row."""
         verdicts = self._verdicts_on(item)
-        is_dropped = any(verdict.verdict == "drop" and self._covers(verdict, item) for verdict in verdicts)
+        is_dropped = any(verdict.verdict is Verdict.DROP and self._covers(verdict, item) for verdict in verdicts)
         fixes = [verdict for verdict in verdicts if verdict.gives_label]
         has_other_label = bool(fixes) and not self._covers(fixes[-1], item)
         return is_dropped or has_other_label or item.text in self.work.test

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from dubclf.dataset.hand_work.verdicts import Correction
+from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.identity import loose_key
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import read_snapshot
@@ -42,7 +42,7 @@ class Selection:
         for entry in self.inside:
             for column, label in labels_of(entry, self.readers).items():
                 if label:
-                    keeps.append(Correction(text=entry.text, column=column, verdict="keep", label=label))
+                    keeps.append(Correction(text=entry.text, column=column, verdict=Verdict.KEEP, label=label))
         return keeps
 
     def drops_to_take_back(self) -> set[Correction]:
@@ -52,7 +52,7 @@ class Selection:
         """It names the row's labels, so it spares the same text with other labels."""
         labels = labels_of(entry, self.readers)
         label = labels[self.readers[0].column] if len(labels) == 1 else json.dumps(labels, ensure_ascii=False)
-        return Correction(text=entry.text, column="", verdict="drop", label=label)
+        return Correction(text=entry.text, column="", verdict=Verdict.DROP, label=label)
 
 
 def select_lines(lines: str, settings: DataSettings) -> Selection:

@@ -1,4 +1,4 @@
-"""A queue as a table for a person to fill in. `read_verdicts` reads it back."""
+"""A queue as a table for a person to fill in. `read_sheet` reads it back."""
 
 import secrets
 from collections.abc import Sequence
@@ -6,14 +6,14 @@ from itertools import product
 from pathlib import Path
 
 from dubclf.checking.queues import Item, Queues
-from dubclf.dataset.hand_work.verdicts import (
+from dubclf.dataset.hand_work.sheet_rows import (
     PURPOSE_COLUMN,
     RUSSIAN_HEADERS,
     RUSSIAN_TEST_PURPOSE,
+    RUSSIAN_VERDICTS,
     TEST_PURPOSE,
-    VERDICTS,
-    Correction,
 )
+from dubclf.dataset.hand_work.verdicts import Verdict
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import sheet_key
 from dubclf.dataset.rows import TEXT_FIELDS
@@ -67,22 +67,28 @@ def sample_sheet(items: list[Item]) -> Sheet:
 
 def recorded_sheet(work: HandWork, columns: list[str]) -> Sheet:
     """The corrections and the test rows' labels in these columns, each beside empty cells in which to change it."""
-    entries = [correction for correction in work.corrections if correction.column in ("", *columns)]
+    sheet = []
+    for correction in work.corrections:
+        if correction.column in ("", *columns):
+            word = _verdict_words()[correction.verdict]
+            sheet.append(_recorded_row(correction.text, correction.column, correction.label, word))
     for text, column in product(dict.fromkeys(work.test.texts), columns):
         if label := work.test.label(text, column):
-            entries.append(Correction(text, column, verdict="", label=label))
-    sheet = []
-    for entry in entries:
-        cells = _text_cells(entry.text)
-        cells["column"] = entry.column
-        cells[tr("recorded")] = _verdict_words().get(entry.verdict, "")
-        cells["given"] = entry.label
-        cells["verdict"] = ""
-        cells["label"] = ""
-        cells[PURPOSE_COLUMN] = "" if entry.verdict else TEST_PURPOSE
-        cells["key"] = sheet_key(entry.text)
-        sheet.append(cells)
+            sheet.append(_recorded_row(text, column, label, word=""))
     return sheet
+
+
+def _recorded_row(text: Text, column: str, label: str, word: str) -> dict[str, object]:
+    """A test row has no verdict's word."""
+    cells = _text_cells(text)
+    cells["column"] = column
+    cells[tr("recorded")] = word
+    cells["given"] = label
+    cells["verdict"] = ""
+    cells["label"] = ""
+    cells[PURPOSE_COLUMN] = "" if word else TEST_PURPOSE
+    cells["key"] = sheet_key(text)
+    return cells
 
 
 def write_sheet(output: Path, sheet: Sheet, schema: Schema, hint: str) -> None:
@@ -104,9 +110,9 @@ def _text_cells(text: Text) -> dict[str, object]:
     return dict(zip(TEXT_FIELDS, text, strict=False))
 
 
-def _verdict_words() -> dict[str, str]:
+def _verdict_words() -> dict[Verdict, str]:
     """Each verdict in the current language."""
-    return VERDICTS if language.get() == "ru" else {verdict: verdict for verdict in VERDICTS}
+    return RUSSIAN_VERDICTS if language.get() == "ru" else {verdict: str(verdict) for verdict in Verdict}
 
 
 def _drop_downs(sheet: Sheet, schema: Schema, hint: str) -> list[DropDown]:

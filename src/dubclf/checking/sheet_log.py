@@ -6,7 +6,7 @@ Each sheet's keys end in a stamp of its own, so its rows are known again whereve
 from pathlib import Path
 
 from dubclf.dataset.hand_work.excel_damage import as_excel_saves
-from dubclf.dataset.hand_work.verdicts import Correction
+from dubclf.dataset.hand_work.sheet_rows import SheetRow
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import text_hash
 from dubclf.support.files import digest, write_json
@@ -21,7 +21,7 @@ class SheetLog(Record):
     answers: dict[str, str] = {}
 
 
-def unrecorded(sheet: Path, rows: list[Correction], work: HandWork) -> list[Correction]:
+def unrecorded(sheet: Path, rows: list[SheetRow], work: HandWork) -> list[SheetRow]:
     """The rows that are new or changed since they were last recorded, and those whose record has been lost."""
     answers = _read_log().answers
     missing = work.missing()
@@ -29,10 +29,10 @@ def unrecorded(sheet: Path, rows: list[Correction], work: HandWork) -> list[Corr
     return [row for row in rows if answers.get(_name(row, sheet)) != _answer(row) or text_hash(row.text) in lost]
 
 
-def log_sheet(sheet: Path, rows: list[Correction]) -> None:
+def log_sheet(sheet: Path, rows: list[SheetRow]) -> None:
     """Note that these rows are recorded. A table that `review` did not write is not noted, and so is always obeyed."""
     log = _read_log()
-    log.answers |= {_name(row, sheet): _answer(row) for row in rows if row.cells.get("key") or row.given}
+    log.answers |= {_name(row, sheet): _answer(row) for row in rows if row.stamped_key or row.given}
     write_json(SHEET_LOG, log)
 
 
@@ -44,10 +44,10 @@ def _read_log() -> SheetLog:
     return read_record(SheetLog, SHEET_LOG) or SheetLog()
 
 
-def _name(row: Correction, sheet: Path) -> str:
+def _name(row: SheetRow, sheet: Path) -> str:
     # The sheets of dubclf 0.2 have no keys.
-    return digest(row.cells.get("key") or sheet.name, as_excel_saves(row.text), row.column, row.given)
+    return digest(row.stamped_key or sheet.name, as_excel_saves(row.text), row.column, row.given)
 
 
-def _answer(row: Correction) -> str:
-    return digest(row.verdict, row.label)
+def _answer(row: SheetRow) -> str:
+    return digest(row.word, row.label)

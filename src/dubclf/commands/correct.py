@@ -15,9 +15,10 @@ from dubclf.checking.selection import Selection, select_batch, select_lines
 from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.recording import Recorder
+from dubclf.dataset.hand_work.sheet_rows import read_sheet
 from dubclf.dataset.hand_work.tables import CORRECTIONS, back_up_tables
 from dubclf.dataset.hand_work.test_table import TEST_FILE
-from dubclf.dataset.hand_work.verdicts import Correction, read_verdicts
+from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.dvc_file import update_pipeline
@@ -78,7 +79,7 @@ def _forget_missing(settings: DataSettings) -> None:
 
 
 def _record_table(file: Path, settings: DataSettings, new_classes: Sequence[str]) -> None:
-    verdicts = read_verdicts(file, settings)
+    verdicts = read_sheet(file, settings)
     for reading_warning in verdicts.warnings:
         warn(str(reading_warning))
     collected = Collected(settings)
@@ -103,7 +104,7 @@ def _drop(selection: Selection, settings: DataSettings) -> None:
             if any(verdict.gives_label for verdict in verdicts):
                 spared += 1
                 for column in sorted(set(settings.labels) - {verdict.column for verdict in verdicts}):
-                    work.add(Correction(drop.text, column, "drop", ""))
+                    work.add(Correction(drop.text, column, Verdict.DROP, ""))
                 continue
             dropped += 1
             if not any(verdict.drops_whole_row and not verdict.label for verdict in verdicts):
@@ -120,7 +121,9 @@ def _keep(selection: Selection, settings: DataSettings) -> None:
             work.withdraw(drop.text, drop.__eq__)
         for keep in selection.keeps():
             # A label that the person has already fixed or dropped, one by one, stays as they left it.
-            if not any(old.column == keep.column and old.verdict != "keep" for old in work.verdicts_on(keep.text)):
+            if not any(
+                old.column == keep.column and old.verdict is not Verdict.KEEP for old in work.verdicts_on(keep.text)
+            ):
                 work.add(keep)
 
 

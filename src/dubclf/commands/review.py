@@ -9,7 +9,7 @@ from dubclf.checking.sheet import labels_sheet, recorded_sheet, sample_sheet, wr
 from dubclf.checking.sheet_log import unrecorded
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.recording import Recorder
-from dubclf.dataset.hand_work.verdicts import read_verdicts
+from dubclf.dataset.hand_work.sheet_rows import read_sheet
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.stages import checked_params
@@ -64,7 +64,7 @@ def review_sheet(focus: Focus, output: Path) -> None:
 def _refuse_to_lose_verdicts(old_sheet: Path, settings: DataSettings) -> None:
     work = HandWork(settings)
     try:
-        rows = unrecorded(old_sheet, read_verdicts(old_sheet, settings).rows, work)
+        rows = unrecorded(old_sheet, read_sheet(old_sheet, settings).rows, work)
         if rows:
             Recorder(work, Collected(settings)).record_all(rows)
     except UserError as error:

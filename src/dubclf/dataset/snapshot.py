@@ -11,7 +11,7 @@ from itertools import count, product
 
 from dubclf.dataset.account import NO_LABEL, Checked, Conflict
 from dubclf.dataset.hand_work.reach import rows_meant
-from dubclf.dataset.hand_work.verdicts import Correction
+from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.identity import (
     CollectedId,
     Place,
@@ -146,7 +146,7 @@ class Snapshot:
         no_labels = ((),) * len(self.readers)
         for line, addition in zip(count(-1, -1), additions):
             if not rows_meant(addition.text, by_text[addition.key]):
-                group = addition.cells.get("group") or TEXT_GROUP_PREFIX + hash_of_key(addition.key)
+                group = addition.group or TEXT_GROUP_PREFIX + hash_of_key(addition.key)
                 entry = Entry(line, line, addition.text, addition.key, group, no_labels, collected=no_labels)
                 self.entries.append(entry)
                 by_text[addition.key].append(entry)
@@ -183,7 +183,7 @@ class Snapshot:
                 reader.tally({key: name for key, name in correction.classes(reader).items() if not reader.has(key)})
 
     def _correct_label(self, entry: Entry, column: int, correction: Correction) -> None:
-        if correction.verdict == "drop":
+        if correction.verdict is Verdict.DROP:
             self.checked.dropped_labels += bool(entry.cells[column])
             entry.relabel(column, ())
             return

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from dubclf.dataset.class_changes import track_classes
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.guess import column_that_ends_conflicts
+from dubclf.dataset.hand_work.corrections_table import read_corrections
 from dubclf.dataset.hand_work.excel_damage import originals_of_damaged
 from dubclf.dataset.hand_work.notes import Notes, added_hash, read_notes
 from dubclf.dataset.hand_work.reach import rows_meant
 from dubclf.dataset.hand_work.tables import CORRECTIONS, find_test_file, hand_work_digest
-from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR, Correction, read_corrections
+from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR, Correction, Verdict
 from dubclf.dataset.identity import TextKey, hash_of_key, text_key
 from dubclf.dataset.inventory import HandWorkCounts, read_inventory
 from dubclf.dataset.labels import NONE_KEY, ClassReader
@@ -53,7 +54,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         notes = read_notes()
         inventory = read_inventory()
         checked_digest = hand_work_digest()
-    corrections = verdicts.rows
+    corrections = verdicts.corrections
     snapshot = read_snapshot(content, settings, corrected={correction.key for correction in corrections})
     snapshot.warnings += [*verdicts.warnings, *test.warnings]
     snapshot.inventory = inventory
@@ -71,7 +72,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         test.dropped_and_gone = len(dropped - {entry.key for entry in snapshot.entries})
         snapshot.add_rows(_additions_to(snapshot, corrections, notes))
         snapshot.apply_corrections(corrections)
-        snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict == "drop"}
+        snapshot.withdrawn |= {correction.key for correction in corrections if correction.verdict is Verdict.DROP}
     for tracker in trackers:
         tracker.update(test)
         snapshot.warnings += unused_aliases(tracker, corrections, test)
@@ -160,7 +161,9 @@ def _set_twins_aside(snapshot: Snapshot, test: ScoredRows, twins: list[Entry]) -
 def _additions_to(snapshot: Snapshot, corrections: list[Correction], notes: Notes) -> list[Correction]:
     elsewhere = notes.added_elsewhere(entry.key for entry in snapshot.entries)
     return [
-        verdict for verdict in corrections if verdict.verdict == "add" and added_hash(verdict.text) not in elsewhere
+        verdict
+        for verdict in corrections
+        if verdict.verdict is Verdict.ADD and added_hash(verdict.text) not in elsewhere
     ]
 
 

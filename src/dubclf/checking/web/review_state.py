@@ -1,7 +1,7 @@
 """One sitting at the review page: its queues, how far each has got, and what can be undone. All its tabs share it."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dubclf.checking.menu import Queue
 from dubclf.checking.queues import Item, Queues
@@ -16,8 +16,9 @@ from dubclf.checking.web.shapes import (
     Similar,
     Undo,
 )
+from dubclf.dataset.hand_work.sheet_rows import SheetRow
 from dubclf.dataset.hand_work.store import Change, HandWorkStore
-from dubclf.dataset.hand_work.verdicts import PURPOSE_COLUMN, TEST_PURPOSE, Correction
+from dubclf.dataset.hand_work.verdicts import Verdict
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import clean
 from dubclf.support.errors import UserError, shorten
@@ -67,11 +68,11 @@ class ReviewState:
         """Save the verdict, and go on to the next item."""
         item = self._item(request)
         queue = self._queue(request.queue)
-        verdict = self._as_correction(request, item)
+        row = self._as_sheet_row(request, item)
         with self._lock:
-            change = self.store.record(verdict, request.new_classes)
+            change = self.store.record(row, request.new_classes)
             queue.done.pop(request.index, None)
-            queue.done[request.index] = verdict.verdict
+            queue.done[request.index] = row.word
             following = self._first_pending(request.queue, range(request.index + 1, len(queue.items)))
             return self._view_after(
                 Recorded(change, QueuePosition(queue=request.queue, index=request.index)), following
@@ -83,7 +84,7 @@ class ReviewState:
             raise UserError(tr("The page is out of date. Reload it."))
         label = _as_cell(example.classes, self._columns[example.column])
         with self._lock:
-            change = self.store.record(Correction(text, example.column, "add", label), example.new_classes)
+            change = self.store.record(SheetRow(text, example.column, Verdict.ADD, label), example.new_classes)
             return self._view_after(Recorded(change, place=None), following=None)
 
     def undo(self, request: Undo) -> PageView:
@@ -122,17 +123,18 @@ class ReviewState:
             raise UserError(tr("The page is out of date. Reload it."))
         return items[place.index]
 
-    def _as_correction(self, request: JudgeRequest, item: Item) -> Correction:
-        """The row that a sheet would have for it."""
+    def _as_sheet_row(self, request: JudgeRequest, item: Item) -> SheetRow:
         column = self._columns[item.column]
-        cells = {"given": item.given, "group": item.group, PURPOSE_COLUMN: TEST_PURPOSE if item.is_for_test else ""}
         if request.verdict == "drop_row":
-            return Correction(item.text, "", "drop", "")
+            return SheetRow(item.text, "", Verdict.DROP)
+        row = SheetRow(
+            item.text, item.column, request.verdict, given=item.given, is_for_test=item.is_for_test, group=item.group
+        )
         if request.verdict != "fix":
-            return Correction(item.text, item.column, request.verdict, "", cells=cells)
+            return row
         if sorted(request.classes) == _classes_in(item.given, column):
-            return Correction(item.text, item.column, "keep", "", cells=cells)
-        return Correction(item.text, item.column, "fix", _as_cell(request.classes, column), cells=cells)
+            return replace(row, word=Verdict.KEEP)
+        return replace(row, label=_as_cell(request.classes, column))
 
     def _first_pending(self, position: int, indexes: range) -> int | None:
         """Items that another queue or program has dealt with are marked as done on the way."""

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.excel_damage import as_excel_saves
-from dubclf.dataset.hand_work.verdicts import NEW_CLASS_COLUMN, Correction, check_verdict
+from dubclf.dataset.hand_work.sheet_rows import SheetRow
+from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import loose_key, sheet_key
 from dubclf.dataset.twins import twins_among
@@ -30,7 +31,7 @@ TEST_ROW_STAYS = Phrase("These are test rows too, and stay so: {1}. To take one 
 TWIN_OF_TEST_ROW = Phrase("These are twins of test rows, and so do not train whatever their label: {1}.")
 
 
-def new_sitting() -> str:
+def new_added_group() -> str:
     """The group of the examples that are added from now on. One person's are alike, so they stay in one fold."""
     return f"added:{datetime.now():%Y%m%d-%H%M%S-%f}"
 
@@ -39,7 +40,7 @@ class Recorder:
     """Checks each row and enters it in `work`."""
 
     def __init__(
-        self, work: HandWork, collected: Collected, new_classes: Sequence[str] = (), sitting: str | None = None
+        self, work: HandWork, collected: Collected, new_classes: Sequence[str] = (), added_group: str | None = None
     ) -> None:
         """A label may name the collector's classes, those that verdicts have started, and the `new_classes`."""
         self.work = work
@@ -53,20 +54,20 @@ class Recorder:
         self._remarks: dict[Phrase, list[str]] = defaultdict(list)
         # The rows that give a label to train on.
         self._labelled: list[Correction] = []
-        self._sitting = sitting or new_sitting()
+        self._added_group = added_group or new_added_group()
 
-    def record_all(self, rows: list[Correction]) -> None:
+    def record_all(self, rows: list[SheetRow]) -> None:
         """If any row is faulty, the error lists all such, so that they can be mended in one go. Save nothing then."""
         faults = self._faults_in_recording(rows)
         if faults:
             heading = tr("Nothing was recorded, for {} to mend:", count(len(faults), "row"))
             raise UserError("\n  ".join([heading, *map(str, faults[:FAULTS_SHOWN])]))
 
-    def record_one(self, row: Correction) -> None:
+    def record_one(self, row: SheetRow) -> None:
         for fault in self._faults_in_recording([row]):
             raise fault
 
-    def _faults_in_recording(self, rows: list[Correction]) -> list[UserError]:
+    def _faults_in_recording(self, rows: list[SheetRow]) -> list[UserError]:
         faults = []
         for row in rows:
             try:
@@ -74,7 +75,7 @@ class Recorder:
             except UserError as fault:
                 faults.append(fault)
         for twin in twins_among(self._labelled, self.work.test.texts, self.work.settings.twin_similarity):
-            if twin.verdict == "add":
+            if twin.verdict is Verdict.ADD:
                 faults.append(twin.refusal(tr("it is a test row or the twin of one, and those never train.")))
             else:
                 self._remarks[TWIN_OF_TEST_ROW].append(twin.where)
@@ -84,24 +85,24 @@ class Recorder:
         path = self.work.settings.path
         return [fill(translated(remark.template), path, listing(places, 5)) for remark, places in self._remarks.items()]
 
-    def _record(self, row: Correction) -> None:
+    def _record(self, row: SheetRow) -> None:
         row = replace(row, text=self._text_meant(row))
-        if row.verdict == "fix" and not row.label:
+        if row.word == Verdict.FIX and not row.label:
             row = replace(row, label=row.suggested)
         if row.is_for_test:
             self._record_test_label(row)
-        elif row.verdict == "add":
+        elif row.word == Verdict.ADD:
             self._record_addition(row)
-        elif row.verdict == "undo":
+        elif row.word == Verdict.UNDO:
             self._undo(row)
         else:
             self._record_verdict(row)
 
-    def _text_meant(self, row: Correction) -> Text:
+    def _text_meant(self, row: SheetRow) -> Text:
         """The text that the row's key names, since a spreadsheet may have changed the one in its cell."""
-        key, _, _stamp = row.cells.get("key", "").casefold().partition("-")
+        key, _, _stamp = row.stamped_key.casefold().partition("-")
         # An example of the person's own may have been typed over a copy of another row.
-        if not key or key == sheet_key(row.text) or row.verdict == "add":
+        if not key or key == sheet_key(row.text) or row.word == Verdict.ADD:
             return row.text
         keyed = self.collected.by_sheet_key.get(key) or self._own_texts.get(key)
         if keyed is None:
@@ -116,33 +117,33 @@ class Recorder:
         return {sheet_key(text): text for text in self.work.texts}
 
     def _is_known(self, text: Text) -> bool:
-        is_added = any(verdict.verdict == "add" for verdict in self.work.verdicts_on(text))
+        is_added = any(verdict.verdict is Verdict.ADD for verdict in self.work.verdicts_on(text))
         return is_added or text in self.work.test or bool(self.collected.rows_with(text))
 
-    def _record_verdict(self, row: Correction) -> None:
+    def _record_verdict(self, row: SheetRow) -> None:
         """A `keep` or a `drop` is about the label that the sheet showed, and is recorded with that label."""
         row = self._validated(row, needs_column=False)
-        if row.verdict != "fix" and row.given and row.label not in ("", row.given):
+        if row.word != Verdict.FIX and row.given and row.label not in ("", row.given):
             raise row.refusal(
-                tr("`{}` is about the given label, {!r}. For {!r}, say `fix`.", row.verdict, row.given, row.label)
+                tr("`{}` is about the given label, {!r}. For {!r}, say `fix`.", row.word, row.given, row.label)
             )
         if not self._is_known(row.text):
             self._remarks[UNMATCHED].append(row.where)
         # A `drop` of the label that a sheet showed is about the collector's, and leaves a test row's alone.
-        if row.text in self.work.test and (row.verdict == "fix" or (row.verdict == "drop" and not row.given)):
+        if row.text in self.work.test and (row.word == Verdict.FIX or (row.word == Verdict.DROP and not row.given)):
             self._change_test_row(row)
-            if row.verdict == "fix":
+            if row.word == Verdict.FIX:
                 return
-        elif row.text in self.work.test and row.verdict == "drop":
+        elif row.text in self.work.test and row.word == Verdict.DROP:
             self._remarks[TEST_ROW_STAYS].append(row.where)
-        self._enter(replace(row, label=row.label or row.given), cells={})
+        self._enter(replace(row, label=row.label or row.given, group=""))
 
-    def _record_addition(self, row: Correction) -> None:
+    def _record_addition(self, row: SheetRow) -> None:
         row = self._validated(row, needs_column=True)
         self.work.notes.enter_added(row.text, self.collected.hashes)
-        self._enter(row, cells={"group": row.cells.get("group") or self._sitting})
+        self._enter(replace(row, group=row.group or self._added_group))
 
-    def _undo(self, row: Correction) -> None:
+    def _undo(self, row: SheetRow) -> None:
         """Take back the verdicts on this text and column. If the sheet showed a label, only those that name it."""
 
         def is_meant(verdict: Correction) -> bool:
@@ -151,28 +152,28 @@ class Recorder:
         if not self.work.withdraw(row.text, is_meant):
             self._remarks[NOTHING_TO_UNDO].append(row.where)
 
-    def _enter(self, row: Correction, cells: dict[str, str]) -> None:
-        """Enter it with these cells in place of its sheet's."""
-        if row.verdict != "drop" and row.column:
+    def _enter(self, row: SheetRow) -> None:
+        verdict = row.checked_verdict()
+        starts_class = row.starts_class and verdict.gives_label
+        correction = Correction(row.text, row.column, verdict, row.label, starts_class, row.group, source=row.source)
+        if verdict is not Verdict.DROP and row.column:
             self._lift_drops(row)
-        if row.gives_label:
-            self._labelled.append(row)
-            if row.starts_class:
-                cells = cells | {NEW_CLASS_COLUMN: "yes"}
-        for earlier in self.work.add(replace(row, cells=cells)):
+        if verdict.gives_label:
+            self._labelled.append(correction)
+        for earlier in self.work.add(correction):
             # A person who was shown the earlier fix knows that it goes.
-            if earlier.verdict == "fix" and earlier.label != row.given:
+            if earlier.verdict is Verdict.FIX and earlier.label != row.given:
                 self._remarks[REPLACED_FIX].append(earlier.where)
 
-    def _change_test_row(self, row: Correction) -> None:
-        if row.verdict == "fix":
+    def _change_test_row(self, row: SheetRow) -> None:
+        if row.word == Verdict.FIX:
             self._label_test_row(row)
         else:
             for column in [row.column] if row.column else self.collected.readers:
                 self.work.test.put(row.text, column, "")
         self._remarks[CHANGED_TEST_ROW].append(row.where)
 
-    def _lift_drops(self, row: Correction) -> None:
+    def _lift_drops(self, row: SheetRow) -> None:
         """If every row with this text is dropped, bring them back. Their labels that nobody has judged stay out."""
         verdicts = self.work.verdicts_on(row.text)
         drops = [verdict for verdict in verdicts if verdict.drops_whole_row]
@@ -186,14 +187,14 @@ class Recorder:
         judged = {row.column, *(verdict.column for verdict in verdicts)}
         for column in self.collected.readers:
             if column not in judged:
-                self.work.add(Correction(row.text, column, "drop", ""))
+                self.work.add(Correction(row.text, column, Verdict.DROP, ""))
         self._remarks[LIFTED_DROP].append(row.where)
 
-    def _record_test_label(self, row: Correction) -> None:
+    def _record_test_label(self, row: SheetRow) -> None:
         """A label with no verdict is enough here. A `keep` leaves the test row's label, or takes the collector's."""
-        row = self._validated(replace(row, verdict=row.verdict or "fix"), needs_column=True)
+        row = self._validated(replace(row, word=row.word or Verdict.FIX), needs_column=True)
         test = self.work.test
-        if row.verdict in ("drop", "undo"):
+        if row.word in (Verdict.DROP, Verdict.UNDO):
             test.put(row.text, row.column, "")
             return
         label = row.label or test.label(row.text, row.column) or self.collected.label_of(row.text, row.column)
@@ -203,28 +204,28 @@ class Recorder:
             self._remarks[UNMATCHED_TEST_ROW].append(row.where)
         self._label_test_row(replace(row, label=label))
 
-    def _label_test_row(self, row: Correction) -> None:
-        self.work.test.put(row.text, row.column, row.label, row.cells.get("group", ""))
+    def _label_test_row(self, row: SheetRow) -> None:
+        self.work.test.put(row.text, row.column, row.label, row.group)
         self.work.notes.enter_labelled(row.text, row.column, self._classes(row.column))
 
     def _classes(self, column: str) -> list[str]:
         """All that a label may name."""
         return sorted({*self.collected.readers[column].names, *self._own_classes[column].values()})
 
-    def _validated(self, row: Correction, needs_column: bool) -> Correction:
+    def _validated(self, row: SheetRow, needs_column: bool) -> SheetRow:
         """The row with its label spelt as the labels file spells it. A `UserError` names the row and its fault."""
         readers = self.collected.readers
-        check_verdict(row)
+        row.checked_verdict()
         if (row.column or needs_column) and row.column not in readers:
             raise row.refusal(tr("the column should be one of {}; found {!r}.", listing(readers), row.column))
         if not (row.column and row.label):
             return row
         reader = readers[row.column]
         own = self._own_classes[row.column]
-        classes = row.classes(reader)
+        classes = reader.read(row.label, line=0)
         unknown = [name for key, name in classes.items() if not (reader.has(key) or key in own)]
         if unknown:
             raise row.refusal_of_classes(unknown, self._classes(row.column), reader)
         names = [reader.name(key) if reader.has(key) else own[key] for key in sorted(classes)]
-        mark = "" if all(map(reader.has, classes)) else "yes"
-        return replace(row, label=(reader.separator or "").join(names), cells=row.cells | {NEW_CLASS_COLUMN: mark})
+        label = (reader.separator or "").join(names)
+        return replace(row, label=label, starts_class=not all(map(reader.has, classes)))

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dubclf.dataset.hand_work.collected import Collected
-from dubclf.dataset.hand_work.recording import Recorder, new_sitting
+from dubclf.dataset.hand_work.recording import Recorder, new_added_group
+from dubclf.dataset.hand_work.sheet_rows import SheetRow
 from dubclf.dataset.hand_work.tables import back_up_tables, hand_work_digest
-from dubclf.dataset.hand_work.verdicts import Correction
 from dubclf.dataset.hand_work.work import HandWork, TextState
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
@@ -35,7 +35,7 @@ class HandWorkStore:
     def __init__(self, settings: DataSettings, collected: Collected) -> None:
         self.settings = settings
         self.collected = collected
-        self._sitting = new_sitting()
+        self._added_group = new_added_group()
         self._backed_up_at: float | None = None
         # Of the files that `work` was read from or saved as. None if it may differ from them.
         self._digest: str | None = None
@@ -47,11 +47,11 @@ class HandWorkStore:
         with hand_work_lock():
             self._read_if_changed()
 
-    def record(self, verdict: Correction, new_classes: Sequence[str] = ()) -> Change:
+    def record(self, verdict: SheetRow, new_classes: Sequence[str] = ()) -> Change:
         """When this returns, the verdict is on disk."""
         with self._changing() as work:
             before = work.state_of(verdict.text)
-            recorder = Recorder(work, self.collected, new_classes, self._sitting)
+            recorder = Recorder(work, self.collected, new_classes, self._added_group)
             recorder.record_one(verdict)
             return Change(verdict.text, before, work.state_of(verdict.text), recorder.warnings())
 

@@ -26,7 +26,7 @@ class NamedRow:
     """A row with its cells by column name."""
 
     # Its file and row, for messages.
-    place: str
+    source: str
     cells: dict[str, str]
 
 

@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from dubclf.dataset.hand_work.corrections_table import read_corrections, save_corrections
 from dubclf.dataset.hand_work.notes import NOTES, read_notes
 from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.hand_work.test_table import TestTable
-from dubclf.dataset.hand_work.verdicts import Correction, read_corrections, save_corrections
+from dubclf.dataset.hand_work.verdicts import Correction
 from dubclf.dataset.identity import loose_key, text_hash
 from dubclf.dataset.inventory import HandWorkCounts, read_inventory, save_inventory
 from dubclf.dataset.labels import ClassReader
@@ -35,11 +36,9 @@ class HandWork:
         self.test = TestTable(settings)
         self.notes = read_notes()
         self._saved_notes = self.notes.model_copy(deep=True)
-        recorded = read_corrections(settings)
-        self._saved = recorded.rows
-        self._blank_rows = recorded.blank_rows
+        self._saved = read_corrections(settings)
         self._by_text: dict[str, list[Correction]] = defaultdict(list)
-        for correction in self._saved:
+        for correction in self._saved.corrections:
             self._by_text[loose_key(correction.text)].append(correction)
         self._saved_stock = self._stock()
 
@@ -50,7 +49,7 @@ class HandWork:
     @property
     def has_new_corrections(self) -> bool:
         # Two corrections are equal if their text, column, verdict and label are, wherever they were read from.
-        return set(self.corrections) != set(self._saved)
+        return set(self.corrections) != set(self._saved.corrections)
 
     @property
     def has_new_test_labels(self) -> bool:
@@ -112,8 +111,9 @@ class HandWork:
             write_json(NOTES, self.notes)
             self._saved_notes = self.notes.model_copy(deep=True)
         if self.has_new_corrections:
-            save_corrections(self.corrections, self.settings, self._blank_rows)
-            self._saved = self.corrections
+            table = self._saved._replace(corrections=self.corrections)
+            save_corrections(table, self.settings)
+            self._saved = table
         if self.test.is_changed:
             self.test.save()
         inventory = read_inventory()
