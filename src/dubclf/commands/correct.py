@@ -8,7 +8,7 @@ unless the file is still the one that the last report read.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from dubclf.checking.selection import Selection, select_batch, select_lines
@@ -16,7 +16,8 @@ from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.recording import Recorder
 from dubclf.dataset.hand_work.sheet_rows import read_sheet
-from dubclf.dataset.hand_work.tables import CORRECTIONS, back_up_tables
+from dubclf.dataset.hand_work.store import HandWorkStore
+from dubclf.dataset.hand_work.tables import CORRECTIONS
 from dubclf.dataset.hand_work.test_table import TEST_FILE
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
@@ -26,7 +27,6 @@ from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, count
 from dubclf.support.language import tr
-from dubclf.support.lock import hand_work_lock
 
 
 def correct(
@@ -63,11 +63,9 @@ def correct(
 
 
 def _forget_missing(settings: DataSettings) -> None:
-    with hand_work_lock():
-        work = HandWork(settings)
+    with HandWorkStore(settings).changing() as work:
         missing = work.missing()
         work.notes.given_up |= missing
-        work.save()
     if not missing:
         note(tr("No hand work is missing."))
         return
@@ -130,19 +128,15 @@ def _keep(selection: Selection, settings: DataSettings) -> None:
 @contextmanager
 def _changing_hand_work(settings: DataSettings) -> Iterator[HandWork]:
     """If the block succeeds, save what it has changed, between two backups, and say what that was."""
-    with hand_work_lock():
-        work = HandWork(settings)
+    with closing(HandWorkStore(settings)) as store, store.changing() as work:
         yield work
         news = []
         if work.has_new_corrections:
             news.append(tr("{} now has {}.", CORRECTIONS, count(len(work.corrections), "correction")))
         if work.has_new_test_labels:
             news.append(tr("{} now has {}.", TEST_FILE, count(len(work.test.rows), "test row")))
-        back_up_tables()
-        work.save()
-        back_up_tables()
-        if missing := work.missing():
-            warn(str(missing.warning()))
+    if missing := work.missing():
+        warn(str(missing.warning()))
     ending = tr("The next run will obey them.") if news else tr("There was no new verdict to record.")
     # An older project's stages do not watch data/checked, so DVC would not rerun them for these changes.
     if Path("dvc.yaml").exists() and update_pipeline(Path()):

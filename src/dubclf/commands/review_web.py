@@ -25,17 +25,19 @@ def open_page(focus: Focus, port: int = 0) -> ReviewServer:
     if focus.recorded:
         raise UserError(tr("--recorded is only for a sheet. Leave --web out."))
     settings = data_settings(checked_params())
-    store = HandWorkStore(settings, Collected(settings))
-    if missing := store.work.missing():
+    collected = Collected(settings)
+    store = HandWorkStore(settings)
+    work = store.current()
+    if missing := work.missing():
         warn(str(missing.warning()))
-    queues = Queues(store.work, focus.column)
-    menu, first_queue = menu_for(focus, queues, store.collected)
+    queues = Queues(work, focus.column)
+    menu, first_queue = menu_for(focus, queues, collected)
     # Making that queue now tells of a fault in the options here, and not on the page.
     if not menu[first_queue].items:
         note(tr("That queue is empty, but the page has others."))
     # Unlike `dvc repro`, this also brings an older project's stages up to date, so that they watch data/checked.
     next_command = "dubclf repro" if Path(".dvc").is_dir() else "dubclf train"
-    return ReviewServer(ReviewState(store, queues, menu), first_queue, next_command, port)
+    return ReviewServer(ReviewState(store, collected, queues, menu), first_queue, next_command, port)
 
 
 def review_web(focus: Focus, port: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""One sitting at the review page: its queues, how far each has got, and what can be undone. All its tabs share it."""
+"""The review page's state: its queues, how far each has got, and what can be undone. All its tabs share it."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -16,11 +16,14 @@ from dubclf.checking.web.shapes import (
     Similar,
     Undo,
 )
+from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.recording import Recorder, new_added_group
 from dubclf.dataset.hand_work.sheet_rows import SheetRow
-from dubclf.dataset.hand_work.store import Change, HandWorkStore
+from dubclf.dataset.hand_work.store import HandWorkStore
 from dubclf.dataset.hand_work.verdicts import Verdict
+from dubclf.dataset.hand_work.work import TextState
 from dubclf.portable.schema import LabelColumn
-from dubclf.portable.text import clean
+from dubclf.portable.text import Text, clean
 from dubclf.support.errors import UserError, shorten
 from dubclf.support.language import tr
 
@@ -33,8 +36,13 @@ SIMILAR_LENGTH = 300
 
 
 @dataclass(frozen=True)
-class Recorded:
-    change: Change
+class Change:
+    """What one verdict has done to all that the hand work has on its text."""
+
+    text: Text
+    before: TextState
+    after: TextState
+    warnings: list[str]
     # None for an example of the person's own.
     place: QueuePosition | None
 
@@ -42,15 +50,17 @@ class Recorded:
 class ReviewState:
     """Each public method answers one request, and several threads may call them at once."""
 
-    def __init__(self, store: HandWorkStore, queues: Queues, menu: list[Queue]) -> None:
+    def __init__(self, store: HandWorkStore, collected: Collected, queues: Queues, menu: list[Queue]) -> None:
         self.store = store
+        self.collected = collected
         self.queues = queues
         self.menu = menu
         self._columns = {column.name: column for column in queues.columns}
         self._lock = threading.Lock()
         # By their numbers. One that is undone leaves.
-        self._recorded: dict[int, Recorded] = {}
+        self._recorded: dict[int, Change] = {}
         self._next_number = 0
+        self._added_group = new_added_group()
 
     @property
     def verdict_count(self) -> int:
@@ -61,7 +71,7 @@ class ReviewState:
         # Making a queue can take a model's loading, which must not hold up the other tabs.
         items = self._queue(place.queue).items
         with self._lock:
-            self.store.refresh()
+            self.queues.work = self.store.current()
             return self._view(place.queue, self._first_pending(place.queue, range(max(place.index, 0), len(items))))
 
     def judge(self, request: JudgeRequest) -> PageView:
@@ -70,13 +80,11 @@ class ReviewState:
         queue = self._queue(request.queue)
         row = self._as_sheet_row(request, item)
         with self._lock:
-            change = self.store.record(row, request.new_classes)
+            change = self._record(row, request.new_classes, QueuePosition(queue=request.queue, index=request.index))
             queue.done.pop(request.index, None)
             queue.done[request.index] = row.word
             following = self._first_pending(request.queue, range(request.index + 1, len(queue.items)))
-            return self._view_after(
-                Recorded(change, QueuePosition(queue=request.queue, index=request.index)), following
-            )
+            return self._view_after(change, following)
 
     def add(self, example: Example) -> PageView:
         text = tuple(map(clean, example.text))
@@ -84,24 +92,28 @@ class ReviewState:
             raise UserError(tr("The page is out of date. Reload it."))
         label = _as_cell(example.classes, self._columns[example.column])
         with self._lock:
-            change = self.store.record(SheetRow(text, example.column, Verdict.ADD, label), example.new_classes)
-            return self._view_after(Recorded(change, place=None), following=None)
+            change = self._record(SheetRow(text, example.column, Verdict.ADD, label), example.new_classes, place=None)
+            return self._view_after(change, following=None)
 
     def undo(self, request: Undo) -> PageView:
         """Take the verdict back, and show its item again."""
         with self._lock:
-            recorded = self._recorded.get(request.change)
-            if recorded is None:
+            change = self._recorded.get(request.change)
+            if change is None:
                 raise UserError(tr("The page is out of date. Reload it."))
-            self.store.undo(recorded.change)
+            with self.store.changing() as work:
+                self.queues.work = work
+                if work.state_of(change.text) != change.after:
+                    raise UserError(tr("This text has been given another verdict since, so yours was not undone."))
+                work.restore(change.text, change.before)
             del self._recorded[request.change]
-            if recorded.place is None:
+            if change.place is None:
                 return self._view(0, None)
-            self.menu[recorded.place.queue].done.pop(recorded.place.index, None)
+            self.menu[change.place.queue].done.pop(change.place.index, None)
             # The verdict may have dealt with other items too, as one on a whole row does.
             for queue in self.menu:
                 queue.done = {index: verdict for index, verdict in queue.done.items() if verdict}
-            return self._view(recorded.place.queue, recorded.place.index)
+            return self._view(change.place.queue, change.place.index)
 
     def similar(self, place: QueuePosition) -> Similar:
         """It is asked for apart, since the first answer waits until all the texts are indexed."""
@@ -111,6 +123,15 @@ class ReviewState:
     def close(self) -> None:
         with self._lock:
             self.store.close()
+
+    def _record(self, row: SheetRow, new_classes: list[str], place: QueuePosition | None) -> Change:
+        """When this returns, the verdict is on disk."""
+        with self.store.changing() as work:
+            self.queues.work = work
+            before = work.state_of(row.text)
+            recorder = Recorder(work, self.collected, new_classes, self._added_group)
+            recorder.record_one(row)
+        return Change(row.text, before, work.state_of(row.text), recorder.warnings(), place)
 
     def _queue(self, position: int) -> Queue:
         if position not in range(len(self.menu)):
@@ -138,7 +159,6 @@ class ReviewState:
 
     def _first_pending(self, position: int, indexes: range) -> int | None:
         """Items that another queue or program has dealt with are marked as done on the way."""
-        self.queues.work = self.store.work
         queue = self.menu[position]
         for index in indexes:
             if index not in queue.done and self.queues.is_pending(queue.items[index]):
@@ -146,12 +166,12 @@ class ReviewState:
             queue.done.setdefault(index, None)
         return None
 
-    def _view_after(self, recorded: Recorded, following: int | None) -> PageView:
+    def _view_after(self, change: Change, following: int | None) -> PageView:
         number = self._next_number
         self._next_number += 1
-        self._recorded[number] = recorded
-        view = self._view(recorded.place.queue if recorded.place else 0, following)
-        return view.model_copy(update={"change": number, "warnings": recorded.change.warnings})
+        self._recorded[number] = change
+        view = self._view(change.place.queue if change.place else 0, following)
+        return view.model_copy(update={"change": number, "warnings": change.warnings})
 
     def _view(self, position: int, index: int | None) -> PageView:
         queue = self.menu[position]
@@ -167,8 +187,8 @@ class ReviewState:
         )
 
     def _with_todays_classes(self, column: LabelColumn) -> ColumnChoices:
-        reader = self.store.collected.readers[column.name]
-        classes = sorted({*reader.names, *self.store.work.started_classes(reader).values()})
+        reader = self.collected.readers[column.name]
+        classes = sorted({*reader.names, *self.queues.work.started_classes(reader).values()})
         return ColumnChoices(name=column.name, is_multi_label=column.multi_label, classes=classes)
 
     def _card(self, item: Item, index: int) -> ShownItem:

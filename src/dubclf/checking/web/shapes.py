@@ -76,7 +76,7 @@ class PageView(BaseModel):
     card: ShownItem | None
     # For each of the last few suspects, whether its label was really wrong.
     were_wrong: list[bool]
-    # How many verdicts this sitting has recorded and not undone.
+    # How many verdicts this page has recorded and not undone.
     recorded: int
     # If a verdict has just been saved: its number, by which to undo it, and what to say of it.
     change: int | None = None

@@ -1,4 +1,4 @@
-"""data/checked, the tables that a person has checked. Whatever changes them calls `back_up_tables` too."""
+"""The tables in data/checked as files: reading one whole, writing one, and their backups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """All of data/checked, opened for changes. Nothing is written until `save`.
 
-Whoever means to save holds `hand_work_lock` from the opening on.
+Only `HandWorkStore` calls that, which holds the lock from the reading on.
 """
 
 from collections import defaultdict
