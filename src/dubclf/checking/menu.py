@@ -127,6 +127,6 @@ def _in_column(title: str, column: str, queues: Queues) -> str:
 
 def _count_unlabelled(queues: Queues, collected: Collected) -> int:
     """At most: twins of labelled rows are left out only when the queue is made."""
-    texts = [text for text in collected.snapshot.unlabelled if not queues.work.verdicts_on(text)]
+    texts = [text for text in collected.file.unlabelled if not queues.work.verdicts_on(text)]
     empty_cells = int((~queues.rows.targets[queues.column].given).sum()) if queues.column else 0
     return len(texts) * len(queues.columns) + empty_cells

@@ -14,7 +14,6 @@ import pandas as pd
 from dubclf.analysis.picking import ranked
 from dubclf.analysis.similar import similar_together
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
-from dubclf.dataset.hand_work.tables import find_test_file
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import loose_key
@@ -24,7 +23,6 @@ from dubclf.dataset.naming import columns_named
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
 from dubclf.dataset.steps import take_snapshot
-from dubclf.dataset.test_rows import read_scored_rows
 from dubclf.portable.calibration import Calibrated
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import Text, class_key
@@ -232,10 +230,7 @@ class Queues:
         splits = read_inventory().classes.get(column.name, ClassHistory()).splits
         parents = {split.parent for split in splits if class_key(split.child) == class_key(name)}
         keys = set(map(class_key, {name, *parents.difference(column.classes)}))
-        path = find_test_file()
-        if path is None:
-            return []
-        test = read_scored_rows(path, self.work.settings)
+        test = self.work.test.scored()
         return [
             Item(text, column.name, given=column.as_cell(label), is_for_test=True, group=group)
             for text, group, label in zip(test.texts, test.groups, test.labels.get(column.name, []), strict=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.identity import loose_key
 from dubclf.dataset.labels import ClassReader
-from dubclf.dataset.labels_file import read_snapshot
+from dubclf.dataset.labels_file import read_labels
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
 from dubclf.reading.files import read_content
@@ -58,7 +58,7 @@ class Selection:
 def select_lines(lines: str, settings: DataSettings) -> Selection:
     """The rows inside and outside a range such as "3743-4116"."""
     line_range = parse_range(lines)
-    snapshot = read_snapshot(read_content(Path(settings.path)), settings)
+    snapshot = read_labels(read_content(Path(settings.path)), settings).snapshot
     _check_unchanged_since_report(settings)
     inside = [entry for entry in snapshot.entries if entry.line in line_range]
     outside = [entry for entry in snapshot.entries if entry.line not in line_range]
@@ -76,7 +76,7 @@ def select_batch(number: int, settings: DataSettings) -> Selection:
         raise UserError(tr("No full run has recorded a batch yet. {}", RUN_AGAIN))
     dataset = ledger.latest_snapshot.dataset
     members = ledger.members(dataset, ledger.batches_under(dataset, number))
-    snapshot = read_snapshot(read_content(Path(settings.path)), settings)
+    snapshot = read_labels(read_content(Path(settings.path)), settings).snapshot
     selection = Selection([], [], snapshot.readers)
     for entry in snapshot.entries:
         is_member = entry.place in members or entry.collected_id in members

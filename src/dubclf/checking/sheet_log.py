@@ -9,6 +9,7 @@ from dubclf.dataset.hand_work.excel_damage import as_excel_saves
 from dubclf.dataset.hand_work.sheet_rows import SheetRow
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import text_hash
+from dubclf.dataset.inventory import read_inventory
 from dubclf.support.files import digest, write_json
 from dubclf.support.layout import STATE_FOLDER
 from dubclf.support.records import Record, read_record
@@ -24,7 +25,7 @@ class SheetLog(Record):
 def unrecorded(sheet: Path, rows: list[SheetRow], work: HandWork) -> list[SheetRow]:
     """The rows that are new or changed since they were last recorded, and those whose record has been lost."""
     answers = _read_log().answers
-    missing = work.missing()
+    missing = work.missing(read_inventory())
     lost = missing.corrections.keys() | missing.test_rows.keys()
     return [row for row in rows if answers.get(_name(row, sheet)) != _answer(row) or text_hash(row.text) in lost]
 

@@ -18,12 +18,12 @@ from dubclf.serving.predict import CHUNK_ROWS
 def lacking_a_label(current: TrainAndTest, column: str | None) -> dict[Text, int]:
     """The labels file's texts that have no label, or none in this label column, each with its first line."""
     snapshot = current.snapshot
-    line_by_text = dict(snapshot.unlabelled)
+    line_by_text = dict(current.file.unlabelled)
     for position, reader in enumerate(snapshot.readers):
         if reader.column != column:
             continue
         for entry in snapshot.entries:
-            if not (entry.cells[position] or entry.is_added or entry.key in snapshot.withdrawn):
+            if not (entry.cells[position] or entry.is_added or entry.key in current.withdrawn):
                 line_by_text.setdefault(entry.text, entry.line)
     return line_by_text
 

@@ -21,6 +21,7 @@ from dubclf.dataset.hand_work.tables import CORRECTIONS
 from dubclf.dataset.hand_work.test_table import TEST_FILE
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
+from dubclf.dataset.inventory import read_inventory
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
@@ -64,7 +65,7 @@ def correct(
 
 def _forget_missing(settings: DataSettings) -> None:
     with HandWorkStore(settings).changing() as work:
-        missing = work.missing()
+        missing = work.missing(read_inventory())
         work.notes.given_up |= missing
     if not missing:
         note(tr("No hand work is missing."))
@@ -135,8 +136,8 @@ def _changing_hand_work(settings: DataSettings) -> Iterator[HandWork]:
             news.append(tr("{} now has {}.", CORRECTIONS, count(len(work.corrections), "correction")))
         if work.has_new_test_labels:
             news.append(tr("{} now has {}.", TEST_FILE, count(len(work.test.rows), "test row")))
-    if missing := work.missing():
-        warn(str(missing.warning()))
+    for warning in work.missing(read_inventory()).warnings():
+        warn(str(warning))
     ending = tr("The next run will obey them.") if news else tr("There was no new verdict to record.")
     # An older project's stages do not watch data/checked, so DVC would not rerun them for these changes.
     if Path("dvc.yaml").exists() and update_pipeline(Path()):

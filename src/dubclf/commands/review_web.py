@@ -12,6 +12,7 @@ from dubclf.checking.web.review_state import ReviewState
 from dubclf.checking.web.server import ReviewServer
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.store import HandWorkStore
+from dubclf.dataset.inventory import read_inventory
 from dubclf.dataset.settings import data_settings
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
@@ -28,8 +29,8 @@ def open_page(focus: Focus, port: int = 0) -> ReviewServer:
     collected = Collected(settings)
     store = HandWorkStore(settings)
     work = store.current()
-    if missing := work.missing():
-        warn(str(missing.warning()))
+    for warning in work.missing(read_inventory()).warnings():
+        warn(str(warning))
     queues = Queues(work, focus.column)
     menu, first_queue = menu_for(focus, queues, collected)
     # Making that queue now tells of a fault in the options here, and not on the page.

@@ -16,7 +16,8 @@ from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import junk_classes
-from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX, Snapshot
+from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
+from dubclf.dataset.steps import TrainAndTest
 from dubclf.portable.schema import Bools, LabelColumn
 from dubclf.support.errors import UserError, shorten
 from dubclf.support.language import tr
@@ -30,7 +31,7 @@ HEAVY_GROUP_SHARE = 1 / 3
 MOST_JUNK_NAMED = 30
 
 
-def draw_up_account(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSettings) -> Account:
+def draw_up_account(taken: TrainAndTest, rows: Rows, deal: Deal, settings: DataSettings) -> Account:
     """The account of these rows. A label column that some fold has no rows to learn from is refused."""
     fold_count = rows.manifest.folds
     training_masks = [rows.trains(fold) for fold in range(fold_count)]
@@ -38,22 +39,24 @@ def draw_up_account(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSe
     twins_left_out = [len(rows) - fold_rows[fold] - int(mask.sum()) for fold, mask in enumerate(training_masks)]
     group_rows = Counter(rows.groups)
     columns = [
-        _column_account(column, reader, snapshot, rows, training_masks)
-        for column, reader in zip(rows.schema.columns, snapshot.readers, strict=True)
+        _column_account(column, reader, taken, rows, training_masks)
+        for column, reader in zip(rows.schema.columns, taken.snapshot.readers, strict=True)
     ]
     cautions = [
-        *snapshot.warnings,
+        *taken.warnings,
         *_junk_warning(columns, settings),
         *_fold_warnings(rows, deal, fold_rows, twins_left_out),
     ]
     # The account is of the file's lines, and a row that a person has added has none.
-    lines_aside = {cause: sorted(line for line in lines if line > 0) for cause, lines in snapshot.set_aside.items()}
+    lines_aside = {
+        cause: sorted(line for line in lines if line > 0) for cause, lines in taken.snapshot.set_aside.items()
+    }
     in_order = sorted(lines_aside, key=lambda cause: cause.english)
     set_aside = [SetAside(cause=cause, lines=lines_aside[cause]) for cause in in_order if lines_aside[cause]]
     return Account(
         path=settings.path,
-        file_digest=snapshot.file_digest,
-        rows_read=snapshot.rows_read,
+        file_digest=taken.file.digest,
+        rows_read=taken.file.rows_read,
         rows_used=len(rows),
         set_aside=set_aside,
         columns=columns,
@@ -65,12 +68,12 @@ def draw_up_account(snapshot: Snapshot, rows: Rows, deal: Deal, settings: DataSe
         fold_rows=fold_rows,
         stratified=deal.remembered.record.terms.stratify,
         on_conflict=settings.on_conflict,
-        conflicts=snapshot.conflicts,
+        conflicts=taken.conflicts,
         twin_rows=int(np.count_nonzero(rows.table["twin_folds"].to_numpy())),
         twins_left_out=twins_left_out,
         cautions=cautions,
-        urgent=snapshot.urgent,
-        checked=snapshot.checked,
+        urgent=taken.urgent,
+        checked=taken.checked,
     )
 
 
@@ -99,7 +102,7 @@ def _junk_warning(columns: list[ColumnAccount], settings: DataSettings) -> Itera
 
 
 def _column_account(
-    column: LabelColumn, reader: ClassReader, snapshot: Snapshot, rows: Rows, training_masks: list[Bools]
+    column: LabelColumn, reader: ClassReader, taken: TrainAndTest, rows: Rows, training_masks: list[Bools]
 ) -> ColumnAccount:
     cells = rows.table[f"label.{column.name}"]
     untrainable: set[str] = set()
@@ -124,11 +127,11 @@ def _column_account(
         empty_cells=cells.null_count,
         class_rows=sizes,
         merged=reader.other_spellings(key for key in reader.spellings if reader.name(key) in sizes),
-        set_aside=snapshot.rare_classes[column.name],
+        set_aside=taken.rare_classes[column.name],
         untrainable=sorted(untrainable),
         too_rare_to_score=sorted(name for name, size in sizes.items() if size < ROWS_TO_SCORE and name not in junk),
         junk=junk,
-        splits=[(split.parent, split.child) for split in snapshot.inventory.classes[column.name].splits],
+        splits=[(split.parent, split.child) for split in taken.inventory.classes[column.name].splits],
     )
 
 

@@ -3,13 +3,15 @@
 Git tracks it, so it reaches a clone that data/checked does not. It holds hashes and names, and no texts.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from dubclf.dataset.identity import text_hash
+from dubclf.dataset.identity import TextHash, sketch_of, text_hash
+from dubclf.dataset.labels import names_in
+from dubclf.dataset.origins import Origins
 from dubclf.portable.text import Text
 from dubclf.reading.table import name_key
 from dubclf.support.files import write_text
@@ -20,19 +22,21 @@ from dubclf.support.records import Record, read_record
 
 
 class HandWorkCounts(BaseModel):
-    """Hand work, as the number of corrections and of test rows that have each `text_hash`."""
+    """Hand work, as the number of corrections and of test rows on each text."""
 
-    corrections: dict[str, int] = {}
-    test_rows: dict[str, int] = {}
+    corrections: dict[TextHash, int] = {}
+    test_rows: dict[TextHash, int] = {}
 
     @classmethod
     def of(cls, corrected_texts: Iterable[Text], test_texts: Iterable[Text]) -> Self:
         return cls(corrections=Counter(map(text_hash, corrected_texts)), test_rows=Counter(map(text_hash, test_texts)))
 
-    def warning(self) -> Message:
-        """That all this is missing."""
+    def warnings(self) -> list[Message]:
+        """That all this is missing, if there is any."""
+        if not self:
+            return []
         corrections = sum(self.corrections.values())
-        return message("hand_work_missing", corrections=corrections, test_rows=sum(self.test_rows.values()))
+        return [message("hand_work_missing", corrections=corrections, test_rows=sum(self.test_rows.values()))]
 
     def __bool__(self) -> bool:
         return bool(self.corrections or self.test_rows)
@@ -66,17 +70,35 @@ class ClassSplit(BaseModel):
     parent: str
     child: str
     share: float
-    # The `text_hash` of each test row that had the parent then.
-    test_rows: list[str]
+    # Those that had the parent then.
+    test_rows: list[TextHash]
     # The fewest rows that the parent has had since on the collector's word alone.
     unchecked_rows: int
     # The rows that the collector gave the child then.
     collected_rows: int
 
 
+class ClassSample(BaseModel):
+    """How many texts the collector gives a class, and a sketch of them."""
+
+    size: int
+    # `TextHash`es with spaces between them, so that a class is one line in git.
+    sketch: str
+
+    @classmethod
+    def of(cls, hashes: set[TextHash]) -> Self:
+        return cls(size=len(hashes), sketch=" ".join(sketch_of(hashes)))
+
+    @property
+    def hashes(self) -> list[TextHash]:
+        return list(map(TextHash, self.sketch.split()))
+
+
 class ClassHistory(BaseModel):
     # Of every class that the column has had.
     names: list[str] = []
+    # By their names, the classes of the last snapshot.
+    samples: dict[str, ClassSample] = Field(default={}, exclude=True)
     renames: list[Rename] = []
     splits: list[ClassSplit] = []
 
@@ -84,25 +106,42 @@ class ClassHistory(BaseModel):
 class Inventory(Record):
     # That which is in data/checked, and that which is missing from it.
     hand_work: HandWorkCounts = HandWorkCounts()
-    # The `text_hash` of each row that is set aside as a test row or the twin of one.
-    test_twins: list[str] = []
+    # The rows that are set aside as test rows or their twins.
+    test_twins: list[TextHash] = []
     # By label column.
     classes: dict[str, ClassHistory] = {}
     # Each column of the labels file. One that was added to the others has the digest of the snapshot that brought it.
     columns: dict[str, str] = {}
 
-    def enter_header(self, header: list[str], file_digest: str) -> list[str]:
-        """Return the columns that this snapshot has added."""
+    def columns_after(self, header: list[str], file_digest: str) -> dict[str, str]:
+        """`columns`, once a snapshot with this header has come."""
         known = {name_key(name): brought_by for name, brought_by in self.columns.items()}
         # A header that lacks some of the known columns is another file's.
         has_grown = bool(known) and known.keys() <= set(map(name_key, header))
-        self.columns = {name: known.get(name_key(name), file_digest if has_grown else "") for name in header}
-        return [name for name, brought_by in self.columns.items() if brought_by == file_digest]
+        return {name: known.get(name_key(name), file_digest if has_grown else "") for name in header}
 
 
 def read_inventory() -> Inventory:
     remedy = tr("Restore it from git. If you delete it instead, hand work that is missing now will not be noticed.")
     return read_record(Inventory, INVENTORY_FILE, if_damaged=remedy) or Inventory()
+
+
+def with_last_prepared_classes(inventory: Inventory) -> Inventory:
+    """With the classes of the rows that were last prepared, if those are still there."""
+    last = Origins.last_prepared()
+    if last is None:
+        return inventory
+    classes = dict(inventory.classes)
+    for name, column in last.columns.items():
+        members = defaultdict(set)
+        for hashed, label in zip(last.rows.text_hashes, last.collected_labels(name), strict=True):
+            for class_name in names_in(label):
+                members[class_name].add(hashed)
+        history = classes.get(name, ClassHistory())
+        samples = {class_name: ClassSample.of(hashes) for class_name, hashes in members.items()}
+        names = sorted({*history.names, *members, *column.classes})
+        classes[name] = history.model_copy(update={"names": names, "samples": samples})
+    return inventory.model_copy(update={"classes": classes})
 
 
 def save_inventory(inventory: Inventory) -> None:

@@ -5,6 +5,7 @@ A class is known by its *key*, which all its spellings share. Its *name* is the 
 
 from collections import Counter
 from collections.abc import Iterable
+from copy import copy, deepcopy
 from typing import Self
 
 from dubclf.dataset.aliases import aliases_from, renamed, todays_name
@@ -47,12 +48,8 @@ class ClassReader:
         self.aliases = aliases_from(aliases)
         # For each class key, how many rows spell it each way.
         self.spellings: dict[str, Counter[str]] = {}
-        # For the key of each class in disguise, the key that was meant. `unmask` fills it.
+        # For the key of each class in disguise, the key that was meant. `unmasked` fills it.
         self.meant: dict[str, str] = {}
-        # The classes that the project has had before, whether or not they have rows today.
-        self.former_keys: set[str] = set()
-        # Those of them that have none, and that a fix names.
-        self.stranded_names: set[str] = set()
 
     @classmethod
     def for_column(cls, column: str, settings: DataSettings) -> Self:
@@ -144,13 +141,21 @@ class ClassReader:
         setting = f"`multi_label: {as_yaml({self.column: separator})}`"
         return [message("seems_multi_label", column=self.column, setting=setting)]
 
-    def unmask(self) -> dict[str, str]:
-        """Merge each class in disguise into the one that was meant, and return which key went to which."""
-        self.meant = meant_classes({key: counts.total() for key, counts in self.spellings.items()})
-        for disguised, plain in self.meant.items():
+    def unmasked(self) -> Self:
+        """A reader in which each class in disguise is merged into the one that was meant."""
+        reader = deepcopy(self)
+        reader.meant = meant_classes({key: counts.total() for key, counts in self.spellings.items()})
+        for disguised, plain in reader.meant.items():
             # They are listed as merged, but do not vote on the spelling.
-            self.spellings[plain].update(dict.fromkeys(self.spellings.pop(disguised), 0))
-        return self.meant
+            reader.spellings[plain].update(dict.fromkeys(reader.spellings.pop(disguised), 0))
+        return reader
+
+    def with_classes(self, spellings: dict[str, str]) -> Self:
+        """A reader that also has these classes, given by key and spelling."""
+        reader = copy(self)
+        new = {key: Counter([spelling]) for key, spelling in spellings.items() if not self.has(key)}
+        reader.spellings = self.spellings | new
+        return reader
 
     def name(self, key: str) -> str:
         """The name that an alias gives the class, or else its commonest spelling."""

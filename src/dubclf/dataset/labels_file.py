@@ -1,21 +1,24 @@
 """Reading the labels file into a snapshot, as the collector wrote it."""
 
 import hashlib
-from collections.abc import Container
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from dubclf.dataset.account import NO_LABEL
 from dubclf.dataset.columns import PickedRow, pick_columns
 from dubclf.dataset.guess import UnclearColumnsError, guess_columns
-from dubclf.dataset.identity import hash_of_key, text_key
+from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.settings import DataSettings
-from dubclf.dataset.snapshot import REPEAT, TEXT_GROUP_PREFIX, Entry, Identity, Snapshot
+from dubclf.dataset.snapshot import REPEAT, Entry, Snapshot, group_of_its_own
+from dubclf.portable.text import Text
 from dubclf.reading.files import parse_table
 from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, Fault, MissingColumnsError, Table
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.language import tr
-from dubclf.support.messages import message
+from dubclf.support.messages import Message, message
 
 # More broken lines than both of these mean a broken file, and a model of what is left would mislead.
 MAX_BROKEN_SHARE = 0.1
@@ -23,24 +26,41 @@ MAX_BROKEN_LINES = 2
 NO_TEXT = message("no_text")
 
 
-def read_snapshot(content: bytes, settings: DataSettings, corrected: Container[str] = ()) -> Snapshot:
-    """The distinct rows of the labels file, with no correction applied.
+@dataclass(frozen=True)
+class LabelsFile:
+    # Its distinct rows, with no verdict applied.
+    snapshot: Snapshot
+    # The SHA-256 of the bytes that were read.
+    digest: str
+    # All its columns, in use or not.
+    header: list[str]
+    rows_read: int
+    # Texts that wait for a label, each with its first line.
+    unlabelled: dict[Text, int]
+    warnings: list[Message]
 
-    A row with no label is an entry only if the key of its text is among the `corrected`, since a fix may label it.
-    """
+
+def read_labels(content: bytes, settings: DataSettings, corrected: Container[TextKey] = ()) -> LabelsFile:
+    """A row with no label is an entry only if its text is among the `corrected`, since a fix may label it."""
     table = _open_labels(content, settings)
-    builder = _SnapshotBuilder(settings, corrected)
+    rows = _RowGatherer(settings, corrected)
     for row in pick_columns(table, settings):
-        builder.add_row(row)
-    builder.settle_classes()
-    for entry in builder.snapshot.entries:
-        entry.collected = entry.cells
-    builder.add_faults(table)
-    builder.snapshot.header = [
-        name for name in [*table.header, *table.late_columns] if name and name not in table.nested
-    ]
-    builder.snapshot.file_digest = hashlib.sha256(content).hexdigest()
-    return builder.snapshot
+        rows.add(row)
+    warnings = rows.check_columns()
+    faults = sorted(table.faults, key=lambda fault: fault.line)
+    broken = [fault for fault in faults if fault.is_broken]
+    _refuse_mixed_separators(table.path, broken)
+    _refuse_broken_file(table.path, broken, rows)
+    for fault in faults:
+        rows.add_unread(fault)
+    return LabelsFile(
+        snapshot=_without_disguised_classes(rows.snapshot()),
+        digest=hashlib.sha256(content).hexdigest(),
+        header=[name for name in [*table.header, *table.late_columns] if name and name not in table.nested],
+        rows_read=rows.count,
+        unlabelled=rows.unlabelled,
+        warnings=[*warnings, *table.warnings, *_warnings_of_faults(table.path, faults)],
+    )
 
 
 def _open_labels(content: bytes, settings: DataSettings) -> Table:
@@ -64,14 +84,17 @@ def _open_labels(content: bytes, settings: DataSettings) -> Table:
     return table
 
 
-class _SnapshotBuilder:
-    """Fills a snapshot: each row in turn, then the classes, then the lines that could not be read."""
+class _RowGatherer:
+    """Takes the file's rows one by one."""
 
-    def __init__(self, settings: DataSettings, corrected: Container[str]) -> None:
+    def __init__(self, settings: DataSettings, corrected: Container[TextKey]) -> None:
         self.corrected = corrected
         self.readers = [ClassReader.for_column(name, settings) for name in settings.labels]
-        self.snapshot = Snapshot(self.readers)
-        self.distinct: dict[Identity, Entry] = {}
+        self.count = 0
+        self.set_aside: dict[Message, list[int]] = defaultdict(list)
+        self.unlabelled: dict[Text, int] = {}
+        # By their text, group and labels.
+        self.distinct: dict[tuple[Text, str, tuple[Cell, ...]], Entry] = {}
         # One object for each different value: a large file has few of them, in very many rows.
         self.shared_cells: dict[tuple[Cell, ...], tuple[Cell, ...]] = {}
         # The line of each entry, with each way of writing its labels that has been counted.
@@ -79,26 +102,25 @@ class _SnapshotBuilder:
         # For each label column, its filled cells as they are written.
         self.written_cells: list[list[str]] = [[] for _ in self.readers]
 
-    def add_row(self, row: PickedRow) -> None:
-        snapshot = self.snapshot
-        snapshot.rows_read += 1
+    def add(self, row: PickedRow) -> None:
+        self.count += 1
         if not any(row.text):
-            snapshot.set_aside[NO_TEXT].append(row.line)
+            self.set_aside[NO_TEXT].append(row.line)
             return
         spellings = [reader.read(cell, row.line) for reader, cell in zip(self.readers, row.labels, strict=True)]
         key = text_key(row.text)
         if not any(spellings) and key not in self.corrected:
-            snapshot.set_aside[NO_LABEL].append(row.line)
-            snapshot.unlabelled.setdefault(row.text, row.line)
+            self.set_aside[NO_LABEL].append(row.line)
+            self.unlabelled.setdefault(row.text, row.line)
             return
-        group = row.group or TEXT_GROUP_PREFIX + hash_of_key(key)
+        group = row.group or group_of_its_own(key)
         cells = tuple(tuple(sorted(class_keys)) for class_keys in spellings)
         cells = self.shared_cells.setdefault(cells, cells)
-        entry = Entry(row.line, row.line, row.text, key, group, cells)
+        entry = Entry(row.line, row.line, row.text, key, group, cells, collected=cells)
         first = self.distinct.setdefault((row.text, group, cells), entry)
-        if first.line != row.line:
-            first.last_line = row.line
-            snapshot.set_aside[REPEAT].append(row.line)
+        if first is not entry:
+            self.distinct[row.text, group, cells] = first._replace(last_line=row.line)
+            self.set_aside[REPEAT].append(row.line)
         # A row votes once for each way it is spelled, so neither repeats nor their order can rename a class.
         if (first.line, row.labels) not in self.tallied:
             self.tallied.add((first.line, row.labels))
@@ -107,30 +129,43 @@ class _SnapshotBuilder:
                     reader.tally(spellings[column])
                     self.written_cells[column].append(row.labels[column])
 
-    def settle_classes(self) -> None:
-        self.snapshot.entries = list(self.distinct.values())
-        for column, reader in enumerate(self.readers):
-            self.snapshot.warnings += reader.check(self.written_cells[column])
-            self.snapshot.merge_disguised_classes(column)
+    def add_unread(self, fault: Fault) -> None:
+        # A broken stretch may hold a row on each of its lines.
+        lines = fault.lines if fault.is_broken else [fault.line]
+        self.set_aside[fault.reason] += lines
+        self.count += len(lines)
 
-    def add_faults(self, table: Table) -> None:
-        """Enter the lines that could not be read, or refuse the file for them."""
-        snapshot = self.snapshot
-        faults = sorted(table.faults, key=lambda fault: fault.line)
-        broken = [fault for fault in faults if fault.is_broken]
-        _refuse_mixed_separators(table.path, broken)
-        _refuse_broken_file(table.path, broken, snapshot)
-        snapshot.warnings += table.warnings
-        if broken:
-            first_lines = [fault.line for fault in broken]
-            snapshot.warnings.append(message("broken_rows", path=str(table.path), lines=first_lines))
-        for fault in faults:
-            if fault.reason == CUT_SHORT:
-                snapshot.warnings.append(message("last_row_cut", path=str(table.path), line=fault.line))
-            # A broken stretch may hold a row on each of its lines.
-            lines = fault.lines if fault.is_broken else [fault.line]
-            snapshot.set_aside[fault.reason] += lines
-            snapshot.rows_read += len(lines)
+    def check_columns(self) -> list[Message]:
+        """Refuse a column that cannot be a label, and return warnings."""
+        warnings = []
+        for reader, cells in zip(self.readers, self.written_cells, strict=True):
+            warnings += reader.check(cells)
+        return warnings
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.readers, list(self.distinct.values()), dict(self.set_aside))
+
+
+def _without_disguised_classes(snapshot: Snapshot) -> Snapshot:
+    """The rows of a class in disguise, such as `**оплата**`, go to the class that was meant."""
+    readers = [reader.unmasked() for reader in snapshot.readers]
+    if not any(reader.meant for reader in readers):
+        return snapshot
+    entries = []
+    for entry in snapshot.entries:
+        for column, reader in enumerate(readers):
+            entry = entry.relabelled(column, (reader.meant.get(key, key) for key in entry.cells[column]))
+        entries.append(entry._replace(collected=entry.cells))
+    return Snapshot(readers, entries, snapshot.set_aside).without_repeats()
+
+
+def _warnings_of_faults(path: Path, faults: list[Fault]) -> Iterator[Message]:
+    first_lines = [fault.line for fault in faults if fault.is_broken]
+    if first_lines:
+        yield message("broken_rows", path=str(path), lines=first_lines)
+    for fault in faults:
+        if fault.reason == CUT_SHORT:
+            yield message("last_row_cut", path=str(path), line=fault.line)
 
 
 def _refuse_mixed_separators(path: Path, broken: list[Fault]) -> None:
@@ -147,10 +182,10 @@ def _refuse_mixed_separators(path: Path, broken: list[Fault]) -> None:
         )
 
 
-def _refuse_broken_file(path: Path, broken: list[Fault], snapshot: Snapshot) -> None:
+def _refuse_broken_file(path: Path, broken: list[Fault], rows: _RowGatherer) -> None:
     broken_lines = sum(len(fault.lines) for fault in broken)
-    allowed = max(MAX_BROKEN_LINES, MAX_BROKEN_SHARE * (snapshot.rows_read + broken_lines))
-    if broken_lines > allowed or (broken and not snapshot.entries):
+    allowed = max(MAX_BROKEN_LINES, MAX_BROKEN_SHARE * (rows.count + broken_lines))
+    if broken_lines > allowed or (broken and not rows.distinct):
         examples = "\n  ".join(f"{fault.place}: {fault.reason}" for fault in broken[:5])
         raise UserError(
             tr(
@@ -159,7 +194,7 @@ def _refuse_broken_file(path: Path, broken: list[Fault], snapshot: Snapshot) -> 
                 "All rows need the header's separator, and a text that holds it or a quote must be in quotes.",
                 path,
                 count(broken_lines, "broken line"),
-                count(snapshot.rows_read, "whole row"),
+                count(rows.count, "whole row"),
                 examples,
             )
         )

@@ -17,8 +17,8 @@ from dubclf.dataset.inventory import Inventory, read_inventory, save_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
-from dubclf.dataset.snapshot import Entry, Snapshot
-from dubclf.dataset.steps import take_snapshot
+from dubclf.dataset.snapshot import Entry
+from dubclf.dataset.steps import TrainAndTest, take_snapshot
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_bits
 from dubclf.portable.schema import Ints, LabelColumn, Schema
@@ -69,7 +69,8 @@ def prepare_latest(params: Params) -> Prepared:
 
 def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     """The rows, folds and account for these bytes of the labels file. Nothing is written."""
-    snapshot, test = take_snapshot(content, settings)
+    taken = take_snapshot(content, settings)
+    snapshot = taken.snapshot
     # In the order of their ids, the rows do not depend on the order of the file.
     by_id = {entry.id: entry for entry in snapshot.entries}
     ids = sorted(by_id)
@@ -96,7 +97,7 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     for index, reader in enumerate(snapshot.readers):
         arrays[f"label.{reader.column}"] = _label_array(reader, _cells_in(entries, index))
     arrays["twin_folds"] = twin_folds
-    if snapshot.checked.added_rows:
+    if taken.checked.added_rows:
         arrays["added"] = [entry.is_added for entry in entries]
     manifest = Manifest(
         dataset=deal.remembered.record.dataset,
@@ -107,8 +108,8 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     )
     rows = Rows(manifest, pa.table(arrays))
 
-    account = draw_up_account(snapshot, rows, deal, settings)
-    return Prepared(rows, deal, account, _origins_table(ids, entries, snapshot), test, snapshot.inventory)
+    account = draw_up_account(taken, rows, deal, settings)
+    return Prepared(rows, deal, account, _origins_table(ids, entries, taken), taken.test, taken.inventory)
 
 
 def _cells_in(entries: list[Entry], column: int) -> list[Cell]:
@@ -151,7 +152,8 @@ def _rows_digest(ids: list[RowId], folds: Ints, twin_folds: Ints, schema: Schema
     return digest(content_hash, schema.model_dump(exclude={"columns": {"__all__": {"allows_none"}}}))
 
 
-def _origins_table(ids: list[RowId], entries: list[Entry], snapshot: Snapshot) -> pa.Table:
+def _origins_table(ids: list[RowId], entries: list[Entry], taken: TrainAndTest) -> pa.Table:
+    snapshot = taken.snapshot
     arrays: dict[str, object] = {"id": ids, "line": [max(entry.line, 0) for entry in entries]}
     arrays["collected_id"] = [entry.collected_id for entry in entries]
     for column, reader in enumerate(snapshot.readers):
@@ -159,7 +161,7 @@ def _origins_table(ids: list[RowId], entries: list[Entry], snapshot: Snapshot) -
         arrays[f"collected.{reader.column}"] = _label_array(reader, collected)
         arrays[f"checked.{reader.column}"] = [column in entry.checked for entry in entries]
     aliases = {reader.column: reader.aliases for reader in snapshot.readers}
-    withdrawn = sorted(map(hash_of_key, snapshot.withdrawn))
+    withdrawn = sorted(map(hash_of_key, taken.withdrawn))
     metadata = {"aliases": json.dumps(aliases, sort_keys=True), "withdrawn": json.dumps(withdrawn)}
     return pa.table(arrays, metadata=metadata)
 

@@ -58,8 +58,6 @@ class ScoredRows(Record):
     written_names: dict[str, set[str]] = Field(default={}, exclude=True)
     # Where each row is in its table.
     lines: list[int] = Field(default=[], exclude=True)
-    # The texts of the table that have no label, and so are not among the rows.
-    unlabelled: list[Text] = Field(default=[], exclude=True)
     # About the table that they were read from.
     warnings: list[Message] = Field(default=[], exclude=True)
 
@@ -68,14 +66,18 @@ class ScoredRows(Record):
         """Each row's cluster for a bootstrap: its group, or failing that its text."""
         return [group or text_key(text) for group, text in zip(self.groups, self.texts, strict=True)]
 
-    def drop_unlabelled(self) -> None:
-        """Take out the rows that have no label left."""
-        columns = self.labels.values()
-        rows = [row for row in range(len(self.texts)) if any(labels[row] is not None for labels in columns)]
-        self.texts = [self.texts[row] for row in rows]
-        self.lines = [self.lines[row] for row in rows]
-        self.groups = [self.groups[row] for row in rows]
-        self.labels = {name: [labels[row] for row in rows] for name, labels in self.labels.items()}
+    def without_labels(self, column: str, emptied: set[int]) -> "ScoredRows":
+        """With no label in these rows of the column, and without the rows that then have none at all."""
+        left = [None if row in emptied else label for row, label in enumerate(self.labels[column])]
+        columns = self.labels | {column: left}
+        rows = [row for row in range(len(self.texts)) if any(labels[row] is not None for labels in columns.values())]
+        remaining = {
+            "texts": [self.texts[row] for row in rows],
+            "lines": [self.lines[row] for row in rows],
+            "groups": [self.groups[row] for row in rows],
+            "labels": {name: [labels[row] for row in rows] for name, labels in columns.items()},
+        }
+        return self.model_copy(update=remaining)
 
     def todays_name(self, column: str, name: str) -> str:
         """Of a model's class. These rows need not have every class, so today's are those that an alias leads to."""
@@ -150,7 +152,6 @@ def read_scored_rows(path: Path, settings: DataSettings) -> ScoredRows:
                     lines_without_text.append(row.line)
                 continue
             if not any(cells):
-                scored.unlabelled.append(text)
                 continue
             scored.texts.append(text)
             scored.lines.append(row.line)

@@ -16,6 +16,7 @@ from dubclf.checking.web.shapes import (
     Similar,
     Undo,
 )
+from dubclf.dataset.hand_work.applying import started_classes
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.recording import Recorder, new_added_group
 from dubclf.dataset.hand_work.sheet_rows import SheetRow
@@ -188,7 +189,7 @@ class ReviewState:
 
     def _with_todays_classes(self, column: LabelColumn) -> ColumnChoices:
         reader = self.collected.readers[column.name]
-        classes = sorted({*reader.names, *self.queues.work.started_classes(reader).values()})
+        classes = sorted({*reader.names, *started_classes(self.queues.work.corrections, reader).values()})
         return ColumnChoices(name=column.name, is_multi_label=column.multi_label, classes=classes)
 
     def _card(self, item: Item, index: int) -> ShownItem:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from dubclf.dataset.hand_work.reach import rows_meant
 from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, sheet_key, text_key
-from dubclf.dataset.labels_file import read_snapshot
+from dubclf.dataset.labels_file import read_labels
 from dubclf.dataset.settings import DataSettings
-from dubclf.dataset.snapshot import Entry
+from dubclf.dataset.snapshot import Entry, by_text_key
 from dubclf.portable.text import Text
 from dubclf.reading.files import read_content
 
@@ -17,14 +17,14 @@ class Collected:
     """No correction is applied here."""
 
     def __init__(self, settings: DataSettings) -> None:
-        self.snapshot = read_snapshot(read_content(Path(settings.path)), settings)
+        self.file = read_labels(read_content(Path(settings.path)), settings)
         # For each label column by name, what knows its classes and how the file spells them.
-        self.readers = {reader.column: reader for reader in self.snapshot.readers}
+        self.readers = {reader.column: reader for reader in self.file.snapshot.readers}
         no_labels = ((),) * len(self.readers)
-        self._by_key: dict[TextKey, list[Entry]] = defaultdict(list, self.snapshot.entries_by_text())
-        for text, line in self.snapshot.unlabelled.items():
+        self._by_key: dict[TextKey, list[Entry]] = defaultdict(list, by_text_key(self.file.snapshot.entries))
+        for text, line in self.file.unlabelled.items():
             key = text_key(text)
-            self._by_key[key].append(Entry(line, line, text, key, "", no_labels))
+            self._by_key[key].append(Entry(line, line, text, key, "", no_labels, no_labels))
 
     @cached_property
     def by_sheet_key(self) -> dict[str, Text]:
@@ -33,7 +33,7 @@ class Collected:
     @cached_property
     def hashes(self) -> set[TextHash]:
         """A digest of the `text_key` of each labelled row."""
-        return {hash_of_key(entry.key) for entry in self.snapshot.entries}
+        return {hash_of_key(entry.key) for entry in self.file.snapshot.entries}
 
     def rows_with(self, text: Text) -> list[Entry]:
         """The rows that a verdict on this text is about, with or without a label."""

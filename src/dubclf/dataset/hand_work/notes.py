@@ -35,8 +35,7 @@ class Labelling(BaseModel):
 
     column: str
     classes: list[str]
-    # By `text_hash`.
-    test_rows: list[str] = []
+    test_rows: list[TextHash] = []
 
 
 class Notes(Record):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
+from dubclf.dataset.hand_work.applying import started_classes
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.excel_damage import as_excel_saves
 from dubclf.dataset.hand_work.sheet_rows import SheetRow
@@ -47,7 +48,8 @@ class Recorder:
         self.collected = collected
         # For each label column, the name of each key of a class that is the person's own.
         self._own_classes = {
-            column: {reader.key(name): name for name in map(clean, new_classes)} | work.started_classes(reader)
+            column: {reader.key(name): name for name in map(clean, new_classes)}
+            | started_classes(work.corrections, reader)
             for column, reader in collected.readers.items()
         }
         # For each of the warnings above, the places of the rows that it is about.
@@ -177,7 +179,7 @@ class Recorder:
         """If every row with this text is dropped, bring them back. Their labels that nobody has judged stay out."""
         verdicts = self.work.verdicts_on(row.text)
         drops = [verdict for verdict in verdicts if verdict.drops_whole_row]
-        readers = self.collected.snapshot.readers
+        readers = list(self.collected.readers.values())
         entries = self.collected.rows_with(row.text)
         if not drops or not all(
             any(drop.matching_columns(entry.cells, readers) for drop in drops) for entry in entries

@@ -1,12 +1,14 @@
 """The table of test rows, opened for changes. It has the form of the labels file, with one row for each text."""
 
 import json
+from pathlib import Path
 
 from dubclf.dataset.cells import FLAGS, list_items
 from dubclf.dataset.hand_work.tables import find_test_file, read_whole, save_table
 from dubclf.dataset.identity import loose_key
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.settings import DataSettings
+from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
 from dubclf.portable.text import Text
 from dubclf.reading.table import LIST_SEPARATOR
 from dubclf.support.layout import CHECKED
@@ -20,9 +22,11 @@ class TestTable:
     def __init__(self, settings: DataSettings) -> None:
         self.settings = settings
         self.is_changed = False
+        # The file that it was read from, if any.
+        self.path = find_test_file()
         # A table that a person made may have a text twice.
         self._by_text: dict[str, list[Cells]] = {}
-        for row in _read_rows(settings):
+        for row in _read_rows(self.path, settings) if self.path else []:
             self._by_text.setdefault(loose_key(self._text_of(row)), []).append(row)
 
     def __contains__(self, text: Text) -> bool:
@@ -35,6 +39,10 @@ class TestTable:
     @property
     def texts(self) -> list[Text]:
         return list(map(self._text_of, self.rows))
+
+    def scored(self) -> ScoredRows:
+        """The saved rows, read as any file that a model is scored on."""
+        return read_scored_rows(self.path, self.settings) if self.path else ScoredRows()
 
     def label(self, text: Text, column: str) -> str:
         """The text's label in this column, as one cell. Empty if it has none, or is no test row."""
@@ -75,7 +83,8 @@ class TestTable:
     def save(self) -> None:
         """Test rows that were in another format, such as test.xlsx, go to test.csv, and that file is removed."""
         header = self.settings.text if self.rows else self.settings.columns
-        save_table(TEST_FILE, header, self.rows, replaces=find_test_file())
+        save_table(TEST_FILE, header, self.rows, replaces=self.path)
+        self.path = TEST_FILE
         self.is_changed = False
 
     def _text_of(self, row: Cells) -> Text:
@@ -91,11 +100,8 @@ class TestTable:
         return {name: "1" if reader.key(name) in classes else "0" for name in flag_columns}
 
 
-def _read_rows(settings: DataSettings) -> list[Cells]:
+def _read_rows(path: Path, settings: DataSettings) -> list[Cells]:
     """The recorded test rows, from any format, as CSV cells under the column names that params.yaml uses."""
-    path = find_test_file()
-    if path is None:
-        return []
     rows = read_whole(path, settings.text, optional=settings.columns[len(settings.text) :]).rows
     return [{name: _as_csv_cell(cell) for name, cell in row.cells.items()} for row in rows]
 

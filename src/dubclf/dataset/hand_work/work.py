@@ -4,20 +4,20 @@ Only `HandWorkStore` calls that, which holds the lock from the reading on.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from dubclf.dataset.hand_work.corrections_table import read_corrections, save_corrections
-from dubclf.dataset.hand_work.notes import NOTES, read_notes
+from dubclf.dataset.hand_work.notes import NOTES, added_hash, read_notes
 from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.hand_work.test_table import TestTable
-from dubclf.dataset.hand_work.verdicts import Correction
-from dubclf.dataset.identity import loose_key, text_hash
-from dubclf.dataset.inventory import HandWorkCounts, read_inventory, save_inventory
-from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.hand_work.verdicts import Correction, Verdict
+from dubclf.dataset.identity import TextKey, loose_key, text_hash, text_key
+from dubclf.dataset.inventory import HandWorkCounts, Inventory, read_inventory, save_inventory
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
 from dubclf.support.files import write_json
+from dubclf.support.messages import Message
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,19 @@ class HandWork:
         self.notes = read_notes()
         self._saved_notes = self.notes.model_copy(deep=True)
         self._saved = read_corrections(settings)
-        self._by_text: dict[str, list[Correction]] = defaultdict(list)
+        self._by_text: dict[TextKey, list[Correction]] = defaultdict(list)
         for correction in self._saved.corrections:
-            self._by_text[loose_key(correction.text)].append(correction)
-        self._saved_stock = self._stock()
+            self._by_text[text_key(correction.text)].append(correction)
+        self._saved_counts = self.counts()
 
     @property
     def corrections(self) -> list[Correction]:
         return [correction for corrections in self._by_text.values() for correction in corrections]
+
+    @property
+    def warnings(self) -> list[Message]:
+        """About corrections.csv as a file."""
+        return self._saved.warnings
 
     @property
     def has_new_corrections(self) -> bool:
@@ -65,47 +70,50 @@ class HandWork:
         return [*(correction.text for correction in self.corrections), *self.test.texts]
 
     def verdicts_on(self, text: Text) -> list[Correction]:
-        return self._by_text.get(loose_key(text), [])
+        return [
+            verdict for verdict in self._by_text.get(text_key(text), []) if loose_key(verdict.text) == loose_key(text)
+        ]
 
-    def started_classes(self, reader: ClassReader) -> dict[str, str]:
-        """The name of each key of a class that verdicts have started in this column."""
-        starters = [verdict for verdict in self.corrections if verdict.starts_class and verdict.column == reader.column]
-        return {key: name for verdict in starters for key, name in verdict.classes(reader).items()}
+    def additions_to(self, file_keys: Iterable[TextKey]) -> list[Correction]:
+        """The texts that were added to the data set which has these texts."""
+        elsewhere = self.notes.added_elsewhere(file_keys)
+        additions = [correction for correction in self.corrections if correction.verdict is Verdict.ADD]
+        return [addition for addition in additions if added_hash(addition.text) not in elsewhere]
 
     def add(self, verdict: Correction) -> list[Correction]:
         """Enter a verdict, and return the earlier ones that it has replaced."""
         if verdict in self.verdicts_on(verdict.text):
             return []
         replaced = self.withdraw(verdict.text, verdict.replaces)
-        self._by_text[loose_key(verdict.text)].append(verdict)
+        self._by_text[text_key(verdict.text)].append(verdict)
         return replaced
 
     def withdraw(self, text: Text, is_chosen: Callable[[Correction], bool]) -> list[Correction]:
         """Take out some of the verdicts on this text, and return them."""
-        verdicts = self.verdicts_on(text)
-        self._by_text[loose_key(text)] = [verdict for verdict in verdicts if not is_chosen(verdict)]
-        return list(filter(is_chosen, verdicts))
+        chosen = list(filter(is_chosen, self.verdicts_on(text)))
+        self._by_text[text_key(text)] = [verdict for verdict in self._by_text[text_key(text)] if verdict not in chosen]
+        return chosen
 
     def state_of(self, text: Text) -> TextState:
         labellings = enumerate(self.notes.labellings)
         listing_it = [position for position, labelling in labellings if text_hash(text) in labelling.test_rows]
-        return TextState(list(self.verdicts_on(text)), self.test.rows_of(text), listing_it)
+        return TextState(list(self._by_text[text_key(text)]), self.test.rows_of(text), listing_it)
 
     def restore(self, text: Text, state: TextState) -> None:
         """Go back to an earlier state of this text."""
-        self._by_text[loose_key(text)] = list(state.verdicts)
+        self._by_text[text_key(text)] = list(state.verdicts)
         self.test.set_rows(text, state.test_rows)
         for position in set(self.state_of(text).labellings).difference(state.labellings):
             self.notes.labellings[position].test_rows.remove(text_hash(text))
 
-    def missing(self) -> HandWorkCounts:
+    def missing(self, inventory: Inventory) -> HandWorkCounts:
         """The hand work that the inventory lists and the saved tables lack, and that nobody has given up."""
-        return read_inventory().hand_work - self._saved_stock - self.notes.given_up
+        return inventory.hand_work - self._saved_counts - self.notes.given_up
 
     def save(self) -> None:
         """Write each file that has changed, in an order that leaves nothing missing wherever the program dies."""
-        stock = self._stock()
-        self.notes.given_up = (self.notes.given_up | self._saved_stock) - stock
+        counts = self.counts()
+        self.notes.given_up = (self.notes.given_up | self._saved_counts) - counts
         if self.notes != self._saved_notes:
             provide_folder()
             write_json(NOTES, self.notes)
@@ -117,9 +125,9 @@ class HandWork:
         if self.test.is_changed:
             self.test.save()
         inventory = read_inventory()
-        inventory.hand_work = (inventory.hand_work - self.notes.given_up) | stock
+        inventory.hand_work = (inventory.hand_work - self.notes.given_up) | counts
         save_inventory(inventory)
-        self._saved_stock = stock
+        self._saved_counts = counts
 
-    def _stock(self) -> HandWorkCounts:
+    def counts(self) -> HandWorkCounts:
         return HandWorkCounts.of((correction.text for correction in self.corrections), filter(any, self.test.texts))

@@ -1,0 +1,71 @@
+"""Texts that have several labels in one column."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from dubclf.dataset.account import Conflict
+from dubclf.dataset.guess import column_that_ends_conflicts
+from dubclf.dataset.identity import loose_key
+from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.settings import DataSettings
+from dubclf.dataset.snapshot import Entry, Snapshot, by_text_key
+from dubclf.reading.files import parse_table
+from dubclf.reading.table import name_key
+from dubclf.support.messages import Message, message
+from dubclf.support.params import as_yaml
+
+# For each row of the file.
+MANY_CONFLICTS = 0.05
+
+
+def settle_conflicts(snapshot: Snapshot, keep: str) -> tuple[Snapshot, list[Conflict]]:
+    """List the conflicts, and `keep` "all" of their labels, the "last" or "none"."""
+    conflicts = []
+    emptied: dict[int, Entry] = {}
+    for same_text, column in product(_repeated_texts(snapshot), range(len(snapshot.readers))):
+        labelled = [entry for entry in same_text if entry.cells[column]]
+        if len({entry.cells[column] for entry in labelled}) < 2:
+            continue
+        conflicts.append(_conflict(labelled, column, snapshot.readers[column]))
+        last_label = max(labelled, key=lambda entry: entry.last_line).cells[column]
+        for entry in labelled:
+            if keep == "none" or (keep == "last" and entry.cells[column] != last_label):
+                emptied[entry.line] = emptied.get(entry.line, entry).relabelled(column, ())
+    if not emptied:
+        return snapshot, conflicts
+    settled = replace(snapshot, entries=[emptied.get(entry.line, entry) for entry in snapshot.entries])
+    return settled.without_unlabelled(message("conflict", rule=keep)).without_repeats(), conflicts
+
+
+def _repeated_texts(snapshot: Snapshot) -> Iterator[list[Entry]]:
+    for same_key in by_text_key(snapshot.entries).values():
+        if len(same_key) == 1:
+            continue
+        by_text = defaultdict(list)
+        for entry in same_key:
+            by_text[loose_key(entry.text)].append(entry)
+        yield from by_text.values()
+
+
+def _conflict(labelled: list[Entry], column: int, reader: ClassReader) -> Conflict:
+    lines_by_label = defaultdict(list)
+    for entry in labelled:
+        lines_by_label[reader.spell(entry.cells[column])].append(max(entry.line, 0))
+    return Conflict(text=" | ".join(labelled[0].text), column=reader.column, lines_by_label=lines_by_label)
+
+
+def second_text_warning(
+    conflicts: list[Conflict], rows_read: int, content: bytes, settings: DataSettings
+) -> Iterator[Message]:
+    """If many texts have several labels, and another column of the file says what each is about."""
+    conflicts = [conflict for conflict in conflicts if conflict.column not in settings.flags]
+    if len(settings.text) > 1 or len(conflicts) < max(2, MANY_CONFLICTS * rows_read):
+        return
+    table = parse_table(Path(settings.path), content, settings.columns)
+    unused = {name for name in table.header if name_key(name) not in map(name_key, settings.columns)}
+    column = column_that_ends_conflicts(table, settings.text[0], conflicts[0].column, unused)
+    if column:
+        yield message("second_text", conflicts=len(conflicts), column=column, text=as_yaml([*settings.text, column]))
