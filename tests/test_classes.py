@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 
 import pytest
 from ruamel.yaml import YAML
@@ -205,3 +206,11 @@ def test_the_test_rows_of_a_class_that_is_split_in_full_accept_both_halves_and_a
     assert ("Warning" in said, best(project)["test"]["rows"], best(project)["test"]["score"]) == (False, 120, 1)
     project.run("review", "--class", "чеки", "--output", "sheet.csv")
     assert project.text("sheet.csv").count(",оплата,") == list(held_out(project).values()).count("оплата")
+
+
+@pytest.mark.parametrize("groups", [40, 400])
+def test_a_rename_is_noticed_with_only_what_git_carries(project, groups):
+    project.write(messages(groups)).run("prepare")
+    for output in ("data/processed", "reports", ".dubclf"):
+        shutil.rmtree(project / output)
+    assert "«оплата» → «платёж»" in project.write(renamed(messages(groups), "оплата", "платёж")).run("prepare").err

@@ -60,3 +60,8 @@ def test_its_bad_batch_is_dropped_and_a_new_snapshot_trains_in_the_old_folds(old
     assert set(old.text("data/folds.csv").splitlines()) > folds
     assert old.json("reports/final_best.json")["bad_batch"] is None
     assert old.json("models/best/release.json")["about"]["rows"] == 199
+
+
+def test_a_rename_that_comes_with_the_upgrade_is_noticed(old):
+    old.write_bytes(old.text("data/labels.csv").replace(",оплата,", ",платёж,").encode())
+    assert "«оплата» → «платёж»" in old.run("prepare").err

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from dubclf.dataset.identity import TextHash, sketch_of, text_hash
 from dubclf.dataset.labels import names_in
@@ -97,13 +97,14 @@ class ClassSample(BaseModel):
 class ClassHistory(BaseModel):
     # Of every class that the column has had.
     names: list[str] = []
-    # By their names, the classes of the last snapshot.
-    samples: dict[str, ClassSample] = Field(default={}, exclude=True)
+    # The last snapshot's classes, by name.
+    samples: dict[str, ClassSample] = {}
     renames: list[Rename] = []
     splits: list[ClassSplit] = []
 
 
 class Inventory(Record):
+    format_version: int = 2
     # That which is in data/checked, and that which is missing from it.
     hand_work: HandWorkCounts = HandWorkCounts()
     # The rows that are set aside as test rows or their twins.
@@ -123,11 +124,13 @@ class Inventory(Record):
 
 def read_inventory() -> Inventory:
     remedy = tr("Restore it from git. If you delete it instead, hand work that is missing now will not be noticed.")
-    return read_record(Inventory, INVENTORY_FILE, if_damaged=remedy) or Inventory()
+    inventory = read_record(Inventory, INVENTORY_FILE, if_damaged=remedy) or Inventory(format_version=1)
+    return _from_format_1(inventory) if inventory.format_version == 1 else inventory
 
 
-def with_last_prepared_classes(inventory: Inventory) -> Inventory:
-    """With the classes of the rows that were last prepared, if those are still there."""
+def _from_format_1(inventory: Inventory) -> Inventory:
+    """dubclf 0.3 kept no samples of classes, and 0.2 no inventory. Both went by the last prepared rows."""
+    inventory = inventory.model_copy(update={"format_version": 2})
     last = Origins.last_prepared()
     if last is None:
         return inventory

@@ -13,7 +13,7 @@ from dubclf.dataset.hand_work.tables import hand_work_digest
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import TextKey, hash_of_key, text_key
-from dubclf.dataset.inventory import Inventory, read_inventory, with_last_prepared_classes
+from dubclf.dataset.inventory import Inventory, read_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY
 from dubclf.dataset.labels_file import LabelsFile, read_labels
 from dubclf.dataset.settings import DataSettings
@@ -55,7 +55,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         work = HandWork(settings)
         test = work.test.scored()
         work_digest = hand_work_digest()
-        inventory = with_last_prepared_classes(read_inventory())
+        inventory = read_inventory()
     corrections = work.corrections
     missing = work.missing(inventory)
 
