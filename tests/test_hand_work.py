@@ -247,3 +247,21 @@ def test_test_rows_that_are_labelled_in_one_column_each_raise_no_warning(project
     (project / "data/checked").mkdir()
     (project / "data/checked/test.csv").write_text(as_csv(rows, HEADER[:3]), encoding="utf-8")
     assert "Warning" not in project.run("prepare").err
+
+
+def test_losing_one_of_a_texts_two_verdicts_is_told_and_undoing_one_is_not(project):
+    text = messages()[0][0]
+    project.run(*verdicts(project, [text, "topic", "fix", "оплата"], [text, "urgency", "keep", ""]))
+    committed = project.text("data/inventory.json")
+    path = project / "data/checked/corrections.csv"
+    whole = path.read_bytes()
+    path.write_bytes(b"".join(whole.splitlines(keepends=True)[:-1]))
+    for _ in range(2):
+        assert "(corrections: 1; test rows: 0)" in project.run("prepare").err
+
+    path.write_bytes(whole)
+    project.run(*verdicts(project, [text, "urgency", "undo", ""]))
+    (project / "data/inventory.json").write_text(committed, encoding="utf-8")
+    assert "Warning" not in project.run("prepare").err
+    path.unlink()
+    assert "(corrections: 1; test rows: 0)" in project.run("prepare").err

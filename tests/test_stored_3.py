@@ -65,3 +65,11 @@ def test_its_bad_batch_is_dropped_and_a_new_snapshot_trains_in_the_old_folds(old
 def test_a_rename_that_comes_with_the_upgrade_is_noticed(old):
     old.write_bytes(old.text("data/labels.csv").replace(",оплата,", ",платёж,").encode())
     assert "«оплата» → «платёж»" in old.run("prepare").err
+
+
+def test_a_verdict_that_it_took_back_is_not_missed_under_an_older_inventory(old):
+    inventory = old.json("data/inventory.json")
+    inventory["hand_work"]["corrections"] |= old.json("data/checked/notes.json")["given_up"]["corrections"]
+    assert inventory != old.json("data/inventory.json")
+    (old / "data/inventory.json").write_text(json.dumps(inventory), encoding="utf-8")
+    assert "Warning" not in old.run("prepare").err

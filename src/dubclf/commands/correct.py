@@ -66,7 +66,7 @@ def correct(
 def _forget_missing(settings: DataSettings) -> None:
     with HandWorkStore(settings).changing() as work:
         missing = work.missing(read_inventory())
-        work.notes.given_up |= missing
+        work.give_up(missing)
     if not missing:
         note(tr("No hand work is missing."))
         return

@@ -4,7 +4,7 @@ Git tracks it, so it reaches a clone that data/checked does not. It holds hashes
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 from pydantic import BaseModel
@@ -20,12 +20,14 @@ from dubclf.support.layout import INVENTORY_FILE
 from dubclf.support.messages import Message, message
 from dubclf.support.records import Record, read_record
 
+Counts = dict[TextHash, int]
+
 
 class HandWorkCounts(BaseModel):
     """Hand work, as the number of corrections and of test rows on each text."""
 
-    corrections: dict[TextHash, int] = {}
-    test_rows: dict[TextHash, int] = {}
+    corrections: Counts = {}
+    test_rows: Counts = {}
 
     @classmethod
     def of(cls, corrected_texts: Iterable[Text], test_texts: Iterable[Text]) -> Self:
@@ -41,17 +43,16 @@ class HandWorkCounts(BaseModel):
     def __bool__(self) -> bool:
         return bool(self.corrections or self.test_rows)
 
-    def __or__(self, other: "HandWorkCounts") -> "HandWorkCounts":
+    def __add__(self, other: "HandWorkCounts") -> "HandWorkCounts":
         # Sorted, so that git's diffs are short.
-        corrections = sorted((self.corrections | other.corrections).items())
-        test_rows = sorted((self.test_rows | other.test_rows).items())
-        return HandWorkCounts(corrections=dict(corrections), test_rows=dict(test_rows))
+        return self.combined(other, lambda own, others: dict(sorted((Counter(own) + Counter(others)).items())))
 
     def __sub__(self, other: "HandWorkCounts") -> "HandWorkCounts":
-        return HandWorkCounts(
-            corrections={key: size for key, size in self.corrections.items() if key not in other.corrections},
-            test_rows={key: size for key, size in self.test_rows.items() if key not in other.test_rows},
-        )
+        return self.combined(other, lambda own, others: Counter(own) - Counter(others))
+
+    def combined(self, other: "HandWorkCounts", combine: Callable[[Counts, Counts], Counts]) -> "HandWorkCounts":
+        corrections = combine(self.corrections, other.corrections)
+        return HandWorkCounts(corrections=corrections, test_rows=combine(self.test_rows, other.test_rows))
 
 
 class Rename(BaseModel):

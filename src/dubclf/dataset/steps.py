@@ -73,7 +73,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
 
     fitted_test, test_remarks = fit_test_rows(classes, test, work.notes)
     next_inventory = Inventory(
-        hand_work=work.counts() | missing,
+        hand_work=work.counts() + missing,
         test_twins=sorted({hash_of_key(entry.key) for entry in twins}),
         classes=inventory.classes | {column.name: column.history for column in classes},
         columns=inventory.columns_after(file.header, file.digest),

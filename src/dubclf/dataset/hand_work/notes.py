@@ -2,11 +2,12 @@
 
 import heapq
 from collections.abc import Iterable
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, loose_key, text_hash
-from dubclf.dataset.inventory import HandWorkCounts
+from dubclf.dataset.inventory import Counts, HandWorkCounts
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
 from dubclf.support.language import tr
@@ -40,9 +41,32 @@ class Labelling(BaseModel):
 
 class Notes(Record):
     homes: list[Additions] = []
-    # Hand work that the person has taken back or declared lost. An inventory may still list it, but it is not missing.
-    given_up: HandWorkCounts = HandWorkCounts()
+    # For each text on which the person has taken work back or declared it lost, how much they have left. An older
+    # inventory may list more, but that is not missing.
+    left: HandWorkCounts = HandWorkCounts()
     labellings: list[Labelling] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_3(cls, stored: Any) -> Any:
+        """dubclf 0.3 noted only the texts on which nothing was left."""
+        given_up = stored.get("given_up", {})
+        return {"left": {table: dict.fromkeys(hashes, 0) for table, hashes in given_up.items()}} | stored
+
+    def expected(self, listed: HandWorkCounts) -> HandWorkCounts:
+        """Of the hand work that an inventory lists, that which should still be there."""
+
+        def at_most(counts: Counts, left: Counts) -> Counts:
+            return {hashed: min(count, left.get(hashed, count)) for hashed, count in counts.items()}
+
+        return listed.combined(self.left, at_most)
+
+    def enter_counts(self, before: HandWorkCounts, now: HandWorkCounts) -> None:
+        """Note that the person has changed their hand work from the one to the other."""
+        self.left = HandWorkCounts(
+            corrections=_left_after(self.left.corrections, before.corrections, now.corrections),
+            test_rows=_left_after(self.left.test_rows, before.test_rows, now.test_rows),
+        )
 
     def enter_labelled(self, text: Text, column: str, classes: list[str]) -> None:
         """Note that a test row was labelled among these classes, by which a later split knows whether it is stale."""
@@ -67,6 +91,11 @@ class Notes(Record):
         file_hashes = set(map(hash_of_key, file_keys)) if self.homes else set()
         here = {added for home in self.homes if not file_hashes.isdisjoint(home.anchors) for added in home.added}
         return {added for home in self.homes for added in home.added} - here
+
+
+def _left_after(left: Counts, before: Counts, now: Counts) -> Counts:
+    grown = {hashed: max(count, now.get(hashed, 0)) for hashed, count in left.items()}
+    return grown | {hashed: now.get(hashed, 0) for hashed, count in before.items() if now.get(hashed, 0) < count}
 
 
 def read_notes() -> Notes:

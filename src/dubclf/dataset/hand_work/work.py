@@ -108,12 +108,15 @@ class HandWork:
 
     def missing(self, inventory: Inventory) -> HandWorkCounts:
         """The hand work that the inventory lists and the saved tables lack, and that nobody has given up."""
-        return inventory.hand_work - self._saved_counts - self.notes.given_up
+        return self.notes.expected(inventory.hand_work) - self._saved_counts
+
+    def give_up(self, missing: HandWorkCounts) -> None:
+        self.notes.enter_counts(self._saved_counts + missing, self._saved_counts)
 
     def save(self) -> None:
         """Write each file that has changed, in an order that leaves nothing missing wherever the program dies."""
         counts = self.counts()
-        self.notes.given_up = (self.notes.given_up | self._saved_counts) - counts
+        self.notes.enter_counts(self._saved_counts, counts)
         if self.notes != self._saved_notes:
             provide_folder()
             write_json(NOTES, self.notes)
@@ -124,10 +127,9 @@ class HandWork:
             self._saved = table
         if self.test.is_changed:
             self.test.save()
-        inventory = read_inventory()
-        inventory.hand_work = (inventory.hand_work - self.notes.given_up) | counts
-        save_inventory(inventory)
         self._saved_counts = counts
+        inventory = read_inventory()
+        save_inventory(inventory.model_copy(update={"hand_work": counts + self.missing(inventory)}))
 
     def counts(self) -> HandWorkCounts:
         return HandWorkCounts.of((correction.text for correction in self.corrections), filter(any, self.test.texts))
