@@ -33,7 +33,9 @@ def verdicts(project, *rows, header=VERDICT_COLUMNS):
 
 
 def recorded(project):
-    return list(csv.reader(io.StringIO(project.text("data/checked/corrections.csv"))))[1:]
+    """The rows of corrections.csv, without their reach."""
+    rows = csv.DictReader(io.StringIO(project.text("data/checked/corrections.csv")))
+    return [[cell for name, cell in row.items() if name != "reach"] for row in rows]
 
 
 def fill_in(path, answer):
@@ -179,11 +181,12 @@ def test_all_bad_verdicts_are_named_at_once(project):
     assert re.findall(r"row (\d)", said) == ["2", "4"]
 
 
-def test_a_fix_that_gives_way_to_another_is_named(project):
-    first, second = ([messages()[0][0], "topic", "fix", label] for label in ("оплата", "возврат"))
-    assert re.search(r"replace these fixes: \S+, row 2\.", project.run(*verdicts(project, first, second)).err)
-    assert "replace" not in project.run(*verdicts(project, second)).err
-    assert "corrections.csv, row 2" in project.run(*verdicts(project, first)).err
+def test_a_verdict_that_gives_way_to_another_is_named(project):
+    text, topic, *_ = messages()[0]
+    keep, fix = [text, "topic", "keep", topic], [text, "topic", "fix", NEXT_TOPIC[topic]]
+    assert f"(topic: keep {topic})" in project.run(*verdicts(project, keep, fix)).err
+    assert "replace" not in project.run(*verdicts(project, fix)).err
+    assert f"(topic: fix {NEXT_TOPIC[topic]})" in project.run(*verdicts(project, keep)).err
 
 
 def test_a_persons_own_edits_are_kept(project):

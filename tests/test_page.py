@@ -315,3 +315,15 @@ def test_a_failed_save_is_shown_and_the_row_stays(project, visit, monkeypatch):
     tab.server.server_close()
     assert tab.press("Space") == tab.text
     assert "Not saved. dubclf does not answer" in tab["#failure"].text_content()
+
+
+def test_dropping_a_row_leaves_those_with_its_text_and_another_label_and_tells_of_several(project, visit):
+    same = [
+        ["Где чек?", topic, "низкая", group] for topic, group in [("оплата", "a"), ("оплата", "b"), ("возврат", "c")]
+    ]
+    project.write([*same, ["где чек", "оплата", "низкая", "d"], *ROWS]).run("train")
+    tab = visit(lines="2", column="topic")
+    tab.press("Shift+Delete")
+    assert "several rows, which are on the lines in brackets: 'Где чек?' (2, 3)" in tab["#status"].text_content()
+    project.run("prepare")
+    assert [labels_of(project, text) for text in ("Где чек?", "где чек")] == [["возврат"], ["оплата"]]

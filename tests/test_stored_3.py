@@ -1,5 +1,7 @@
 """What dubclf 0.3 stored, in format 3, opens whole and is carried on."""
 
+import csv
+import io
 import json
 import shutil
 
@@ -7,7 +9,10 @@ import pytest
 
 import dubclf
 from support import ROOT, Project, as_csv, fitted, messages
+from test_daily import verdicts
 from test_hand_work import held_out
+from test_prepare import labels_of
+from test_review import fill_csv
 
 STORED = ROOT / "tests/stored/format_3"
 EXPECTED = json.loads((STORED / "expected.json").read_bytes())
@@ -73,3 +78,24 @@ def test_a_verdict_that_it_took_back_is_not_missed_under_an_older_inventory(old)
     assert inventory != old.json("data/inventory.json")
     (old / "data/inventory.json").write_text(json.dumps(inventory), encoding="utf-8")
     assert "Warning" not in old.run("prepare").err
+
+
+def test_its_verdicts_keep_their_reach_until_a_new_one_takes_a_row_out_of_it(old):
+    question, statement = "Курьер уже уехал?", "Курьер уже уехал."
+    old.run(*verdicts(old, ["свой пример", "urgency", "fix", "низкая"]))
+    old.run("prepare")
+    assert [labels_of(old, text) for text in (question, statement, "Чек не тот.")] == [["возврат"], ["возврат"], []]
+    old.run(*verdicts(old, [question, "topic", "fix", "оплата"], ["чек не тот", "topic", "keep", "возврат"]))
+    old.run("prepare")
+    assert [labels_of(old, text) for text in (question, statement)] == [["оплата"], ["возврат"]]
+    assert [labels_of(old, text) for text in ("чек не тот", "Чек не тот.")] == [["возврат"], []]
+
+
+def test_its_dropped_lines_are_taken_back_and_its_sheet_is_obeyed(old):
+    assert "4 rows" in old.run("correct", "--keep-lines", "30-33").err
+    sheet = list(csv.DictReader(io.StringIO((STORED / "review.csv").read_text(encoding="utf-8-sig"))))
+    fill_csv(old, sheet, ("drop", ""))
+    old.run("correct", "sheet.csv")
+    old.run("prepare")
+    assert len(old.table()) == EXPECTED["final_best"]["rows"] + 4
+    assert labels_of(old, sheet[0]["text"]) == ["None"]

@@ -9,7 +9,6 @@ from dubclf.analysis.mistakes import confused_pairs
 from dubclf.checking.focus import Focus
 from dubclf.checking.queues import Item, Queues
 from dubclf.checking.selection import parse_range
-from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.naming import find_classes
 from dubclf.portable.schema import LabelColumn
 from dubclf.release.alarms import standing_alarms
@@ -51,10 +50,10 @@ def queue_asked_for(focus: Focus, queues: Queues) -> Queue:
     return replace(queue, make=lambda: queue.make()[: focus.count])
 
 
-def menu_for(focus: Focus, queues: Queues, collected: Collected) -> tuple[list[Queue], int]:
+def menu_for(focus: Focus, queues: Queues) -> tuple[list[Queue], int]:
     """The usual queues and the one that is asked for, and that one's position."""
     asked = queue_asked_for(focus, queues)
-    menu = list(_usual_queues(queues, collected))
+    menu = list(_usual_queues(queues))
     names = [(queue.kind, queue.title) for queue in menu]
     if (asked.kind, asked.title) not in names:
         return [*menu, asked], len(menu)
@@ -82,12 +81,12 @@ def _queue_named(focus: Focus, queues: Queues) -> Queue:
     return Queue("suspects", tr("Suspects"), queues.suspects)
 
 
-def _usual_queues(queues: Queues, collected: Collected) -> Iterator[Queue]:
+def _usual_queues(queues: Queues) -> Iterator[Queue]:
     answered = queues.answered
     yield _queue_named(Focus(), queues)
     for alarm in standing_alarms(answered.history, answered.origins):
         yield _batch_queue(alarm.number, queues)
-    if unlabelled := _count_unlabelled(queues, collected):
+    if unlabelled := _count_unlabelled(queues):
         yield replace(_queue_named(Focus(unlabelled=True), queues), estimate=unlabelled)
     size = min(SAMPLE_ROWS, round(SAMPLE_SHARE * len(queues.rows)))
     yield replace(_sample_queue(size, queues), estimate=size * len(queues.columns))
@@ -125,8 +124,9 @@ def _in_column(title: str, column: str, queues: Queues) -> str:
     return f"{column}: {title}" if len(queues.columns) > 1 else title
 
 
-def _count_unlabelled(queues: Queues, collected: Collected) -> int:
+def _count_unlabelled(queues: Queues) -> int:
     """At most: twins of labelled rows are left out only when the queue is made."""
-    texts = [text for text in collected.file.unlabelled if not queues.work.verdicts_on(text)]
+    current = queues.current
+    texts = [text for text in current.collected.file.unlabelled if not current.work.verdicts_alike(text)]
     empty_cells = int((~queues.rows.targets[queues.column].given).sum()) if queues.column else 0
     return len(texts) * len(queues.columns) + empty_cells

@@ -14,11 +14,10 @@ import pandas as pd
 from dubclf.analysis.picking import ranked
 from dubclf.analysis.similar import similar_together
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
-from dubclf.dataset.hand_work.verdicts import Correction, Verdict
-from dubclf.dataset.hand_work.work import HandWork
-from dubclf.dataset.identity import loose_key
+from dubclf.dataset.hand_work.applying import JudgedRow
+from dubclf.dataset.hand_work.current_rows import CurrentRows
 from dubclf.dataset.inventory import ClassHistory, read_inventory
-from dubclf.dataset.labels import ClassReader, names_in
+from dubclf.dataset.labels import names_in
 from dubclf.dataset.naming import columns_named
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
@@ -72,9 +71,9 @@ class SimilarRow(NamedTuple):
 class Queues:
     """Made from the last run's results, and from the hand work as it is now."""
 
-    def __init__(self, work: HandWork, column: str | None = None) -> None:
+    def __init__(self, current: CurrentRows, column: str | None = None) -> None:
         """With a `column`, every queue is of that label column alone."""
-        self.work = work
+        self.current = current
         self.rows = read_rows(DEFAULT_LAYOUT.processed)
         self.columns = columns_named(column, self.rows.schema.columns)
         self.column = None if column is None else self.columns[0].name
@@ -117,7 +116,7 @@ class Queues:
 
     def unlabelled(self) -> list[Item]:
         """The labels that the file's rows lack, in the order of `dubclf suggest`, with the model in use's answers."""
-        settings = self.work.settings
+        settings = self.current.work.settings
         current = take_snapshot(read_content(Path(settings.path)), settings)
         line_by_text = lacking_a_label(current, self.column)
         texts = without_twins(line_by_text, labelled_keys(current, self.column), settings.twin_similarity)
@@ -177,35 +176,27 @@ class Queues:
     def is_pending(self, item: Item) -> bool:
         """Whether it still waits for a verdict, with the hand work as it is now."""
         if item.is_for_test:
-            return bool(item.given) == bool(self.work.test.label(item.text, item.column))
+            return bool(item.given) == bool(self.current.work.test.label(item.text, item.column))
         return not (self._is_overruled(item) if item.was_checked else self._is_judged(item))
 
     def _is_judged(self, item: Item) -> bool:
         """Whether a verdict is about this label, even one that was recorded since the last run."""
         if item.is_for_test:
             return False
-        return self._is_overruled(item) or any(self._covers(verdict, item) for verdict in self._verdicts_on(item))
+        if self._is_overruled(item):
+            return True
+        has_verdicts = bool(self.current.work.verdicts_alike(item.text))
+        return has_verdicts and all(row.verdicts_in(item.column) for row in self._rows_of(item))
 
     def _is_overruled(self, item: Item) -> bool:
-        """Whether a verdict has since dropped this label, or given the row another, or made it a test row."""
-        verdicts = self._verdicts_on(item)
-        is_dropped = any(verdict.verdict is Verdict.DROP and self._covers(verdict, item) for verdict in verdicts)
-        fixes = [verdict for verdict in verdicts if verdict.gives_label]
-        has_other_label = bool(fixes) and not self._covers(fixes[-1], item)
-        return is_dropped or has_other_label or item.text in self.work.test
+        """Whether a verdict has since dropped this label, or given the row another, or made it a test row or a twin."""
+        work = self.current.work
+        return bool(work.test.alike(item.text) or (work.verdicts_alike(item.text) and not self._rows_of(item)))
 
-    def _verdicts_on(self, item: Item) -> list[Correction]:
-        return [verdict for verdict in self.work.verdicts_on(item.text) if verdict.column in ("", item.column)]
-
-    def _covers(self, verdict: Correction, item: Item) -> bool:
-        """Whether it names the item's label, or none."""
-        reader = self._readers[item.column]
-        classes = reader.read(verdict.label_in(item.column), line=0).keys()
-        return not classes or classes == reader.read(item.given, line=0).keys()
-
-    @cached_property
-    def _readers(self) -> dict[str, ClassReader]:
-        return {column.name: ClassReader.for_column(column.name, self.work.settings) for column in self.columns}
+    def _rows_of(self, item: Item) -> list[JudgedRow]:
+        """Those that still have its text and its label."""
+        rows = [row for row in self.current.meant_by(item.text) if not row.is_dropped]
+        return [row for row in rows if not item.given or self.current.shows(row, item.given, item.column)]
 
     @cached_property
     def _neighbours(self) -> Neighbours:
@@ -216,13 +207,13 @@ class Queues:
 
     def _items(self, labels: pd.DataFrame) -> list[Item]:
         """From a table in the form of `suspects`. A text that stands in several rows with one label is listed once."""
-        items: dict[tuple[str, str, str], Item] = {}
-        for label in labels[labels["column"].isin(self._readers)].itertuples():
+        items: dict[tuple[Text, str, str], Item] = {}
+        for label in labels[labels["column"].isin([column.name for column in self.columns])].itertuples():
             text = self.rows.texts[label.Index]
             item = Item(text, label.column, label.given, row=label.Index, line=label.line or None)
             if not np.isnan(label.confidence):
                 item = replace(item, suggested=label.suggested, confidence=label.confidence)
-            items.setdefault((loose_key(text), item.column, item.given), item)
+            items.setdefault((text, item.column, item.given), item)
         return list(items.values())
 
     def _test_rows_of(self, column: LabelColumn, name: str) -> list[Item]:
@@ -230,7 +221,7 @@ class Queues:
         splits = read_inventory().classes.get(column.name, ClassHistory()).splits
         parents = {split.parent for split in splits if class_key(split.child) == class_key(name)}
         keys = set(map(class_key, {name, *parents.difference(column.classes)}))
-        test = self.work.test.scored()
+        test = self.current.work.test.scored()
         return [
             Item(text, column.name, given=column.as_cell(label), is_for_test=True, group=group)
             for text, group, label in zip(test.texts, test.groups, test.labels.get(column.name, []), strict=False)

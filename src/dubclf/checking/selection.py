@@ -1,17 +1,11 @@
-"""Verdicts on many rows of the labels file at once, for `dubclf correct`. Nothing here writes."""
+"""The rows of the labels file that a batch's number or a range of lines names."""
 
-import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from dubclf.dataset.hand_work.verdicts import Correction, Verdict
-from dubclf.dataset.identity import loose_key
-from dubclf.dataset.labels import ClassReader
-from dubclf.dataset.labels_file import read_labels
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
-from dubclf.reading.files import read_content
 from dubclf.release.history import read_history
 from dubclf.support.checksums import file_digest
 from dubclf.support.errors import RUN_AGAIN, UserError
@@ -22,52 +16,25 @@ from dubclf.support.layout import DEFAULT_LAYOUT
 LINE_RANGE = re.compile(r"(?P<first>\d+)(?:[-–](?P<last>\d+))?")
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """The labelled rows of the labels file, as the collector wrote them. At least one is inside."""
 
     inside: list[Entry]
     outside: list[Entry]
-    readers: list[ClassReader]
-
-    def drops(self) -> list[Correction]:
-        """A whole-row `drop` for each row, but for those whose text and labels also stand elsewhere."""
-        # A verdict cannot tell two rows with the same text and labels apart, and the one outside must stay.
-        spared = {(loose_key(entry.text), entry.cells) for entry in self.outside}
-        return [self._drop(entry) for entry in self.inside if (loose_key(entry.text), entry.cells) not in spared]
-
-    def keeps(self) -> list[Correction]:
-        """A `keep` for each label."""
-        keeps = []
-        for entry in self.inside:
-            for column, label in labels_of(entry, self.readers).items():
-                if label:
-                    keeps.append(Correction(text=entry.text, column=column, verdict=Verdict.KEEP, label=label))
-        return keeps
-
-    def drops_to_take_back(self) -> set[Correction]:
-        return set(map(self._drop, self.inside))
-
-    def _drop(self, entry: Entry) -> Correction:
-        """It names the row's labels, so it spares the same text with other labels."""
-        labels = labels_of(entry, self.readers)
-        label = labels[self.readers[0].column] if len(labels) == 1 else json.dumps(labels, ensure_ascii=False)
-        return Correction(text=entry.text, column="", verdict=Verdict.DROP, label=label)
 
 
-def select_lines(lines: str, settings: DataSettings) -> Selection:
+def select_lines(lines: str, entries: list[Entry], settings: DataSettings) -> Selection:
     """The rows inside and outside a range such as "3743-4116"."""
     line_range = parse_range(lines)
-    snapshot = read_labels(read_content(Path(settings.path)), settings).snapshot
     _check_unchanged_since_report(settings)
-    inside = [entry for entry in snapshot.entries if entry.line in line_range]
-    outside = [entry for entry in snapshot.entries if entry.line not in line_range]
+    inside = [entry for entry in entries if entry.line in line_range]
+    outside = [entry for entry in entries if entry.line not in line_range]
     if not inside:
         raise UserError(tr("No labelled row of {} is on lines {}.", settings.path, lines))
-    return Selection(inside, outside, snapshot.readers)
+    return Selection(inside, outside)
 
 
-def select_batch(number: int, settings: DataSettings) -> Selection:
+def select_batch(number: int, entries: list[Entry], settings: DataSettings) -> Selection:
     """The rows inside and outside the batch with this number in the summary, wherever they lie in the file."""
     if number == 0:
         raise UserError(tr("Batch 0 is the whole first snapshot. If you mean all of it, name its lines instead."))
@@ -76,9 +43,8 @@ def select_batch(number: int, settings: DataSettings) -> Selection:
         raise UserError(tr("No full run has recorded a batch yet. {}", RUN_AGAIN))
     dataset = ledger.latest_snapshot.dataset
     members = ledger.members(dataset, ledger.batches_under(dataset, number))
-    snapshot = read_labels(read_content(Path(settings.path)), settings).snapshot
-    selection = Selection([], [], snapshot.readers)
-    for entry in snapshot.entries:
+    selection = Selection([], [])
+    for entry in entries:
         is_member = entry.place in members or entry.collected_id in members
         (selection.inside if is_member else selection.outside).append(entry)
     if not selection.inside:
@@ -106,8 +72,3 @@ def _check_unchanged_since_report(settings: DataSettings) -> None:
         raise UserError(
             tr("{} has changed since the report, so its lines may be others now. {}", settings.path, RUN_AGAIN)
         )
-
-
-def labels_of(entry: Entry, readers: list[ClassReader]) -> dict[str, str]:
-    """The row's label in each column, as the labels file spells it. Empty where it has none."""
-    return {reader.column: reader.spell(cell) for reader, cell in zip(readers, entry.cells, strict=True)}

@@ -10,10 +10,9 @@ from dubclf.dataset.hand_work.sheet_rows import (
     PURPOSE_COLUMN,
     RUSSIAN_HEADERS,
     RUSSIAN_TEST_PURPOSE,
-    RUSSIAN_VERDICTS,
     TEST_PURPOSE,
 )
-from dubclf.dataset.hand_work.verdicts import Verdict
+from dubclf.dataset.hand_work.verdicts import Verdict, word_for
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.identity import sheet_key
 from dubclf.dataset.rows import TEXT_FIELDS
@@ -70,7 +69,7 @@ def recorded_sheet(work: HandWork, columns: list[str]) -> Sheet:
     sheet = []
     for correction in work.corrections:
         if correction.column in ("", *columns):
-            word = _verdict_words()[correction.verdict]
+            word = word_for(correction.verdict)
             sheet.append(_recorded_row(correction.text, correction.column, correction.label, word))
     for text, column in product(dict.fromkeys(work.test.texts), columns):
         if label := work.test.label(text, column):
@@ -82,7 +81,7 @@ def _recorded_row(text: Text, column: str, label: str, word: str) -> dict[str, o
     """A test row has no verdict's word."""
     cells = _text_cells(text)
     cells["column"] = column
-    cells[tr("recorded")] = word
+    cells["recorded"] = word
     cells["given"] = label
     cells["verdict"] = ""
     cells["label"] = ""
@@ -110,16 +109,11 @@ def _text_cells(text: Text) -> dict[str, object]:
     return dict(zip(TEXT_FIELDS, text, strict=False))
 
 
-def _verdict_words() -> dict[Verdict, str]:
-    """Each verdict in the current language."""
-    return RUSSIAN_VERDICTS if language.get() == "ru" else {verdict: str(verdict) for verdict in Verdict}
-
-
 def _drop_downs(sheet: Sheet, schema: Schema, hint: str) -> list[DropDown]:
     """The verdicts to choose from in every row, and the classes of the row's own label column."""
     header = list(sheet[0])
     numbered = dict(enumerate(sheet, start=1))
-    verdicts = list(_verdict_words().values())
+    verdicts = list(map(word_for, Verdict))
     drop_downs = [DropDown(verdicts, header.index("verdict"), rows=list(numbered), hint=hint)]
     for column in schema.columns:
         numbers = [number for number, row in numbered.items() if row["column"] == column.name]

@@ -33,7 +33,7 @@ def unrecorded(sheet: Path, rows: list[SheetRow], work: HandWork) -> list[SheetR
 def log_sheet(sheet: Path, rows: list[SheetRow]) -> None:
     """Note that these rows are recorded. A table that `review` did not write is not noted, and so is always obeyed."""
     log = _read_log()
-    log.answers |= {_name(row, sheet): _answer(row) for row in rows if row.stamped_key or row.given}
+    log.answers |= {_name(row, sheet): _answer(row) for row in rows if row.stamped_key or (row.column and row.given)}
     write_json(SHEET_LOG, log)
 
 
@@ -47,7 +47,7 @@ def _read_log() -> SheetLog:
 
 def _name(row: SheetRow, sheet: Path) -> str:
     # The sheets of dubclf 0.2 have no keys.
-    return digest(row.stamped_key or sheet.name, as_excel_saves(row.text), row.column, row.given)
+    return digest(row.stamped_key or sheet.name, as_excel_saves(row.text), row.column, row.given if row.column else "")
 
 
 def _answer(row: SheetRow) -> str:

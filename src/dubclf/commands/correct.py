@@ -13,13 +13,14 @@ from pathlib import Path
 
 from dubclf.checking.selection import Selection, select_batch, select_lines
 from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
+from dubclf.dataset.hand_work.bulk import drop_rows, keep_rows
 from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.current_rows import CurrentRows
 from dubclf.dataset.hand_work.recording import Recorder
 from dubclf.dataset.hand_work.sheet_rows import read_sheet
 from dubclf.dataset.hand_work.store import HandWorkStore
 from dubclf.dataset.hand_work.tables import CORRECTIONS
 from dubclf.dataset.hand_work.test_table import TEST_FILE
-from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.inventory import read_inventory
 from dubclf.dataset.settings import DataSettings, data_settings
@@ -51,16 +52,19 @@ def correct(
     settings = data_settings(checked_params())
     if forget_missing:
         _forget_missing(settings)
-    elif file:
-        _record_table(file, settings, new_classes)
+        return
+    collected = Collected(settings)
+    entries = collected.file.snapshot.entries
+    if file:
+        _record_table(file, collected, settings, new_classes)
     elif drop_batch is not None:
-        _drop(select_batch(drop_batch, settings), settings)
+        _drop(select_batch(drop_batch, entries, settings), collected, settings)
     elif keep_batch is not None:
-        _keep(select_batch(keep_batch, settings), settings)
+        _keep(select_batch(keep_batch, entries, settings), collected, settings)
     elif drop_lines is not None:
-        _drop(select_lines(drop_lines, settings), settings)
+        _drop(select_lines(drop_lines, entries, settings), collected, settings)
     else:
-        _keep(select_lines(keep_lines or "", settings), settings)
+        _keep(select_lines(keep_lines or "", entries, settings), collected, settings)
 
 
 def _forget_missing(settings: DataSettings) -> None:
@@ -77,11 +81,10 @@ def _forget_missing(settings: DataSettings) -> None:
     note(tr("Gave up {} and {}.", corrections, test_rows))
 
 
-def _record_table(file: Path, settings: DataSettings, new_classes: Sequence[str]) -> None:
+def _record_table(file: Path, collected: Collected, settings: DataSettings, new_classes: Sequence[str]) -> None:
     verdicts = read_sheet(file, settings)
     for reading_warning in verdicts.warnings:
         warn(str(reading_warning))
-    collected = Collected(settings)
     with _changing_hand_work(settings) as work:
         recorder = Recorder(work, collected, new_classes)
         rows = unrecorded(file, verdicts.rows, work)
@@ -93,37 +96,20 @@ def _record_table(file: Path, settings: DataSettings, new_classes: Sequence[str]
     log_sheet(file, verdicts.rows)
 
 
-def _drop(selection: Selection, settings: DataSettings) -> None:
-    """A label that the person has fixed stays, and so does a drop of their own, which `_keep` would not take back."""
-    dropped = 0
-    spared = 0
+def _drop(selection: Selection, collected: Collected, settings: DataSettings) -> None:
     with _changing_hand_work(settings) as work:
-        for drop in selection.drops():
-            verdicts = work.verdicts_on(drop.text)
-            if any(verdict.gives_label for verdict in verdicts):
-                spared += 1
-                for column in sorted(set(settings.labels) - {verdict.column for verdict in verdicts}):
-                    work.add(Correction(drop.text, column, Verdict.DROP, ""))
-                continue
-            dropped += 1
-            if not any(verdict.drops_whole_row and not verdict.label for verdict in verdicts):
-                work.add(drop)
-        note(tr("Dropping {}, up to line {}.", count(dropped, "row"), selection.inside[-1].line))
-        if spared:
-            note(tr("Rows that you have fixed stay, with only the labels that you have judged: {:,}.", spared))
+        fates = drop_rows(selection.inside, selection.outside, CurrentRows(collected, work))
+        note(tr("Dropping {}, up to line {}.", count(fates["dropped"], "row"), selection.inside[-1].line))
+        if fates["fixed"]:
+            note(tr("Rows that you have fixed stay, with only the labels that you have judged: {:,}.", fates["fixed"]))
+        if fates["stands elsewhere"]:
+            note(tr("Rows whose text and labels stand on other lines too stay: {:,}.", fates["stands elsewhere"]))
 
 
-def _keep(selection: Selection, settings: DataSettings) -> None:
+def _keep(selection: Selection, collected: Collected, settings: DataSettings) -> None:
     note(tr("Accepting {}, up to line {}.", count(len(selection.inside), "row"), selection.inside[-1].line))
     with _changing_hand_work(settings) as work:
-        for drop in selection.drops_to_take_back():
-            work.withdraw(drop.text, drop.__eq__)
-        for keep in selection.keeps():
-            # A label that the person has already fixed or dropped, one by one, stays as they left it.
-            if not any(
-                old.column == keep.column and old.verdict is not Verdict.KEEP for old in work.verdicts_on(keep.text)
-            ):
-                work.add(keep)
+        keep_rows(selection.inside, CurrentRows(collected, work))
 
 
 @contextmanager

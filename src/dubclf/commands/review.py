@@ -8,6 +8,7 @@ from dubclf.checking.queues import Queues
 from dubclf.checking.sheet import labels_sheet, recorded_sheet, sample_sheet, write_sheet
 from dubclf.checking.sheet_log import unrecorded
 from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.current_rows import CurrentRows
 from dubclf.dataset.hand_work.recording import Recorder
 from dubclf.dataset.hand_work.sheet_rows import read_sheet
 from dubclf.dataset.hand_work.work import HandWork
@@ -35,14 +36,15 @@ def review_sheet(focus: Focus, output: Path) -> None:
         if output.suffix.lower() not in (".csv", ".xlsx"):
             raise UserError(tr("Name the output .xlsx or .csv."))
         check_output(output, None)
-        queues = Queues(HandWork(settings), focus.column)
+        collected = Collected(settings)
+        queues = Queues(CurrentRows(collected, HandWork(settings)), focus.column)
         if output.exists():
-            _refuse_to_lose_verdicts(output, settings)
+            _refuse_to_lose_verdicts(output, collected, settings)
         if focus.sample:
             sheet = sample_sheet(queues.sample(focus.sample))
             task = tr("Put the right class under label.")
         elif focus.recorded:
-            sheet = recorded_sheet(queues.work, [column.name for column in queues.columns])
+            sheet = recorded_sheet(queues.current.work, [column.name for column in queues.columns])
             task = tr("To change a row, give it a new verdict. To take it back, choose undo.")
         else:
             queue = queue_asked_for(focus, queues)
@@ -61,12 +63,12 @@ def review_sheet(focus: Focus, output: Path) -> None:
             note(tr("To split the class, type a new name under label, and give `correct` that name as --new-class."))
 
 
-def _refuse_to_lose_verdicts(old_sheet: Path, settings: DataSettings) -> None:
+def _refuse_to_lose_verdicts(old_sheet: Path, collected: Collected, settings: DataSettings) -> None:
     work = HandWork(settings)
     try:
         rows = unrecorded(old_sheet, read_sheet(old_sheet, settings).rows, work)
         if rows:
-            Recorder(work, Collected(settings)).record_all(rows)
+            Recorder(work, collected).record_all(rows)
     except UserError as error:
         raise UserError(
             tr(

@@ -11,6 +11,7 @@ from dubclf.checking.queues import Queues
 from dubclf.checking.web.review_state import ReviewState
 from dubclf.checking.web.server import ReviewServer
 from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.current_rows import CurrentRows
 from dubclf.dataset.hand_work.store import HandWorkStore
 from dubclf.dataset.inventory import read_inventory
 from dubclf.dataset.settings import data_settings
@@ -31,14 +32,14 @@ def open_page(focus: Focus, port: int = 0) -> ReviewServer:
     work = store.current()
     for warning in work.missing(read_inventory()).warnings():
         warn(str(warning))
-    queues = Queues(work, focus.column)
-    menu, first_queue = menu_for(focus, queues, collected)
+    queues = Queues(CurrentRows(collected, work), focus.column)
+    menu, first_queue = menu_for(focus, queues)
     # Making that queue now tells of a fault in the options here, and not on the page.
     if not menu[first_queue].items:
         note(tr("That queue is empty, but the page has others."))
     # Unlike `dvc repro`, this also brings an older project's stages up to date, so that they watch data/checked.
     next_command = "dubclf repro" if Path(".dvc").is_dir() else "dubclf train"
-    return ReviewServer(ReviewState(store, collected, queues, menu), first_queue, next_command, port)
+    return ReviewServer(ReviewState(store, queues, menu), first_queue, next_command, port)
 
 
 def review_web(focus: Focus, port: int = 0) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from dubclf.dataset.hand_work.excel_damage import originals_of_damaged
-from dubclf.dataset.hand_work.reach import rows_meant
+from dubclf.dataset.hand_work.reach import Reach
 from dubclf.dataset.identity import TextHash, hash_of_key, text_key
 from dubclf.dataset.labels import NONE_KEY, ClassReader, names_in
 from dubclf.dataset.snapshot import Entry, Snapshot, by_text_key
@@ -41,7 +41,7 @@ def agreement_with_collector(
             continue
         agrees = []
         for text, label in zip(test.texts, test.labels[reader.column], strict=True):
-            meant = rows_meant(text, by_key.get(text_key(text), []))
+            meant = Reach().rows(text, by_key.get(text_key(text), []))
             collectors_cells = [entry.collected[column] for entry in meant if entry.collected[column]]
             if collectors_cells and label is not None:
                 collectors_keys = set(collectors_cells[-1]) - {NONE_KEY}

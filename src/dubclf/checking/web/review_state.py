@@ -17,12 +17,12 @@ from dubclf.checking.web.shapes import (
     Undo,
 )
 from dubclf.dataset.hand_work.applying import started_classes
-from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.current_rows import CurrentRows
 from dubclf.dataset.hand_work.recording import Recorder, new_added_group
 from dubclf.dataset.hand_work.sheet_rows import SheetRow
 from dubclf.dataset.hand_work.store import HandWorkStore
 from dubclf.dataset.hand_work.verdicts import Verdict
-from dubclf.dataset.hand_work.work import TextState
+from dubclf.dataset.hand_work.work import HandWork, TextState
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import Text, clean
 from dubclf.support.errors import UserError, shorten
@@ -51,9 +51,9 @@ class Change:
 class ReviewState:
     """Each public method answers one request, and several threads may call them at once."""
 
-    def __init__(self, store: HandWorkStore, collected: Collected, queues: Queues, menu: list[Queue]) -> None:
+    def __init__(self, store: HandWorkStore, queues: Queues, menu: list[Queue]) -> None:
         self.store = store
-        self.collected = collected
+        self.collected = queues.current.collected
         self.queues = queues
         self.menu = menu
         self._columns = {column.name: column for column in queues.columns}
@@ -72,7 +72,7 @@ class ReviewState:
         # Making a queue can take a model's loading, which must not hold up the other tabs.
         items = self._queue(place.queue).items
         with self._lock:
-            self.queues.work = self.store.current()
+            self._take_up(self.store.current())
             return self._view(place.queue, self._first_pending(place.queue, range(max(place.index, 0), len(items))))
 
     def judge(self, request: JudgeRequest) -> PageView:
@@ -103,7 +103,7 @@ class ReviewState:
             if change is None:
                 raise UserError(tr("The page is out of date. Reload it."))
             with self.store.changing() as work:
-                self.queues.work = work
+                self._take_up(work)
                 if work.state_of(change.text) != change.after:
                     raise UserError(tr("This text has been given another verdict since, so yours was not undone."))
                 work.restore(change.text, change.before)
@@ -128,11 +128,14 @@ class ReviewState:
     def _record(self, row: SheetRow, new_classes: list[str], place: QueuePosition | None) -> Change:
         """When this returns, the verdict is on disk."""
         with self.store.changing() as work:
-            self.queues.work = work
+            self._take_up(work)
             before = work.state_of(row.text)
             recorder = Recorder(work, self.collected, new_classes, self._added_group)
             recorder.record_one(row)
         return Change(row.text, before, work.state_of(row.text), recorder.warnings(), place)
+
+    def _take_up(self, work: HandWork) -> None:
+        self.queues.current = CurrentRows(self.collected, work)
 
     def _queue(self, position: int) -> Queue:
         if position not in range(len(self.menu)):
@@ -148,7 +151,9 @@ class ReviewState:
     def _as_sheet_row(self, request: JudgeRequest, item: Item) -> SheetRow:
         column = self._columns[item.column]
         if request.verdict == "drop_row":
-            return SheetRow(item.text, "", Verdict.DROP)
+            # A test row's own label says nothing of the collector's.
+            given = "" if item.is_for_test else item.given
+            return SheetRow(item.text, "", Verdict.DROP, given=given, given_in=item.column)
         row = SheetRow(
             item.text, item.column, request.verdict, given=item.given, is_for_test=item.is_for_test, group=item.group
         )
@@ -189,7 +194,7 @@ class ReviewState:
 
     def _with_todays_classes(self, column: LabelColumn) -> ColumnChoices:
         reader = self.collected.readers[column.name]
-        classes = sorted({*reader.names, *started_classes(self.queues.work.corrections, reader).values()})
+        classes = sorted({*reader.names, *started_classes(self.queues.current.work.corrections, reader).values()})
         return ColumnChoices(name=column.name, is_multi_label=column.multi_label, classes=classes)
 
     def _card(self, item: Item, index: int) -> ShownItem:

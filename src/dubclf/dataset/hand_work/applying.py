@@ -6,7 +6,6 @@ from itertools import count
 from typing import NamedTuple
 
 from dubclf.dataset.account import NO_LABEL, Checked
-from dubclf.dataset.hand_work.reach import rows_meant
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.identity import TextKey
 from dubclf.dataset.labels import ClassReader
@@ -27,6 +26,10 @@ class JudgedRow(NamedTuple):
     def is_dropped(self) -> bool:
         return any(verdict.drops_whole_row for verdict in self.verdicts)
 
+    def verdicts_in(self, column: str) -> list[Correction]:
+        """Those on its label in this column, or on the whole row."""
+        return [verdict for verdict in self.verdicts if verdict.column in ("", column)]
+
 
 @dataclass(frozen=True)
 class Corrected:
@@ -45,7 +48,7 @@ def judge_rows(
     rows = {entry.line: JudgedRow(entry) for entry in same_key}
     # A dropped row is named by the collector's labels, so those verdicts come before any fix.
     for correction in sorted(corrections, key=lambda correction: not correction.drops_whole_row):
-        for reached in rows_meant(correction.text, same_key):
+        for reached in correction.rows_reached(same_key):
             entry, verdicts = rows[reached.line]
             columns = correction.matching_columns(entry.cells, readers)
             if not columns:
@@ -71,7 +74,8 @@ def added_rows(additions: Iterable[Correction], by_key: dict[TextKey, list[Entry
     added: dict[TextKey, list[Entry]] = {}
     for line, addition in zip(count(-1, -1), additions):
         key = addition.key
-        if not rows_meant(addition.text, [*by_key.get(key, []), *added.get(key, [])]):
+        reached = addition.rows_reached([*by_key.get(key, []), *added.get(key, [])])
+        if not any(row.text == addition.text or addition.reach.is_loose for row in reached):
             group = addition.group or group_of_its_own(key)
             added.setdefault(key, []).append(Entry(line, line, addition.text, key, group, no_labels, no_labels))
     return [entry for entries in added.values() for entry in entries]

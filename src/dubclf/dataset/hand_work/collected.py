@@ -4,13 +4,17 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from dubclf.dataset.hand_work.reach import rows_meant
+from dubclf.dataset.account import Account
+from dubclf.dataset.hand_work.reach import Reach
 from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, sheet_key, text_key
+from dubclf.dataset.labels import NONE_KEY, Cell
 from dubclf.dataset.labels_file import read_labels
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, by_text_key
 from dubclf.portable.text import Text
 from dubclf.reading.files import read_content
+from dubclf.support.layout import DEFAULT_LAYOUT
+from dubclf.support.records import read_record
 
 
 class Collected:
@@ -32,15 +36,27 @@ class Collected:
 
     @cached_property
     def hashes(self) -> set[TextHash]:
-        """A digest of the `text_key` of each labelled row."""
+        """Of the labelled rows."""
         return {hash_of_key(entry.key) for entry in self.file.snapshot.entries}
 
-    def rows_with(self, text: Text) -> list[Entry]:
-        """The rows that a verdict on this text is about, with or without a label."""
-        return rows_meant(text, self._by_key.get(text_key(text), []))
+    def rows_alike(self, text: Text) -> list[Entry]:
+        """Those that have its `TextKey`, with or without a label."""
+        return self._by_key.get(text_key(text), [])
 
     def label_of(self, text: Text, column: str) -> str:
         """The text's last label in this column, as the file spells it. Empty if it has none."""
         position = list(self.readers).index(column)
-        cells = [entry.cells[position] for entry in self.rows_with(text) if entry.cells[position]]
+        cells = [entry.cells[position] for entry in Reach().rows(text, self.rows_alike(text)) if entry.cells[position]]
         return self.readers[column].spell(cells[-1]) if cells else ""
+
+    def is_shown_as(self, cell: Cell, label: str, column: str) -> bool:
+        """Whether a sheet or the page shows this cell as that label. They leave out the classes that are too rare."""
+        shown = self.readers[column].read(label, line=0).keys() - {NONE_KEY}
+        return bool(cell) and shown in (set(cell) - {NONE_KEY}, set(cell) - {NONE_KEY} - self._rare_keys[column])
+
+    @cached_property
+    def _rare_keys(self) -> dict[str, set[str]]:
+        """For each label column, the classes that `data.min_class_rows` took out of the last run."""
+        account = read_record(Account, DEFAULT_LAYOUT.account)
+        names = {column.name: column.set_aside for column in account.columns} if account else {}
+        return {column: set(map(reader.todays_key, names.get(column, []))) for column, reader in self.readers.items()}

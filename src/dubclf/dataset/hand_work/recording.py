@@ -1,35 +1,31 @@
-"""From the rows that a person has filled in to changes in their hand work. Nothing here writes."""
+"""From the rows that a person has filled in to changes in their hand work. Nothing here writes.
 
-from collections import defaultdict
+Each row is checked, and then becomes the label of a test row, takes a verdict back, or is entered as a `Correction`.
+A verdict is about what the person was shown: it gets the reach of that very text, and a `keep` or a `drop` names the
+label that they saw.
+"""
+
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
+from dubclf.dataset.hand_work import remarks
 from dubclf.dataset.hand_work.applying import started_classes
 from dubclf.dataset.hand_work.collected import Collected
+from dubclf.dataset.hand_work.current_rows import CurrentRows
 from dubclf.dataset.hand_work.excel_damage import as_excel_saves
+from dubclf.dataset.hand_work.reach import Reach, reach_among
 from dubclf.dataset.hand_work.sheet_rows import SheetRow
-from dubclf.dataset.hand_work.verdicts import Correction, Verdict
+from dubclf.dataset.hand_work.verdicts import AboutText, Correction, Verdict, quoted
 from dubclf.dataset.hand_work.work import HandWork
-from dubclf.dataset.identity import loose_key, sheet_key
-from dubclf.dataset.twins import twins_among
+from dubclf.dataset.identity import sheet_key
+from dubclf.dataset.twins import HasText, twins_among
 from dubclf.portable.text import Text, class_key, clean
 from dubclf.support.errors import UserError, count, listing
-from dubclf.support.language import Phrase, fill, tr, translated
+from dubclf.support.language import tr
 
 FAULTS_SHOWN = 20
-# Warnings about rows that are recorded all the same. They are filled with the labels file and the rows' places.
-UNMATCHED = Phrase("No row of {0} has the text of {1}. Such verdicts wait for one.")
-UNMATCHED_TEST_ROW = Phrase(
-    "No row of {0} has the text of {1}. If a spreadsheet has changed such a test row, its original may go on training."
-)
-REPLACED_FIX = Phrase("Later verdicts on the same text and column replace these fixes: {1}.")
-LIFTED_DROP = Phrase("These rows had been dropped, and are back with the labels that you have now judged: {1}.")
-CHANGED_TEST_ROW = Phrase("These are test rows, so the verdict has changed the test row: {1}.")
-NOTHING_TO_UNDO = Phrase("No verdict is recorded on the text and column of {1}, so none was undone.")
-TEST_ROW_STAYS = Phrase("These are test rows too, and stay so: {1}. To take one out, use `dubclf review --recorded`.")
-TWIN_OF_TEST_ROW = Phrase("These are twins of test rows, and so do not train whatever their label: {1}.")
 
 
 def new_added_group() -> str:
@@ -46,14 +42,14 @@ class Recorder:
         """A label may name the collector's classes, those that verdicts have started, and the `new_classes`."""
         self.work = work
         self.collected = collected
+        self._rows = CurrentRows(collected, work)
         # For each label column, the name of each key of a class that is the person's own.
         self._own_classes = {
             column: {reader.key(name): name for name in map(clean, new_classes)}
             | started_classes(work.corrections, reader)
             for column, reader in collected.readers.items()
         }
-        # For each of the warnings above, the places of the rows that it is about.
-        self._remarks: dict[Phrase, list[str]] = defaultdict(list)
+        self._remarks = remarks.Remarks()
         # The rows that give a label to train on.
         self._labelled: list[Correction] = []
         self._added_group = added_group or new_added_group()
@@ -80,12 +76,11 @@ class Recorder:
             if twin.verdict is Verdict.ADD:
                 faults.append(twin.refusal(tr("it is a test row or the twin of one, and those never train.")))
             else:
-                self._remarks[TWIN_OF_TEST_ROW].append(twin.where)
+                self._remarks.add(remarks.TWIN_OF_TEST_ROW, twin.where)
         return faults
 
     def warnings(self) -> list[str]:
-        path = self.work.settings.path
-        return [fill(translated(remark.template), path, listing(places, 5)) for remark, places in self._remarks.items()]
+        return self._remarks.in_words(self.work.settings.path)
 
     def _record(self, row: SheetRow) -> None:
         row = replace(row, text=self._text_meant(row))
@@ -109,8 +104,12 @@ class Recorder:
         keyed = self.collected.by_sheet_key.get(key) or self._own_texts.get(key)
         if keyed is None:
             return row.text
-        is_same = as_excel_saves(row.text) == as_excel_saves(keyed) or loose_key(row.text) == loose_key(keyed)
-        if not is_same and self._is_known(row.text):
+        is_damaged = as_excel_saves(row.text) == as_excel_saves(keyed)
+        meant = {
+            *(judged.entry.text for judged in self._rows.meant_by(row.text)),
+            *self._rows.test_rows_meant_by(row.text),
+        }
+        if meant and keyed not in meant and not is_damaged:
             raise row.refusal(tr("its `key` is another row's. If the text is the one that you mean, empty the key."))
         return keyed
 
@@ -118,93 +117,131 @@ class Recorder:
     def _own_texts(self) -> dict[str, Text]:
         return {sheet_key(text): text for text in self.work.texts}
 
-    def _is_known(self, text: Text) -> bool:
-        is_added = any(verdict.verdict is Verdict.ADD for verdict in self.work.verdicts_on(text))
-        return is_added or text in self.work.test or bool(self.collected.rows_with(text))
-
     def _record_verdict(self, row: SheetRow) -> None:
-        """A `keep` or a `drop` is about the label that the sheet showed, and is recorded with that label."""
+        """A `fix`, a `keep` or a `drop`."""
         row = self._validated(row, needs_column=False)
         if row.word != Verdict.FIX and row.given and row.label not in ("", row.given):
             raise row.refusal(
                 tr("`{}` is about the given label, {!r}. For {!r}, say `fix`.", row.word, row.given, row.label)
             )
-        if not self._is_known(row.text):
-            self._remarks[UNMATCHED].append(row.where)
-        # A `drop` of the label that a sheet showed is about the collector's, and leaves a test row's alone.
-        if row.text in self.work.test and (row.word == Verdict.FIX or (row.word == Verdict.DROP and not row.given)):
-            self._change_test_row(row)
-            if row.word == Verdict.FIX:
-                return
-        elif row.text in self.work.test and row.word == Verdict.DROP:
-            self._remarks[TEST_ROW_STAYS].append(row.where)
-        self._enter(replace(row, label=row.label or row.given, group=""))
+        test_rows = self._rows.test_rows_meant_by(row.text)
+        if not (test_rows or self._rows.meant_by(row.text)):
+            self._remarks.add(remarks.UNMATCHED, row.where)
+        if row.word == Verdict.FIX:
+            if test_rows:
+                self._change_test_rows(test_rows, row)
+            else:
+                self._enter(row, [row.label])
+            return
+        if test_rows and row.word == Verdict.DROP:
+            # A `drop` of the label that a sheet showed is about the collector's, and leaves a test row's alone.
+            if row.given:
+                self._remarks.add(remarks.TEST_ROW_STAYS, row.where)
+            else:
+                self._change_test_rows(test_rows, row)
+        self._enter(row, self._rows.labels_to_name(row))
 
     def _record_addition(self, row: SheetRow) -> None:
         row = self._validated(row, needs_column=True)
         self.work.notes.enter_added(row.text, self.collected.hashes)
-        self._enter(replace(row, group=row.group or self._added_group))
+        self._enter(row, [row.label])
 
     def _undo(self, row: SheetRow) -> None:
-        """Take back the verdicts on this text and column. If the sheet showed a label, only those that name it."""
-
-        def is_meant(verdict: Correction) -> bool:
-            return verdict.column == row.column and class_key(row.given) in ("", class_key(verdict.label))
-
-        if not self.work.withdraw(row.text, is_meant):
-            self._remarks[NOTHING_TO_UNDO].append(row.where)
-
-    def _enter(self, row: SheetRow) -> None:
-        verdict = row.checked_verdict()
-        starts_class = row.starts_class and verdict.gives_label
-        correction = Correction(row.text, row.column, verdict, row.label, starts_class, row.group, source=row.source)
-        if verdict is not Verdict.DROP and row.column:
-            self._lift_drops(row)
-        if verdict.gives_label:
-            self._labelled.append(correction)
-        for earlier in self.work.add(correction):
-            # A person who was shown the earlier fix knows that it goes.
-            if earlier.verdict is Verdict.FIX and earlier.label != row.given:
-                self._remarks[REPLACED_FIX].append(earlier.where)
-
-    def _change_test_row(self, row: SheetRow) -> None:
-        if row.word == Verdict.FIX:
-            self._label_test_row(row)
+        """Take back the verdicts on this text and column. In a row of a sheet, only the one that it shows or gave."""
+        alike = self._rows.alike(row.text)
+        texts = {entry.text for entry in Reach().rows(row.text, alike)} | {row.text}
+        verdicts = [verdict for verdict in self.work.verdicts_alike(row.text) if verdict.column == row.column]
+        if row.recorded:
+            shown = (row.text, row.recorded, class_key(row.given))
+            meant = [one for one in verdicts if (one.text, one.verdict, class_key(one.label)) == shown]
         else:
-            for column in [row.column] if row.column else self.collected.readers:
-                self.work.test.put(row.text, column, "")
-        self._remarks[CHANGED_TEST_ROW].append(row.where)
+            meant = [one for one in verdicts if one.text == row.text or texts & one.texts_reached(alike)]
+            if row.given:
+                labels = [row.given, *self._rows.labels_to_name(row)]
+                meant = [one for one in meant if one.verdict is Verdict.FIX or one.label in labels][-1:]
+        if not meant:
+            self._remarks.add(remarks.NOTHING_TO_UNDO, row.where)
+        for verdict in meant:
+            self.work.withdraw(verdict, verdict.texts_reached(alike) if verdict.text == row.text else texts, alike)
 
-    def _lift_drops(self, row: SheetRow) -> None:
-        """If every row with this text is dropped, bring them back. Their labels that nobody has judged stay out."""
-        verdicts = self.work.verdicts_on(row.text)
-        drops = [verdict for verdict in verdicts if verdict.drops_whole_row]
-        readers = list(self.collected.readers.values())
-        entries = self.collected.rows_with(row.text)
-        if not drops or not all(
-            any(drop.matching_columns(entry.cells, readers) for drop in drops) for entry in entries
-        ):
+    def _enter(self, row: SheetRow, labels: list[str]) -> None:
+        """Enter one verdict for each of these labels, and remark on all that they do besides the obvious."""
+        verdict = row.checked_verdict()
+        alike: Sequence[HasText] = self._rows.alike(row.text)
+        if verdict is Verdict.ADD:
+            # It brings its own row, so it is about no other.
+            alike = [*alike, AboutText(row.text)]
+        # A row of another project's corrections.csv brings its reach along.
+        reach = row.reach if row.reach and row.reach != Reach() else reach_among(row.text, alike)
+        if verdict is not Verdict.DROP and row.column:
+            self._lift_drops(row, alike)
+        entered = []
+        for label in labels:
+            correction = Correction(row.text, row.column, verdict, label, reach, row.is_bulk, source=row.source)
+            if verdict.gives_label:
+                group = (row.group or self._added_group) if verdict is Verdict.ADD else ""
+                correction = replace(correction, starts_class=row.starts_class, group=group)
+                self._labelled.append(correction)
+            entered.append(correction)
+            for earlier in self.work.add(correction, alike):
+                # In a sheet of the recorded verdicts, replacing one is the very point.
+                if not row.recorded and not earlier.says_the_same(correction):
+                    self._remarks.add(remarks.REPLACED, f"{quoted(earlier.text)} ({earlier.in_words})")
+        self._remark_on_reach(row, entered)
+
+    def _remark_on_reach(self, row: SheetRow, entered: list[Correction]) -> None:
+        meant = self._rows.meant_by(row.text)
+        lines = []
+        for judged in meant:
+            if any(verdict.says_the_same(correction) for verdict in judged.verdicts for correction in entered):
+                lines.append(max(judged.entry.line, 0))
+        if len(lines) > 1:
+            self._remarks.add(remarks.SEVERAL_ROWS, f"{quoted(row.text)} ({listing(lines, 4)})")
+        elif meant and not lines:
+            self._remarks.add(remarks.OTHER_LABEL, row.where)
+
+    def _change_test_rows(self, texts: list[Text], row: SheetRow) -> None:
+        for text in texts:
+            if row.word == Verdict.FIX:
+                self._label_test_row(replace(row, text=text))
+            else:
+                for column in [row.column] if row.column else self.collected.readers:
+                    self.work.test.put(text, column, "")
+            self._remarks.add(remarks.CHANGED_TEST_ROW, row.where)
+
+    def _lift_drops(self, row: SheetRow, alike: Sequence[HasText]) -> None:
+        """If all the rows meant are dropped, bring them back. Their labels that nobody has judged stay out."""
+        texts = {one.text for one in Reach().rows(row.text, alike)}
+        meant = [judged for judged in self._rows.meant_by(row.text) if judged.entry.text in texts]
+        if not (meant and all(judged.is_dropped for judged in meant)):
             return
-        self.work.withdraw(row.text, drops.__contains__)
-        judged = {row.column, *(verdict.column for verdict in verdicts)}
+        verdicts = dict.fromkeys(verdict for judged in meant for verdict in judged.verdicts)
+        for verdict in verdicts:
+            if verdict.drops_whole_row:
+                self.work.withdraw(verdict, texts, alike)
+        judged_columns = {row.column, *(verdict.column for verdict in verdicts)}
         for column in self.collected.readers:
-            if column not in judged:
-                self.work.add(Correction(row.text, column, Verdict.DROP, ""))
-        self._remarks[LIFTED_DROP].append(row.where)
+            if column not in judged_columns:
+                self.work.add(Correction(row.text, column, Verdict.DROP, "", reach_among(row.text, alike)), alike)
+        self._remarks.add(remarks.LIFTED_DROP, row.where)
 
     def _record_test_label(self, row: SheetRow) -> None:
         """A label with no verdict is enough here. A `keep` leaves the test row's label, or takes the collector's."""
         row = self._validated(replace(row, word=row.word or Verdict.FIX), needs_column=True)
         test = self.work.test
-        if row.word in (Verdict.DROP, Verdict.UNDO):
-            test.put(row.text, row.column, "")
-            return
-        label = row.label or test.label(row.text, row.column) or self.collected.label_of(row.text, row.column)
-        if not label:
-            raise row.refusal(tr("there is no label to keep. Put the right class under `label`."))
-        if not self._is_known(row.text):
-            self._remarks[UNMATCHED_TEST_ROW].append(row.where)
-        self._label_test_row(replace(row, label=label))
+        test_rows = self._rows.test_rows_meant_by(row.text)
+        for text in test_rows or [row.text]:
+            if row.word in (Verdict.DROP, Verdict.UNDO):
+                test.put(text, row.column, "")
+                continue
+            label = row.label or test.label(text, row.column) or self.collected.label_of(text, row.column)
+            if not label:
+                raise row.refusal(tr("there is no label to keep. Put the right class under `label`."))
+            if not (test_rows or self._rows.meant_by(text)):
+                self._remarks.add(remarks.UNMATCHED_TEST_ROW, row.where)
+            self._label_test_row(replace(row, text=text, label=label))
+        if len(test_rows) > 1:
+            self._remarks.add(remarks.CHANGED_TEST_ROW, listing(map(quoted, test_rows)))
 
     def _label_test_row(self, row: SheetRow) -> None:
         self.work.test.put(row.text, row.column, row.label, row.group)

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from dubclf.dataset.hand_work.reach import Reach
 from dubclf.dataset.hand_work.tables import NamedRow, WholeTable, read_whole
-from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR, AboutText, Verdict
+from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR, RUSSIAN_VERDICTS, AboutText, Verdict
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
@@ -16,9 +17,9 @@ from dubclf.support.messages import Message
 
 COLUMNS = ["text", "column", "verdict", "label"]
 # What else corrections.csv holds of a verdict, and what else a review sheet tells about a row.
-RECORDED_COLUMNS = ["group", "new_class"]
-SHEET_COLUMNS = [*RECORDED_COLUMNS, "given", "сейчас", "suggested", "предлагается", "purpose", "key"]
-# How a Russian sheet names these columns. Earlier releases gave it only `сейчас` and `предлагается`.
+RECORDED_COLUMNS = ["reach", "bulk", "group", "new_class"]
+SHEET_COLUMNS = [*RECORDED_COLUMNS, "given", "сейчас", "suggested", "предлагается", "recorded", "purpose", "key"]
+# How a Russian sheet names these columns. dubclf 0.2 gave it only `сейчас` and `предлагается`.
 RUSSIAN_HEADERS = {
     "text": "текст",
     "text_pair": "текст_2",
@@ -27,6 +28,7 @@ RUSSIAN_HEADERS = {
     "label": "метка",
     "given": "сейчас",
     "suggested": "предлагается",
+    "recorded": "записано",
     "purpose": "назначение",
     "group": "группа",
     "key": "ключ",
@@ -34,13 +36,6 @@ RUSSIAN_HEADERS = {
 PURPOSE_COLUMN = "purpose"
 TEST_PURPOSE = "test"
 RUSSIAN_TEST_PURPOSE = "тест"
-RUSSIAN_VERDICTS = {
-    Verdict.FIX: "исправить",
-    Verdict.KEEP: "оставить",
-    Verdict.DROP: "удалить",
-    Verdict.ADD: "добавить",
-    Verdict.UNDO: "отменить",
-}
 VERDICT_BY_WORD = {word: verdict for verdict, russian in RUSSIAN_VERDICTS.items() for word in (verdict, russian)}
 
 
@@ -55,9 +50,16 @@ class SheetRow(AboutText):
     # The label and the model's answer that they were shown, if any.
     given: str = ""
     suggested: str = ""
+    # For a verdict on the whole row: the column whose label is `given`, if that is known.
+    given_in: str = ""
+    # In a sheet of the recorded verdicts, the one that this row shows.
+    recorded: Verdict | None = None
     # Whether it is the label of a test row, and so no verdict on the labels file.
     is_for_test: bool = False
     group: str = ""
+    # As `Correction` has these three, in a row of corrections.csv. The reach is None if the table has no such column.
+    reach: Reach | None = None
+    is_bulk: bool = False
     starts_class: bool = False
     # In a sheet that `review` wrote: its text's `SheetKey`, a hyphen, and the sheet's own stamp.
     stamped_key: str = ""
@@ -115,7 +117,10 @@ def _sheet_row(row: NamedRow, settings: DataSettings) -> SheetRow:
         column,
         word,
         cells["label"],
-        given=cells.get("given", cells.get("сейчас", "")) if column else "",
+        given=cells.get("given", cells.get("сейчас", "")),
+        recorded=VERDICT_BY_WORD.get(cells.get("recorded", "")),
+        reach=Reach.from_cell(cells["reach"]) if "reach" in cells else None,
+        is_bulk=bool(cells.get("bulk")),
         suggested=cells.get("suggested", cells.get("предлагается", "")),
         is_for_test=cells.get(PURPOSE_COLUMN, "").casefold() in (TEST_PURPOSE, RUSSIAN_TEST_PURPOSE),
         group=cells.get("group", ""),

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from dubclf.dataset.cells import FLAGS, list_items
 from dubclf.dataset.hand_work.tables import find_test_file, read_whole, save_table
-from dubclf.dataset.identity import loose_key
+from dubclf.dataset.hand_work.verdicts import AboutText
+from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.test_rows import ScoredRows, read_scored_rows
@@ -24,17 +25,13 @@ class TestTable:
         self.is_changed = False
         # The file that it was read from, if any.
         self.path = find_test_file()
-        # A table that a person made may have a text twice.
-        self._by_text: dict[str, list[Cells]] = {}
+        self._by_key: dict[TextKey, list[Cells]] = {}
         for row in _read_rows(self.path, settings) if self.path else []:
-            self._by_text.setdefault(loose_key(self._text_of(row)), []).append(row)
-
-    def __contains__(self, text: Text) -> bool:
-        return loose_key(text) in self._by_text
+            self._by_key.setdefault(text_key(self._text_of(row)), []).append(row)
 
     @property
     def rows(self) -> list[Cells]:
-        return [row for rows in self._by_text.values() for row in rows]
+        return [row for rows in self._by_key.values() for row in rows]
 
     @property
     def texts(self) -> list[Text]:
@@ -44,9 +41,13 @@ class TestTable:
         """The saved rows, read as any file that a model is scored on."""
         return read_scored_rows(self.path, self.settings) if self.path else ScoredRows()
 
+    def alike(self, text: Text) -> list[AboutText]:
+        """The test rows that have its `TextKey`."""
+        return [AboutText(self._text_of(row)) for row in self._by_key.get(text_key(text), [])]
+
     def label(self, text: Text, column: str) -> str:
         """The text's label in this column, as one cell. Empty if it has none, or is no test row."""
-        row = self._by_text.get(loose_key(text), [{}])[-1]
+        row = next(reversed(self._rows_with(text)), {})
         flags = {name: row.get(name, "").casefold() for name in self.settings.flags.get(column, [])}
         if any(flags.values()):
             return (self.settings.separator(column) or "").join(
@@ -58,26 +59,25 @@ class TestTable:
         """Give the text this label, or with an empty one take its label away. A text with no label is no test row."""
         if label == self.label(text, column):
             return
-        key = loose_key(text)
-        new_row = {self.settings.group: group} if self.settings.group else {}
-        new_row.update(zip(self.settings.text, text, strict=True))
-        for row in self._by_text.setdefault(key, [new_row]):
+        same_key = self._by_key.setdefault(text_key(text), [])
+        if not self._rows_with(text):
+            new_row = {self.settings.group: group} if self.settings.group else {}
+            same_key.append(new_row | dict(zip(self.settings.text, text, strict=True)))
+        for row in self._rows_with(text):
             row.update(self._label_cells(column, label))
         if not any(self.label(text, name) for name in self.settings.labels):
-            del self._by_text[key]
+            same_key[:] = [row for row in same_key if self._text_of(row) != text]
         self.is_changed = True
 
     def rows_of(self, text: Text) -> list[Cells]:
-        """Copies, with no empty cells, so that they are equal before and after a save."""
-        rows = self._by_text.get(loose_key(text), [])
+        """Copies of those with its `TextKey`, with no empty cells, so that they are equal before and after a save."""
+        rows = self._by_key.get(text_key(text), [])
         return [{name: cell for name, cell in row.items() if cell or name in self.settings.text} for row in rows]
 
     def set_rows(self, text: Text, rows: list[Cells]) -> None:
         if rows == self.rows_of(text):
             return
-        self._by_text[loose_key(text)] = [dict(row) for row in rows]
-        if not rows:
-            del self._by_text[loose_key(text)]
+        self._by_key[text_key(text)] = [dict(row) for row in rows]
         self.is_changed = True
 
     def save(self) -> None:
@@ -86,6 +86,10 @@ class TestTable:
         save_table(TEST_FILE, header, self.rows, replaces=self.path)
         self.path = TEST_FILE
         self.is_changed = False
+
+    def _rows_with(self, text: Text) -> list[Cells]:
+        """A table that a person made may have a text twice."""
+        return [row for row in self._by_key.get(text_key(text), []) if self._text_of(row) == text]
 
     def _text_of(self, row: Cells) -> Text:
         return tuple(row[name] for name in self.settings.text)

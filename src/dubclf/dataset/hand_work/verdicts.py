@@ -1,15 +1,18 @@
 """Verdicts on labels. They name a row by its text and never by its line, so they outlast any snapshot."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
+from dubclf.dataset.hand_work.reach import Reach
 from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.labels import Cell, ClassReader
+from dubclf.dataset.twins import HasText, RowT
 from dubclf.portable.text import Text, class_key
 from dubclf.support.errors import UserError, listing, shorten
-from dubclf.support.language import tr
+from dubclf.support.language import language, tr
 
 # Between the halves of a pair that stands in one cell.
 PAIR_SEPARATOR = " || "
@@ -26,6 +29,25 @@ class Verdict(StrEnum):
     @property
     def gives_label(self) -> bool:
         return self in (Verdict.FIX, Verdict.ADD)
+
+
+RUSSIAN_VERDICTS = {
+    Verdict.FIX: "исправить",
+    Verdict.KEEP: "оставить",
+    Verdict.DROP: "удалить",
+    Verdict.ADD: "добавить",
+    Verdict.UNDO: "отменить",
+}
+
+
+def word_for(verdict: Verdict) -> str:
+    """In the current language."""
+    return RUSSIAN_VERDICTS[verdict] if language.get() == "ru" else str(verdict)
+
+
+def labels_as_cell(labels: dict[str, str]) -> str:
+    """The label of a verdict on a whole row, from the row's label in some columns."""
+    return json.dumps(labels, ensure_ascii=False)
 
 
 def quoted(text: Text) -> str:
@@ -77,6 +99,9 @@ class Correction(AboutText):
     verdict: Verdict
     # For a `fix` or an `add`, the right label. Otherwise the label that the row must have, or empty for any.
     label: str
+    reach: Reach
+    # Whether it is a `drop` that came with a whole batch or range of lines, and goes when those are taken back.
+    is_bulk: bool = field(default=False, compare=False)
     # Whether the label has a class that the person has started. Any other unknown class is taken for a slip.
     starts_class: bool = field(default=False, compare=False)
     # Of an added row.
@@ -91,6 +116,23 @@ class Correction(AboutText):
     @property
     def drops_whole_row(self) -> bool:
         return self.verdict is Verdict.DROP and not self.column
+
+    @property
+    def in_words(self) -> str:
+        """Such as `topic: fix оплата`."""
+        said = f"{word_for(self.verdict)} {self.label}".strip()
+        return f"{self.column}: {said}" if self.column else said
+
+    def rows_reached(self, same_key: Sequence[RowT]) -> list[RowT]:
+        """Whatever their labels."""
+        return self.reach.rows(self.text, same_key)
+
+    def texts_reached(self, same_key: Sequence[HasText]) -> set[Text]:
+        """Its own, if it reaches no row."""
+        return {row.text for row in self.rows_reached(same_key)} or {self.text}
+
+    def says_the_same(self, other: "Correction") -> bool:
+        return (self.column, self.verdict, self.label) == (other.column, other.verdict, other.label)
 
     def classes(self, reader: ClassReader) -> dict[str, str]:
         """The key of each class in its label, with its spelling there."""

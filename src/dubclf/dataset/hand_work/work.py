@@ -4,17 +4,18 @@ Only `HandWorkStore` calls that, which holds the lock from the reading on.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from dubclf.dataset.hand_work.corrections_table import read_corrections, save_corrections
 from dubclf.dataset.hand_work.notes import NOTES, added_hash, read_notes
 from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.hand_work.test_table import TestTable
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
-from dubclf.dataset.identity import TextKey, loose_key, text_hash, text_key
+from dubclf.dataset.identity import TextKey, text_hash, text_key
 from dubclf.dataset.inventory import HandWorkCounts, Inventory, read_inventory, save_inventory
 from dubclf.dataset.settings import DataSettings
+from dubclf.dataset.twins import HasText
 from dubclf.portable.text import Text
 from dubclf.support.files import write_json
 from dubclf.support.messages import Message
@@ -22,7 +23,7 @@ from dubclf.support.messages import Message
 
 @dataclass(frozen=True)
 class TextState:
-    """All that the hand work has on one text."""
+    """All that the hand work has on the texts with one `TextKey`."""
 
     verdicts: list[Correction]
     test_rows: list[dict[str, str]]
@@ -37,14 +38,14 @@ class HandWork:
         self.notes = read_notes()
         self._saved_notes = self.notes.model_copy(deep=True)
         self._saved = read_corrections(settings)
-        self._by_text: dict[TextKey, list[Correction]] = defaultdict(list)
+        self._by_key: dict[TextKey, list[Correction]] = defaultdict(list)
         for correction in self._saved.corrections:
-            self._by_text[text_key(correction.text)].append(correction)
+            self._by_key[correction.key].append(correction)
         self._saved_counts = self.counts()
 
     @property
     def corrections(self) -> list[Correction]:
-        return [correction for corrections in self._by_text.values() for correction in corrections]
+        return [correction for corrections in self._by_key.values() for correction in corrections]
 
     @property
     def warnings(self) -> list[Message]:
@@ -53,7 +54,7 @@ class HandWork:
 
     @property
     def has_new_corrections(self) -> bool:
-        # Two corrections are equal if their text, column, verdict and label are, wherever they were read from.
+        # Two corrections are equal if their text, column, verdict, label and reach are, wherever they were read from.
         return set(self.corrections) != set(self._saved.corrections)
 
     @property
@@ -69,10 +70,9 @@ class HandWork:
     def texts(self) -> list[Text]:
         return [*(correction.text for correction in self.corrections), *self.test.texts]
 
-    def verdicts_on(self, text: Text) -> list[Correction]:
-        return [
-            verdict for verdict in self._by_text.get(text_key(text), []) if loose_key(verdict.text) == loose_key(text)
-        ]
+    def verdicts_alike(self, text: Text) -> list[Correction]:
+        """Those on texts with its `TextKey`, which are all that could reach it, the earliest first."""
+        return list(self._by_key.get(text_key(text), []))
 
     def additions_to(self, file_keys: Iterable[TextKey]) -> list[Correction]:
         """The texts that were added to the data set which has these texts."""
@@ -80,28 +80,37 @@ class HandWork:
         additions = [correction for correction in self.corrections if correction.verdict is Verdict.ADD]
         return [addition for addition in additions if added_hash(addition.text) not in elsewhere]
 
-    def add(self, verdict: Correction) -> list[Correction]:
-        """Enter a verdict, and return the earlier ones that it has replaced."""
-        if verdict in self.verdicts_on(verdict.text):
+    def add(self, verdict: Correction, same_key: Sequence[HasText]) -> list[Correction]:
+        """Enter a verdict, and return the earlier ones that it replaces. `same_key` are the rows with its `TextKey`."""
+        texts = verdict.texts_reached(same_key)
+        replaced = []
+        for earlier in self.verdicts_alike(verdict.text):
+            if verdict.replaces(earlier) and texts & earlier.texts_reached(same_key):
+                replaced.append(earlier)
+        if len(replaced) == 1 and replaced[0].says_the_same(verdict) and texts <= replaced[0].texts_reached(same_key):
             return []
-        replaced = self.withdraw(verdict.text, verdict.replaces)
-        self._by_text[text_key(verdict.text)].append(verdict)
+        for earlier in replaced:
+            self.withdraw(earlier, texts, same_key)
+        self._by_key[verdict.key].append(verdict)
         return replaced
 
-    def withdraw(self, text: Text, is_chosen: Callable[[Correction], bool]) -> list[Correction]:
-        """Take out some of the verdicts on this text, and return them."""
-        chosen = list(filter(is_chosen, self.verdicts_on(text)))
-        self._by_text[text_key(text)] = [verdict for verdict in self._by_text[text_key(text)] if verdict not in chosen]
-        return chosen
+    def withdraw(self, verdict: Correction, texts: set[Text], same_key: Sequence[HasText]) -> None:
+        """Take the verdict off these texts. It stays on any other that it reaches."""
+        verdicts = self._by_key[verdict.key]
+        position = verdicts.index(verdict)
+        if verdict.texts_reached(same_key) <= texts:
+            del verdicts[position]
+        else:
+            verdicts[position] = replace(verdict, reach=verdict.reach.sparing(texts))
 
     def state_of(self, text: Text) -> TextState:
         labellings = enumerate(self.notes.labellings)
         listing_it = [position for position, labelling in labellings if text_hash(text) in labelling.test_rows]
-        return TextState(list(self._by_text[text_key(text)]), self.test.rows_of(text), listing_it)
+        return TextState(self.verdicts_alike(text), self.test.rows_of(text), listing_it)
 
     def restore(self, text: Text, state: TextState) -> None:
         """Go back to an earlier state of this text."""
-        self._by_text[text_key(text)] = list(state.verdicts)
+        self._by_key[text_key(text)] = list(state.verdicts)
         self.test.set_rows(text, state.test_rows)
         for position in set(self.state_of(text).labellings).difference(state.labellings):
             self.notes.labellings[position].test_rows.remove(text_hash(text))
