@@ -130,3 +130,10 @@ def test_a_label_is_judged_though_it_is_shown_without_its_rare_class(project, ve
     assert "no such label to check" in project.run("review", "--lines", 2).err
     assert "matching no row" not in project.run("prepare").err
     assert labels_of(project, QUESTION) == left
+
+
+def test_a_question_and_its_statement_are_twins_but_no_conflict(project):
+    project.write([*ALIKE, ["курьер уехал?!", "доставка", "низкая", "y"], *messages()]).run("prepare")
+    [conflict] = project.json("reports/data/account.json")["conflicts"]
+    assert conflict["lines_by_label"] == {"высокая": [2], "низкая": [4]}
+    assert len({row["key"] for row in project.table() if "уехал" in row["text"]}) == 1

@@ -1,5 +1,6 @@
 """Texts that have several labels in one column."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,6 +13,7 @@ from dubclf.dataset.identity import loose_key
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot, by_text_key
+from dubclf.portable.text import Text
 from dubclf.reading.files import parse_table
 from dubclf.reading.table import name_key
 from dubclf.support.messages import Message, message
@@ -19,6 +21,7 @@ from dubclf.support.params import as_yaml
 
 # For each row of the file.
 MANY_CONFLICTS = 0.05
+FINAL_QUESTION_MARK = re.compile(r"\?[^\w?]*$")
 
 
 def settle_conflicts(snapshot: Snapshot, keep: str) -> tuple[Snapshot, list[Conflict]]:
@@ -46,8 +49,13 @@ def _repeated_texts(snapshot: Snapshot) -> Iterator[list[Entry]]:
             continue
         by_text = defaultdict(list)
         for entry in same_key:
-            by_text[loose_key(entry.text)].append(entry)
+            by_text[loose_key(entry.text), _are_questions(entry.text)].append(entry)
         yield from by_text.values()
+
+
+def _are_questions(text: Text) -> tuple[bool, ...]:
+    """A question may rightly have another label than the statement in the same words."""
+    return tuple(bool(FINAL_QUESTION_MARK.search(half)) for half in text)
 
 
 def _conflict(labelled: list[Entry], column: int, reader: ClassReader) -> Conflict:
