@@ -327,3 +327,12 @@ def test_dropping_a_row_leaves_those_with_its_text_and_another_label_and_tells_o
     assert "several rows, which are on the lines in brackets: 'Где чек?' (2, 3)" in tab["#status"].text_content()
     project.run("prepare")
     assert [labels_of(project, text) for text in ("Где чек?", "где чек")] == [["возврат"], ["оплата"]]
+
+
+def test_a_damaged_inventory_is_told_and_the_verdict_is_saved(project, visit):
+    tab = visit()
+    (project / "data/inventory.json").write_text("<<<<<<<", encoding="utf-8")
+    tab.press("Space")
+    assert not tab["#failure"].is_visible()
+    assert "inventory.json is damaged" in tab["#status"].text_content()
+    assert [row[2] for row in recorded(project)] == ["keep"]

@@ -116,13 +116,14 @@ def _keep(selection: Selection, collected: Collected, settings: DataSettings) ->
 def _changing_hand_work(settings: DataSettings) -> Iterator[HandWork]:
     """If the block succeeds, save what it has changed, between two backups, and say what that was."""
     with closing(HandWorkStore(settings)) as store, store.changing() as work:
+        inventory = read_inventory()
         yield work
         news = []
         if work.has_new_corrections:
             news.append(tr("{} now has {}.", CORRECTIONS, count(len(work.corrections), "correction")))
         if work.has_new_test_labels:
             news.append(tr("{} now has {}.", TEST_FILE, count(len(work.test.rows), "test row")))
-    for warning in work.missing(read_inventory()).warnings():
+    for warning in [*store.warnings, *work.missing(inventory).warnings()]:
         warn(str(warning))
     ending = tr("The next run will obey them.") if news else tr("There was no new verdict to record.")
     # An older project's stages do not watch data/checked, so DVC would not rerun them for these changes.

@@ -132,7 +132,7 @@ class ReviewState:
             before = work.state_of(row.text)
             recorder = Recorder(work, self.collected, new_classes, self._added_group)
             recorder.record_one(row)
-        return Change(row.text, before, work.state_of(row.text), recorder.warnings(), place)
+        return Change(row.text, before, work.state_of(row.text), [*recorder.warnings(), *self.store.warnings], place)
 
     def _take_up(self, work: HandWork) -> None:
         self.queues.current = CurrentRows(self.collected, work)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dubclf.dataset.hand_work.tables import back_up_tables, hand_work_digest
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.settings import DataSettings
+from dubclf.support.errors import UserError, explain
+from dubclf.support.language import tr
 from dubclf.support.lock import hand_work_lock
 
 BACKUP_SECONDS = 20 * 60
@@ -17,6 +19,8 @@ class HandWorkStore:
 
     def __init__(self, settings: DataSettings) -> None:
         self._settings = settings
+        # About the last save, which has succeeded all the same.
+        self.warnings: list[str] = []
         self._backed_up_at: float | None = None
         self._work: HandWork | None = None
         # Of the files that `_work` was read from or saved as. None if it may differ from them.
@@ -39,6 +43,7 @@ class HandWorkStore:
                 self._backed_up_at = time.monotonic()
             work.save()
             self._digest = hand_work_digest()
+            self.warnings = _enter_in_inventory(work)
 
     def close(self) -> None:
         """Back up the tables as they were left."""
@@ -52,3 +57,12 @@ class HandWorkStore:
             self._work = HandWork(self._settings)
             self._digest = digest
         return self._work
+
+
+def _enter_in_inventory(work: HandWork) -> list[str]:
+    """The verdicts are on disk by now, so a failure here is only a warning."""
+    try:
+        work.enter_in_inventory()
+    except (UserError, OSError) as error:
+        return [tr("The verdicts are saved, but the inventory does not list them yet. {}", explain(error))]
+    return []

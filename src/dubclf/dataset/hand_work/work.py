@@ -1,6 +1,6 @@
 """All of data/checked, opened for changes. Nothing is written until `save`.
 
-Only `HandWorkStore` calls that, which holds the lock from the reading on.
+Only `HandWorkStore` calls that, and it holds the lock from the reading on.
 """
 
 from collections import defaultdict
@@ -130,15 +130,19 @@ class HandWork:
             provide_folder()
             write_json(NOTES, self.notes)
             self._saved_notes = self.notes.model_copy(deep=True)
+        # The test rows come first, as theirs is the table that Excel may have open.
+        if self.test.is_changed:
+            self.test.save()
         if self.has_new_corrections:
             table = self._saved._replace(corrections=self.corrections)
             save_corrections(table, self.settings)
             self._saved = table
-        if self.test.is_changed:
-            self.test.save()
         self._saved_counts = counts
+
+    def enter_in_inventory(self) -> None:
+        """Once it is saved. Every run does this too."""
         inventory = read_inventory()
-        save_inventory(inventory.model_copy(update={"hand_work": counts + self.missing(inventory)}))
+        save_inventory(inventory.model_copy(update={"hand_work": self._saved_counts + self.missing(inventory)}))
 
     def counts(self) -> HandWorkCounts:
         return HandWorkCounts.of((correction.text for correction in self.corrections), filter(any, self.test.texts))
