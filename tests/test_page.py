@@ -290,12 +290,38 @@ def test_two_tabs_and_correct_lose_nothing_and_an_undo_brings_a_replaced_fix_bac
     text = first.press(first.digit_of(TRUTH.get(first.text, "доставка")))
     fix = recorded(project)
     project.run(*verdicts(project, [ROWS[1][0], "urgency", "drop", ""]))
-    other = next(name for name in TOPICS if name not in (fix[0][3], GIVEN[text]))
-    assert second.press(second.digit_of(other)) == text
+    other = second.digit_of(next(name for name in TOPICS if name not in (fix[0][3], GIVEN[text])))
+    second.press(other)
+    assert (
+        f"Not saved. This row has changed in another tab or program: topic: fix {fix[0][3]}"
+        in second["#failure"].text_content()
+    )
+    assert recorded(project)[:1] == fix
+    assert second.press(other) == text
+    assert "are replaced" in second["#status"].text_content()
     first.press("ArrowLeft")
     assert "another verdict since" in first["#failure"].text_content()
     second.press("Control+KeyZ")
+    assert f"Undone. What it had before stands again: topic: fix {fix[0][3]}" in second["#status"].text_content()
     assert recorded(project) == [*fix, [ROWS[1][0], "urgency", "drop", ""]]
+
+
+def test_a_stale_card_says_so_on_focus_and_the_same_verdict_again_has_nothing_to_undo(project, visit):
+    first = visit(column="topic")
+    second = visit(first.server)
+    first.press("Space")
+    second.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(second["#failure"]).to_contain_text("changed in another tab or program: topic: keep")
+    second.press("Space", "Space")
+    assert "recorded already" in second["#status"].text_content()
+    assert second["#undo"].is_disabled()
+
+
+def test_a_verdict_in_another_column_makes_no_card_stale(project, visit):
+    tab = visit(column="topic")
+    project.run(*verdicts(project, [tab.text, "urgency", "drop", ""]))
+    tab.press("Space")
+    assert [row[2] for row in recorded(project)] == ["drop", "keep"]
 
 
 def test_a_failed_save_is_shown_and_the_row_stays(project, visit, monkeypatch):

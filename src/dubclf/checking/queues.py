@@ -179,6 +179,14 @@ class Queues:
             return bool(item.given) == bool(self.current.work.test.label(item.text, item.column))
         return not (self._is_overruled(item) if item.was_checked else self._is_judged(item))
 
+    def hand_work_on(self, item: Item) -> list[str]:
+        """In words, the verdicts on its label and its row, and its label as a test row."""
+        verdicts = [verdict for row in self.current.meant_by(item.text) for verdict in row.verdicts_in(item.column)]
+        words = [verdict.in_words for verdict in dict.fromkeys(verdicts)]
+        if label := self.current.work.test.label(item.text, item.column):
+            words.append(tr("a test row with the label {}", label))
+        return words
+
     def _is_judged(self, item: Item) -> bool:
         """Whether a verdict is about this label, even one that was recorded since the last run."""
         if item.is_for_test:

@@ -136,8 +136,13 @@ function judge(verdict, classes = []) {
     async () => {
       const view = state.own
         ? await ask("add", { text: shown.text, column: shown.column, ...label })
-        : await ask("judge", { ...place(), verdict, ...label });
-      state.steps.push({ change: view.change, own: state.own });
+        : await ask("judge", { ...place(), stamp: shown.stamp, verdict, ...label });
+      if (view.stale) {
+        // The card is now up to date, and keeps what the person has ticked or started.
+        state.view = view;
+        throw new Error(`${view.stale} ${word("pressAgain")}`);
+      }
+      if (view.change !== null) state.steps.push({ change: view.change, own: state.own });
       if (state.own) state.own = afterOwnColumn();
       take(view);
       return [word("saved", outcome), ...view.warnings].join(" · ");
@@ -192,8 +197,16 @@ function undo() {
     state.steps.pop();
     state.own = step.own ?? null;
     take(view);
-    return step.place ? "" : word("undone");
+    return step.place ? "" : [word("undone"), ...view.warnings].join(" ");
   });
+}
+
+// When the person comes back from another tab. Whether or not they read this, the server takes no key on a stale card.
+async function tellIfStale() {
+  const shown = state.own || state.isFinished ? null : state.view.card;
+  if (!shown) return;
+  const { stale } = await ask("check", { ...place(), stamp: shown.stamp }).catch(() => ({}));
+  if (stale && shown === card()) Object.assign(byId("failure"), { textContent: stale, hidden: false });
 }
 
 function startOwnExample() {
@@ -206,6 +219,8 @@ function submitOwnText() {
   const fields = [...byId("example").elements];
   const empty = fields.find((field) => !field.value.trim());
   if (empty) return empty.focus();
+  // A field that is hidden keeps the focus for a frame, and would swallow the next key.
+  document.activeElement.blur();
   state.own = { text: fields.map((field) => field.value.trim()), column: 0 };
   take(state.view);
 }
@@ -493,6 +508,7 @@ function listen() {
   // A double click's second half would judge a row that nobody has seen.
   document.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
   document.addEventListener("keydown", onKey);
+  window.addEventListener("focus", tellIfStale);
 }
 
 async function main() {

@@ -13,7 +13,9 @@ from dubclf.checking.web.shapes import (
     PageView,
     QueuePosition,
     ShownItem,
+    ShownPosition,
     Similar,
+    Staleness,
     Undo,
 )
 from dubclf.dataset.hand_work.applying import started_classes
@@ -25,7 +27,8 @@ from dubclf.dataset.hand_work.verdicts import Verdict
 from dubclf.dataset.hand_work.work import HandWork, TextState
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import Text, clean
-from dubclf.support.errors import UserError, shorten
+from dubclf.support.errors import UserError, listing, shorten
+from dubclf.support.files import digest
 from dubclf.support.language import tr
 
 RECENT_SUSPECTS = 20
@@ -75,13 +78,22 @@ class ReviewState:
             self._take_up(self.store.current())
             return self._view(place.queue, self._first_pending(place.queue, range(max(place.index, 0), len(items))))
 
+    def check(self, shown: ShownPosition) -> Staleness:
+        with self._lock:
+            self._take_up(self.store.current())
+            return Staleness(stale=self._staleness(shown))
+
     def judge(self, request: JudgeRequest) -> PageView:
-        """Save the verdict, and go on to the next item."""
+        """Save the verdict, and go on to the next item. If the item is stale, show it again instead."""
         item = self._item(request)
         queue = self._queue(request.queue)
         row = self._as_sheet_row(request, item)
         with self._lock:
-            change = self._record(row, request.new_classes, QueuePosition(queue=request.queue, index=request.index))
+            with self.store.changing() as work:
+                self._take_up(work)
+                if stale := self._staleness(request):
+                    return self._view(request.queue, request.index).model_copy(update={"stale": stale})
+                change = self._record(row, request.new_classes, QueuePosition(queue=request.queue, index=request.index))
             queue.done.pop(request.index, None)
             queue.done[request.index] = row.word
             following = self._first_pending(request.queue, range(request.index + 1, len(queue.items)))
@@ -93,7 +105,9 @@ class ReviewState:
             raise UserError(tr("The page is out of date. Reload it."))
         label = _as_cell(example.classes, self._columns[example.column])
         with self._lock:
-            change = self._record(SheetRow(text, example.column, Verdict.ADD, label), example.new_classes, place=None)
+            with self.store.changing() as work:
+                self._take_up(work)
+                change = self._record(SheetRow(text, example.column, Verdict.ADD, label), example.new_classes, None)
             return self._view_after(change, following=None)
 
     def undo(self, request: Undo) -> PageView:
@@ -114,7 +128,10 @@ class ReviewState:
             # The verdict may have dealt with other items too, as one on a whole row does.
             for queue in self.menu:
                 queue.done = {index: verdict for index, verdict in queue.done.items() if verdict}
-            return self._view(change.place.queue, change.place.index)
+            view = self._view(change.place.queue, change.place.index)
+            if earlier := self.queues.hand_work_on(self._item(change.place)):
+                view.warnings.append(tr("What it had before stands again: {}.", listing(earlier)))
+            return view
 
     def similar(self, place: QueuePosition) -> Similar:
         """It is asked for apart, since the first answer waits until all the texts are indexed."""
@@ -126,13 +143,18 @@ class ReviewState:
             self.store.close()
 
     def _record(self, row: SheetRow, new_classes: list[str], place: QueuePosition | None) -> Change:
-        """When this returns, the verdict is on disk."""
-        with self.store.changing() as work:
-            self._take_up(work)
-            before = work.state_of(row.text)
-            recorder = Recorder(work, self.collected, new_classes, self._added_group)
-            recorder.record_one(row)
-        return Change(row.text, before, work.state_of(row.text), [*recorder.warnings(), *self.store.warnings], place)
+        work = self.queues.current.work
+        before = work.state_of(row.text)
+        recorder = Recorder(work, self.collected, new_classes, self._added_group)
+        recorder.record_one(row)
+        return Change(row.text, before, work.state_of(row.text), recorder.warnings(), place)
+
+    def _staleness(self, shown: ShownPosition) -> str | None:
+        hand_work = self.queues.hand_work_on(self._item(shown))
+        if shown.stamp in (None, digest(hand_work)):
+            return None
+        now = listing(hand_work) if hand_work else tr("its verdict was taken back")
+        return tr("This row has changed in another tab or program: {}.", now)
 
     def _take_up(self, work: HandWork) -> None:
         self.queues.current = CurrentRows(self.collected, work)
@@ -173,11 +195,17 @@ class ReviewState:
         return None
 
     def _view_after(self, change: Change, following: int | None) -> PageView:
-        number = self._next_number
-        self._next_number += 1
-        self._recorded[number] = change
+        number = None
+        warnings = [*change.warnings, *self.store.warnings]
+        if change.before == change.after:
+            # An undo would take nothing back.
+            warnings.append(tr("That verdict was recorded already."))
+        else:
+            number = self._next_number
+            self._next_number += 1
+            self._recorded[number] = change
         view = self._view(change.place.queue if change.place else 0, following)
-        return view.model_copy(update={"change": number, "warnings": change.warnings})
+        return view.model_copy(update={"change": number, "warnings": warnings})
 
     def _view(self, position: int, index: int | None) -> PageView:
         queue = self.menu[position]
@@ -205,6 +233,7 @@ class ReviewState:
             column=item.column,
             is_for_test=item.is_for_test,
             line=item.line,
+            stamp=digest(self.queues.hand_work_on(item)),
             given=_classes_in(item.given, column),
             suggested=_classes_in(item.suggested, column),
             likely=self.queues.likely_classes(item, DIGITS if len(column.classes) <= DIGITS else LIKELY_CLASSES),

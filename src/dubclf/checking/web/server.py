@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dubclf.checking.web.review_state import ReviewState
-from dubclf.checking.web.shapes import Example, JudgeRequest, QueuePosition, Request, Start, Undo
+from dubclf.checking.web.shapes import Example, JudgeRequest, QueuePosition, Request, ShownPosition, Start, Undo
 from dubclf.checking.web.words import page_words
 from dubclf.support.errors import UserError, explain_os_error
 from dubclf.support.language import language, speaking, tr
@@ -62,6 +62,7 @@ class ReviewServer(socketserver.ThreadingTCPServer):
             "start": (Request, self._start),
             "show": (QueuePosition, state.show),
             "similar": (QueuePosition, state.similar),
+            "check": (ShownPosition, state.check),
             "judge": (JudgeRequest, state.judge),
             "add": (Example, state.add),
             "undo": (Undo, state.undo),

@@ -18,7 +18,12 @@ class QueuePosition(Request):
     index: int
 
 
-class JudgeRequest(QueuePosition):
+class ShownPosition(QueuePosition):
+    # The item's `stamp` when the page was given it. Without one, it is taken to be up to date.
+    stamp: str | None = None
+
+
+class JudgeRequest(ShownPosition):
     verdict: Literal["fix", "keep", "drop", "drop_row"]
     # For a `fix`. None at all is the answer "none of these".
     classes: list[str] = []
@@ -57,6 +62,8 @@ class ShownItem(BaseModel):
     suggested: list[str] | None
     # The classes that digits pick, with their probabilities.
     likely: list[tuple[str, float]]
+    # Changes with what the hand work says of it.
+    stamp: str
 
 
 class MenuEntry(BaseModel):
@@ -81,6 +88,8 @@ class PageView(BaseModel):
     # If a verdict has just been saved: its number, by which to undo it, and what to say of it.
     change: int | None = None
     warnings: list[str] = []
+    # If the item has changed elsewhere since the page showed it: what to say of that. Nothing was saved then.
+    stale: str | None = None
 
 
 class Start(BaseModel):
@@ -95,3 +104,7 @@ class Start(BaseModel):
 class Similar(BaseModel):
     # Each is a label, a text and a line.
     rows: list[tuple[str, str, int]]
+
+
+class Staleness(BaseModel):
+    stale: str | None

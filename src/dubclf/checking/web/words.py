@@ -37,6 +37,7 @@ def page_words() -> dict[str, str]:
         "undone": translated("Undone."),
         "working": translated("One moment…"),
         "notSaved": translated("Not saved."),
+        "pressAgain": translated("Press the key again to overrule that, or → to leave it."),
         "noAnswer": translated("dubclf does not answer. If it has stopped, run `dubclf review --web` again."),
         "queueDone": translated("This queue is done."),
         "skipped": translated("Go through the skipped ones ({})"),
