@@ -6,6 +6,7 @@ import re
 import shlex
 
 import pytest
+from openpyxl import load_workbook
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from dubclf.analysis.similar import SimilarTexts, similar_together
@@ -159,3 +160,13 @@ def test_the_summary_gives_a_working_command_for_each_class_and_confused_pair(pr
     for command in commands:
         assert listed(project, *shlex.split(command.replace(r"\|", "|")))
     assert "<code>dubclf review --class &#34;a|&lt;b&gt; ?c&#34;</code>" in project.text("reports/summary.html")
+
+
+def test_each_row_of_a_workbook_has_the_drop_down_of_its_own_column(project):
+    project.run("review", "--lines", "2-9")
+    sheet = load_workbook("out/review.xlsx").active
+    verdict, topic, urgency = sheet.data_validations.dataValidation
+    assert str(verdict.sqref) == "E2:E17"
+    for line in range(2, 18):
+        assert (f"F{line}" in topic.sqref) == (sheet[f"B{line}"].value == "topic")
+        assert (f"F{line}" in urgency.sqref) == (sheet[f"B{line}"].value == "urgency")

@@ -98,7 +98,10 @@ def _add_drop_downs(workbook: Any, drop_downs: Sequence[DropDown]) -> None:
         for line, choice in enumerate(drop_down.choices, start=1):
             _put(choices_sheet.cell(line, choices_column), choice)
         letter = choices_sheet.cell(1, choices_column).column_letter
+        own_letter = sheet.cell(1, drop_down.column + 1).column_letter
         rule = DataValidation(
+            # All at once: adding a cell to a rule looks through those that it has.
+            sqref=" ".join(f"{own_letter}{first}:{own_letter}{last}" for first, last in _runs(drop_down.rows)),
             type="list",
             formula1=f"choices!${letter}$1:${letter}${len(drop_down.choices)}",
             allow_blank=True,
@@ -106,11 +109,16 @@ def _add_drop_downs(workbook: Any, drop_downs: Sequence[DropDown]) -> None:
             showInputMessage=True,
             prompt=drop_down.hint.replace("`", ""),
         )
-        for row in drop_down.rows:
-            cell = sheet.cell(row + 1, drop_down.column + 1)
-            rule.add(cell)
-            sheet.column_dimensions[cell.column_letter].width = 24
+        sheet.column_dimensions[own_letter].width = 24
         sheet.add_data_validation(rule)
+
+
+def _runs(rows: list[int]) -> list[tuple[int, int]]:
+    """The first and last line of each unbroken run of these rows."""
+    lines = {row + 1 for row in rows}
+    firsts = sorted(line for line in lines if line - 1 not in lines)
+    lasts = sorted(line for line in lines if line + 1 not in lines)
+    return list(zip(firsts, lasts, strict=True))
 
 
 @contextmanager
