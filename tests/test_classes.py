@@ -12,6 +12,7 @@ from support import HEADER, as_csv, messages
 from test_daily import VERDICT_COLUMNS, best, fill_in, opening, recorded, verdicts
 from test_hand_work import held_out, make_test_rows
 from test_prepare import labels_of, set_aside
+from test_review import fill_csv, listed
 
 
 def test_a_new_class_must_be_announced_once(project):
@@ -214,3 +215,26 @@ def test_a_rename_is_noticed_with_only_what_git_carries(project, groups):
     for output in ("data/processed", "reports", ".dubclf"):
         shutil.rmtree(project / output)
     assert "«оплата» → «платёж»" in project.write(renamed(messages(groups), "оплата", "платёж")).run("prepare").err
+
+
+def has_added_row(project):
+    return any(row.get("added") for row in project.table())
+
+
+def test_added_rows_go_on_training_when_the_file_is_a_rolling_window(project):
+    rows = messages(200)
+    project.write(rows[:250]).run(*verdicts(project, ["свой пример", "topic", "add", "оплата"]))
+    for first in (0, 125, 260, 400, 550):
+        assert "Warning" not in project.write(rows[first : first + 250]).run("prepare").err
+        assert has_added_row(project)
+
+
+def test_rows_added_to_another_data_set_are_told_until_they_are_added_again(project):
+    project.run(*verdicts(project, ["свой пример", "topic", "add", "оплата"]))
+    project.run("prepare")
+    assert "added to another data set do not train (1)" in project.write(messages(30, 900)).run("prepare").err
+    assert not has_added_row(project)
+    fill_csv(project, listed(project, "--recorded"), ("add", ""))
+    assert "will obey them" in project.run("correct", "sheet.csv").err
+    assert "Warning" not in project.run("prepare").err
+    assert has_added_row(project)

@@ -119,7 +119,7 @@ def _changing_hand_work(settings: DataSettings) -> Iterator[HandWork]:
         inventory = read_inventory()
         yield work
         news = []
-        if work.has_new_corrections:
+        if work.has_new_corrections or work.has_new_additions:
             news.append(tr("{} now has {}.", CORRECTIONS, count(len(work.corrections), "correction")))
         if work.has_new_test_labels:
             news.append(tr("{} now has {}.", TEST_FILE, count(len(work.test.rows), "test row")))

@@ -6,7 +6,7 @@ of those changes, the record is put by in .dubclf/deals, where going back finds 
 
 import csv
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -61,6 +61,22 @@ class FoldRecord(Record):
             names = set(groups)
             return len(names & self.groups.keys()) > len(names) / 2
         return is_same
+
+
+class KnownTexts:
+    """The texts of a labels file, and through the record of the folds, those of its data set's earlier snapshots."""
+
+    def __init__(self, keys: Iterable[TextKey]) -> None:
+        self.in_file = set(map(hash_of_key, keys))
+        earlier = (read_record(FoldRecord, path) for path in EARLIER_DEALS.glob("*.json"))
+        records = [read_record(DealRecord, DEAL_FILE), *(deal.record for deal in earlier if deal)]
+        self._sketches = [
+            record.sketch for record in records if record and is_same_dataset(record.sketch, self.in_file)
+        ]
+
+    def had(self, sketch: list[TextHash]) -> bool:
+        """Whether the sketch is of some snapshot of this data set, even one that shares no text with the file."""
+        return any(is_same_dataset(sketch, texts) for texts in [self.in_file, *self._sketches])
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,12 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from dubclf.dataset.account import NO_LABEL
 from dubclf.dataset.columns import PickedRow, pick_columns
+from dubclf.dataset.fold_record import KnownTexts
 from dubclf.dataset.guess import UnclearColumnsError, guess_columns
 from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.labels import Cell, ClassReader
@@ -38,6 +40,10 @@ class LabelsFile:
     # Texts that wait for a label, each with its first line.
     unlabelled: dict[Text, int]
     warnings: list[Message]
+
+    @cached_property
+    def known_texts(self) -> KnownTexts:
+        return KnownTexts(entry.key for entry in self.snapshot.entries)
 
 
 def read_labels(content: bytes, settings: DataSettings, corrected: Container[TextKey] = ()) -> LabelsFile:

@@ -8,7 +8,7 @@ from dubclf.dataset.class_changes import follow_classes, former_keys
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.conflicts import second_text_warning, settle_conflicts
 from dubclf.dataset.hand_work.applying import Corrected, apply_corrections
-from dubclf.dataset.hand_work.faults import hand_work_warnings
+from dubclf.dataset.hand_work.faults import hand_work_warnings, left_out_additions
 from dubclf.dataset.hand_work.tables import hand_work_digest
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
@@ -60,7 +60,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     missing = work.missing(inventory)
 
     file = read_labels(content, settings, corrected={correction.key for correction in corrections})
-    additions = work.additions_to(entry.key for entry in file.snapshot.entries)
+    additions, added_elsewhere = work.additions_to(file)
     corrected = apply_corrections(file.snapshot, corrections, additions, former_keys(file.snapshot, inventory))
     classes = follow_classes(file, corrected.snapshot, test, inventory)
     twins = twins_of_test_rows(
@@ -94,6 +94,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
             *file.warnings,
             *_new_columns(file, next_inventory, settings),
             *hand_work_warnings(work, test, file, inventory),
+            *left_out_additions(added_elsewhere),
             *unused_aliases(classes, corrections, test),
             *second_text_warning(conflicts, file.rows_read, content, settings),
         ],

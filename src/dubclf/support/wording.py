@@ -51,6 +51,10 @@ WORDING = {
         "A spreadsheet seems to have changed these texts in {path}: {texts}. Their originals are on line {lines} of "
         "the labels file. Put those back, or take the table from data/checked/backups."
     ),
+    "added_elsewhere": (
+        "Texts that you added to another data set do not train ({texts:,}). In `dubclf review --recorded`, give them "
+        "`add` to use them with this file too, or `undo`."
+    ),
     "hand_work_missing": (
         "Hand work is missing from `data/checked` (corrections: {corrections:,}; test rows: {test_rows:,}). If this "
         "is a clone, copy that folder here, as git does not carry it. If a table was deleted, take it from "

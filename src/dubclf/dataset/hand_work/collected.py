@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dubclf.dataset.account import Account
 from dubclf.dataset.hand_work.reach import Reach
-from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, sheet_key, text_key
+from dubclf.dataset.identity import TextKey, sheet_key, text_key
 from dubclf.dataset.labels import NONE_KEY, Cell
 from dubclf.dataset.labels_file import read_labels
 from dubclf.dataset.settings import DataSettings
@@ -33,11 +33,6 @@ class Collected:
     @cached_property
     def by_sheet_key(self) -> dict[str, Text]:
         return {sheet_key(entry.text): entry.text for entries in self._by_key.values() for entry in entries}
-
-    @cached_property
-    def hashes(self) -> set[TextHash]:
-        """Of the labelled rows."""
-        return {hash_of_key(entry.key) for entry in self.file.snapshot.entries}
 
     def rows_alike(self, text: Text) -> list[Entry]:
         """Those that have its `TextKey`, with or without a label."""

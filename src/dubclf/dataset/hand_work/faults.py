@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dubclf.dataset.hand_work.excel_damage import originals_of_damaged
 from dubclf.dataset.hand_work.tables import CORRECTIONS
-from dubclf.dataset.hand_work.verdicts import quoted
+from dubclf.dataset.hand_work.verdicts import Correction, quoted
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.inventory import Inventory
 from dubclf.dataset.labels_file import LabelsFile
@@ -22,6 +22,11 @@ def hand_work_warnings(work: HandWork, test: ScoredRows, file: LabelsFile, inven
     if work.test.path:
         yield from _damaged_texts(work.test.path, test.texts, file)
     yield from _damaged_texts(CORRECTIONS, [correction.text for correction in work.corrections], file)
+
+
+def left_out_additions(added_elsewhere: list[Correction]) -> Iterator[Message]:
+    if added_elsewhere:
+        yield message("added_elsewhere", texts=len({addition.text for addition in added_elsewhere}))
 
 
 def _unknown_columns(work: HandWork, file: LabelsFile, inventory: Inventory) -> Iterator[Message]:

@@ -1,12 +1,11 @@
 """data/checked/notes.json: what is known about the hand work that its two tables do not show. It holds no texts."""
 
-import heapq
-from collections.abc import Iterable
 from typing import Any
 
-from pydantic import BaseModel, model_validator
+from pydantic import AliasChoices, BaseModel, Field, model_validator
 
-from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, loose_key, text_hash
+from dubclf.dataset.fold_record import KnownTexts
+from dubclf.dataset.identity import TextHash, loose_key, sketch_of, text_hash
 from dubclf.dataset.inventory import Counts, HandWorkCounts
 from dubclf.portable.text import Text
 from dubclf.support.files import digest
@@ -15,7 +14,6 @@ from dubclf.support.layout import CHECKED
 from dubclf.support.records import Record, read_record
 
 NOTES = CHECKED / "notes.json"
-ANCHORS = 50
 
 
 def added_hash(text: Text) -> str:
@@ -23,10 +21,10 @@ def added_hash(text: Text) -> str:
 
 
 class Additions(BaseModel):
-    """A data set that a person has added texts to. It is known by a few of its own texts, its anchors."""
+    """The texts that a person has added to one data set."""
 
-    # Digests of their `text_key`s.
-    anchors: list[TextHash]
+    # Of the labels file's texts then.
+    sketch: list[TextHash] = Field(validation_alias=AliasChoices("sketch", "anchors"))
     # By `added_hash`.
     added: list[str] = []
 
@@ -40,7 +38,7 @@ class Labelling(BaseModel):
 
 
 class Notes(Record):
-    homes: list[Additions] = []
+    additions: list[Additions] = Field(default=[], validation_alias=AliasChoices("additions", "homes"))
     # For each text on which the person has taken work back or declared it lost, how much they have left. An older
     # inventory may list more, but that is not missing.
     left: HandWorkCounts = HandWorkCounts()
@@ -77,20 +75,21 @@ class Notes(Record):
         if text_hash(text) not in labelling.test_rows:
             labelling.test_rows.append(text_hash(text))
 
-    def enter_added(self, text: Text, file_hashes: set[TextHash]) -> None:
-        """Note that the text was added to the labels file whose texts have these digests."""
-        home = next((home for home in self.homes if not file_hashes.isdisjoint(home.anchors)), None)
-        if home is None:
-            home = Additions(anchors=heapq.nsmallest(ANCHORS, file_hashes))
-            self.homes.append(home)
-        if added_hash(text) not in home.added:
-            home.added.append(added_hash(text))
+    def enter_added(self, text: Text, dataset: KnownTexts) -> None:
+        additions = next((old for old in self.additions if dataset.had(old.sketch)), None)
+        if additions is None:
+            additions = Additions(sketch=sketch_of(dataset.in_file))
+            self.additions.append(additions)
+        if added_hash(text) not in additions.added:
+            additions.added.append(added_hash(text))
 
-    def added_elsewhere(self, file_keys: Iterable[TextKey]) -> set[str]:
-        """The hashes of the texts that were added to other data sets, and not to the one with these `text_key`s."""
-        file_hashes = set(map(hash_of_key, file_keys)) if self.homes else set()
-        here = {added for home in self.homes if not file_hashes.isdisjoint(home.anchors) for added in home.added}
-        return {added for home in self.homes for added in home.added} - here
+    def added_elsewhere(self, dataset: KnownTexts) -> set[str]:
+        """The hashes of the texts that were added to other data sets, and not to this one."""
+        here: set[str] = set()
+        elsewhere: set[str] = set()
+        for additions in self.additions:
+            (here if dataset.had(additions.sketch) else elsewhere).update(additions.added)
+        return elsewhere - here
 
 
 def _left_after(left: Counts, before: Counts, now: Counts) -> Counts:

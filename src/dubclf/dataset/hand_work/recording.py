@@ -86,6 +86,8 @@ class Recorder:
         row = replace(row, text=self._text_meant(row))
         if row.word == Verdict.FIX and not row.label:
             row = replace(row, label=row.suggested)
+        if row.word == Verdict.ADD and row.recorded and not row.label:
+            row = replace(row, label=row.given)
         if row.is_for_test:
             self._record_test_label(row)
         elif row.word == Verdict.ADD:
@@ -99,7 +101,7 @@ class Recorder:
         """The text that the row's key names, since a spreadsheet may have changed the one in its cell."""
         key, _, _stamp = row.stamped_key.casefold().partition("-")
         # An example of the person's own may have been typed over a copy of another row.
-        if not key or key == sheet_key(row.text) or row.word == Verdict.ADD:
+        if not key or key == sheet_key(row.text) or (row.word == Verdict.ADD and row.recorded is not Verdict.ADD):
             return row.text
         keyed = self.collected.by_sheet_key.get(key) or self._own_texts.get(key)
         if keyed is None:
@@ -143,7 +145,7 @@ class Recorder:
 
     def _record_addition(self, row: SheetRow) -> None:
         row = self._validated(row, needs_column=True)
-        self.work.notes.enter_added(row.text, self.collected.hashes)
+        self.work.notes.enter_added(row.text, self.collected.file.known_texts)
         self._enter(row, [row.label])
 
     def _undo(self, row: SheetRow) -> None:

@@ -4,7 +4,7 @@ Only `HandWorkStore` calls that, and it holds the lock from the reading on.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dubclf.dataset.hand_work.corrections_table import read_corrections, save_corrections
@@ -14,6 +14,7 @@ from dubclf.dataset.hand_work.test_table import TestTable
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.identity import TextKey, text_hash, text_key
 from dubclf.dataset.inventory import HandWorkCounts, Inventory, read_inventory, save_inventory
+from dubclf.dataset.labels_file import LabelsFile
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.twins import HasText
 from dubclf.portable.text import Text
@@ -58,6 +59,11 @@ class HandWork:
         return set(self.corrections) != set(self._saved.corrections)
 
     @property
+    def has_new_additions(self) -> bool:
+        """A text that is added again on another data set counts as new."""
+        return self.notes.additions != self._saved_notes.additions
+
+    @property
     def has_new_test_labels(self) -> bool:
         """A label that is given again among other classes counts as new."""
         return self.test.is_changed or self.notes.labellings != self._saved_notes.labellings
@@ -74,11 +80,12 @@ class HandWork:
         """Those on texts with its `TextKey`, which are all that could reach it, the earliest first."""
         return list(self._by_key.get(text_key(text), []))
 
-    def additions_to(self, file_keys: Iterable[TextKey]) -> list[Correction]:
-        """The texts that were added to the data set which has these texts."""
-        elsewhere = self.notes.added_elsewhere(file_keys)
+    def additions_to(self, file: LabelsFile) -> tuple[list[Correction], list[Correction]]:
+        """The `add` verdicts that were given on this file's data set, and those that were given on others."""
         additions = [correction for correction in self.corrections if correction.verdict is Verdict.ADD]
-        return [addition for addition in additions if added_hash(addition.text) not in elsewhere]
+        elsewhere = self.notes.added_elsewhere(file.known_texts) if additions else set()
+        here = [addition for addition in additions if added_hash(addition.text) not in elsewhere]
+        return here, [addition for addition in additions if added_hash(addition.text) in elsewhere]
 
     def add(self, verdict: Correction, same_key: Sequence[HasText]) -> list[Correction]:
         """Enter a verdict, and return the earlier ones that it replaces. `same_key` are the rows with its `TextKey`."""
