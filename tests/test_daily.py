@@ -406,3 +406,18 @@ def test_evaluate_gives_classes_and_errors_for_a_kept_model_and_copes_with_one_g
     assert project.run("evaluate", "some.csv", "--json").records[0]["labels"]["topic"]["accuracy"] < 0.9
     assert "no kept model 7" in project.refuse("evaluate", "some.csv", "--model", 7)
     assert "never written" in project.refuse("evaluate", "some.csv", "--errors", "some.csv")
+
+
+def test_a_dropped_batch_that_is_then_mended_is_told_with_the_command_that_takes_the_rest_back(guarded):
+    guarded.write(messages(60)).run("train")
+    guarded.write([*messages(60), *mislabelled(messages(15, 60), every=2)]).run("train")
+    guarded.run(*verdicts(guarded, [messages(1, 60)[1][0], "", "drop", ""]))
+    guarded.run("correct", "--drop-batch", 1)
+    assert "still dropped" not in guarded.run("train").err
+    guarded.write(messages(75)).run("train")
+    assert "train again (30), and those that have not changed stay out (29)" in opening(guarded)
+    command = re.search("`dubclf (.*?)`", opening(guarded))[1]
+    assert "taken back: 29" in guarded.run(*command.split()).err
+    assert "still dropped" not in guarded.run("train").err
+    assert best(guarded)["in_use"]["rows"] == 299
+    assert not any(row["checked.topic"] for row in guarded.table("reports/data/lines.parquet"))

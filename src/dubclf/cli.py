@@ -196,6 +196,9 @@ def correct(
     keep_lines: Annotated[str | None, Option(metavar="A-B", help="Accept the labels on these lines.")] = None,
     drop_batch: Annotated[int | None, Option(min=0, metavar="N", help="Drop the rows of this batch.")] = None,
     keep_batch: Annotated[int | None, Option(min=0, metavar="N", help="Accept the labels of this batch.")] = None,
+    restore_batch: Annotated[
+        int | None, Option(min=0, metavar="N", help="Take back the drop of this batch, and accept nothing.")
+    ] = None,
     new_class: Annotated[
         list[str] | None, Option(metavar="NAME", help="A class that no row has yet; may be repeated.")
     ] = None,
@@ -206,7 +209,7 @@ def correct(
     """Record verdicts, which every later snapshot obeys."""
     from dubclf.commands.correct import correct
 
-    correct(file, drop_lines, keep_lines, drop_batch, keep_batch, new_class or [], forget_missing)
+    correct(file, drop_lines, keep_lines, drop_batch, keep_batch, new_class or [], forget_missing, restore_batch)
 
 
 @app.command()

@@ -36,8 +36,6 @@ def select_lines(lines: str, entries: list[Entry], settings: DataSettings) -> Se
 
 def select_batch(number: int, entries: list[Entry], settings: DataSettings) -> Selection:
     """The rows inside and outside the batch with this number in the summary, wherever they lie in the file."""
-    if number == 0:
-        raise UserError(tr("Batch 0 is the whole first snapshot. If you mean all of it, name its lines instead."))
     ledger = read_history(DEFAULT_LAYOUT).ledger
     if ledger.latest_snapshot is None:
         raise UserError(tr("No full run has recorded a batch yet. {}", RUN_AGAIN))

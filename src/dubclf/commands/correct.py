@@ -13,7 +13,7 @@ from pathlib import Path
 
 from dubclf.checking.selection import Selection, select_batch, select_lines
 from dubclf.checking.sheet_log import forget_sheets, log_sheet, unrecorded
-from dubclf.dataset.hand_work.bulk import drop_rows, keep_rows
+from dubclf.dataset.hand_work.bulk import drop_rows, keep_rows, restore_rows
 from dubclf.dataset.hand_work.collected import Collected
 from dubclf.dataset.hand_work.current_rows import CurrentRows
 from dubclf.dataset.hand_work.recording import Recorder
@@ -39,16 +39,19 @@ def correct(
     keep_batch: int | None = None,
     new_classes: Sequence[str] = (),
     forget_missing: bool = False,
+    restore_batch: int | None = None,
 ) -> None:
     """Check and record the verdicts in `file`, or those on a batch or on a range of lines such as "3743-4116"."""
-    ways = [argument is not None for argument in (file, drop_lines, keep_lines, drop_batch, keep_batch)]
+    ways = [argument is not None for argument in (file, drop_lines, keep_lines, drop_batch, keep_batch, restore_batch)]
     if sum(ways) + forget_missing != 1:
         raise UserError(
             tr(
-                "Give one of: a table of verdicts, --drop-batch N, --keep-batch N, --drop-lines A-B, "
-                "--keep-lines A-B, or --forget-missing."
+                "Give one of: a table of verdicts, --drop-batch N, --keep-batch N, --restore-batch N, "
+                "--drop-lines A-B, --keep-lines A-B, or --forget-missing."
             )
         )
+    if 0 in (drop_batch, keep_batch):
+        raise UserError(tr("Batch 0 is the whole first snapshot. If you mean all of it, name its lines instead."))
     settings = data_settings(checked_params())
     if forget_missing:
         _forget_missing(settings)
@@ -61,6 +64,8 @@ def correct(
         _drop(select_batch(drop_batch, entries, settings), collected, settings)
     elif keep_batch is not None:
         _keep(select_batch(keep_batch, entries, settings), collected, settings)
+    elif restore_batch is not None:
+        _restore(select_batch(restore_batch, entries, settings), collected, settings)
     elif drop_lines is not None:
         _drop(select_lines(drop_lines, entries, settings), collected, settings)
     else:
@@ -110,6 +115,12 @@ def _keep(selection: Selection, collected: Collected, settings: DataSettings) ->
     note(tr("Accepting {}, up to line {}.", count(len(selection.inside), "row"), selection.inside[-1].line))
     with _changing_hand_work(settings) as work:
         keep_rows(selection.inside, CurrentRows(collected, work))
+
+
+def _restore(selection: Selection, collected: Collected, settings: DataSettings) -> None:
+    with _changing_hand_work(settings) as work:
+        restored = restore_rows(selection.inside, CurrentRows(collected, work))
+        note(tr("Dropped rows that are taken back: {:,}.", restored))
 
 
 @contextmanager

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic import BaseModel
 
 from dubclf.dataset.aliases import Aliases, todays_name
-from dubclf.dataset.identity import CollectedId, TextHash
+from dubclf.dataset.identity import CollectedId, Place, TextHash
 from dubclf.dataset.labels import names_in
 from dubclf.dataset.rows import Rows, read_rows
 from dubclf.portable.schema import Bools, Label, LabelColumn, Target, Targets
@@ -20,6 +21,14 @@ from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.tables import read_table
+
+
+class BulkDrops(BaseModel):
+    """The rows that were dropped with a whole batch or range of lines."""
+
+    # A drop names the row's labels, so a row that the collector has relabelled trains again.
+    back: list[Place] = []
+    still_dropped: list[Place] = []
 
 
 @dataclass(frozen=True)
@@ -108,6 +117,10 @@ class Origins:
     def withdrawn(self) -> set[TextHash]:
         """The texts that the user has taken out of training: test rows, their twins, and dropped rows."""
         return set(self._metadata("withdrawn", default="[]"))
+
+    @cached_property
+    def bulk_drops(self) -> BulkDrops:
+        return BulkDrops(**self._metadata("bulk_drops", default="{}"))
 
     @cached_property
     def _aliases(self) -> dict[str, Aliases]:

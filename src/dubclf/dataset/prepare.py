@@ -162,7 +162,11 @@ def _origins_table(ids: list[RowId], entries: list[Entry], taken: TrainAndTest) 
         arrays[f"checked.{reader.column}"] = [column in entry.checked for entry in entries]
     aliases = {reader.column: reader.aliases for reader in snapshot.readers}
     withdrawn = sorted(map(hash_of_key, taken.withdrawn))
-    metadata = {"aliases": json.dumps(aliases, sort_keys=True), "withdrawn": json.dumps(withdrawn)}
+    metadata = {
+        "aliases": json.dumps(aliases, sort_keys=True),
+        "withdrawn": json.dumps(withdrawn),
+        "bulk_drops": taken.bulk_drops.model_dump_json(),
+    }
     return pa.table(arrays, metadata=metadata)
 
 

@@ -7,7 +7,7 @@ from dubclf.dataset.account import Checked, Conflict
 from dubclf.dataset.class_changes import follow_classes, former_keys
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.conflicts import second_text_warning, settle_conflicts
-from dubclf.dataset.hand_work.applying import Corrected, apply_corrections
+from dubclf.dataset.hand_work.applying import Corrected, apply_corrections, bulk_drops
 from dubclf.dataset.hand_work.faults import hand_work_warnings, left_out_additions
 from dubclf.dataset.hand_work.tables import hand_work_digest
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
@@ -16,6 +16,7 @@ from dubclf.dataset.identity import TextKey, hash_of_key, text_key
 from dubclf.dataset.inventory import Inventory, read_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY
 from dubclf.dataset.labels_file import LabelsFile, read_labels
+from dubclf.dataset.origins import BulkDrops
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows
@@ -39,6 +40,7 @@ class TrainAndTest:
     test: ScoredRows
     # The texts that a verdict drops, the test rows, and their twins.
     withdrawn: set[TextKey]
+    bulk_drops: BulkDrops
     conflicts: list[Conflict]
     rare_classes: RareClasses
     checked: Checked
@@ -87,6 +89,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         snapshot=snapshot,
         test=_with_facts_for_the_guard(fitted_test, twins, file, corrections),
         withdrawn=_withdrawn_texts(corrections, test, twins),
+        bulk_drops=bulk_drops(corrected, corrections),
         conflicts=conflicts,
         rare_classes=rare_classes,
         checked=checked,

@@ -156,6 +156,11 @@ class Ledger(Record):
             )
         return next((alarm.batches for alarm in self.of(dataset, Alarm) if alarm.number == number), [number])
 
+    def numbers_shown(self, dataset: str) -> dict[str, int]:
+        """For each row, the number by which the user knows its batch."""
+        under_alarm = {number: alarm.number for alarm in self.of(dataset, Alarm) for number in alarm.batches}
+        return {row: under_alarm.get(number, number) for row, number in self.known_rows(dataset).items()}
+
     def members(self, dataset: str, numbers: list[int]) -> set[str]:
         """The places and collected ids of these batches' rows."""
         return {row for batch in self.of(dataset, Batch) if batch.number in numbers for row in batch.rows}

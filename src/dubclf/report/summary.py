@@ -16,6 +16,7 @@ from dubclf.report.sections.batches import (
     examples,
     lines_of,
     lost_history,
+    mended_batches,
     news_of_the_latest,
 )
 from dubclf.report.sections.change import did_it_help
@@ -38,7 +39,7 @@ def run_report(run: Run) -> None:
     results = Results(run.rows, layout)
     doubted = suspects(results.answered)
     # These open the summary, and are the last lines of the run.
-    urgent = [*urgent_warnings(results.account), *not_in_use(results), *lost_history(results)]
+    urgent = [*urgent_warnings(results.account), *not_in_use(results), *lost_history(results), *mended_batches(results)]
     bad_batches = [bad_batch(alarm, results) for alarm in results.alarms]
     title = tr("Summary of a quick run" if results.ranking.quick else "Summary")
     blocks: list[Block] = [Heading(title, level=1), *map(Paragraph, urgent)]

@@ -9,6 +9,7 @@ from dubclf.dataset.account import NO_LABEL, Checked
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.identity import TextKey
 from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.origins import BulkDrops
 from dubclf.dataset.snapshot import Entry, Snapshot, by_text_key, group_of_its_own
 from dubclf.support.messages import message
 
@@ -116,6 +117,19 @@ def apply_corrections(
     counts.corrections = len(corrections)
     counts.unmatched = sum(correction not in applied for correction in corrections)
     return Corrected(corrected, judged, gone_classes, counts)
+
+
+def bulk_drops(corrected: Corrected, corrections: list[Correction]) -> BulkDrops:
+    applied = {verdict for row in corrected.judged for verdict in row.verdicts}
+    texts = {drop.text for drop in corrections if drop.is_bulk and drop.drops_whole_row and drop not in applied}
+    back = []
+    still_dropped = []
+    for row in corrected.judged:
+        if any(verdict.is_bulk and verdict.drops_whole_row for verdict in row.verdicts):
+            still_dropped.append(row.entry.place)
+        elif row.entry.text in texts and not row.is_dropped:
+            back.append(row.entry.place)
+    return BulkDrops(back=sorted(back), still_dropped=sorted(still_dropped))
 
 
 def _judge_all(entries: list[Entry], corrections: list[Correction], readers: list[ClassReader]) -> list[JudgedRow]:

@@ -1,5 +1,7 @@
 """Is each batch of new rows labelled as the others are?"""
 
+from collections import Counter
+
 import numpy as np
 
 from dubclf.analysis.batches import has_other_mix
@@ -14,6 +16,8 @@ from dubclf.support.errors import listing, shorten
 from dubclf.support.language import plural, tr
 
 MOST_NEWS = 3
+# Fewer rows with new labels do not show that a batch was gone through.
+LEAST_MENDED = 5
 EXAMPLES = 3
 TEXT_LENGTH = 100
 COLUMNS_NAMED = 3
@@ -88,6 +92,23 @@ def _if_learned(alarm: StandingAlarm, results: Results) -> Line:
         if answers and release.about.digest == answers.about.digest and key in kept:
             return line + say(" `dubclf rollback {}` goes back to one that has not.", history.ledger.numbers()[key])
     return line
+
+
+def mended_batches(results: Results) -> list[Line]:
+    """A warning for each dropped batch that the collector has relabelled since, as its right rows are still out."""
+    drops = results.origins.bulk_drops
+    if results.ranking.quick or not drops.back:
+        return []
+    numbers = results.history.ledger.numbers_shown(results.rows.manifest.dataset)
+    back = Counter(numbers[place] for place in drops.back if place in numbers)
+    still_dropped = Counter(numbers[place] for place in drops.still_dropped if place in numbers)
+    template = (
+        "**Batch {0} is still dropped in part.** Its rows that have new labels in the file train again ({1:,}), and "
+        "those that have not changed stay out ({2:,}). If it is mended, take them back with "
+        "`dubclf correct --restore-batch {0}`."
+    )
+    mended = [number for number in sorted(still_dropped) if back[number] >= LEAST_MENDED]
+    return [say(template, number, back[number], still_dropped[number]) for number in mended]
 
 
 def exam_of_the_latest(results: Results) -> list[Line]:
