@@ -9,12 +9,12 @@ from dubclf.dataset.settings import data_settings
 from dubclf.pipeline.stages import checked_params
 from dubclf.report.document import Block, Bullets, Heading, Line, Span, paragraph, say
 from dubclf.report.forms import to_markdown
-from dubclf.serving.predict import check_output
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, shorten
 from dubclf.support.files import write_text
 from dubclf.support.language import speaking, tr
 from dubclf.support.params import report_language
+from dubclf.support.protected import check_output
 
 MOST_CHARACTERS = 8000
 
@@ -49,7 +49,7 @@ def brief(output: Path | None) -> None:
     with speaking(report_language(params)):
         if output and output.suffix.lower() not in (".md", ".txt"):
             raise UserError(tr("Name the output .md or .txt."))
-        check_output(output, None)
+        check_output(output)
         columns = column_examples(data_settings(params))
         for size in SIZES:
             markdown = to_markdown(list(_blocks(columns, size)))

@@ -17,13 +17,13 @@ from dubclf.portable.schema import Schema
 from dubclf.release.history import read_history
 from dubclf.release.kept import KeptModels
 from dubclf.release.testing import Trial
-from dubclf.serving.predict import check_output
 from dubclf.support.console import json_line, note, printable, warn
 from dubclf.support.errors import UserError, count, listing, shorten
 from dubclf.support.files import write_bytes
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT, STATE_FOLDER
 from dubclf.support.params import read_params
+from dubclf.support.protected import check_output
 from dubclf.support.spreadsheet import csv_bytes, workbook_bytes
 
 CLASS_NAME_LENGTH = 40
@@ -36,7 +36,7 @@ def evaluate(file: Path, model: Path, as_json: bool, errors: Path | None = None)
     """
     if errors and errors.suffix.lower() not in (".csv", ".xlsx"):
         raise UserError(tr("Name the output .csv or .xlsx."))
-    check_output(errors, file)
+    check_output(errors, file, model)
     with _folder_of(model) as folder:
         trial = _try_on(file, folder)
     scores = trial.scorecard()

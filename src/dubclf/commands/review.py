@@ -14,11 +14,11 @@ from dubclf.dataset.hand_work.sheet_rows import read_sheet
 from dubclf.dataset.hand_work.work import HandWork
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.pipeline.stages import checked_params
-from dubclf.serving.predict import check_output
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
 from dubclf.support.language import plural, speaking, tr
 from dubclf.support.params import report_language
+from dubclf.support.protected import check_output
 
 SUSPECTS = 100
 
@@ -35,7 +35,7 @@ def review_sheet(focus: Focus, output: Path) -> None:
     with speaking(report_language(params)):
         if output.suffix.lower() not in (".csv", ".xlsx"):
             raise UserError(tr("Name the output .xlsx or .csv."))
-        check_output(output, None)
+        check_output(output)
         collected = Collected(settings)
         queues = Queues(CurrentRows(collected, HandWork(settings)), focus.column)
         if output.exists():

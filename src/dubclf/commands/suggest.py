@@ -14,13 +14,13 @@ from dubclf.reading.files import parse_table, read_content
 from dubclf.reading.table import name_key
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.output import input_names
-from dubclf.serving.predict import check_output
 from dubclf.serving.texts import TextRow, TextTable, open_texts, text_table
 from dubclf.support.console import note, printable
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.files import write_bytes
 from dubclf.support.language import tr
 from dubclf.support.params import read_params
+from dubclf.support.protected import check_output
 from dubclf.support.spreadsheet import csv_bytes, csv_text, workbook_bytes
 
 
@@ -57,7 +57,7 @@ def suggest(
     """
     if output and output.suffix.lower() not in (".csv", ".xlsx"):
         raise UserError(tr("Name the output .csv or .xlsx."))
-    check_output(output, pool)
+    check_output(output, pool, model)
     settings = data_settings(read_params())
     column = next((name for name in settings.labels if name_key(name) == name_key(column or "")), column)
     # The file as it is now, so that rows labelled since the last training are not suggested again.

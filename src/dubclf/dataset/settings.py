@@ -5,11 +5,12 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from dubclf.reading.table import name_key
+from dubclf.support.layout import LABELS_FILE
 from dubclf.support.params import Params, Settings, parse
 
 
 class DataSettings(Settings):
-    path: str = Field(default="data/labels.csv", min_length=1)
+    path: str = Field(default=LABELS_FILE.as_posix(), min_length=1)
     text: list[str] = Field(min_length=1, max_length=2)
     labels: list[str] = Field(min_length=1)
     group: str | None = None

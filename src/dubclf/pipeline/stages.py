@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from pkgutil import resolve_name
 
-from dubclf.classifiers.kinds import check_names, run_list
+from dubclf.classifiers.kinds import check_names, model_entries, run_list
 from dubclf.classifiers.protocol import ignore
 from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.prepare import notice_late_rows, prepare_latest, publish, remember
@@ -22,6 +23,7 @@ from dubclf.support.language import speaking, tr
 from dubclf.support.layout import DEFAULT_LAYOUT, Layout
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params, read_params, report_language
+from dubclf.support.protected import first_overlap, named_inputs
 
 MODEL = "${item}"
 TRAINING_PARAMS = ["train", "cv.stop_fraction"]
@@ -130,9 +132,23 @@ def run_prepare(run: Run) -> None:
 def checked_params() -> Params:
     """params.yaml with every section checked, whichever of them this command uses."""
     params = read_params()
+    check_params(params)
+    _check_that_no_stage_writes_an_input(list(model_entries(params)))
+    return params
+
+
+def check_params(params: Params) -> None:
     for check in (run_list, data_settings, cv_settings, best_settings, report_language, runtime_settings):
         check(params)
-    return params
+
+
+def _check_that_no_stage_writes_an_input(models: list[str]) -> None:
+    templates = [path for stage in STAGES for path in (*stage.outs, *stage.metrics, *stage.plots)]
+    outputs = {Path(template.replace(MODEL, name)) for template in templates for name in models}
+    for path in named_inputs(Path()):
+        # One model may well start from another that was trained here.
+        if not (path / "dub_config.json").exists() and (output := first_overlap(path, sorted(outputs))):
+            raise UserError(tr("params.yaml names {}, but a run would write over {}. Move it elsewhere.", path, output))
 
 
 def run_stage(name: str, *model: str) -> None:

@@ -27,6 +27,7 @@ from dubclf.support.console import note
 from dubclf.support.errors import UserError, count, require_extra
 from dubclf.support.files import files_in, new_folder, read_json, write_json, write_text
 from dubclf.support.layout import DEFAULT_LAYOUT
+from dubclf.support.protected import check_output_folder
 from dubclf.support.records import read_record
 
 FORMATS = ("hf", "onnx", "onnx-int8")
@@ -70,6 +71,7 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
         require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     if export_format == "onnx-int8":
         _refuse_t5(saved)
+    check_output_folder(output, source, model)
     output = output.resolve()
     _check_replaceable(output)
     texts = _real_texts(saved, source)

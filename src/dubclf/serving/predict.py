@@ -4,12 +4,11 @@ import os
 import re
 import sys
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from dubclf.dataset.settings import data_settings
 from dubclf.portable.schema import Schema
 from dubclf.portable.text import clean
 from dubclf.reading.files import STANDARD_INPUT
@@ -20,7 +19,7 @@ from dubclf.serving.texts import TextRow, TextTable, open_texts
 from dubclf.support.console import console, note, warn
 from dubclf.support.errors import UserError, count
 from dubclf.support.language import tr
-from dubclf.support.params import read_params
+from dubclf.support.protected import check_output
 
 # Rows are batched by length within a chunk, and written in their own order.
 CHUNK_ROWS = 2048
@@ -42,7 +41,7 @@ def predict(
     """Label the `texts` given as arguments, or the rows of `source`, or else standard input, a chunk at a time."""
     _check_input(texts, source)
     output_format = _choose_format(output, output_format)
-    check_output(output, source)
+    check_output(output, source, model)
     classifier = Classifier(model)
     schema = classifier.schema
     if text_columns and len(text_columns) != len(schema.text_columns):
@@ -106,21 +105,6 @@ def with_reasons(answers: list[Predictions], explanations: list[dict[str, Why]])
         {name: replace(prediction, why=reasons[name]) for name, prediction in predictions.items()}
         for predictions, reasons in zip(answers, explanations, strict=True)
     ]
-
-
-def check_output(output: Path | None, source: Path | None) -> None:
-    """Refuse to write over the input, or over the project's labels."""
-    if output is None or not output.exists():
-        return
-    if output.is_dir():
-        raise UserError(tr("{} is a folder. Give --output the name of a file.", output))
-    protected = [source] if source else []
-    with suppress(UserError):
-        protected.append(Path(data_settings(read_params()).path))
-    if any(path.exists() and output.samefile(path) for path in protected):
-        raise UserError(
-            tr("{} is the input or the labels file, which is never written. Choose another --output.", output)
-        )
 
 
 def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[str, float]:

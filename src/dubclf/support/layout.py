@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+# Unless `data.path` names another.
+LABELS_FILE = Path("data/labels.csv")
 FOLDS_FILE = Path("data/folds.csv")
 DEAL_FILE = Path("data/folds.json")
 INVENTORY_FILE = Path("data/inventory.json")
