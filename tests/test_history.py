@@ -260,3 +260,24 @@ def test_a_ranking_of_0_1_is_reported_only_while_its_model_is_in_use(guarded):
 
 def die(*_):
     raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("loss", [shutil.rmtree, lambda folder: (folder / "weights.npy").write_bytes(b"cut")])
+def test_a_lost_model_in_use_is_put_back_and_the_held_one_stays_held(guarded, loss):
+    choose(guarded.write(uneven(60)))
+    choose(worsen(guarded))
+    before = guarded.snapshot("models/best")
+    loss(guarded / "models/best")
+    assert listed(guarded) == ["1*"]
+    said = choose(guarded)
+    assert "model 1 is put back" in said
+    assert "Held back" in said
+    assert guarded.snapshot("models/best") == before
+
+
+def test_a_quick_run_leaves_the_model_in_use_though_the_reports_are_gone(guarded):
+    choose(guarded)
+    before = guarded.snapshot("models/best")
+    shutil.rmtree(guarded / "reports")
+    guarded.run("train", "--folds", 3)
+    assert guarded.snapshot("models/best") == before

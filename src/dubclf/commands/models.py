@@ -32,9 +32,9 @@ def history() -> None:
     """Print the kept models and the one in use."""
     checked_params()
     past = read_history(DEFAULT_LAYOUT)
-    key_in_use = past.in_use.release.key if past.in_use else None
     numbers = past.ledger.numbers()
     releases = past.ledger.releases()
+    key_in_use = past.in_use.release.key if past.in_use else KEPT.last_whole(list(releases))
     keys = [key for key in releases if key in KEPT.by_key() or key == key_in_use]
     if not keys:
         raise UserError(tr("No full run has made a model yet. {}", RUN_AGAIN))
@@ -50,6 +50,9 @@ def history() -> None:
     date_width = max(len(row[1]) for row in table)
     for number, when, rows, score, test, name in table:
         print(printable(f"{number:>3}  {when:<{date_width}}  {rows:>7}  {score:>8}  {test:>5}  {name}"))
+    if key_in_use and not past.in_use:
+        template = "{0} is missing. The next run puts model {1} back, and so does `dubclf rollback {1}`."
+        print(tr(template, past.layout.best, numbers[key_in_use]))
     if past.refusal:
         print(
             tr("The latest run's model was held back. {} `dubclf promote` takes the latest.", past.refusal.reasons[0])

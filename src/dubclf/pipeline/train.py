@@ -12,6 +12,7 @@ from dubclf.fits.training import fit_baselines_beside_frozen
 from dubclf.pipeline.restart import restarting_without_graphs
 from dubclf.pipeline.stages import AFTER_PREPARE, PREPARE, checked_params
 from dubclf.release.current import best_settings, finished
+from dubclf.release.history import read_history
 from dubclf.support.console import note
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT, QUICK_LAYOUT, Layout
@@ -59,11 +60,10 @@ def _with_flags(params: Params, epochs: int | None, folds: int | None, engine: s
 
 def _layout_of_a_quick_run(params: Params) -> Layout:
     """The usual places, unless they hold a full run's results on this data set."""
-    full_runs = [source for source in finished(model_entries(params), DEFAULT_LAYOUT) if not source.quick]
-    if not full_runs:
-        return DEFAULT_LAYOUT
-    dataset = prepare_latest(params).rows.manifest.dataset
-    if all(source.dataset != dataset for source in full_runs):
+    datasets = {source.dataset for source in finished(model_entries(params), DEFAULT_LAYOUT) if not source.quick}
+    if outcome := read_history(DEFAULT_LAYOUT).ledger.latest_outcome:
+        datasets.add(outcome.in_use.about.dataset)
+    if not datasets or prepare_latest(params).rows.manifest.dataset not in datasets:
         return DEFAULT_LAYOUT
     note(
         tr(

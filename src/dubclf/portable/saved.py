@@ -46,7 +46,7 @@ def open_saved(path: Path, cache: Path | None = None) -> Saved:
     if not (folder / "dub_config.json").is_file():
         raise UserError(
             f"There is no trained model in {path} (looked in {path.resolve()}). "
-            "Train one with `dubclf repro`, or name another folder with --model."
+            "`dubclf repro` trains one, or puts back the one that was in use. Or name another folder with --model."
         )
     try:
         config = read_json(folder / "dub_config.json")

@@ -1,6 +1,7 @@
 """Changing what models/best holds. Whoever calls these has made the choice, and holds the project's lock."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.portable.saved import open_saved
@@ -10,30 +11,42 @@ from dubclf.release.history import History, read_history
 from dubclf.release.kept import KeptModels
 from dubclf.release.model import RELEASE, ReleasedModel
 from dubclf.support.checksums import CHECKSUMS
-from dubclf.support.console import warn
+from dubclf.support.console import note, warn
 from dubclf.support.errors import NewerFormatError, UserError
-from dubclf.support.files import replace_folder, whole_folder, write_text
+from dubclf.support.files import new_folder, replace_folder, whole_folder, write_text
 from dubclf.support.language import speaking, tr
 from dubclf.support.layout import Layout
 from dubclf.support.params import read_params, report_language
 
 
 def checked_history(layout: Layout) -> History:
-    """The history, with models/best checked: a damaged model does not count as being in use."""
+    """The history, with models/best checked. If that is missing or damaged, the ledger's model is put back there."""
     folder = whole_folder(layout.best)
     if folder != layout.best:
         folder.rename(layout.best)  # a run died between its two renames
     history = read_history(layout)
-    if not (layout.best / "dub_config.json").exists() and not (layout.best / CHECKSUMS).exists():
+    if _is_whole(layout.best):
+        return history
+    key = KeptModels(layout.kept).last_whole(list(history.ledger.releases()))
+    if key is None:
         return replace(history, in_use=None)
+    with new_folder(layout.best) as draft:
+        KeptModels(layout.kept).copy_out(key, draft, replaced=layout.best)
+    note(tr("{} was missing or damaged, so model {} is put back there.", layout.best, history.ledger.numbers()[key]))
+    return read_history(layout)
+
+
+def _is_whole(folder: Path) -> bool:
+    if not (folder / "dub_config.json").exists() and not (folder / CHECKSUMS).exists():
+        return False
     try:
-        open_saved(layout.best)
+        open_saved(folder)
     except NewerFormatError:
         raise
     except UserError as error:
         warn(tr("{} It cannot be compared with, and will be replaced.", error))
-        return replace(history, in_use=None)
-    return history
+        return False
+    return True
 
 
 def install(

@@ -79,6 +79,11 @@ class KeptModels:
                 return name
         return None
 
+    def last_whole(self, keys: list[str]) -> str | None:
+        """The last of these models that is kept and undamaged."""
+        kept = self.by_key()
+        return next((key for key in reversed(keys) if key in kept and not self.first_damaged(key)), None)
+
     def copy_out(self, key: str, draft: Path, replaced: Path) -> None:
         copy_files(self.by_key()[key], draft, replaced)
 
