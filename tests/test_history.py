@@ -281,3 +281,37 @@ def test_a_quick_run_leaves_the_model_in_use_though_the_reports_are_gone(guarded
     shutil.rmtree(guarded / "reports")
     guarded.run("train", "--folds", 3)
     assert guarded.snapshot("models/best") == before
+
+
+@pytest.mark.parametrize("is_held_first", [False, True])
+def test_a_rollback_outlasts_a_held_run_on_a_half_copied_file(guarded, is_held_first):
+    choose(guarded.write(messages(60)))
+    choose(guarded.write(messages(70)))
+    if is_held_first:
+        choose(guarded.write(messages(20)))
+    guarded.run("rollback")
+    assert "Held back" in choose(guarded.write(messages(20)))
+    assert "Held back" in choose(guarded.write(messages(70)))
+    assert listed(guarded) == ["1*", "2"]
+    assert "Held back" not in choose(guarded.write(messages(75)))
+    assert "Held back" not in choose(guarded.write(messages(70)))
+
+
+def test_going_forward_again_refuses_no_older_model(guarded):
+    for groups in (40, 42):
+        choose(guarded.write(messages(groups)))
+    guarded.run("rollback")
+    guarded.run("rollback", 2)
+    assert "Held back" not in choose(guarded.write(messages(40)))
+
+
+def test_a_standing_rollback_tries_only_the_stacks_that_there_have_been(guarded, monkeypatch):
+    models = {f"m{number}": {"kind": "linear", "c": number + 1} for number in range(5)}
+    guarded.set(best__stack=True, models=models, run=list(models), data__labels=["topic"])
+    for groups in (40, 42):
+        guarded.write(messages(groups)).run("train")
+    guarded.run("rollback")
+    keys = []
+    monkeypatch.setattr(choice, "digest", lambda *parts, digest=choice.digest: keys.append(parts) or digest(*parts))
+    assert "Held back" in guarded.run("stage", "best").err
+    assert len(keys) < 20

@@ -19,7 +19,7 @@ from dubclf.release.candidate import Candidate, try_earlier_model, write_candida
 from dubclf.release.choice import Choice, choose
 from dubclf.release.current import Joined, Ranking, Unranked, best_settings, shelve_others, standing
 from dubclf.release.decision import ROLLED_BACK, Decision, Evidence, Refusal, decide
-from dubclf.release.events import Mark, ScoredModel
+from dubclf.release.events import Mark, ScoredModel, Scoring
 from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
 from dubclf.release.exams import examine_batches
 from dubclf.release.history import History
@@ -62,10 +62,7 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
     """The evidence for `decide`, and the answers of the model in use for the test rows if it was asked for them."""
     guard_is_on = best_settings(run.params).guard
     in_use = history.in_use
-    refusal = history.refusal
-    # A rollback outlasts an upgrade that fits the stack anew.
-    if refusal and ROLLED_BACK in refusal.reasons and refusal.key in choice.former_keys():
-        refusal = Refusal(key=choice.key, reasons=refusal.reasons)
+    refusal = _standing_rollback(choice, history)
     # Measuring loads the model in use, which takes seconds. It is skipped where nothing could hold the candidate.
     could_be_held = not run.quick and (guard_is_on or refusal is not None)
     if in_use is None or in_use.release.key == candidate.release.key or not could_be_held:
@@ -84,6 +81,15 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
         against_mark = compare_on_shared_rows(answers, history.tables.get(history.mark.answers or ""), run.origins)
         evidence = replace(evidence, against_mark=against_mark, largest_file=history.mark.largest_file)
     return evidence, in_use_trial
+
+
+def _standing_rollback(choice: Choice, history: History) -> Refusal | None:
+    """If the user has rolled back from this choice. That outlasts an upgrade that fits the stack anew."""
+    refused = history.ledger.rolled_back_from()
+    titles = {event.best for event in history.ledger.events if isinstance(event, Scoring)}
+    if refused and not refused.isdisjoint([choice.key, *choice.former_keys(titles)]):
+        return Refusal(key=choice.key, reasons=[ROLLED_BACK])
+    return None
 
 
 def _next_mark(candidate: Candidate, evidence: Evidence, history: History) -> Mark | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import permutations
 from pathlib import Path
 
 from dubclf.analysis import stacking
@@ -64,14 +63,17 @@ class Choice:
         sources = [*self.winner.sources, *(self.root.sources if self.root else [])]
         return _key(sources, self.winner.method, stacking.VERSION)
 
-    def former_keys(self) -> Iterator[str]:
-        """Every key that an earlier version of the stack could have given to its choice among these same models."""
-        for title, sources, method in self._possible_winners():
+    def former_keys(self, titles: set[str]) -> Iterator[str]:
+        """The keys that an earlier version of the stack could have given to its choice among these same models.
+
+        `titles` are those of the winners so far, which tell the stacks that there have been.
+        """
+        for title, sources, method in self._possible_winners(titles):
             yield digest(title.english, [source.key_in_format_2 for source in sources])
             for version in range(1, stacking.VERSION):
                 yield _key(sources, method, version)
 
-    def _possible_winners(self) -> Iterator[tuple[Message, list[Provenance], Method | None]]:
+    def _possible_winners(self, titles: set[str]) -> Iterator[tuple[Message, list[Provenance], Method | None]]:
         """Each one's title, the sources of its members and then of its root, and how its members are joined."""
         root = self.root.sources if self.root else []
         if self.root:
@@ -79,9 +81,10 @@ class Choice:
         if self.joined and self.joined.method == "blend":
             yield self.joined.title, self.joined.sources, "blend"
         elif self.joined:
-            for size in range(1, len(self.models) + 1):
-                for members in permutations([model.sources[0] for model in self.models], size):
-                    yield joint_title([member.name for member in members], is_stack=True), [*members, *root], "stack"
+            sources = {model.name: model.sources[0] for model in self.models}
+            for title in titles:
+                names = [word for word in title.split() if word in sources]
+                yield joint_title(names, is_stack=True), [*(sources[name] for name in names), *root], "stack"
 
 
 def _key(sources: list[Provenance], method: Method | None, stack_version: int) -> str:

@@ -49,7 +49,7 @@ class Evidence:
     """All that a decision rests on, besides the two models' own descriptions."""
 
     guard_is_on: bool
-    # What was last refused in favour of the model in use.
+    # A refusal that stands in favour of the model in use.
     refusal: Refusal | None = None
     # The numbers of the batches on which an alarm stands, the latest first. The candidate has learned from them.
     alarms: tuple[int, ...] = ()

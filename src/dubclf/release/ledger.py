@@ -9,6 +9,7 @@ from dubclf.dataset.identity import hash_in
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
 from dubclf.portable.schema import Bools, Ints
+from dubclf.release.decision import ROLLED_BACK
 from dubclf.release.events import Acceptance, Alarm, Batch, Event, Exam, Gap, Outcome, Scoring
 from dubclf.release.records import Release
 from dubclf.support.errors import UserError
@@ -57,8 +58,24 @@ class Ledger(Record):
         return next(reversed(self.snapshots()), None)
 
     def outcome_for(self, key: str) -> Outcome | None:
-        """The latest that left this model in use. Its refusal stands for as long as the model does."""
+        """The latest that left this model in use."""
         return next((outcome for outcome in reversed(self.outcomes) if outcome.in_use.key == key), None)
+
+    def rolled_back_from(self) -> set[str]:
+        """The keys of the models that rollbacks have refused since a run or `promote` last changed the model in use."""
+        age = {key: position for position, key in enumerate(self.by_age())}
+        keys: set[str] = set()
+        previous = None
+        for outcome in self.outcomes:
+            key = outcome.in_use.key
+            if outcome.event in ("install", "promote") and key != previous:
+                keys.clear()
+            if outcome.event == "rollback" and previous and age[previous] > age[key]:
+                keys.add(previous)
+            if outcome.refusal and ROLLED_BACK in outcome.refusal.reasons:
+                keys.add(outcome.refusal.key)
+            previous = key
+        return keys
 
     def releases(self) -> dict[str, Release]:
         """Every model that has been in use, by its key. The one that was in use last comes last."""
