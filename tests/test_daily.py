@@ -337,10 +337,12 @@ def test_a_clearly_worse_model_is_held_back_unless_the_guard_is_off(guarded, wit
     assert (best(guarded)["held_back"], guarded.json("models/best/train_config.json")["settings"]["c"]) == (None, 1e-6)
 
 
-@pytest.mark.parametrize("change", ["data set", "columns"])
-def test_a_new_data_set_or_new_columns_are_never_held_back(guarded, change):
-    guarded.write(uneven(60)).run("train")
-    worsen(guarded.write(uneven(20, 500)) if change == "data set" else guarded.set(data__labels=["topic"])).run("train")
+@pytest.mark.parametrize("change", ["data set", "added column"])
+def test_a_new_data_set_or_an_added_column_is_never_held_back(guarded, change):
+    guarded.write(uneven(60)).set(data__labels=["topic"]).run("train")
+    worsen(
+        guarded.write(uneven(20, 500)) if change == "data set" else guarded.set(data__labels=["topic", "urgency"])
+    ).run("train")
     assert best(guarded)["held_back"] is None
 
 

@@ -98,3 +98,31 @@ def test_a_rollback_outlasts_a_new_version_of_the_stack(guarded, monkeypatch):
     monkeypatch.setattr(stacking, "VERSION", stacking.VERSION + 1)
     assert "Held back" in choose(guarded)
     assert "Held back" not in choose(guarded.write(uneven(80)))
+
+
+@pytest.mark.parametrize(
+    ("before", "now"), [("text", ["text", "urgency"]), ("text", ["urgency", "text"]), (["text", "urgency"], "text")]
+)
+def test_a_model_that_takes_another_number_of_texts_is_held_until_it_is_promoted(guarded, before, now):
+    choose(guarded.set(data__text=before))
+    in_use = guarded.snapshot("models/best")
+    guarded.set(data__text=now).run("train", "--folds", 3)
+    for groups in (40, 44):
+        guarded.write(messages(groups)).run("train")
+        assert "your application's calls would fail" in best(guarded)["held_back"]
+        assert guarded.snapshot("models/best") == in_use
+    guarded.run("promote")
+    assert "Held back" not in choose(guarded.write(messages(48)))
+
+
+def test_a_model_that_lacks_a_label_column_is_held(guarded):
+    choose(guarded.set(data__labels=["topic", "urgency"]))
+    guarded.set(data__labels=["topic"]).run("train")
+    assert "does not answer urgency" in best(guarded)["held_back"]
+
+
+def test_ones_own_file_after_the_sample_is_never_held_whatever_its_columns(guarded):
+    choose(guarded)
+    assert "Held back" not in choose(
+        guarded.write(messages(40, 900)).set(data__text=["text", "topic"], data__labels=["urgency"])
+    )

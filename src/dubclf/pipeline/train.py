@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dubclf.classifiers.kinds import check_names, model_entries, run_list
 from dubclf.dataset.prepare import prepare_latest
+from dubclf.dataset.settings import data_settings
 from dubclf.fits.hardware import act_on, machine_findings
 from dubclf.fits.records import Quick
 from dubclf.fits.run import Run
@@ -13,6 +14,7 @@ from dubclf.pipeline.restart import restarting_without_graphs
 from dubclf.pipeline.stages import AFTER_PREPARE, PREPARE, checked_params
 from dubclf.release.current import best_settings, finished
 from dubclf.release.history import read_history
+from dubclf.release.interface import breaking_changes
 from dubclf.support.console import note
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT, QUICK_LAYOUT, Layout
@@ -59,11 +61,17 @@ def _with_flags(params: Params, epochs: int | None, folds: int | None, engine: s
 
 
 def _layout_of_a_quick_run(params: Params) -> Layout:
-    """The usual places, unless they hold a full run's results on this data set."""
+    """The usual places, unless they hold a full run's results on this file's texts."""
     datasets = {source.dataset for source in finished(model_entries(params), DEFAULT_LAYOUT) if not source.quick}
-    if outcome := read_history(DEFAULT_LAYOUT).ledger.latest_outcome:
-        datasets.add(outcome.in_use.about.dataset)
-    if not datasets or prepare_latest(params).rows.manifest.dataset not in datasets:
+    history = read_history(DEFAULT_LAYOUT)
+    if history.ledger.latest_outcome:
+        datasets.add(history.ledger.latest_outcome.in_use.about.dataset)
+    if not datasets:
+        return DEFAULT_LAYOUT
+    rows = prepare_latest(params).rows
+    in_use = history.in_use
+    would_break = in_use and not in_use.release.is_quick and breaking_changes(in_use, rows, data_settings(params))
+    if rows.manifest.dataset not in datasets and not would_break:
         return DEFAULT_LAYOUT
     note(
         tr(

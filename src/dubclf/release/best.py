@@ -3,8 +3,8 @@
 The winner, one model or a stack of several, is the candidate. The model that models/best holds now is the model in
 use. A key is a digest of all that a model is made from, so equal keys mean the same model. The model in use examines
 any new batch. Then `decide` chooses between the two: it holds the candidate if the user has rolled back from it, if an
-alarm stands, or if the guard finds it worse. The history records what came of that. The report reads the ranking and
-the history later; nothing here writes the summary.
+alarm stands, if it would break the application, or if the guard finds it worse. The history records what came of that.
+The report reads the ranking and the history later; nothing here writes the summary.
 
 A quick run is never held back. It has a layout of its own wherever it could replace a full run's model of its data.
 """
@@ -12,6 +12,7 @@ A quick run is never held back. It has a layout of its own wherever it could rep
 from dataclasses import replace
 
 from dubclf.analysis.oof import write_oof
+from dubclf.dataset.settings import data_settings
 from dubclf.fits.records import ModelRecord
 from dubclf.fits.run import Run
 from dubclf.release.alarms import standing_alarms
@@ -24,6 +25,7 @@ from dubclf.release.evidence import compare_on_shared_rows, compare_on_test_rows
 from dubclf.release.exams import examine_batches
 from dubclf.release.history import History
 from dubclf.release.install import checked_history, hold, install
+from dubclf.release.interface import breaking_changes
 from dubclf.release.testing import Trial
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
@@ -73,6 +75,7 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
         guard_is_on,
         refusal,
         alarms=tuple(alarm.number for alarm in standing_alarms(history, run.origins)),
+        breaking_changes=breaking_changes(in_use, run.rows, data_settings(run.params)),
         on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial, run.origins),
         on_shared_rows=compare_on_shared_rows(answers, in_use.predictions, run.origins),
     )

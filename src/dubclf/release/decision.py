@@ -53,6 +53,8 @@ class Evidence:
     refusal: Refusal | None = None
     # The numbers of the batches on which an alarm stands, the latest first. The candidate has learned from them.
     alarms: tuple[int, ...] = ()
+    # How the candidate would fail a program that calls the model in use.
+    breaking_changes: tuple[Message, ...] = ()
     on_test_rows: Comparison | None = None
     # On the out-of-fold answers for the rows that both models have.
     on_shared_rows: Comparison | None = None
@@ -84,6 +86,8 @@ def decide(candidate: Release, in_use: Release | None, evidence: Evidence) -> De
     if not evidence.guard_is_on:
         return INSTALL
     checks: list[Message | None] = [message("alarm_stands", number=number) for number in evidence.alarms]
+    if not in_use.is_quick:
+        checks += evidence.breaking_changes
     if is_comparable(in_use, candidate.about.dataset, candidate.columns):
         shrank = shrinkage(in_use, candidate.rows_in_file, candidate.dropped_and_gone)
         checks.append(shrank or _shrinkage_by_steps(candidate, evidence.largest_file))

@@ -130,6 +130,10 @@ WORDING = {
         "The labels file has {rows:,} labelled rows, and had {rows_before:,} for an earlier model. If those were not "
         "cut on purpose, put them back."
     ),
+    "lacks_columns": "The new one does not answer {columns}, which your application may ask for.",
+    "other_texts": (
+        "The new one takes the texts ({now}) and the one in use ({before}), so your application's calls would fail."
+    ),
     "put_in_place": "A checkout or a run that did not finish has left that one there.",
     "rolled_back": "You rolled back to an earlier one.",
     "stack": "stack of {members}",
