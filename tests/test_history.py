@@ -14,6 +14,7 @@ from dubclf.release import choice, install
 from dubclf.support.wording import WORDING
 from support import Project, as_csv, messages
 from test_daily import best, mislabelled, opening, uneven, worsen
+from test_hand_work import make_test_rows
 
 # All that git and DVC carry, and put back in a checkout.
 CARRIED = ("data", "models", "reports")
@@ -315,3 +316,14 @@ def test_a_standing_rollback_tries_only_the_stacks_that_there_have_been(guarded,
     monkeypatch.setattr(choice, "digest", lambda *parts, digest=choice.digest: keys.append(parts) or digest(*parts))
     assert "Held back" in guarded.run("stage", "best").err
     assert len(keys) < 20
+
+
+def test_a_rollback_to_a_model_that_has_trained_on_todays_test_rows_says_so(guarded):
+    choose(guarded)
+    choose(guarded.write(messages(42)))
+    make_test_rows(guarded, [*messages(2), *messages(1, 300)])
+    assert "Model 1 has trained on 8 of your 12 test rows" in guarded.run("rollback").err
+    choose(guarded)
+    assert "flatter" not in guarded.run("rollback", 3).err
+    guarded.run("rollback", 2)
+    assert "trained on some of your test rows (8)" in opening(guarded)

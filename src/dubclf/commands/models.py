@@ -4,6 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from dubclf.analysis.scorecard import Scorecard
+from dubclf.dataset.hand_work.test_table import TestTable
+from dubclf.dataset.settings import data_settings
+from dubclf.dataset.test_rows import ScoredRows
 from dubclf.fits.run import Run
 from dubclf.pipeline.stages import REPORT, checked_params
 from dubclf.release.alarms import standing_alarms
@@ -16,6 +19,7 @@ from dubclf.release.history import History, read_history
 from dubclf.release.install import checked_history, install
 from dubclf.release.kept import KeptModels
 from dubclf.release.model import ReleasedModel
+from dubclf.release.testing import seen_in_training
 from dubclf.support.console import note, printable, warn
 from dubclf.support.errors import RUN_AGAIN, UserError, listing
 from dubclf.support.files import draft_folder
@@ -83,6 +87,7 @@ def rollback(number: int | None) -> None:
         note(tr("{} is now model {}, {}.", run.layout.best, number, model.release.about.title), style="bold")
         if past.in_use and (lacking := past.in_use.release.columns - model.release.columns):
             warn(tr("Model {} does not answer {}, which the model before did.", number, listing(sorted(lacking))))
+        _warn_of_seen_test_rows(number, model, run)
         _finish(run)
 
 
@@ -142,6 +147,19 @@ def _test_scores(model: ReleasedModel, run: Run) -> Scorecard | None:
         if trial := try_earlier_model(model, run):
             return trial.scorecard()
     return None
+
+
+def _warn_of_seen_test_rows(number: int, model: ReleasedModel, run: Run) -> None:
+    """The test rows are those of this moment, which no run need have prepared."""
+    with suppress(UserError):
+        test = TestTable(data_settings(run.params)).scored()
+        prepared = read_record(ScoredRows, run.layout.test)
+        test.twins = prepared.twins if prepared else []
+        rows = run.rows if prepared else None
+        seen = seen_in_training(run.layout.best, model.release.about.digest, test, rows) if test.texts else None
+        if seen is not None and seen.any():
+            template = "Model {} has trained on {:,} of your {:,} test rows or on their twins, so they flatter it."
+            warn(tr(template, number, int(seen.sum()), len(seen)))
 
 
 def _finish(run: Run) -> None:

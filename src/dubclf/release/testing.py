@@ -38,7 +38,7 @@ class Trial:
         self.confidences = calibrated.confidences
         self.truncated_rows = model.count_truncated(test.texts)
         # The test rows that it has trained on, themselves or through a twin. None if that cannot be known.
-        self.seen = _seen_in_training(folder, saved.training["data"]["digest"], test, rows)
+        self.seen = seen_in_training(folder, saved.training["data"]["digest"], test, rows)
 
     def answers_under(self, schema: Schema) -> Answers:
         """For each label column of `schema`, test rows by its classes."""
@@ -55,7 +55,7 @@ class Trial:
         }
 
 
-def _seen_in_training(folder: Path, trained_digest: str, test: ScoredRows, rows: Rows | None) -> Bools | None:
+def seen_in_training(folder: Path, trained_digest: str, test: ScoredRows, rows: Rows | None) -> Bools | None:
     """A model keeps only hashes of its texts, so their twins are found through the texts at hand."""
     trained = trained_keys(folder)
     if trained is None and rows and rows.manifest.digest == trained_digest:

@@ -22,6 +22,9 @@ def not_in_use(results: Results) -> list[Line]:
     line = say(
         template, in_use.about.title, in_use.about.date, in_use.scores["score"], rows_in_words(in_use.about.rows)
     )
+    test = results.history.standing.test if results.history.standing else None
+    if test and test["trained_rows"]:
+        line += say(" It has trained on some of your test rows ({:,}), so they flatter it.", test["trained_rows"])
     return [line + say(" {} To use the new one anyway, run `dubclf promote`.", reason)]
 
 
