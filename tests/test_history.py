@@ -327,3 +327,11 @@ def test_a_rollback_to_a_model_that_has_trained_on_todays_test_rows_says_so(guar
     assert "flatter" not in guarded.run("rollback", 3).err
     guarded.run("rollback", 2)
     assert "trained on some of your test rows (8)" in opening(guarded)
+
+
+def test_lines_are_known_by_the_ledger_and_not_by_the_report(guarded):
+    guarded.run("train")
+    (guarded / "reports/final_best.json").unlink()
+    assert "Dropping 2 rows" in guarded.run("correct", "--drop-lines", "2-3").err
+    guarded.write(messages()[::-1]).run("prepare")
+    assert "has changed since the report" in guarded.refuse("correct", "--drop-lines", "2-3")

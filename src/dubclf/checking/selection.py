@@ -1,15 +1,13 @@
 """The rows of the labels file that a batch's number or a range of lines names."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
+from dubclf.dataset.labels_file import LabelsFile
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry
 from dubclf.release.history import read_history
-from dubclf.support.checksums import file_digest
 from dubclf.support.errors import RUN_AGAIN, UserError
-from dubclf.support.files import read_json
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 
@@ -23,18 +21,18 @@ class Selection(NamedTuple):
     outside: list[Entry]
 
 
-def select_lines(lines: str, entries: list[Entry], settings: DataSettings) -> Selection:
+def select_lines(lines: str, file: LabelsFile, settings: DataSettings) -> Selection:
     """The rows inside and outside a range such as "3743-4116"."""
     line_range = parse_range(lines)
-    _check_unchanged_since_report(settings)
-    inside = [entry for entry in entries if entry.line in line_range]
-    outside = [entry for entry in entries if entry.line not in line_range]
+    _check_unchanged_since_report(file, settings)
+    inside = [entry for entry in file.snapshot.entries if entry.line in line_range]
+    outside = [entry for entry in file.snapshot.entries if entry.line not in line_range]
     if not inside:
         raise UserError(tr("No labelled row of {} is on lines {}.", settings.path, lines))
     return Selection(inside, outside)
 
 
-def select_batch(number: int, entries: list[Entry], settings: DataSettings) -> Selection:
+def select_batch(number: int, file: LabelsFile, settings: DataSettings) -> Selection:
     """The rows inside and outside the batch with this number in the summary, wherever they lie in the file."""
     ledger = read_history(DEFAULT_LAYOUT).ledger
     if ledger.latest_snapshot is None:
@@ -42,7 +40,7 @@ def select_batch(number: int, entries: list[Entry], settings: DataSettings) -> S
     dataset = ledger.latest_snapshot.dataset
     members = ledger.members(dataset, ledger.batches_under(dataset, number))
     selection = Selection([], [])
-    for entry in entries:
+    for entry in file.snapshot.entries:
         is_member = entry.place in members or entry.collected_id in members
         (selection.inside if is_member else selection.outside).append(entry)
     if not selection.inside:
@@ -61,12 +59,12 @@ def parse_range(lines: str) -> range:
     raise UserError(tr("Give the first line and the last, as in 3743-4116; found {!r}.", lines))
 
 
-def _check_unchanged_since_report(settings: DataSettings) -> None:
+def _check_unchanged_since_report(file: LabelsFile, settings: DataSettings) -> None:
     """The person took the line numbers from the report. In a file that has changed since, they may be other rows'."""
-    report = DEFAULT_LAYOUT.final_best
-    if not report.exists():
+    reported = read_history(DEFAULT_LAYOUT).reported_file
+    if reported is None:
         raise UserError(tr("There is no report yet whose lines these could be. {}", RUN_AGAIN))
-    if read_json(report).get("file_digest") != file_digest(Path(settings.path)):
+    if reported != file.digest:
         raise UserError(
             tr("{} has changed since the report, so its lines may be others now. {}", settings.path, RUN_AGAIN)
         )

@@ -57,19 +57,18 @@ def correct(
         _forget_missing(settings)
         return
     collected = Collected(settings)
-    entries = collected.file.snapshot.entries
     if file:
         _record_table(file, collected, settings, new_classes)
     elif drop_batch is not None:
-        _drop(select_batch(drop_batch, entries, settings), collected, settings)
+        _drop(select_batch(drop_batch, collected.file, settings), collected, settings)
     elif keep_batch is not None:
-        _keep(select_batch(keep_batch, entries, settings), collected, settings)
+        _keep(select_batch(keep_batch, collected.file, settings), collected, settings)
     elif restore_batch is not None:
-        _restore(select_batch(restore_batch, entries, settings), collected, settings)
+        _restore(select_batch(restore_batch, collected.file, settings), collected, settings)
     elif drop_lines is not None:
-        _drop(select_lines(drop_lines, entries, settings), collected, settings)
+        _drop(select_lines(drop_lines, collected.file, settings), collected, settings)
     else:
-        _keep(select_lines(keep_lines or "", entries, settings), collected, settings)
+        _keep(select_lines(keep_lines or "", collected.file, settings), collected, settings)
 
 
 def _forget_missing(settings: DataSettings) -> None:

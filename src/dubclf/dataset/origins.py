@@ -119,6 +119,11 @@ class Origins:
         return set(self._metadata("withdrawn", default="[]"))
 
     @cached_property
+    def file_digest(self) -> str | None:
+        """Of the labels file whose lines these are."""
+        return self._metadata("file_digest", default="null")
+
+    @cached_property
     def bulk_drops(self) -> BulkDrops:
         return BulkDrops(**self._metadata("bulk_drops", default="{}"))
 

@@ -160,14 +160,13 @@ def _origins_table(ids: list[RowId], entries: list[Entry], taken: TrainAndTest) 
         collected = [entry.collected[column] for entry in entries]
         arrays[f"collected.{reader.column}"] = _label_array(reader, collected)
         arrays[f"checked.{reader.column}"] = [column in entry.checked for entry in entries]
-    aliases = {reader.column: reader.aliases for reader in snapshot.readers}
-    withdrawn = sorted(map(hash_of_key, taken.withdrawn))
     metadata = {
-        "aliases": json.dumps(aliases, sort_keys=True),
-        "withdrawn": json.dumps(withdrawn),
-        "bulk_drops": taken.bulk_drops.model_dump_json(),
+        "aliases": {reader.column: reader.aliases for reader in snapshot.readers},
+        "withdrawn": sorted(map(hash_of_key, taken.withdrawn)),
+        "bulk_drops": taken.bulk_drops.model_dump(),
+        "file_digest": taken.file.digest,
     }
-    return pa.table(arrays, metadata=metadata)
+    return pa.table(arrays, metadata={name: json.dumps(value, sort_keys=True) for name, value in metadata.items()})
 
 
 def remember(prepared: Prepared) -> None:

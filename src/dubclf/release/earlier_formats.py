@@ -76,6 +76,14 @@ def read_refusal(folder: Path) -> Refusal | None:
     return Refusal(key=declined.key, reasons=[ROLLED_BACK if declined.by_rollback else declined.reason])
 
 
+def read_reported_file(layout: Layout) -> str | None:
+    """Up to 0.3, only the report said which labels file it was of. That is still so after nothing but quick runs."""
+    try:
+        return read_json(layout.final_best)["file_digest"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
 def read_model_of_format_1(folder: Path, ledger: Ledger, tables: dict[str, StoredAnswers]) -> ReleasedModel | None:
     """Such a folder has no release.json. Its train_config.json and its snapshot in the ledger have most of that."""
     try:

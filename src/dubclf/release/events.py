@@ -96,6 +96,8 @@ class Scoring(BaseModel):
     # The names of two tables of predictions: the best model's, and those that this snapshot is compared with.
     answers: str | None = None
     before: str | None = None
+    # Of the labels file, whose lines the run's summary gives.
+    file_digest: str | None = None
 
 
 class Mark(BaseModel):

@@ -14,6 +14,7 @@ from datetime import date, datetime
 from pathlib import Path
 
 from dubclf.analysis.scorecard import Scorecard
+from dubclf.dataset.origins import Origins
 from dubclf.dataset.rows import Rows
 from dubclf.release import earlier_formats
 from dubclf.release.decision import Refusal
@@ -58,13 +59,20 @@ class History:
     def mark(self) -> Mark | None:
         return self.standing.mark if self.standing else None
 
+    @property
+    def reported_file(self) -> str | None:
+        """The digest of the labels file whose lines the last summary gives."""
+        latest = self.ledger.latest_snapshot
+        return (latest and latest.file_digest) or earlier_formats.read_reported_file(self.layout)
+
     def snapshot_of(self, rows: Rows) -> Scoring | None:
         """The latest scoring of exactly these rows."""
         snapshots = self.ledger.snapshots(rows.manifest.dataset)
         return next((snapshot for snapshot in snapshots if snapshot.digest == rows.manifest.digest), None)
 
-    def record_snapshot(self, rows: Rows, models: dict[str, ScoredModel], best: StoredAnswers) -> None:
+    def record_snapshot(self, origins: Origins, models: dict[str, ScoredModel], best: StoredAnswers) -> None:
         """A full run's scores on these rows."""
+        rows = origins.rows
         before = self._to_compare_with(rows)
         same_rows = self.snapshot_of(rows)
         snapshot = Scoring(
@@ -76,6 +84,7 @@ class History:
             models=models,
             answers=self.add_table(best),
             before=self.add_table(before) if before else None,
+            file_digest=origins.file_digest,
         )
         if snapshot != self.ledger.latest_snapshot:
             self.ledger.events.append(snapshot)
