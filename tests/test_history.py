@@ -335,3 +335,37 @@ def test_lines_are_known_by_the_ledger_and_not_by_the_report(guarded):
     assert "Dropping 2 rows" in guarded.run("correct", "--drop-lines", "2-3").err
     guarded.write(messages()[::-1]).run("prepare")
     assert "has changed since the report" in guarded.refuse("correct", "--drop-lines", "2-3")
+
+
+def test_two_copies_batches_with_one_number_are_told_apart_after_a_pull(guarded, tmp_path):
+    first, good, bad = messages(60), messages(15, 100), mislabelled(messages(15, 200), every=2)
+    guarded.write(first).run("train")
+    other = guarded.copy(tmp_path.with_name(tmp_path.name + "-other"))
+    other.write(first + good).run("train")
+    guarded.write(first + bad).run("train")
+    assert best(guarded)["bad_batch"]["number"] == 1
+
+    check_out(guarded, other.root)
+    guarded.write(first + good + bad)
+    assert "two batches have had the number 1" in guarded.refuse("correct", "--drop-batch", 1)
+    assert "Batch 1 is now batch 2" in guarded.run("train").err
+    assert best(guarded)["bad_batch"] == {"lines": [302, 361], "number": 2, "kind": "many_wrong"}
+    assert "Dropping 60 rows" in guarded.run("correct", "--drop-batch", 2).err
+    guarded.run("train")
+    assert {row["text"] for row in guarded.table()} == {row[0] for row in first + good}
+
+    check_out(other, guarded.root)
+    assert "is now batch" not in other.run("train").err
+    assert other.json(".dubclf/ledger/history.json") == guarded.json(".dubclf/ledger/history.json")
+
+
+def test_the_same_batch_in_two_copies_keeps_its_number_and_raises_one_alarm(guarded, tmp_path):
+    guarded.write(messages(60)).run("train")
+    other = guarded.copy(tmp_path.with_name(tmp_path.name + "-other"))
+    choose(other.set(models__tfidf__c=2))
+    for copy in (guarded, other):
+        copy.write(messages(60) + mislabelled(messages(15, 200), every=2)).run("train")
+    check_out(guarded, other.root)
+    said = guarded.run("train").err
+    assert "is now batch" not in said
+    assert said.count("Bad batch") == 1

@@ -34,10 +34,17 @@ def select_lines(lines: str, file: LabelsFile, settings: DataSettings) -> Select
 
 def select_batch(number: int, file: LabelsFile, settings: DataSettings) -> Selection:
     """The rows inside and outside the batch with this number in the summary, wherever they lie in the file."""
-    ledger = read_history(DEFAULT_LAYOUT).ledger
+    history = read_history(DEFAULT_LAYOUT)
+    ledger = history.ledger
     if ledger.latest_snapshot is None:
         raise UserError(tr("No full run has recorded a batch yet. {}", RUN_AGAIN))
     dataset = ledger.latest_snapshot.dataset
+    if (dataset, number) in history.renumbered:
+        template = (
+            "Since a pull or a checkout, two batches have had the number {}. Run `dubclf train`, and take the number "
+            "from its summary."
+        )
+        raise UserError(tr(template, number))
     members = ledger.members(dataset, ledger.batches_under(dataset, number))
     selection = Selection([], [])
     for entry in file.snapshot.entries:

@@ -21,6 +21,7 @@ from dubclf.release.decision import Refusal
 from dubclf.release.events import Action, Batch, Gap, Mark, Outcome, ScoredModel, Scoring
 from dubclf.release.kept import KeptModels
 from dubclf.release.ledger import Ledger
+from dubclf.release.merging import NewNumbers, followed_by, merge
 from dubclf.release.model import ReleasedModel, read_model
 from dubclf.release.predictions import StoredAnswers
 from dubclf.release.records import Release
@@ -44,6 +45,8 @@ class History:
     tables: dict[str, StoredAnswers]
     # Whichever model models/best holds.
     in_use: ReleasedModel | None
+    # The project's own batches that this reading has given other numbers. No summary has shown those yet.
+    renumbered: NewNumbers
 
     @property
     def standing(self) -> Outcome | None:
@@ -153,10 +156,11 @@ def read_history(layout: Layout) -> History:
     copy = read_record(Ledger, layout.history / EVENTS, IF_DAMAGED) or Ledger()
     is_first_ledger = not own.events and not copy.events
     tables: dict[str, StoredAnswers] = {}
+    ledger, renumbered = merge(copy, own)
     if not copy.events:
         # It may be in an earlier format: at an upgrade, or after the checkout of a commit from before one.
         copy, tables = earlier_formats.read_snapshots(layout.history)
-    ledger = copy.followed_by(own)
+        ledger = followed_by(copy, own.events)
     if is_first_ledger:
         ledger.events += earlier_formats.read_installs(layout)
     for folder in (layout.history, layout.ledger):
@@ -166,7 +170,7 @@ def read_history(layout: Layout) -> History:
 
     best = whole_folder(layout.best)
     in_use = read_model(best) or earlier_formats.read_model_of_format_1(best, ledger, tables)
-    history = History(layout, ledger, tables, in_use)
+    history = History(layout, ledger, tables, in_use, renumbered)
     if is_first_ledger:
         _recover_kept_models(history)
     _notice_the_model_in_use(history)

@@ -25,6 +25,8 @@ def checked_history(layout: Layout) -> History:
     if folder != layout.best:
         folder.rename(layout.best)  # a run died between its two renames
     history = read_history(layout)
+    for (_, old), new in history.renumbered.items():
+        note(tr("Batch {} is now batch {}, as a pull or a checkout has brought another copy's batches.", old, new))
     if _is_whole(layout.best):
         return history
     key = KeptModels(layout.kept).last_whole(list(history.ledger.releases()))

@@ -1,6 +1,5 @@
 """The ledger: the events of a project in order, and what follows from them. It holds no texts and touches no file."""
 
-from collections import Counter
 from typing import TypeVar
 
 import numpy as np
@@ -29,17 +28,6 @@ DatasetEvent = TypeVar("DatasetEvent", Batch, Exam, Alarm, Acceptance)
 class Ledger(Record):
     format_version: int = 3
     events: list[Event] = []
-
-    def followed_by(self, other: "Ledger") -> "Ledger":
-        """These events, and then those that only the other ledger has."""
-        unmatched = Counter(event.model_dump_json() for event in self.events)
-        events = list(self.events)
-        for event in other.events:
-            content = event.model_dump_json()
-            unmatched[content] -= 1
-            if unmatched[content] < 0:
-                events.append(event)
-        return Ledger(events=events)
 
     def of(self, dataset: str, kind: type[DatasetEvent]) -> list[DatasetEvent]:
         """The data set's events of one kind, in order."""
@@ -162,7 +150,9 @@ class Ledger(Record):
     def unsettled_alarms(self, dataset: str) -> list[Alarm]:
         """Those that no promotion has settled."""
         accepted = {number for acceptance in self.of(dataset, Acceptance) for number in acceptance.numbers}
-        return [alarm for alarm in self.of(dataset, Alarm) if alarm.number not in accepted]
+        # Two copies of a project may each have raised one about the same batch.
+        alarms = {alarm.number: alarm for alarm in reversed(self.of(dataset, Alarm))}
+        return [alarm for number, alarm in reversed(alarms.items()) if number not in accepted]
 
     def batches_under(self, dataset: str, number: int) -> list[int]:
         """The batches that the user knows by this number: those of its alarm, or else the one."""
