@@ -11,10 +11,12 @@ import subprocess
 import sys
 import zipfile
 from contextlib import chdir, contextmanager
+from itertools import count
 from pathlib import Path
 
 import grimp
 import pytest
+from dvc.exceptions import CheckoutError
 from dvc.repo import Repo
 from ruamel.yaml import YAML
 
@@ -395,3 +397,70 @@ def test_a_large_cache_is_told_and_cleaning_it_spares_every_snapshot_of_the_labe
     dvc_checkout(checkout)
     checkout.run("rollback")
     assert (checkout / "models/best/weights.npy").read_bytes() == old_weights
+
+
+def cached(project):
+    return {path for path in (project / ".dvc/cache/files").rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def retrained(checkout, monkeypatch):
+    """Its first model is committed, and a second one is in use."""
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(checkout / ".dvc/tmp/site"))
+    commit(checkout)
+    shutil.copytree(checkout / "models/best", checkout / "mine")
+    rerun(checkout.set(models__tfidf__c=2))
+    return checkout
+
+
+def test_clean_spares_a_model_that_the_user_gave_to_dvc_on_another_branch(retrained):
+    mine = retrained.snapshot("mine")
+    git(retrained, "checkout", "-b", "other")
+    with dvc(retrained) as repo:
+        repo.add("mine")
+    git(retrained, "add", "mine.dvc")
+    git(retrained, "commit", "-m", "Mine")
+    git(retrained, "checkout", "-")
+    shutil.rmtree(retrained / "mine")
+    retrained.run("clean")
+    git(retrained, "checkout", "other")
+    dvc_checkout(retrained)
+    assert retrained.snapshot("mine") == mine
+
+
+def test_clean_copes_with_a_lost_listing_a_merge_conflict_and_a_kill(retrained, monkeypatch, tmp_path):
+    whole = retrained.copy(tmp_path / "whole")
+    whole.run("clean")
+    freed = {path.name for path in cached(retrained)} - {path.name for path in cached(whole)}
+    lock = retrained.text("dvc.lock")
+    (retrained / "dvc.lock").write_text(
+        f"<<<<<<< ours\n{lock}=======\n    md5: {'0' * 32}.dir\n>>>>>>>\n", encoding="utf-8"
+    )
+
+    def unlink_two(path, missing_ok=False, unlink=Path.unlink, calls=count()):  # noqa: B008
+        if "cache" in path.parts and next(calls) == 2:
+            raise KeyboardInterrupt
+        unlink(path, missing_ok)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "unlink", unlink_two)
+        assert retrained.attempt("clean").status == 130
+    retrained.run("clean")
+    assert len(freed) > 2
+    assert {path.name for path in cached(retrained)} == {path.name for path in cached(whole)}
+
+
+def test_a_checkout_after_clean_gets_the_model_in_use_back_and_installs_no_held_one(checkout, monkeypatch):
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(checkout / ".dvc/tmp/site"))
+    rerun(checkout.write(uneven(60)).set(best__guard=True))
+    rerun(checkout.set(models__tfidf__c=1e-6))
+    commit(checkout)
+    rerun(checkout.set(models__tfidf__c=2))
+    commit(checkout)
+    checkout.run("clean")
+    git(checkout, "checkout", "HEAD~")
+    with pytest.raises(CheckoutError):
+        dvc_checkout(checkout)
+    assert "models/best is missing" in checkout.run("history").out.replace("\\", "/")
+    assert "Held back" in rerun_with_output(checkout)[1]
+    assert settings_in_use(checkout)["c"] == 2
