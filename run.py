@@ -23,7 +23,7 @@ if sys.version_info < OLDEST_PYTHON:
 
 ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT / "src"))
-from dubclf.support import nvidia  # noqa: E402
+from dubclf.support import nvidia, processes  # noqa: E402
 
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if sys.platform == "win32" else "bin")
@@ -47,7 +47,7 @@ HARMLESS_PIP_SETTINGS = {"timeout", "default-timeout", "retries", "disable-pip-v
 
 
 def run(*command: str) -> None:
-    if status := subprocess.call(command, cwd=ROOT):
+    if status := processes.run_to_its_end(list(command), cwd=ROOT):
         sys.exit(status)
 
 

@@ -1,5 +1,6 @@
 """Entry points of the checkout. Only the standard library may be imported here: any Python can start them."""
 
+import signal
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -20,10 +21,9 @@ def launch(arguments: list[str]) -> None:
     interpreter = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
     for venv in (source.parent / ".venv", source.parent / "venv"):
         if (venv / interpreter).exists() and Path(sys.prefix).resolve() != venv.resolve():
-            try:
-                sys.exit(subprocess.call([str(venv / interpreter), "-m", "dubclf", *arguments]))
-            except KeyboardInterrupt:
-                sys.exit(130)
+            # Ctrl-C reaches the child too, which must be left to clean up.
+            signal.signal(signal.SIGINT, lambda *_: None)
+            sys.exit(subprocess.call([str(venv / interpreter), "-m", "dubclf", *arguments]))
     sys.exit(
         f"Error: dubclf is not installed in {sys.executable}.\n"
         "Run `python run.py setup`, or activate your own venv and run `pip install -r requirements.txt`."

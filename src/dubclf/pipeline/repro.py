@@ -1,7 +1,6 @@
 """`dubclf repro` and `dubclf experiment`, which run DVC."""
 
 import os
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -16,6 +15,7 @@ from dubclf.support.errors import UserError
 from dubclf.support.language import speaking, tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.params import report_language
+from dubclf.support.processes import run_to_its_end
 from dubclf.support.records import read_record
 
 DVC_LOCKS = Path(".dvc/tmp/rwlock")
@@ -52,7 +52,7 @@ def _run_dvc(arguments: list[str]) -> int:
     _clear_torn_lock()
     # DVC takes each stage's `python` from PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    return subprocess.call([sys.executable, "-m", "dvc", *arguments], env=os.environ | {"PATH": path})
+    return run_to_its_end([sys.executable, "-m", "dvc", *arguments], env=os.environ | {"PATH": path})
 
 
 def _clear_torn_lock() -> None:

@@ -10,7 +10,7 @@ from dubclf.classifiers.protocol import GraphsFailedError
 from dubclf.fits.settings import NO_GRAPHS
 from dubclf.support.console import warn
 from dubclf.support.language import tr
-from dubclf.support.processes import child_environment
+from dubclf.support.processes import child_environment, run_to_its_end
 
 
 def restarting_without_graphs(work: Callable[[], object], arguments: list[str]) -> None:
@@ -28,7 +28,7 @@ def restarting_without_graphs(work: Callable[[], object], arguments: list[str]) 
 
 def run_without_graphs(arguments: list[str]) -> int:
     command = [sys.executable, "-m", "dubclf", *arguments]
-    return subprocess.call(command, stdout=subprocess.DEVNULL, env=child_environment(**{NO_GRAPHS: "1"}))
+    return run_to_its_end(command, stdout=subprocess.DEVNULL, env=child_environment(**{NO_GRAPHS: "1"}))
 
 
 def _free_the_card() -> None:
