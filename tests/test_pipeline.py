@@ -7,6 +7,7 @@ tests use `rerun`, which asks `dvc status` about each stage and runs the changed
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
@@ -464,3 +465,66 @@ def test_a_checkout_after_clean_gets_the_model_in_use_back_and_installs_no_held_
     assert "models/best is missing" in checkout.run("history").out.replace("\\", "/")
     assert "Held back" in rerun_with_output(checkout)[1]
     assert settings_in_use(checkout)["c"] == 2
+
+
+@pytest.fixture
+def trained_by_hand(checkout):
+    """Its model in use is newer than the one that dvc.lock names, and all is committed."""
+    checkout.set(models__tfidf__c=2).run("train")
+    commit(checkout)
+    return checkout
+
+
+def all_that_a_failure_spares(project):
+    summary = {name: project.text(name) for name in ("params.yaml", "reports/summary.md", "reports/final_best.json")}
+    return project.snapshot("models/best") | summary | {"HEAD": project.text(".git/HEAD")}
+
+
+def add_stage(project, program):
+    """One of the user's own, after the report."""
+    (project / "mine.py").write_text(program, encoding="utf-8")
+    stage = "  mine:\n    cmd: python mine.py\n    deps: [reports/summary.md]\n"
+    (project / "dvc.yaml").write_text(project.text("dvc.yaml") + stage, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-S", "+models.tfidf.C=0.5"], "unknown key models.tfidf.C"),
+        (["--set-param=models.tfidf.typo=1"], "+models.tfidf.typo=1"),
+        (["--queue", "-S", "models.tfidf.c=1,-1"], "found -1"),
+        (["-S", "models.tfidf.c=("], "will not do"),
+    ],
+)
+def test_an_experiments_settings_are_checked_before_anything_runs(checkout, options, message):
+    before = checkout.set(models__tfidf__c=1).snapshot("models", "reports", ".git")
+    assert message in checkout.refuse("experiment", *options)
+    assert checkout.snapshot("models", "reports", ".git") == before
+
+
+def test_an_experiment_that_fails_late_leaves_the_model_the_summary_and_the_settings(trained_by_hand):
+    project = trained_by_hand
+    add_stage(project, "raise SystemExit(1)")
+    before = all_that_a_failure_spares(project)
+    said = python(project, "-m", "dubclf", "experiment", "-S", "models.tfidf.c=3", status=255, **IDENTITY)
+    assert "models/best is tfidf" in said.replace("\\", "/")
+    assert all_that_a_failure_spares(project) == before
+    assert project.json(".dubclf/ledger/history.json")["events"][-1]["in_use"] == project.json(
+        "models/best/release.json"
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends Ctrl-C to a process group.")
+def test_ctrl_c_in_an_experiment_leaves_git_on_its_branch_and_the_model_never_leaves(trained_by_hand):
+    project = trained_by_hand
+    before = all_that_a_failure_spares(project)
+    command = [sys.executable, "-m", "dubclf", "experiment", "-S", "models.tfidf.c=3"]
+    environment = os.environ | IDENTITY | {"DVC_SITE_CACHE_DIR": str(project / ".dvc/tmp/site")}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+    with subprocess.Popen(command, cwd=project.root, env=environment, start_new_session=True, **pipes) as process:
+        next(line for line in process.stdout if "fitted in" in line)
+        assert settings_in_use(project)["c"] == 2
+        os.killpg(process.pid, signal.SIGINT)
+        process.communicate()
+    assert process.returncode == 130
+    assert all_that_a_failure_spares(project) == before

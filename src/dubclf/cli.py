@@ -108,7 +108,7 @@ def repro(context: typer.Context) -> None:
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def experiment(context: typer.Context) -> None:
     """Run `dvc exp run` with your corrections and test rows. Other arguments go to DVC."""
-    from dubclf.pipeline.repro import experiment
+    from dubclf.pipeline.experiment import experiment
 
     raise typer.Exit(experiment(context.args))
 

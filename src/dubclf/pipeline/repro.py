@@ -1,4 +1,4 @@
-"""`dubclf repro` and `dubclf experiment`, which run DVC."""
+"""`dubclf repro`, and starting DVC."""
 
 import os
 import sys
@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from dubclf.dataset.account import Account
-from dubclf.dataset.hand_work.tables import checked_files
 from dubclf.pipeline.dvc_file import update_pipeline
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import note, warn
@@ -23,7 +22,7 @@ DVC_LOCKS = Path(".dvc/tmp/rwlock")
 
 def repro(arguments: list[str]) -> int:
     """Run `dvc repro`, and return its exit status."""
-    status = _run_dvc(["repro", *arguments])
+    status = run_dvc(["repro", *arguments])
     # DVC may have skipped the stages that print these.
     account = read_record(Account, DEFAULT_LAYOUT.account)
     if status == 0 and account:
@@ -33,14 +32,7 @@ def repro(arguments: list[str]) -> int:
     return status
 
 
-def experiment(arguments: list[str]) -> int:
-    """Run `dvc exp run`, and return its exit status. A queued run's copy of the project gets the hand work too."""
-    # DVC cannot copy the folder whole, since git has already made it there.
-    copies = [word for path in checked_files() for word in ("--copy-paths", path.as_posix())]
-    return _run_dvc(["exp", "run", *copies, *arguments])
-
-
-def _run_dvc(arguments: list[str]) -> int:
+def run_dvc(arguments: list[str], module: str = "dvc") -> int:
     # DVC's own words for a fault in `run` point at dvc.yaml.
     checked_params()
     if not Path(".dvc").is_dir():
@@ -52,7 +44,7 @@ def _run_dvc(arguments: list[str]) -> int:
     _clear_torn_lock()
     # DVC takes each stage's `python` from PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    return run_to_its_end([sys.executable, "-m", "dvc", *arguments], env=os.environ | {"PATH": path})
+    return run_to_its_end([sys.executable, "-m", module, *arguments], env=os.environ | {"PATH": path})
 
 
 def _clear_torn_lock() -> None:

@@ -1,0 +1,114 @@
+"""`dubclf experiment`: `dvc exp run`, with its settings checked first. One that fails leaves the project as it was."""
+
+import argparse
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from dubclf.dataset.hand_work.tables import checked_files
+from dubclf.pipeline.repro import run_dvc
+from dubclf.pipeline.stages import REPORT, check_params, checked_params
+from dubclf.release.install import checked_history
+from dubclf.release.model import RELEASE
+from dubclf.support.checksums import copy_files
+from dubclf.support.console import note
+from dubclf.support.errors import UserError
+from dubclf.support.files import discard_folder, files_in, new_folder, remove_folder, write_bytes
+from dubclf.support.language import tr
+from dubclf.support.layout import DEFAULT_LAYOUT, STATE_FOLDER
+from dubclf.support.lock import project_lock
+from dubclf.support.params import PARAMS_FILE, Params, parse_params, read_params
+
+MODEL_BEFORE = STATE_FOLDER / "before_experiment"
+
+
+def experiment(arguments: list[str]) -> int:
+    """Return DVC's exit status. A queued run's copy of the project gets the hand work too."""
+    checked_params()
+    options = _options_in(arguments)
+    trials = _settings_to_try(options.set_param)
+    # DVC cannot copy the folder whole, since git has already made it there.
+    copies = [word for path in checked_files() for word in ("--copy-paths", path.as_posix())]
+    command = ["exp", "run", *copies, *arguments]
+    if options.is_elsewhere:
+        return run_dvc(command)
+
+    before = _Before()
+    status = run_dvc(command, module="dubclf.pipeline.dvc_in_place")
+    if status:
+        before.put_back(trials)
+    discard_folder(MODEL_BEFORE)
+    return status
+
+
+def _options_in(arguments: list[str]) -> argparse.Namespace:
+    """Those of DVC's options that matter here."""
+    parser = argparse.ArgumentParser("dubclf experiment", add_help=False)
+    parser.add_argument("-S", "--set-param", action="append", default=[])
+    parser.add_argument("--queue", "--run-all", "--temp", "--dry", dest="is_elsewhere", action="store_true")
+    return parser.parse_known_args(arguments)[0]
+
+
+def _settings_to_try(overrides: list[str]) -> list[Params]:
+    """params.yaml as DVC will make it for each run. A fault in any of them is refused."""
+    from dvc.exceptions import DvcException
+    from dvc.utils.cli_parse import to_path_overrides
+    from dvc.utils.hydra import apply_overrides, get_hydra_sweeps
+    from hydra.errors import HydraException
+    from omegaconf.errors import OmegaConfBaseException
+
+    trials = []
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, PARAMS_FILE)
+        try:
+            for sweep in get_hydra_sweeps(to_path_overrides(overrides)):
+                shutil.copyfile(PARAMS_FILE, draft)
+                apply_overrides(draft, sweep.get(PARAMS_FILE.name, []))
+                trials.append(parse_params(draft.read_text(encoding="utf-8-sig")))
+                check_params(trials[-1])
+        except (UserError, DvcException, HydraException, OmegaConfBaseException) as error:
+            cause = error if isinstance(error, UserError) else error.__cause__ or error
+            raise UserError(tr("Nothing was run or changed, as these settings will not do:\n{}", cause)) from error
+    return trials
+
+
+class _Before:
+    """The settings, the report and the model in use, as they were before an experiment."""
+
+    def __init__(self) -> None:
+        self.params = PARAMS_FILE.read_bytes()
+        with project_lock():
+            self.report = {path: path.read_bytes() for path in _files_of_the_report()}
+            best = DEFAULT_LAYOUT.best
+            remove_folder(MODEL_BEFORE)
+            copy_files(files_in(best), MODEL_BEFORE, replaced=best)
+
+    def put_back(self, trials: list[Params]) -> None:
+        """A params.yaml that the user has edited meanwhile stays."""
+        with suppress(UserError):
+            if read_params() in trials:
+                write_bytes(PARAMS_FILE, self.params)
+        with project_lock():
+            for path in set(_files_of_the_report()) - self.report.keys():
+                path.unlink()
+            for path, content in self.report.items():
+                write_bytes(path, content)
+            if MODEL_BEFORE.exists() and _description_in(MODEL_BEFORE) != _description_in(DEFAULT_LAYOUT.best):
+                with new_folder(DEFAULT_LAYOUT.best) as draft:
+                    copy_files(files_in(MODEL_BEFORE), draft, replaced=MODEL_BEFORE)
+                # The ledger learns that this model is in use again.
+                checked_history(DEFAULT_LAYOUT).save()
+        note(tr("The experiment did not finish. Its settings, summary and model are not kept."))
+
+
+def _files_of_the_report() -> list[Path]:
+    files: list[Path] = []
+    for output in map(Path, [*REPORT.outs, *REPORT.metrics]):
+        files += [output] if output.is_file() else files_in(output).values()
+    return files
+
+
+def _description_in(model: Path) -> bytes | None:
+    path = model / RELEASE
+    return path.read_bytes() if path.exists() else None
