@@ -157,7 +157,8 @@ class Recorder:
             shown = (row.text, row.recorded, class_key(row.given))
             meant = [one for one in verdicts if (one.text, one.verdict, class_key(one.label)) == shown]
         else:
-            meant = [one for one in verdicts if one.text == row.text or texts & one.texts_reached(alike)]
+            meant = [one for one in verdicts if one.text == row.text]
+            meant = meant or [one for one in verdicts if texts & one.texts_reached(alike)]
             if row.given:
                 labels = [row.given, *self._rows.labels_to_name(row)]
                 meant = [one for one in meant if one.verdict is Verdict.FIX or one.label in labels][-1:]
