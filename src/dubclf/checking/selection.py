@@ -36,9 +36,9 @@ def select_batch(number: int, file: LabelsFile, settings: DataSettings) -> Selec
     """The rows inside and outside the batch with this number in the summary, wherever they lie in the file."""
     history = read_history(DEFAULT_LAYOUT)
     ledger = history.ledger
-    if ledger.latest_snapshot is None:
+    if ledger.latest_scoring is None:
         raise UserError(tr("No full run has recorded a batch yet. {}", RUN_AGAIN))
-    dataset = ledger.latest_snapshot.dataset
+    dataset = ledger.latest_scoring.dataset
     if (dataset, number) in history.renumbered:
         template = (
             "Since a pull or a checkout, two batches have had the number {}. Run `dubclf train`, and take the number "

@@ -56,7 +56,7 @@ def run_best(run: Run) -> None:
         # These two say what the run found, which is true whether the candidate is installed or not.
         _write_ranking(choice, candidate, unranked, run)
         if not run.quick:
-            history.record_snapshot(run.origins, _scores_by_model(choice), candidate.predictions)
+            history.record_scoring(run.origins, _scores_by_model(choice), candidate.predictions)
         _act_on(decision, candidate, history, in_use_trial, _next_mark(candidate, evidence, history))
 
 

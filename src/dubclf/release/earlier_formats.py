@@ -51,15 +51,15 @@ def read_snapshots(folder: Path) -> tuple[Ledger, dict[str, StoredAnswers]]:
     snapshots = (read_record(_Snapshots, folder / "history.json", RESTORE) or _Snapshots()).snapshots
     ledger = Ledger()
     tables = {}
-    for snapshot in snapshots:
-        path = folder / f"{snapshot.digest}.parquet"
+    for scoring in snapshots:
+        path = folder / f"{scoring.digest}.parquet"
         if path.exists():
             table = read_table(path, RESTORE)
-            ledger.events += _batches(snapshot.dataset, table, ledger)
-            best = _best_answers(snapshot, table)
+            ledger.events += _batches(scoring.dataset, table, ledger)
+            best = _best_answers(scoring, table)
             tables[best.name] = best
-            snapshot.answers = best.name
-        ledger.events.append(snapshot)
+            scoring.answers = best.name
+        ledger.events.append(scoring)
     if snapshots and (folder / "before.parquet").exists():
         before = StoredAnswers.read(folder / "before.parquet", RESTORE)
         tables[before.name] = before
@@ -102,11 +102,11 @@ def read_model_of_format_1(folder: Path, ledger: Ledger, tables: dict[str, Store
         name=name, title=verbatim(name), dataset="", digest=data["digest"], date=date.today(), rows=data["rows"]
     )
     predictions = None
-    for snapshot in ledger.snapshots():
-        if snapshot.digest == about.digest:
-            about = about.model_copy(update={"dataset": snapshot.dataset, "date": snapshot.date})
-            if snapshot.best == name:
-                predictions = tables.get(snapshot.answers or "")
+    for scoring in ledger.scorings():
+        if scoring.digest == about.digest:
+            about = about.model_copy(update={"dataset": scoring.dataset, "date": scoring.date})
+            if scoring.best == name:
+                predictions = tables.get(scoring.answers or "")
     release = Release(about=about, key=f"{name} {about.digest}", rows_in_file=about.rows, scores=scores)
     # A later model that has only lost its release.json must keep its key.
     for known in ledger.releases().values():
@@ -130,20 +130,20 @@ def _batches(dataset: str, table: pa.Table, ledger: Ledger) -> list[Batch]:
     return [Batch(dataset=dataset, number=number, rows=rows) for number, rows in rows_by_batch.items()]
 
 
-def _best_answers(snapshot: Scoring, table: pa.Table) -> StoredAnswers:
+def _best_answers(scoring: Scoring, table: pa.Table) -> StoredAnswers:
     """The table has a field `<model>/<label column>` for every model."""
-    prefix = f"{snapshot.best}/"
+    prefix = f"{scoring.best}/"
     answers = {
         f"pred.{field.removeprefix(prefix)}": table[field] for field in table.column_names if field.startswith(prefix)
     }
     about = Answered(
-        name=snapshot.best,
-        title=verbatim(snapshot.best),
-        settings=snapshot.models[snapshot.best].settings,
-        dataset=snapshot.dataset,
-        digest=snapshot.digest,
-        date=snapshot.date,
-        rows=snapshot.rows,
+        name=scoring.best,
+        title=verbatim(scoring.best),
+        settings=scoring.models[scoring.best].settings,
+        dataset=scoring.dataset,
+        digest=scoring.digest,
+        date=scoring.date,
+        rows=scoring.rows,
     )
     return StoredAnswers(about, pa.table({"id": table["id"], "key": table["id"], "fold": table["fold"], **answers}))
 

@@ -65,20 +65,20 @@ class History:
     @property
     def reported_file(self) -> str | None:
         """The digest of the labels file whose lines the last summary gives."""
-        latest = self.ledger.latest_snapshot
+        latest = self.ledger.latest_scoring
         return (latest and latest.file_digest) or earlier_formats.read_reported_file(self.layout)
 
-    def snapshot_of(self, rows: Rows) -> Scoring | None:
+    def scoring_of(self, rows: Rows) -> Scoring | None:
         """The latest scoring of exactly these rows."""
-        snapshots = self.ledger.snapshots(rows.manifest.dataset)
-        return next((snapshot for snapshot in snapshots if snapshot.digest == rows.manifest.digest), None)
+        scorings = self.ledger.scorings(rows.manifest.dataset)
+        return next((scoring for scoring in scorings if scoring.digest == rows.manifest.digest), None)
 
-    def record_snapshot(self, origins: Origins, models: dict[str, ScoredModel], best: StoredAnswers) -> None:
+    def record_scoring(self, origins: Origins, models: dict[str, ScoredModel], best: StoredAnswers) -> None:
         """A full run's scores on these rows."""
         rows = origins.rows
         before = self._to_compare_with(rows)
-        same_rows = self.snapshot_of(rows)
-        snapshot = Scoring(
+        same_rows = self.scoring_of(rows)
+        scoring = Scoring(
             dataset=rows.manifest.dataset,
             digest=rows.manifest.digest,
             date=same_rows.date if same_rows else date.today(),
@@ -89,8 +89,8 @@ class History:
             before=self.add_table(before) if before else None,
             file_digest=origins.file_digest,
         )
-        if snapshot != self.ledger.latest_snapshot:
-            self.ledger.events.append(snapshot)
+        if scoring != self.ledger.latest_scoring:
+            self.ledger.events.append(scoring)
 
     def record_outcome(
         self,
@@ -136,15 +136,15 @@ class History:
         They are those of the model that was in use when the snapshot came, or else of the previous snapshot's best.
         """
         dataset = rows.manifest.dataset
-        same_rows = self.snapshot_of(rows)
-        if same_rows and same_rows == self.ledger.latest_snapshot:
+        same_rows = self.scoring_of(rows)
+        if same_rows and same_rows == self.ledger.latest_scoring:
             # A rerun: the model in use may by now be this snapshot's own.
             before = self.tables.get(same_rows.before or "")
         elif self.in_use and self.in_use.release.about.dataset == dataset and not self.in_use.release.is_quick:
             before = self.in_use.predictions
         else:
             before = None
-        earlier = [snapshot for snapshot in self.ledger.snapshots(dataset) if snapshot != same_rows]
+        earlier = [scoring for scoring in self.ledger.scorings(dataset) if scoring != same_rows]
         if before is None and earlier:
             return self.tables.get(earlier[-1].answers or "")
         return before

@@ -42,8 +42,8 @@ class Ledger(Record):
         return next(reversed(self.outcomes), None)
 
     @property
-    def latest_snapshot(self) -> Scoring | None:
-        return next(reversed(self.snapshots()), None)
+    def latest_scoring(self) -> Scoring | None:
+        return next(reversed(self.scorings()), None)
 
     def outcome_for(self, key: str) -> Outcome | None:
         """The latest that left this model in use."""
@@ -98,23 +98,23 @@ class Ledger(Record):
             ages[key] = (outcome.in_use.about.date, outcome.event != "found", numbers[key])
         return sorted(ages, key=lambda key: ages[key])
 
-    def snapshots(self, dataset: str | None = None) -> list[Scoring]:
+    def scorings(self, dataset: str | None = None) -> list[Scoring]:
         """Each snapshot once, as it was last scored. The one that was scored last comes last."""
-        snapshots: dict[tuple[str, str], Scoring] = {}
+        scorings: dict[tuple[str, str], Scoring] = {}
         for event in self.events:
             if isinstance(event, Scoring) and dataset in (None, event.dataset):
-                snapshots.pop((event.dataset, event.digest), None)
-                snapshots[event.dataset, event.digest] = event
-        return list(snapshots.values())
+                scorings.pop((event.dataset, event.digest), None)
+                scorings[event.dataset, event.digest] = event
+        return list(scorings.values())
 
     def tables_needed(self) -> set[str]:
         """The names of the tables of predictions that are still of use."""
         names: list[str | None] = []
-        for snapshot in self.snapshots()[-SNAPSHOTS_WITH_TABLES:]:
-            names += [snapshot.answers, snapshot.before]
+        for scoring in self.scorings()[-SNAPSHOTS_WITH_TABLES:]:
+            names += [scoring.answers, scoring.before]
         if self.latest_outcome and self.latest_outcome.mark:
             names.append(self.latest_outcome.mark.answers)
-        for dataset in {snapshot.dataset for snapshot in self.snapshots()[-SNAPSHOTS_WITH_TABLES:]}:
+        for dataset in {scoring.dataset for scoring in self.scorings()[-SNAPSHOTS_WITH_TABLES:]}:
             alarmed = {number for alarm in self.unsettled_alarms(dataset) for number in alarm.batches}
             exams = self.of(dataset, Exam)
             for exam in [*exams[-1:], *self.pool(dataset), *(exam for exam in exams if exam.number in alarmed)]:
@@ -184,7 +184,7 @@ class Ledger(Record):
             if isinstance(event, Batch):
                 return False
             if isinstance(event, Gap):
-                return len(Ledger(events=self.events[position:]).snapshots()) <= 1
+                return len(Ledger(events=self.events[position:]).scorings()) <= 1
         return False
 
     def batch_numbers(self, rows: Rows) -> Ints:

@@ -28,9 +28,9 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
     """A line for the first screen, and the section."""
     history = results.history
     manifest = results.rows.manifest
-    snapshots = history.ledger.snapshots(manifest.dataset)
-    snapshot = history.snapshot_of(results.rows)
-    before = history.tables.get(snapshot.before or "") if snapshot else None
+    scorings = history.ledger.scorings(manifest.dataset)
+    scoring = history.scoring_of(results.rows)
+    before = history.tables.get(scoring.before or "") if scoring else None
     detail: list[Block] = []
     if results.ranking.quick:
         headline = say("A quick run is not compared with earlier snapshots.")
@@ -38,9 +38,9 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
         headline = say("These are again the rows that the model in use was trained on.")
     elif before:
         headline, detail = _compare(results, before)
-        if len(snapshots) > 1:
-            detail.append(_trend(results, snapshots[-SNAPSHOTS_PLOTTED:]))
-    elif history.ledger.has_recent_gap() or (snapshots and snapshots[0] is not snapshot):
+        if len(scorings) > 1:
+            detail.append(_trend(results, scorings[-SNAPSHOTS_PLOTTED:]))
+    elif history.ledger.has_recent_gap() or (scorings and scorings[0] is not scoring):
         headline = say(
             "The answers for the previous snapshot are no longer kept, so this one cannot be compared with it."
         )
@@ -185,10 +185,10 @@ def _moved_classes(results: Results, pairing: Pairing) -> Block:
     return TableBlock(header, [cells for _, cells in sorted(moved, reverse=True)[:MOST_MOVED]], worded=(0, 1))
 
 
-def _trend(results: Results, snapshots: list[Scoring]) -> Figure:
+def _trend(results: Results, scorings: list[Scoring]) -> Figure:
     scores = {
-        model.title: [past.models[model.name].score if model.name in past.models else np.nan for past in snapshots]
+        model.title: [past.models[model.name].score if model.name in past.models else np.nan for past in scorings]
         for model in results.all
     }
-    labels = [f"{past.date}\n{rows_in_words(past.rows)}" for past in snapshots]
+    labels = [f"{past.date}\n{rows_in_words(past.rows)}" for past in scorings]
     return Figure("figures/trend.png", tr("CV score by snapshot"), trend_plot(labels, scores))
