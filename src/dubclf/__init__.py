@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from dubclf.serving.classifier import Classifier
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["load"]
 
 
