@@ -369,3 +369,12 @@ def test_the_same_batch_in_two_copies_keeps_its_number_and_raises_one_alarm(guar
     said = guarded.run("train").err
     assert "is now batch" not in said
     assert said.count("Bad batch") == 1
+
+
+def test_after_a_pull_lines_are_those_of_the_pulled_summary(guarded, tmp_path):
+    guarded.run("train")
+    other = guarded.copy(tmp_path.with_name(tmp_path.name + "-other"))
+    other.write(messages(42)[::-1]).run("train")
+    guarded.write(messages(44)).run("train")
+    check_out(guarded, other.root)
+    assert "Dropping 2 rows" in guarded.run("correct", "--drop-lines", "2-3").err

@@ -47,6 +47,8 @@ class History:
     in_use: ReleasedModel | None
     # The project's own batches that this reading has given other numbers. No summary has shown those yet.
     renumbered: NewNumbers
+    # The digest of the labels file whose lines the summary gives.
+    reported_file: str | None
 
     @property
     def standing(self) -> Outcome | None:
@@ -61,12 +63,6 @@ class History:
     @property
     def mark(self) -> Mark | None:
         return self.standing.mark if self.standing else None
-
-    @property
-    def reported_file(self) -> str | None:
-        """The digest of the labels file whose lines the last summary gives."""
-        latest = self.ledger.latest_scoring
-        return (latest and latest.file_digest) or earlier_formats.read_reported_file(self.layout)
 
     def scoring_of(self, rows: Rows) -> Scoring | None:
         """The latest scoring of exactly these rows."""
@@ -170,7 +166,10 @@ def read_history(layout: Layout) -> History:
 
     best = whole_folder(layout.best)
     in_use = read_model(best) or earlier_formats.read_model_of_format_1(best, ledger, tables)
-    history = History(layout, ledger, tables, in_use, renumbered)
+    # The copy comes and goes with the summary, in a checkout or a pull.
+    reported = copy.latest_scoring or own.latest_scoring
+    reported_file = (reported and reported.file_digest) or earlier_formats.read_reported_file(layout)
+    history = History(layout, ledger, tables, in_use, renumbered, reported_file)
     if is_first_ledger:
         _recover_kept_models(history)
     _notice_the_model_in_use(history)
