@@ -137,3 +137,49 @@ def test_a_question_and_its_statement_are_twins_but_no_conflict(project):
     [conflict] = project.json("reports/data/account.json")["conflicts"]
     assert conflict["lines_by_label"] == {"высокая": [2], "низкая": [4]}
     assert len({row["key"] for row in project.table() if "уехал" in row["text"]}) == 1
+
+
+@pytest.mark.parametrize("rule", ["last", "none"])
+def test_a_fix_wins_the_conflict_that_it_makes_with_an_alike_row(project, rule):
+    project.write([ALIKE[1], ["курьер уехал", *ALIKE[1][1:]], *messages()]).set(data__on_conflict=rule)
+    project.run(*verdicts(project, [STATEMENT, "topic", "fix", "оплата"]))
+    assert topics(project, STATEMENT, "курьер уехал") == [["оплата"], ["None"]]
+
+
+def test_keeping_one_of_a_texts_two_dropped_rows_brings_back_only_that(project):
+    project.write([ALIKE[0], [QUESTION, "оплата", "высокая", "y"], *messages()]).run("train")
+    project.run("correct", "--drop-lines", "2-3")
+    project.run(*verdicts(project, [QUESTION, "topic", "keep", "оплата"]))
+    assert topics(project, QUESTION) == [["оплата"]]
+    project.run("correct", "--restore-batch", 0)
+    project.run("prepare")
+    assert [row["label.urgency"] for row in project.table() if row["text"] == QUESTION] == ["высокая"] * 2
+
+
+def test_dropping_lines_spares_a_row_that_is_repeated_after_them(project):
+    project.write([*ALIKE, *messages(), ALIKE[0]]).run("train")
+    assert "on other lines too stay: 1" in project.run("correct", "--drop-lines", "2-3").err
+    assert topics(project, QUESTION, STATEMENT) == [["доставка"], []]
+
+
+def test_a_keep_overturns_a_drop_under_the_classs_new_name(project):
+    project.write([*ALIKE, *messages()]).run(*verdicts(project, [QUESTION, "topic", "drop", "доставка"]))
+    project.set(data__aliases={"topic": {"доставка": "логистика"}})
+    project.run(*verdicts(project, [QUESTION, "topic", "keep", "логистика"]))
+    assert topics(project, QUESTION) == [["логистика"]]
+
+
+def test_a_keep_of_no_label_is_refused(project):
+    project.write([[QUESTION, "", "", "x"], *messages()])
+    assert "no label to keep" in project.refuse(*verdicts(project, [QUESTION, "topic", "keep", ""]))
+
+
+def test_a_dropped_row_is_kept_in_the_recorded_sheet_and_its_other_rows_are_undone_later(project):
+    project.write([*ALIKE, *messages()]).set(data__labels=["topic"]).run("train")
+    project.run("correct", "--drop-lines", "2")
+    project.run(*verdicts(project, [STATEMENT, "topic", "fix", "оплата"], [STATEMENT, "topic", "keep", "оплата"]))
+    sheet = listed(project, "--recorded")
+    for answers in ([("keep", ""), ("undo", "")], [("keep", ""), ("undo", ""), ("undo", "")]):
+        fill_csv(project, sheet, *answers)
+        project.run("correct", "sheet.csv")
+    assert recorded(project) == [[QUESTION, "topic", "keep", "доставка"]]

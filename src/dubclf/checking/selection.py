@@ -15,7 +15,10 @@ LINE_RANGE = re.compile(r"(?P<first>\d+)(?:[-–](?P<last>\d+))?")
 
 
 class Selection(NamedTuple):
-    """The labelled rows of the labels file, as the collector wrote them. At least one is inside."""
+    """The labelled rows of the labels file, as the collector wrote them. At least one is inside.
+
+    One that is repeated may be both inside and outside.
+    """
 
     inside: list[Entry]
     outside: list[Entry]
@@ -26,7 +29,9 @@ def select_lines(lines: str, file: LabelsFile, settings: DataSettings) -> Select
     line_range = parse_range(lines)
     _check_unchanged_since_report(file, settings)
     inside = [entry for entry in file.snapshot.entries if entry.line in line_range]
-    outside = [entry for entry in file.snapshot.entries if entry.line not in line_range]
+    outside = [
+        entry for entry in file.snapshot.entries if entry.line not in line_range or entry.last_line not in line_range
+    ]
     if not inside:
         raise UserError(tr("No labelled row of {} is on lines {}.", settings.path, lines))
     return Selection(inside, outside)

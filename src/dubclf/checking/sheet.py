@@ -93,7 +93,7 @@ def _recorded_row(text: Text, column: str, label: str, word: str) -> dict[str, o
 def write_sheet(output: Path, sheet: Sheet, schema: Schema, hint: str) -> None:
     """As a workbook with drop-downs, which show the `hint`, or else as CSV."""
     stamp = secrets.token_hex(3)
-    rows = [row | {"key": f"{row['key']}-{stamp}"} for row in sheet]
+    rows = [row | {"key": f"{row['key']}-{stamp}{number}"} for number, row in enumerate(sheet)]
     header = list(sheet[0])
     if language.get() == "ru":
         header = [RUSSIAN_HEADERS.get(name, name) for name in header]

@@ -1,6 +1,6 @@
 """Which rows of review sheets have been recorded, so that an old sheet never undoes a later change.
 
-Each sheet's keys end in a stamp of its own, so its rows are known again wherever it is moved or saved.
+Each key in a sheet ends in a stamp of its own, so its row is known again wherever the sheet is moved or saved.
 """
 
 from pathlib import Path
@@ -31,7 +31,7 @@ def unrecorded(sheet: Path, rows: list[SheetRow], work: HandWork) -> list[SheetR
 
 
 def log_sheet(sheet: Path, rows: list[SheetRow]) -> None:
-    """Note that these rows are recorded. A table that `review` did not write is not noted, and so is always obeyed."""
+    """Note that these rows are recorded. A typed row, with no key and no label shown, is not, and is always obeyed."""
     log = _read_log()
     log.answers |= {_name(row, sheet): _answer(row) for row in rows if row.stamped_key or (row.column and row.given)}
     write_json(SHEET_LOG, log)

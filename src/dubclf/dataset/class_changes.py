@@ -188,19 +188,16 @@ def _rename_stands(rename: Rename, classes: ColumnClasses) -> bool:
 def _splits(classes: ColumnClasses, by_collector: Moves, by_verdicts: Moves, test: ScoredRows) -> list[ClassSplit]:
     """The earlier ones that stand, and then this snapshot's."""
     splits = []
-    known = set()
+    shares = _shares_split_off(classes, by_collector, by_verdicts)
     for split in classes.history.splits:
         parent = classes.key(split.parent)
         child = classes.key(split.child)
         # An alias may have merged its halves again, or its verdicts may have been taken back.
         if child in classes.corrected and child != parent:
             fewest = min(split.unchecked_rows, classes.unchecked[parent])
-            splits.append(split.model_copy(update={"unchecked_rows": fewest}))
-            known.add((parent, child))
-    for (parent, child), share in _shares_split_off(classes, by_collector, by_verdicts).items():
-        if (parent, child) not in known:
-            splits.append(_new_split(parent, child, share, classes, test))
-    return splits
+            share = round(shares.pop((parent, child), split.share), 3)
+            splits.append(split.model_copy(update={"unchecked_rows": fewest, "share": share}))
+    return splits + [_new_split(parent, child, share, classes, test) for (parent, child), share in shares.items()]
 
 
 def _shares_split_off(classes: ColumnClasses, by_collector: Moves, by_verdicts: Moves) -> dict[tuple[str, str], float]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from dubclf.dataset.account import Conflict
 from dubclf.dataset.guess import column_that_ends_conflicts
 from dubclf.dataset.identity import loose_key
-from dubclf.dataset.labels import ClassReader
+from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot, by_text_key
 from dubclf.portable.text import Text
@@ -33,14 +33,24 @@ def settle_conflicts(snapshot: Snapshot, keep: str) -> tuple[Snapshot, list[Conf
         if len({entry.cells[column] for entry in labelled}) < 2:
             continue
         conflicts.append(_conflict(labelled, column, snapshot.readers[column]))
-        last_label = max(labelled, key=lambda entry: entry.last_line).cells[column]
+        staying = _labels_that_stay(labelled, column, keep)
         for entry in labelled:
-            if keep == "none" or (keep == "last" and entry.cells[column] != last_label):
+            if entry.cells[column] not in staying:
                 emptied[entry.line] = emptied.get(entry.line, entry).relabelled(column, ())
     if not emptied:
         return snapshot, conflicts
     settled = replace(snapshot, entries=[emptied.get(entry.line, entry) for entry in snapshot.entries])
     return settled.without_unlabelled(message("conflict", rule=keep)).without_repeats(), conflicts
+
+
+def _labels_that_stay(labelled: list[Entry], column: int, keep: str) -> set[Cell]:
+    """Unless all do, one that a person has given goes before any of the collector's."""
+    if keep == "all":
+        return {entry.cells[column] for entry in labelled}
+    fixed = {entry.cells[column] for entry in labelled if entry.is_fixed(column)}
+    if fixed or keep == "none":
+        return fixed
+    return {max(labelled, key=lambda entry: entry.last_line).cells[column]}
 
 
 def _repeated_texts(snapshot: Snapshot) -> Iterator[list[Entry]]:

@@ -52,6 +52,9 @@ class Entry(NamedTuple):
     def place(self) -> Place:
         return place_of(hash_of_key(self.key), self.group)
 
+    def is_fixed(self, column: int) -> bool:
+        return column in self.checked and self.cells[column] != self.collected[column]
+
     def relabelled(self, column: int, keys: Iterable[str]) -> "Entry":
         cell = tuple(sorted(set(keys)))
         return self._replace(cells=(*self.cells[:column], cell, *self.cells[column + 1 :]))

@@ -1,4 +1,7 @@
-"""`dubclf experiment`: `dvc exp run`, with its settings checked first. One that fails leaves the project as it was."""
+"""`dubclf experiment`: `dvc exp run`, with its settings checked first.
+
+After one that fails, params.yaml, the report and the model in use are put back. The next run redoes the other outputs.
+"""
 
 import argparse
 import shutil
@@ -99,7 +102,7 @@ class _Before:
                     copy_files(files_in(MODEL_BEFORE), draft, replaced=MODEL_BEFORE)
                 # The ledger learns that this model is in use again.
                 checked_history(DEFAULT_LAYOUT).save()
-        note(tr("The experiment did not finish. Its settings, summary and model are not kept."))
+        note(tr("The experiment did not finish. params.yaml, the summary and any model in use are as they were."))
 
 
 def _files_of_the_report() -> list[Path]:

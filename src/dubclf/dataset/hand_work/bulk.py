@@ -1,4 +1,4 @@
-"""Verdicts on many rows at once. They leave alone what the person has decided row by row. Nothing here writes."""
+"""Verdicts on many rows at once. They leave the person's own fixes and drops alone. Nothing here writes."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -45,6 +45,14 @@ class CurrentRows:
     def shows(self, row: JudgedRow, label: str, column: str) -> bool:
         return self.collected.is_shown_as(row.entry.cells[self.position(column)], label, column)
 
+    def lacks_label(self, text: Text, column: str) -> bool:
+        """Whether the text has rows, and neither the collector nor a fix has labelled any of them in this column."""
+        entries = [row.entry for row in self.meant_by(text)]
+        if not (entries and column):
+            return False
+        position = self.position(column)
+        return not any(entry.collected[position] or entry.cells[position] for entry in entries)
+
     def labels_to_name(self, row: SheetRow) -> list[str]:
         """The labels that a `keep` or a `drop` must name, so as to apply to just the rows that the person saw.
 

@@ -135,6 +135,8 @@ class Recorder:
             else:
                 self._enter(row, [row.label])
             return
+        if row.word == Verdict.KEEP and not (row.given or row.label) and self._rows.lacks_label(row.text, row.column):
+            raise row.refusal(tr("there is no label to keep. To give it one, say `fix`."))
         if test_rows and row.word == Verdict.DROP:
             # A `drop` of the label that a sheet showed is about the collector's, and leaves a test row's alone.
             if row.given:
@@ -216,16 +218,22 @@ class Recorder:
         """If all the rows meant are dropped, bring them back. Their labels that nobody has judged stay out."""
         texts = {one.text for one in Reach().rows(row.text, alike)}
         meant = [judged for judged in self._rows.meant_by(row.text) if judged.entry.text in texts]
+        shown = row.given or row.label
+        if row.word == Verdict.KEEP and shown:
+            meant = [judged for judged in meant if self._rows.shows(judged, shown, row.column)]
         if not (meant and all(judged.is_dropped for judged in meant)):
             return
         verdicts = dict.fromkeys(verdict for judged in meant for verdict in judged.verdicts)
-        for verdict in verdicts:
-            if verdict.drops_whole_row:
-                self.work.withdraw(verdict, texts, alike)
+        drops = [verdict for verdict in verdicts if verdict.drops_whole_row]
+        for drop in drops:
+            self.work.withdraw(drop, texts, alike)
+        is_bulk = all(drop.is_bulk for drop in drops)
         judged_columns = {row.column, *(verdict.column for verdict in verdicts)}
         for column in self.collected.readers:
             if column not in judged_columns:
-                self.work.add(Correction(row.text, column, Verdict.DROP, "", reach_among(row.text, alike)), alike)
+                self.work.add(
+                    Correction(row.text, column, Verdict.DROP, "", reach_among(row.text, alike), is_bulk), alike
+                )
         self._remarks.add(remarks.LIFTED_DROP, row.where)
 
     def _record_test_label(self, row: SheetRow) -> None:

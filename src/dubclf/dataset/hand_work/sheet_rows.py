@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dubclf.dataset.hand_work.reach import Reach
 from dubclf.dataset.hand_work.tables import NamedRow, WholeTable, read_whole
-from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR, RUSSIAN_VERDICTS, AboutText, Verdict
+from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR, RUSSIAN_VERDICTS, AboutText, Verdict, labels_in_cell
 from dubclf.dataset.rows import TEXT_FIELDS
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
@@ -61,7 +61,7 @@ class SheetRow(AboutText):
     reach: Reach | None = None
     is_bulk: bool = False
     starts_class: bool = False
-    # In a sheet that `review` wrote: its text's `SheetKey`, a hyphen, and the sheet's own stamp.
+    # In a sheet that `review` wrote: its text's `SheetKey`, a hyphen, and a stamp of the row's own.
     stamped_key: str = ""
     # In the columns for which a recorded verdict has no field.
     own_cells: dict[str, str] = field(default_factory=dict)
@@ -108,16 +108,18 @@ def _sheet_row(row: NamedRow, settings: DataSettings) -> SheetRow:
     word = VERDICT_BY_WORD.get(cells["verdict"].casefold(), cells["verdict"])
     label_columns = {name_key(name): name for name in settings.labels}
     column = label_columns.get(name_key(cells["column"]), cells["column"])
+    given = cells.get("given", cells.get("сейчас", ""))
     # The only label column need not be named, but a `drop` with no column, or its `undo`, means the whole row.
     if not column and word not in (Verdict.DROP, Verdict.UNDO) and len(label_columns) == 1:
         column = settings.labels[0]
+        given = str((labels_in_cell(given) or {}).get(column, given))
     recorded = {*COLUMNS, *RECORDED_COLUMNS, *TEXT_FIELDS[: len(settings.text)]}
     return SheetRow(
         _text_in(cells, settings),
         column,
         word,
         cells["label"],
-        given=cells.get("given", cells.get("сейчас", "")),
+        given=given,
         recorded=VERDICT_BY_WORD.get(cells.get("recorded", "")),
         reach=Reach.from_cell(cells["reach"]) if "reach" in cells else None,
         is_bulk=bool(cells.get("bulk")),

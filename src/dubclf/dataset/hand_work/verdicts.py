@@ -10,7 +10,7 @@ from dubclf.dataset.hand_work.reach import Reach
 from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.labels import Cell, ClassReader
 from dubclf.dataset.twins import HasText, RowT
-from dubclf.portable.text import Text, class_key
+from dubclf.portable.text import Text
 from dubclf.support.errors import UserError, listing, shorten
 from dubclf.support.language import language, tr
 
@@ -48,6 +48,15 @@ def word_for(verdict: Verdict) -> str:
 def labels_as_cell(labels: dict[str, str]) -> str:
     """The label of a verdict on a whole row, from the row's label in some columns."""
     return json.dumps(labels, ensure_ascii=False)
+
+
+def labels_in_cell(cell: str) -> dict[str, object] | None:
+    """The reverse. None if the cell holds a plain label."""
+    try:
+        labels = json.loads(cell)
+    except ValueError:
+        return None
+    return labels if isinstance(labels, dict) else None
 
 
 def quoted(text: Text) -> str:
@@ -101,9 +110,9 @@ class Correction(AboutText):
     label: str
     reach: Reach
     # Whether it is a `drop` that came with a whole batch or range of lines, and goes when those are taken back.
-    is_bulk: bool = field(default=False, compare=False)
+    is_bulk: bool = False
     # Whether the label has a class that the person has started. Any other unknown class is taken for a slip.
-    starts_class: bool = field(default=False, compare=False)
+    starts_class: bool = False
     # Of an added row.
     group: str = field(default="", compare=False)
     # What a person has written beside it in corrections.csv, by column.
@@ -133,6 +142,11 @@ class Correction(AboutText):
 
     def says_the_same(self, other: "Correction") -> bool:
         return (self.column, self.verdict, self.label) == (other.column, other.verdict, other.label)
+
+    def makes_needless(self, later: "Correction") -> bool:
+        """Whether a later one adds nothing to it, their reach aside."""
+        is_as_firm = self.starts_class >= later.starts_class and self.is_bulk <= later.is_bulk
+        return self.says_the_same(later) and is_as_firm
 
     def classes(self, reader: ClassReader) -> dict[str, str]:
         """The key of each class in its label, with its spelling there."""
@@ -165,16 +179,10 @@ class Correction(AboutText):
 
     def _labels_by_column(self) -> dict[str, object] | None:
         """The JSON object that a verdict on a whole row may have for its label."""
-        if self.column:
-            return None
-        try:
-            labels = json.loads(self.label)
-        except ValueError:
-            return None
-        return labels if isinstance(labels, dict) else None
+        return None if self.column else labels_in_cell(self.label)
 
-    def replaces(self, earlier: "Correction") -> bool:
-        """Whether it takes the place of an earlier verdict on the same text."""
+    def replaces(self, earlier: "Correction", reader: ClassReader) -> bool:
+        """Whether it takes the place of an earlier verdict on the same text. The reader is that of its column."""
         if self.column != earlier.column:
             return False
         if earlier.verdict is Verdict.ADD:
@@ -182,7 +190,7 @@ class Correction(AboutText):
             return self.verdict is Verdict.ADD
         if self.gives_label:
             return True
-        same_label = class_key(self.label) == class_key(earlier.label)
+        same_label = self.classes(reader).keys() == earlier.classes(reader).keys()
         if earlier.verdict is Verdict.FIX:
             # To keep or drop the label that a fix gave is no reason to undo the fix.
             return not same_label

@@ -14,6 +14,7 @@ from dubclf.dataset.hand_work.test_table import TestTable
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.identity import TextKey, text_hash, text_key
 from dubclf.dataset.inventory import HandWorkCounts, Inventory, read_inventory, save_inventory
+from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import LabelsFile
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.twins import HasText
@@ -55,7 +56,6 @@ class HandWork:
 
     @property
     def has_new_corrections(self) -> bool:
-        # Two corrections are equal if their text, column, verdict, label and reach are, wherever they were read from.
         return set(self.corrections) != set(self._saved.corrections)
 
     @property
@@ -90,11 +90,12 @@ class HandWork:
     def add(self, verdict: Correction, same_key: Sequence[HasText]) -> list[Correction]:
         """Enter a verdict, and return the earlier ones that it replaces. `same_key` are the rows with its `TextKey`."""
         texts = verdict.texts_reached(same_key)
+        reader = ClassReader.for_column(verdict.column, self.settings)
         replaced = []
         for earlier in self.verdicts_alike(verdict.text):
-            if verdict.replaces(earlier) and texts & earlier.texts_reached(same_key):
+            if verdict.replaces(earlier, reader) and texts & earlier.texts_reached(same_key):
                 replaced.append(earlier)
-        if len(replaced) == 1 and replaced[0].says_the_same(verdict) and texts <= replaced[0].texts_reached(same_key):
+        if len(replaced) == 1 and replaced[0].makes_needless(verdict) and texts <= replaced[0].texts_reached(same_key):
             return []
         for earlier in replaced:
             self.withdraw(earlier, texts, same_key)
