@@ -5,6 +5,7 @@ data:
   text: text  # a column, or [first, second] for text pairs
   labels: [topic, urgency]  # one head each, on one shared encoder
   group: dialog  # rows of one group never span folds; null: no groups
+  rewordings: true  # a text and its rewordings stay in one fold too
   multi_label: {}  # column: separator
   flags: {}  # emotions: [anger, joy] makes one multi-label column of 0/1 columns
   empty_is_none: []  # multi-label columns in which an empty cell means "none of these"

@@ -16,6 +16,11 @@ EXPECTED = json.loads((STORED / "expected.json").read_bytes())
 BAD_LINES = EXPECTED["final_best"]["bad_batch"]["lines"]
 
 
+def warnings_in(said):
+    """Its texts are made of two dozen words, so many of them do look like rewordings."""
+    return [line for line in said.splitlines() if line.startswith("Warning") and "`rewordings: true`" not in line]
+
+
 def assert_predicts(folder, expected):
     for row, expected_row in zip(dubclf.load(folder).predict_proba(EXPECTED["texts"]), expected, strict=True):
         for column in ("topic", "urgency"):
@@ -107,6 +112,6 @@ def test_its_half_filled_sheets_are_obeyed_beside_its_corrections_and_test_rows(
     fill_in("sample.xlsx", lambda row: answers_for_test[row["column"]] if "посылка" in row["text"] else (None, None))
     old.run("correct", "review.xlsx")
     old.run("correct", "sample.xlsx")
-    assert "Warning" not in old.run("prepare").err
+    assert warnings_in(old.run("prepare").err) == []
     assert [labels_of(old, text) for text in answers] == [["возврат"], ["None"]]
     assert (recorded(old)[:-2], held_out(old)) == (corrections, test_rows | {"бы уж срочно посылка но": "доставка"})

@@ -13,6 +13,7 @@ from test_daily import verdicts
 from test_hand_work import held_out
 from test_prepare import labels_of
 from test_review import fill_csv
+from test_stored_2 import warnings_in
 
 STORED = ROOT / "tests/stored/format_3"
 EXPECTED = json.loads((STORED / "expected.json").read_bytes())
@@ -36,7 +37,7 @@ def test_a_rerun_keeps_the_rows_their_labels_and_folds_and_the_hand_work(old):
     hand_work = old.snapshot("data/checked")
     said = old.run("train").err
     assert fitted(said) == []
-    assert "Warning" not in said
+    assert warnings_in(said) == []
     assert old.json("data/processed/manifest.json")["digest"] == EXPECTED["rows_digest"]
     assert held_out(old) == EXPECTED["test_rows"]
     assert old.snapshot("data/checked").items() >= hand_work.items()
@@ -77,7 +78,7 @@ def test_a_verdict_that_it_took_back_is_not_missed_under_an_older_inventory(old)
     inventory["hand_work"]["corrections"] |= old.json("data/checked/notes.json")["given_up"]["corrections"]
     assert inventory != old.json("data/inventory.json")
     (old / "data/inventory.json").write_text(json.dumps(inventory), encoding="utf-8")
-    assert "Warning" not in old.run("prepare").err
+    assert warnings_in(old.run("prepare").err) == []
 
 
 def test_its_verdicts_keep_their_reach_until_a_new_one_takes_a_row_out_of_it(old):

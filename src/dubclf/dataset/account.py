@@ -98,7 +98,10 @@ class Account(Record):
     stratified: bool = False
     on_conflict: str
     conflicts: list[Conflict]
-    # Rows with a twin in another fold, and how many rows each fold's training loses to that.
+    # The families that have several texts, and the rows that reword another's text.
+    families: int = 0
+    rewordings: int = 0
+    # Rows with a twin or a rewording in another fold, and how many rows each fold's training loses to that.
     twin_rows: int
     twins_left_out: list[int]
     # dubclf 0.1 and 0.2 stored only `warnings`.
@@ -153,8 +156,11 @@ def _fold_lines(account: Account) -> Iterator[str]:
     )
     if 0 < account.rows_without_group < account.rows_used:
         yield tr("{} with no group, grouped by text", rows_in_words(account.rows_without_group))
+    if account.families:
+        families = plural(account.families, "{:,} family", "{:,} families")
+        yield tr("{} of a text and its rewordings; rows that are rewordings: {:,}", families, account.rewordings)
     if account.twin_rows:
-        twins = tr("{} with a twin in another fold", rows_in_words(account.twin_rows))
+        twins = tr("{} with a twin or a rewording in another fold", rows_in_words(account.twin_rows))
         yield twins + tr("; a fold's training leaves out up to {:,}", max(account.twins_left_out))
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dubclf.dataset.account import ROWS_TO_SCORE, Account, ColumnAccount, SetAside
+from dubclf.dataset.families import Families, joined_groups
 from dubclf.dataset.fold_record import Deal
 from dubclf.dataset.folds import has_drifted
 from dubclf.dataset.labels import ClassReader
@@ -28,6 +29,8 @@ from dubclf.support.params import as_yaml
 # The user is warned if twins take more than this share of a fold's training, or if one group has more than that.
 HEAVY_TWIN_SHARE = 0.1
 HEAVY_GROUP_SHARE = 1 / 3
+# And if over this share of the rows lie in another fold than the text that they reword.
+SPLIT_FAMILIES_SHARE = 0.15
 MOST_JUNK_NAMED = 30
 
 
@@ -42,9 +45,11 @@ def draw_up_account(taken: TrainAndTest, rows: Rows, deal: Deal, settings: DataS
         _column_account(column, reader, taken, rows, training_masks)
         for column, reader in zip(rows.schema.columns, taken.snapshot.readers, strict=True)
     ]
+    firsts = [taken.families[hashed] for hashed in rows.text_hashes if taken.families[hashed] != hashed]
     cautions = [
         *taken.warnings,
         *_junk_warning(columns, settings),
+        *_family_warnings(rows, taken.families, settings),
         *_fold_warnings(rows, deal, fold_rows, twins_left_out),
     ]
     # The account is of the file's lines, and a row that a person has added has none.
@@ -64,17 +69,36 @@ def draw_up_account(taken: TrainAndTest, rows: Rows, deal: Deal, settings: DataS
         smallest_group=min(group_rows.values()),
         median_group=median(group_rows.values()),
         largest_group=max(group_rows.values()),
-        rows_without_group=sum(group.startswith(TEXT_GROUP_PREFIX) for group in rows.groups),
+        rows_without_group=sum(group.startswith(TEXT_GROUP_PREFIX) for group in rows.own_groups),
         fold_rows=fold_rows,
         stratified=deal.remembered.record.terms.stratify,
         on_conflict=settings.on_conflict,
         conflicts=taken.conflicts,
+        families=len(set(firsts)),
+        rewordings=len(firsts),
         twin_rows=int(np.count_nonzero(rows.table["twin_folds"].to_numpy())),
         twins_left_out=twins_left_out,
         cautions=cautions,
         urgent=taken.urgent,
         checked=taken.checked,
     )
+
+
+def _family_warnings(rows: Rows, families: Families, settings: DataSettings) -> Iterator[Message]:
+    """With `data.rewordings`, only the rows that a new deal would put right count."""
+    fold_of_text = dict(zip(rows.text_hashes, rows.folds.tolist(), strict=True))
+    # A text whose family's first one is gone is counted as its own.
+    firsts_folds = [fold_of_text.get(families[hashed], fold_of_text[hashed]) for hashed in rows.text_hashes]
+    is_split = np.array(firsts_folds) != [fold_of_text[hashed] for hashed in rows.text_hashes]
+    if is_split.mean() <= SPLIT_FAMILIES_SHARE:
+        return
+    if not settings.rewordings:
+        yield message("rewordings_off", rows=int(is_split.sum()), path=FOLDS_FILE.as_posix())
+        return
+    would_join = joined_groups(rows.text_hashes, rows.own_groups, families, dealt=())
+    is_split &= [group in would_join for group in rows.groups]
+    if is_split.mean() > SPLIT_FAMILIES_SHARE:
+        yield message("families_split", rows=int(is_split.sum()), path=FOLDS_FILE.as_posix())
 
 
 def _fold_warnings(rows: Rows, deal: Deal, fold_rows: list[int], twins_left_out: list[int]) -> Iterator[Message]:

@@ -1,7 +1,8 @@
 """The record of the folds, which lets a group keep its fold from one snapshot to the next.
 
-data/folds.csv has each group's fold. data/folds.json says which data set and settings they were dealt for. When either
-of those changes, the record is put by in .dubclf/deals, where going back finds it.
+data/folds.csv has each group's fold. data/folds.json says which data set and settings they were dealt for, and has the
+texts' families. When the data set or the settings change, the record is put by in .dubclf/deals, where going back
+finds it.
 """
 
 import csv
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from dubclf.dataset.families import Families, joined_groups
 from dubclf.dataset.folds import deal_afresh, deal_new_groups, fold_sizes
 from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, is_same_dataset, sketch_of
 from dubclf.reading.lines import encoding_of
@@ -45,6 +47,8 @@ class DealRecord(Record):
     sketch: list[TextHash]
     # By which a cut folds.csv is noticed.
     group_count: int = 0
+    # Every text that the data set has had. One that rewords another has the first text of its family.
+    texts: dict[TextHash, TextHash | None] = {}
 
 
 class FoldRecord(Record):
@@ -70,18 +74,25 @@ class KnownTexts:
         self.in_file = set(map(hash_of_key, keys))
         earlier = (read_record(FoldRecord, path) for path in EARLIER_DEALS.glob("*.json"))
         records = [read_record(DealRecord, DEAL_FILE), *(deal.record for deal in earlier if deal)]
-        self._sketches = [
-            record.sketch for record in records if record and is_same_dataset(record.sketch, self.in_file)
-        ]
+        self._records = [record for record in records if record and is_same_dataset(record.sketch, self.in_file)]
+
+    @property
+    def families(self) -> Families:
+        """They outlast a new deal."""
+        return {hashed: first or hashed for record in reversed(self._records) for hashed, first in record.texts.items()}
 
     def had(self, sketch: list[TextHash]) -> bool:
         """Whether the sketch is of some snapshot of this data set, even one that shares no text with the file."""
-        return any(is_same_dataset(sketch, texts) for texts in [self.in_file, *self._sketches])
+        return any(
+            is_same_dataset(sketch, texts) for texts in [self.in_file, *(record.sketch for record in self._records)]
+        )
 
 
 @dataclass(frozen=True)
 class Deal:
-    # Each group's fold in this snapshot.
+    # For each group that goes with the one that it rewords, that one.
+    joined: dict[str, str]
+    # Each other group's fold in this snapshot.
     groups: dict[str, int]
     # What the two files are to hold.
     remembered: FoldRecord
@@ -100,8 +111,23 @@ class _StartingPoint:
     displaced: FoldRecord | None = None
 
 
-def deal_folds(keys: Sequence[TextKey], groups: Sequence[str], strata: Sequence[str], terms: Terms) -> Deal:
-    """This snapshot's folds, from each row's text key, group and stratum. Nothing is written until `save_deal`."""
+def deal_folds(
+    hashes: Sequence[TextHash],
+    own_groups: Sequence[str],
+    strata: Sequence[str],
+    terms: Terms,
+    families: Families,
+    joins: bool,
+) -> Deal:
+    """This snapshot's folds, from each row's text, group and stratum. Nothing is written until `save_deal`.
+
+    The families are recorded in any case, and keep their rows together if `joins`.
+    """
+    text_hashes = set(hashes)
+    start = _starting_point(text_hashes, own_groups, terms)
+    known = start.base.groups
+    joined = joined_groups(hashes, own_groups, families, dealt=known) if joins else {}
+    groups = [joined.get(group, group) for group in own_groups]
     if len(set(groups)) < terms.folds:
         raise UserError(
             tr(
@@ -111,9 +137,6 @@ def deal_folds(keys: Sequence[TextKey], groups: Sequence[str], strata: Sequence[
                 terms.folds,
             )
         )
-    text_hashes = set(map(hash_of_key, keys))
-    start = _starting_point(text_hashes, groups, terms)
-    known = start.base.groups
     if any(not 0 <= fold < terms.folds for fold in known.values()):
         raise UserError(tr("{} has folds outside 0 to {}. {}", FOLDS_FILE, terms.folds - 1, HOW_TO_DEAL_ANEW))
 
@@ -135,8 +158,11 @@ def deal_folds(keys: Sequence[TextKey], groups: Sequence[str], strata: Sequence[
             to_remember = known
 
     sketch = sketch_of(text_hashes.union(start.base.record.sketch))
-    record = DealRecord(dataset=start.base.record.dataset, terms=terms, sketch=sketch, group_count=len(to_remember))
-    return Deal(dealt, FoldRecord(record=record, groups=to_remember), notice, start.displaced)
+    texts = {hashed: None if first == hashed else first for hashed, first in sorted(families.items())}
+    record = DealRecord(
+        dataset=start.base.record.dataset, terms=terms, sketch=sketch, group_count=len(to_remember), texts=texts
+    )
+    return Deal(joined, dealt, FoldRecord(record=record, groups=to_remember), notice, start.displaced)
 
 
 def _starting_point(text_hashes: set[TextHash], groups: Sequence[str], terms: Terms) -> _StartingPoint:

@@ -55,6 +55,7 @@ class Columns:
             "text": self.text[0] if len(self.text) == 1 else self.text,
             "labels": self.labels,
             "group": self.group,
+            "rewordings": True,
             "multi_label": self.multi_label,
             "flags": self.flags,
         }

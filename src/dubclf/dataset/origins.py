@@ -33,7 +33,7 @@ class BulkDrops(BaseModel):
 
 @dataclass(frozen=True)
 class Origins:
-    """The table has `id`, `line` and `collected_id`, and for each label column `collected.NAME` and `checked.NAME`."""
+    """Its table has `id`, `line`, `family`, `collected_id`, and by label column `collected.` and `checked.NAME`."""
 
     rows: Rows
     table: pa.Table
@@ -66,6 +66,15 @@ class Origins:
     def collected_ids(self) -> list[CollectedId]:
         """dubclf 0.1 and 0.2 had only the row's id."""
         return self.table["collected_id" if "collected_id" in self.table.column_names else "id"].to_pylist()
+
+    @cached_property
+    def families(self) -> list[TextHash]:
+        """For each row, the first text of its family."""
+        return self.table["family"].to_pylist() if "family" in self.table.column_names else self.rows.text_hashes
+
+    def rewords(self, sources: Bools) -> Bools:
+        """A mask of the rows that are in a family with one of these."""
+        return np.isin(self.families, np.array(self.families)[sources])
 
     def checked(self, column: str) -> Bools:
         """The rows whose label a person has kept or fixed. dubclf 0.1 had none."""

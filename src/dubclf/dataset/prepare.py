@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from dubclf.dataset.account import Account, account_in_words, all_warnings
 from dubclf.dataset.accounting import draw_up_account
+from dubclf.dataset.families import family_bits
 from dubclf.dataset.fold_record import Deal, Terms, deal_folds, save_deal
 from dubclf.dataset.hand_work.tables import hand_work_digest
-from dubclf.dataset.identity import RowId, hash_of_key
+from dubclf.dataset.identity import RowId, TextHash, TextKey, hash_of_key
 from dubclf.dataset.inventory import Inventory, read_inventory, save_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
@@ -81,15 +82,18 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     schema = Schema(text_columns=settings.text, columns=columns)
 
     keys = [entry.key for entry in entries]
-    groups = [entry.group for entry in entries]
+    hashes = list(map(hash_of_key, keys))
+    own_groups = [entry.group for entry in entries]
     # A row's stratum is its first class in the first label column.
     strata = [cell[0] if cell else "" for cell in _cells_in(entries, 0)]
-    deal = deal_folds(keys, groups, strata, Terms(folds=cv.folds, stratify=cv.stratify, group=settings.group))
+    terms = Terms(folds=cv.folds, stratify=cv.stratify, group=settings.group)
+    deal = deal_folds(hashes, own_groups, strata, terms, taken.families, joins=settings.rewordings)
+    groups = [deal.joined.get(group, group) for group in own_groups]
     folds = np.array([deal.groups[group] for group in groups], dtype=np.int64)
-    own_fold_bit = 1 << folds
-    twin_folds = twin_bits(keys, own_fold_bit, settings.twin_similarity) & ~own_fold_bit
+    families = [taken.families[hashed] for hashed in hashes]
+    twin_folds = _folds_that_leave_it_out(keys, families, folds, settings)
 
-    arrays: dict[str, object] = {"id": ids, "key": list(map(hash_of_key, keys))}
+    arrays: dict[str, object] = {"id": ids, "key": hashes}
     for half in range(len(settings.text)):
         arrays[TEXT_FIELDS[half]] = [entry.text[half] for entry in entries]
     arrays["group"] = groups
@@ -97,19 +101,33 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     for index, reader in enumerate(snapshot.readers):
         arrays[f"label.{reader.column}"] = _label_array(reader, _cells_in(entries, index))
     arrays["twin_folds"] = twin_folds
+    if deal.joined:
+        arrays["own_group"] = own_groups
     if taken.checked.added_rows:
         arrays["added"] = [entry.is_added for entry in entries]
     manifest = Manifest(
         dataset=deal.remembered.record.dataset,
-        digest=_rows_digest(ids, folds, twin_folds, schema),
+        digest=_rows_digest(ids, folds, twin_folds, schema, deal.joined),
         folds=cv.folds,
         labels=schema,
         twin_similarity=settings.twin_similarity,
+        rewordings=settings.rewordings,
     )
     rows = Rows(manifest, pa.table(arrays))
 
     account = draw_up_account(taken, rows, deal, settings)
-    return Prepared(rows, deal, account, _origins_table(ids, entries, taken), taken.test, taken.inventory)
+    return Prepared(rows, deal, account, _origins_table(ids, entries, families, taken), taken.test, taken.inventory)
+
+
+def _folds_that_leave_it_out(
+    keys: list[TextKey], families: list[TextHash], folds: Ints, settings: DataSettings
+) -> Ints:
+    """For each row, a bit for each other fold that holds a twin or a rewording of it."""
+    own_fold_bit = 1 << folds
+    bits = twin_bits(keys, own_fold_bit, settings.twin_similarity)
+    if settings.rewordings:
+        bits |= family_bits(families, own_fold_bit)
+    return bits & ~own_fold_bit
 
 
 def _cells_in(entries: list[Entry], column: int) -> list[Cell]:
@@ -145,16 +163,19 @@ def _label_array(reader: ClassReader, cells: list[Cell]) -> pa.Array:
     return pa.array([names[cell[0]] if cell else None for cell in cells])
 
 
-def _rows_digest(ids: list[RowId], folds: Ints, twin_folds: Ints, schema: Schema) -> str:
+def _rows_digest(ids: list[RowId], folds: Ints, twin_folds: Ints, schema: Schema, joined: dict[str, str]) -> str:
     """A digest of all that a fit can see of the rows. An id stands for a row's text, group and labels."""
     content_hash = hashlib.sha256("".join(ids).encode("ascii") + folds.tobytes() + twin_folds.tobytes()).hexdigest()
+    if joined:
+        content_hash = digest(content_hash, joined)
     # `allows_none` follows from the ids, and would give a snapshot another digest than dubclf 0.1 did.
     return digest(content_hash, schema.model_dump(exclude={"columns": {"__all__": {"allows_none"}}}))
 
 
-def _origins_table(ids: list[RowId], entries: list[Entry], taken: TrainAndTest) -> pa.Table:
+def _origins_table(ids: list[RowId], entries: list[Entry], families: list[TextHash], taken: TrainAndTest) -> pa.Table:
     snapshot = taken.snapshot
     arrays: dict[str, object] = {"id": ids, "line": [max(entry.line, 0) for entry in entries]}
+    arrays["family"] = families
     arrays["collected_id"] = [entry.collected_id for entry in entries]
     for column, reader in enumerate(snapshot.readers):
         collected = [entry.collected[column] for entry in entries]

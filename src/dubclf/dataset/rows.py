@@ -25,6 +25,7 @@ class Manifest(Record):
     folds: int
     labels: Schema
     twin_similarity: float = 0.9
+    rewordings: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,9 @@ class Rows:
     """The rows in the order of their ids. Each list and array here has one item for each row.
 
     The table's columns are `id`, the text's hash in `key`, the `TEXT_FIELDS`, `group`, `fold`, a `label.NAME` for each
-    label column, and `twin_folds`, which has a bit for each other fold that holds a twin of the row. If a person has
-    added rows, `added` tells them.
+    label column, and `twin_folds`, which has a bit for each other fold that holds a twin or a rewording of the row.
+    If a person has added rows, `added` tells them. If some groups have joined those that they reword, `own_group` has
+    each row's group in the file.
     """
 
     manifest: Manifest
@@ -70,8 +72,12 @@ class Rows:
         return self.table["group"].to_pylist()
 
     @cached_property
+    def own_groups(self) -> list[str]:
+        return self.table["own_group"].to_pylist() if "own_group" in self.table.column_names else self.groups
+
+    @cached_property
     def places(self) -> list[Place]:
-        return list(map(place_of, self.text_hashes, self.groups))
+        return list(map(place_of, self.text_hashes, self.own_groups))
 
     @cached_property
     def added(self) -> Bools:

@@ -24,6 +24,8 @@ class DataSettings(Settings):
     aliases: dict[str, dict[str, str]] = {}
     min_class_rows: int = Field(default=1, ge=1)
     on_conflict: Literal["all", "last", "none"] = "all"
+    # Whether a text and its rewordings stay in one fold.
+    rewordings: bool = False
     twin_similarity: float = Field(default=0.9, ge=0.8, le=1)
 
     @field_validator("text", "labels", "empty_is_none", mode="before")

@@ -7,12 +7,13 @@ from dubclf.dataset.account import Checked, Conflict
 from dubclf.dataset.class_changes import follow_classes, former_keys
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
 from dubclf.dataset.conflicts import second_text_warning, settle_conflicts
+from dubclf.dataset.families import Families, Written, find_families
 from dubclf.dataset.hand_work.applying import Corrected, apply_corrections, bulk_drops
 from dubclf.dataset.hand_work.faults import hand_work_warnings, left_out_additions
 from dubclf.dataset.hand_work.tables import hand_work_digest
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.hand_work.work import HandWork
-from dubclf.dataset.identity import TextKey, hash_of_key, text_key
+from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, text_hash, text_key
 from dubclf.dataset.inventory import Inventory, read_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY
 from dubclf.dataset.labels_file import LabelsFile, read_labels
@@ -20,7 +21,7 @@ from dubclf.dataset.origins import BulkDrops
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows
-from dubclf.dataset.withholding import TEST_ROW, agreement_with_collector, twins_of_test_rows
+from dubclf.dataset.withholding import TEST_ROW, agreement_with_collector, rewordings_of_test_rows, twins_of_test_rows
 from dubclf.reading.table import name_key
 from dubclf.support.errors import UserError, count
 from dubclf.support.language import tr
@@ -40,6 +41,7 @@ class TrainAndTest:
     test: ScoredRows
     # The texts that a verdict drops, the test rows, and their twins.
     withdrawn: set[TextKey]
+    families: Families
     bulk_drops: BulkDrops
     conflicts: list[Conflict]
     rare_classes: RareClasses
@@ -65,9 +67,12 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     additions, added_elsewhere = work.additions_to(file)
     corrected = apply_corrections(file.snapshot, corrections, additions, former_keys(file.snapshot, inventory))
     classes = follow_classes(file, corrected.snapshot, test, inventory)
+    families = find_families(_in_written_order(corrected.snapshot, test), file.known_texts.families)
     twins = twins_of_test_rows(
         corrected.snapshot, test.texts, missing.test_rows, inventory.test_twins, settings.twin_similarity
     )
+    if settings.rewordings:
+        twins += rewordings_of_test_rows(corrected.snapshot, test.texts, missing.test_rows, families, but=twins)
     trainable = corrected.snapshot.without([entry.line for entry in twins], TEST_ROW)
     settled, conflicts = settle_conflicts(trainable, keep=settings.on_conflict)
     snapshot, rare_classes = without_rare_classes(settled, settings.min_class_rows)
@@ -89,6 +94,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         snapshot=snapshot,
         test=_with_facts_for_the_guard(fitted_test, twins, file, corrections),
         withdrawn=_withdrawn_texts(corrections, test, twins),
+        families=families,
         bulk_drops=bulk_drops(corrected, corrections),
         conflicts=conflicts,
         rare_classes=rare_classes,
@@ -104,6 +110,16 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
         urgent=[*missing.warnings(), *urgent_warnings(classes, corrected, corrections, test, settings)],
         inventory=next_inventory,
     )
+
+
+def _in_written_order(snapshot: Snapshot, test: ScoredRows) -> dict[TextHash, Written]:
+    """The file's texts, and then the person's own."""
+    texts: dict[TextHash, Written] = {}
+    for entry in snapshot.entries:
+        texts.setdefault(hash_of_key(entry.key), Written(entry.text, None if entry.is_added else entry.line))
+    for text in test.texts:
+        texts.setdefault(text_hash(text), Written(text, None))
+    return texts
 
 
 def without_rare_classes(snapshot: Snapshot, min_rows: int) -> tuple[Snapshot, RareClasses]:

@@ -1,10 +1,11 @@
-"""Keeping the test rows and their twins out of training, and what the collector has made of those rows."""
+"""Keeping test rows, their twins and their rewordings out of training, and what the collector has made of them."""
 
 from collections.abc import Collection
 
+from dubclf.dataset.families import Families
 from dubclf.dataset.hand_work.excel_damage import originals_of_damaged
 from dubclf.dataset.hand_work.reach import Reach
-from dubclf.dataset.identity import TextHash, hash_of_key, text_key
+from dubclf.dataset.identity import TextHash, hash_of_key, text_hash, text_key
 from dubclf.dataset.labels import NONE_KEY, ClassReader, names_in
 from dubclf.dataset.snapshot import Entry, Snapshot, by_text_key
 from dubclf.dataset.test_rows import ScoredRows
@@ -28,6 +29,18 @@ def twins_of_test_rows(
     # A test row that the labels file lacks has no text to compare with, so its twins are known only from earlier runs.
     hashes_of_twins = {*known_twins, *(hashes[twin.line] for twin in twins_among(snapshot.entries, texts, similarity))}
     return [entry for entry in snapshot.entries if hashes[entry.line] in hashes_of_twins]
+
+
+def rewordings_of_test_rows(
+    snapshot: Snapshot, texts: list[Text], missing: Collection[TextHash], families: Families, but: list[Entry]
+) -> list[Entry]:
+    """The rows in their families, but for those that are set aside already."""
+    of_test_rows = {families.get(hashed, hashed) for hashed in [*map(text_hash, texts), *missing]}
+    if not of_test_rows:
+        return []
+    lines = {entry.line for entry in but}
+    others = [entry for entry in snapshot.entries if entry.line not in lines]
+    return [entry for entry in others if families[hash_of_key(entry.key)] in of_test_rows]
 
 
 def agreement_with_collector(

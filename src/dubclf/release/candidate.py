@@ -46,6 +46,7 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
         digest=rows.manifest.digest,
         date=in_use.release.about.date if in_use and in_use.release.key == key else date.today(),
         rows=len(rows),
+        rewordings=rows.manifest.rewordings,
     )
     file = _test_rows(run)
     release = Release(

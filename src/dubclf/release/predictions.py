@@ -40,7 +40,8 @@ class StoredAnswers:
     """The table has each row's `id`, `key`, `fold` and hashed `group`.
 
     For each label column it has the answer in `pred.NAME`, its `confidence.NAME`, and the collector's `label.NAME`. An
-    exam's table has `prob.NAME` too. dubclf 0.1 and 0.2 stored no groups, confidences or labels.
+    exam's table has `prob.NAME` too, and `rewording` for the rows that reword one that the model had learned.
+    dubclf 0.1 and 0.2 stored no groups, confidences or labels.
     """
 
     about: Answered
@@ -63,6 +64,9 @@ class StoredAnswers:
         for name in self.classes:
             table = table.append_column(f"prob.{name}", as_lists(probabilities[name]))
         return replace(self, table=table)
+
+    def with_rewordings(self, rewordings: Bools) -> "StoredAnswers":
+        return replace(self, table=self.table.append_column("rewording", pa.array(rewordings)))
 
     def completed(self, origins: Origins) -> "StoredAnswers":
         """An earlier release's table, for the rows that are still there, with what it lacks taken from today's."""
@@ -123,7 +127,12 @@ class StoredAnswers:
         table = self.table.take(np.maximum(positions, 0))
         labels = {name: table[f"pred.{name}"].to_pylist() for name in columns}
         unmoved = table["fold"].to_numpy() == rows.folds
-        return EarlierAnswers(shared, labels, self.classes, bool(unmoved[shared].mean() >= LEAST_UNMOVED))
+        has_same_folds = self.has_same_rule(rows) and bool(unmoved[shared].mean() >= LEAST_UNMOVED)
+        return EarlierAnswers(shared, labels, self.classes, has_same_folds)
+
+    def has_same_rule(self, rows: Rows) -> bool:
+        """Whether rewordings were treated as they are today."""
+        return self.about.rewordings == rows.manifest.rewordings
 
     def has_same_groups(self, rows: Rows) -> bool:
         """Whether the rows that it shares with today's are still in the groups that they were in."""
@@ -131,7 +140,7 @@ class StoredAnswers:
         now = set(zip(rows.text_hashes, map(digest, rows.groups), strict=True))
         shared = {key for key, _ in then} & set(rows.text_hashes)
         unmoved = {key for key, _ in then & now}
-        return len(unmoved) >= LEAST_UNMOVED * len(shared)
+        return self.has_same_rule(rows) and len(unmoved) >= LEAST_UNMOVED * len(shared)
 
     def _positions(self, name: str) -> dict[str, int]:
         return {value: position for position, value in enumerate(self.table[name].to_pylist())}

@@ -22,6 +22,8 @@ class Answered(BaseModel):
     digest: str
     date: datetime.date
     rows: int
+    # Whether rewordings were kept in one fold. Scores under the two rules cannot be compared.
+    rewordings: bool = False
 
 
 class Release(Record):

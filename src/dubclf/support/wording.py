@@ -61,6 +61,10 @@ WORDING = {
         "`data/checked/backups`. If the work is gone for good, run `dubclf correct --forget-missing`."
     ),
     # Warnings about the labels and the folds.
+    "families_split": (
+        "Many rewordings were dealt into another fold than their source ({rows:,}), so the folds' training leaves them "
+        "out and the score is too low. To deal the folds anew, delete {path} and run again."
+    ),
     "folds_drifted": (
         "The folds have drifted out of balance: {fewest:,} to {most:,} rows. To deal them anew, delete {path} and run"
         " again. Scores from before that are not comparable."
@@ -75,11 +79,15 @@ WORDING = {
         "{aliases}`"
     ),
     "many_twins": (
-        "Up to {share:.0%} of a fold's training rows are twins of held-out rows and are left out, so the score is for"
-        " texts unlike any that the model has seen. `data.twin_similarity: 1` counts only equal texts."
+        "Up to {share:.0%} of a fold's training rows are twins or rewordings of held-out rows and are left out, so "
+        "the score is for texts unlike any that the model has seen. `data.twin_similarity: 1` finds fewer twins."
     ),
     "new_columns": (
         "{path} has new columns, which are not used: {columns}. To train on one as a label, add it to `data.labels`."
+    ),
+    "rewordings_off": (
+        "Many rows reword a text of another fold ({rows:,}), so the CV score is too high. Add `rewordings: true` under "
+        "`data`, delete {path} to deal the folds anew, and run again."
     ),
     "second_text": (
         "Many texts have several labels (conflicts: {conflicts:,}), and {column!r} tells their rows apart. If the "

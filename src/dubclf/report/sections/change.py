@@ -22,6 +22,7 @@ MOVED_ROWS = 15
 MOST_MOVED = 10
 SNAPSHOTS_PLOTTED = 200
 NOTICEABLE = 0.01
+LEAST_REWORDINGS = 10
 
 
 def did_it_help(results: Results) -> tuple[Line, list[Block]]:
@@ -36,6 +37,8 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
         headline = say("A quick run is not compared with earlier snapshots.")
     elif before and before.about.digest == manifest.digest:
         headline = say("These are again the rows that the model in use was trained on.")
+    elif before and not before.has_same_rule(results.rows):
+        headline = say("`data.rewordings` has changed, so this score cannot be compared with the earlier ones.")
     elif before:
         headline, detail = _compare(results, before)
         if len(scorings) > 1:
@@ -64,6 +67,8 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
     old, new = pairing.measure()
     change = new.score - old.score
 
+    if _mostly_rewords(results, predictions):
+        return say("**This snapshot mostly rewords old rows**, so the CV score cannot tell whether it helped."), []
     new_classes = _new_classes(results, earlier)
     headline = _verdict(results, change, bool(new_classes))
     on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
@@ -95,6 +100,13 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
         _moved_classes(results, pairing),
     ]
     return headline, detail
+
+
+def _mostly_rewords(results: Results, predictions: StoredAnswers) -> bool:
+    """Some of such a snapshot's rewordings are sure to have been missed, and they raise the old rows' score."""
+    is_old = predictions.positions_of(results.rows, relabelled_too=True) >= 0
+    rewords = results.origins.rewords(is_old)[~is_old]
+    return len(rewords) >= LEAST_REWORDINGS and bool(rewords.mean() > 0.5) and not results.alarms
 
 
 def _verdict(results: Results, change: Estimate, has_new_classes: bool) -> Line:
