@@ -13,16 +13,20 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import chdir
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
 
 import psutil
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from ruamel.yaml import YAML
 
 from dubclf.analysis.oof import OutOfFold
 from dubclf.classifiers.kinds import model_entries
 from dubclf.classifiers.protocol import FitLog, Kind
+from dubclf.cli import main as command_line
 from dubclf.dataset.prepare import prepare
 from dubclf.dataset.rows import Rows
 from dubclf.dataset.settings import CvSettings, DataSettings
@@ -140,3 +144,29 @@ def source_of(commit: str, scratch: Path) -> str:
 
 def dubclf_command(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "dubclf", *map(str, arguments)]
+
+
+def run_in_process(*arguments: object) -> str:
+    """A dubclf command, without the seconds that its imports take. Returns what it prints on standard output."""
+    output = io.StringIO()
+    errors = io.StringIO()
+    try:
+        with redirect_stdout(output), redirect_stderr(errors):
+            command_line(list(map(str, arguments)))
+    except SystemExit as stop:
+        assert not stop.code, errors.getvalue()
+    return output.getvalue()
+
+
+def paint_nothing() -> None:
+    """Painting the plots would double the time of a small run, and no judgement rests on them."""
+    Figure.savefig = FigureCanvasAgg.print_png = lambda _, file, **__: file.write(b"unpainted")
+
+
+def set_param(*path: str, value: object) -> None:
+    yaml = YAML()
+    params = section = yaml.load(Path("params.yaml"))
+    for name in path[:-1]:
+        section = section[name]
+    section[path[-1]] = value
+    yaml.dump(params, Path("params.yaml"))
