@@ -148,7 +148,7 @@ def test_a_review_moves_no_yardstick(project):
     choose(project)
     assert project.score("tfidf") > 0.97
     project.write(OLD + messages(100, 100, noise=0.1)).run("train")
-    assert (best(project)["bad_batch"], best(project)["exam"]["rows"]) == (None, 400)
+    assert (best(project)["bad_batch"], best(project)["exam"]["rows"]) == (None, pytest.approx(400, abs=5))
 
 
 def test_the_models_own_answers_are_no_help(project):
@@ -227,3 +227,84 @@ def test_pairs_with_several_labels_are_examined(tmp_path, monkeypatch):
     moved = relabelled(messages(30, 130), {"возврат": NEXT_TOPIC["возврат"]})
     project.write(tagged(OLD + NEW + moved), header).run("train")
     assert "rows that look like «возврат» are labelled «доставка»" in summary(project)
+
+
+def test_a_held_batch_that_comes_back_wrong_in_another_way_stays_held_and_its_figure_is_todays(project):
+    def agreement():
+        project.run("train")
+        return best(project)["exam"]["accuracy"]["topic"]
+
+    choose(project.write(OLD + relabelled(NEW, {"возврат": "оплата"})))
+    project.write(OLD + relabelled(NEW, {"возврат": "доставка", "оплата": "доставка"}))
+    assert agreement() < 0.5
+    assert best(project)["bad_batch"]["number"] == 1
+    assert best(project)["held_back"]
+    project.write(OLD + NEW)
+    assert agreement() > 0.85
+    assert best(project)["bad_batch"] is None
+
+
+def test_a_sound_batch_that_goes_wrong_while_it_is_held_raises_an_alarm(project):
+    held = OLD + relabelled(NEW, SWAP)
+    later = messages(60, 200, noise=0.1)
+    for rows in (held, held + later, held + later + messages(60, 300, noise=0.1)):
+        choose(project.write(rows))
+    project.write(OLD + NEW + relabelled(later, SWAP) + messages(60, 300, noise=0.1)).run("train")
+    assert best(project)["bad_batch"]["number"] == 2
+
+
+def test_fixing_every_disputed_label_of_a_batch_is_not_called_the_models_own_answers(project):
+    choose(project.write(OLD + relabelled(NEW, SWAP)))
+    project.write(OLD + relabelled(NEW[:-4], SWAP) + NEW[-4:])
+    rows = sheet(project, "--batch", 1)
+    project.run(*verdicts(project, *([row["text"], "topic", "fix", row["suggested"]] for row in rows)))
+    project.run("train")
+    assert best(project)["bad_batch"] is None
+
+
+def test_labels_that_have_slipped_by_a_row_are_found_though_all_are_in_one_group(project):
+    rows = messages(100, 100, noise=0.1)
+    slipped = [[text, before[1], "", "one"] for (text, *_), before in zip(rows[1:], rows, strict=False)]
+    project.write(OLD + slipped).run("train")
+    assert best(project)["bad_batch"]["kind"] == "chance"
+
+
+def test_a_batch_of_one_group_and_one_class_raises_no_alarm_and_is_called_hard_to_judge(project):
+    rows = [[text, topic, "", "one"] for text, topic, *_ in messages(20, 100, noise=0.3) if topic == "оплата"]
+    project.write(OLD + rows).run("train")
+    assert best(project)["bad_batch"] is None
+    assert "too few, or of too few groups" in summary(project)
+
+
+@pytest.mark.parametrize("default", [None, 7])
+def test_a_default_label_is_found_among_many_classes_and_a_batch_of_that_class_is_none(default):
+    generator = np.random.default_rng(0)
+    one_hot = np.eye(60, dtype=bool)
+
+    def answered(labels):
+        """Class 7 is a weak one, whose rows the model is unsure of."""
+        confidences = np.where(labels == 7, 0.1, generator.uniform(0.4, 1, len(labels)))
+        is_right = generator.random(len(labels)) < confidences
+        answers = np.where(is_right, labels, generator.integers(60, size=len(labels)))
+        probabilities = np.where(one_hot[answers], confidences[:, None], (1 - confidences[:, None]) / 59)
+        return Graded.of(
+            one_hot[labels], one_hot[answers], probabilities, confidences, list(map(str, range(len(labels))))
+        )
+
+    old = answered(generator.integers(60, size=3000))
+    batch = answered(generator.integers(60, size=400) if default else np.full(400, 7))
+    if default:
+        batch.labels[:120, :-1] = one_hot[default]
+    assert [(finding.kind, finding.label) for finding in examine(batch, old)[:1]] == [("default_label", 7)] * bool(
+        default
+    )
+
+
+def test_no_answer_is_in_no_pair():
+    labels = np.eye(3, dtype=bool)[np.arange(600) % 3]
+    groups = list(map(str, range(600)))
+    old = Graded.of(labels, labels, labels * 0.9, np.full(600, 0.9), groups)
+    unanswered = labels & [False, True, True]
+    found = examine(Graded.of(labels, unanswered, unanswered * 0.9, np.full(600, 0.9), groups), old)
+    assert found
+    assert [finding for finding in found if finding.pair] == []

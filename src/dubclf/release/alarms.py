@@ -42,16 +42,17 @@ def _still_found(alarm: Alarm, rows: Bools, history: History, origins: Origins) 
         flaws = [flaw for flaw in alarm.flaws if flaw.column in origins.rows.targets]
         flaws = [flaw for flaw in flaws if (rows & ~origins.checked(flaw.column)).sum() > flaw.judged / 2]
         return [Found(flaw, 0.0, np.array([], dtype=np.int64), []) for flaw in flaws]
-    return [one for flaw in alarm.flaws for one in found if _is_the_same(flaw, one.flaw, origins)]
+    return [one for one in found if any(is_the_same_flaw(flaw, one.flaw, origins) for flaw in alarm.flaws)]
 
 
-def _is_the_same(then: Flaw, now: Flaw, origins: Origins) -> bool:
+def is_the_same_flaw(then: Flaw, now: Flaw, origins: Origins) -> bool:
     """Whether they are of one kind in one column, and any classes that they name are the same but for an alias."""
     if (then.column, then.kind) != (now.column, now.kind):
         return False
     column = origins.columns[now.column]
 
     def classes(flaw: Flaw) -> Bools:
-        return origins.in_classes_of(column, [[] if name == NONE_OF_THESE else name for name in flaw.pair or ()]).matrix
+        names = flaw.pair or ([flaw.label] if flaw.label else [])
+        return origins.in_classes_of(column, [[] if name == NONE_OF_THESE else name for name in names]).matrix
 
     return np.array_equal(classes(then), classes(now))

@@ -48,6 +48,8 @@ class Flaw(BaseModel):
     kind: Kind
     # Of a pair: the class that the rows look like, and the class that they are labelled with.
     pair: tuple[str, str] | None = None
+    # Of a default label.
+    label: str | None = None
     # So many of the `judged` rows show it, where so many were expected.
     rows: int
     judged: int

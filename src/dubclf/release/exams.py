@@ -1,7 +1,7 @@
-"""Each batch is examined once, when it comes: the answers go into the ledger, with an alarm if it fails.
+"""Each batch is answered once, when it comes: the answers go into the ledger, with an alarm if it fails.
 
 New rows are answered by the model in use, which has not seen them. Old rows that the collector has relabelled already
-have that model's out-of-fold answers.
+have that model's out-of-fold answers. A batch that was held back is graded again if its labels change.
 """
 
 from collections import defaultdict
@@ -15,7 +15,8 @@ from dubclf.dataset.origins import Origins
 from dubclf.dataset.twins import twin_bits
 from dubclf.fits.run import Run
 from dubclf.portable.schema import Bools, LabelColumn
-from dubclf.release.events import Alarm, Batch, Exam
+from dubclf.release.alarms import is_the_same_flaw
+from dubclf.release.events import Alarm, Batch, Exam, Flaw
 from dubclf.release.grading import Found, columns_answered, grade, judge
 from dubclf.release.history import History
 from dubclf.release.predictions import StoredAnswers
@@ -38,6 +39,7 @@ def examine_batches(run: Run, history: History, candidate: StoredAnswers) -> Non
     for number in sorted(set(numbers.tolist()) - {0, new_number} - ledger.exams(dataset).keys()):
         _examine_a_batch_of_format_2(number, candidate, history, run.origins)
 
+    _examine_changed_batches(history, run.origins)
     is_new = numbers == new_number
     yardstick = _yardstick(history, run.origins)
     answers = _answers_for(is_new, yardstick, run) if yardstick and is_new.any() else None
@@ -73,7 +75,7 @@ def _answers_for(is_new: Bools, yardstick: StoredAnswers, run: Run) -> StoredAns
     saved, model = open_model(run.layout.best, run.runtime.device, STATE_FOLDER)
     answered = OutOfFold.of(model.scores([rows.texts[row] for row in chosen]), saved.calibration)
     answers = StoredAnswers.of(yardstick.about, saved.schema, answered, run.origins, chosen)
-    return answers.with_probabilities(answered.probabilities)
+    return answers.with_probabilities(answered.probabilities).with_rewordings(run.origins.rewords(is_learned)[chosen])
 
 
 def _examine_new_rows(
@@ -110,6 +112,43 @@ def _examine_relabelled_rows(is_old: Bools, yardstick: StoredAnswers, history: H
     worse = [column.name for column in columns if _is_worse(column, is_relabelled, yardstick, origins)]
     found = judge([exam], history, origins) or []
     _record_alarm([exam], [one for one in found if one.flaw.column in worse], history)
+
+
+def _examine_changed_batches(history: History, origins: Origins) -> None:
+    """Those that are alarmed or not yet learned, and that the collector has since given other labels."""
+    ledger = history.ledger
+    dataset = origins.rows.manifest.dataset
+    alarms = {alarm.number: alarm for alarm in ledger.unsettled_alarms(dataset)}
+    alarmed = {number for alarm in alarms.values() for number in alarm.batches}
+    held = {exam.number for exam in ledger.exams_since_install(dataset)} - alarmed
+    exams = {exam.number: exam for exam in ledger.exams_of_new_rows(dataset) if exam.answers in history.tables}
+    for number in sorted(alarms.keys() | held):
+        batches = ledger.batches_under(dataset, number)
+        if not exams.keys() >= set(batches):
+            continue
+        judged = [exams[batch] for batch in batches]
+        if not any(_has_changed(history.tables[exam.answers or ""], origins) for exam in judged):
+            continue
+        known = alarms[number].flaws if number in alarms else []
+        flaws = [
+            one.flaw
+            for one in judge(judged, history, origins) or []
+            if _could_be_news(one.flaw, judged, history, origins)
+        ]
+        new_flaws = [flaw for flaw in flaws if not any(is_the_same_flaw(old, flaw, origins) for old in known)]
+        if new_flaws:
+            ledger.events.append(Alarm(dataset=dataset, batches=batches, flaws=[*new_flaws, *known]))
+
+
+def _has_changed(answers: StoredAnswers, origins: Origins) -> bool:
+    return any(_has_another_label(column, answers, origins).any() for column in columns_answered([answers], origins))
+
+
+def _could_be_news(flaw: Flaw, exams: list[Exam], history: History, origins: Origins) -> bool:
+    """A person who fixes or drops the disputed rows leaves only those that the model agrees with. That is no fault."""
+    members = history.ledger.rows_in([exam.number for exam in exams], origins)
+    is_untouched = members.sum() >= sum(exam.rows for exam in exams) and not origins.checked(flaw.column)[members].any()
+    return flaw.kind != "own_answers" or bool(is_untouched)
 
 
 def _has_another_label(column: LabelColumn, yardstick: StoredAnswers, origins: Origins) -> Bools:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubclf.analysis.exam import Graded, examine
+from dubclf.analysis.exam import Graded, can_be_judged, examine
 from dubclf.analysis.oof import as_matrix
 from dubclf.dataset.origins import Origins
 from dubclf.portable.schema import Bools, Ints, LabelColumn, Target
@@ -36,6 +36,15 @@ class Found:
     answers: list[str]
 
 
+@dataclass(frozen=True)
+class ExamResult:
+    number: int
+    # So many rows were answered, and in each label column this share of them rightly.
+    rows: int
+    accuracy: dict[str, float]
+    can_be_judged: bool
+
+
 def judge(exams: list[Exam], history: History, origins: Origins, leeway: float = 0.0) -> list[Found] | None:
     """All that is wrong with these batches taken together, the best account first. None if their answers are lost.
 
@@ -57,6 +66,25 @@ def judge(exams: list[Exam], history: History, origins: Origins, leeway: float =
             by_column.append(found)
     by_column.sort(key=lambda found: -found[0].strength)
     return [one for found in by_column for one in found]
+
+
+def exam_result(exam: Exam, history: History, origins: Origins) -> ExamResult:
+    """By today's labels, unless its answers are lost. Rewordings of rows that the model had learned do not count."""
+    if exam.answers not in history.tables or exam.yardstick not in history.tables:
+        return ExamResult(exam.number, exam.rows, exam.accuracy, can_be_judged=True)
+    answers, yardstick = history.tables[exam.answers or ""], history.tables[exam.yardstick or ""]
+    members = history.ledger.rows_in([exam.number], origins)
+    rows: set[int] = set()
+    accuracy = {}
+    is_telling = False
+    for column in columns_answered([answers, yardstick], origins):
+        graded_rows = grade(column, [answers], origins.rows.targets[column.name].only(members), origins)
+        graded = graded_rows.graded
+        is_telling = is_telling or can_be_judged(graded, _against_own_labels(column, yardstick, origins))
+        if not graded.rewordings.all():
+            rows.update(graded_rows.rows[~graded.rewordings].tolist())
+            accuracy[column.name] = round(float(1 - graded.disputed[~graded.rewordings].mean()), 4)
+    return ExamResult(exam.number, len(rows), accuracy, is_telling)
 
 
 def grade(column: LabelColumn, answers: list[StoredAnswers], truth: Target, origins: Origins) -> GradedRows:
@@ -101,6 +129,7 @@ def _find(
             column=column.name,
             kind=finding.kind,
             pair=(names[finding.pair[0]], names[finding.pair[1]]) if finding.pair else None,
+            label=None if finding.label is None else names[finding.label],
             rows=int(finding.rows.sum()),
             judged=len(graded_rows.rows),
             expected=round(float(finding.expected), 1),
@@ -129,5 +158,8 @@ def _graded(
         stored = as_matrix(predictions.table[f"prob.{name}"])[positions]
         probabilities = (stored @ origins.renaming(column, predictions.classes[name])).clip(max=1)
     confidences = table[f"confidence.{name}"].to_numpy()
-    graded = Graded.of(labels.matrix, answers.matrix, probabilities, confidences, table["group"].to_pylist())
+    rewordings = table["rewording"].to_numpy() if "rewording" in table.column_names else None
+    graded = Graded.of(
+        labels.matrix, answers.matrix, probabilities, confidences, table["group"].to_pylist(), rewordings
+    )
     return graded, labels.given & answers.given

@@ -26,7 +26,7 @@ DatasetEvent = TypeVar("DatasetEvent", Batch, Exam, Alarm, Acceptance)
 
 
 class Ledger(Record):
-    format_version: int = 3
+    format_version: int = 4
     events: list[Event] = []
 
     def of(self, dataset: str, kind: type[DatasetEvent]) -> list[DatasetEvent]:
@@ -117,7 +117,8 @@ class Ledger(Record):
         for dataset in {scoring.dataset for scoring in self.scorings()[-SNAPSHOTS_WITH_TABLES:]}:
             alarmed = {number for alarm in self.unsettled_alarms(dataset) for number in alarm.batches}
             exams = self.of(dataset, Exam)
-            for exam in [*exams[-1:], *self.pool(dataset), *(exam for exam in exams if exam.number in alarmed)]:
+            of_alarms = [exam for exam in exams if exam.number in alarmed]
+            for exam in [*exams[-1:], *self.pool(dataset), *of_alarms, *self.exams_since_install(dataset)]:
                 names += [exam.answers, exam.yardstick]
         return {name for name in names if name}
 
@@ -128,6 +129,16 @@ class Ledger(Record):
     def exams_of_new_rows(self, dataset: str) -> list[Exam]:
         relabelled = {batch.number for batch in self.of(dataset, Batch) if batch.relabelled}
         return [exam for exam in self.of(dataset, Exam) if exam.number not in relabelled]
+
+    def exams_since_install(self, dataset: str) -> list[Exam]:
+        """Those of the batches that have come while models were held back."""
+        exams: list[Exam] = []
+        for event in self.events:
+            if isinstance(event, Outcome) and event.event in ("install", "promote"):
+                exams.clear()
+            elif isinstance(event, Exam) and event.dataset == dataset:
+                exams.append(event)
+        return exams
 
     def pool(self, dataset: str) -> list[Exam]:
         """The exams of the last few small batches, which the next batch is judged with. The latest comes last."""
@@ -150,9 +161,9 @@ class Ledger(Record):
     def unsettled_alarms(self, dataset: str) -> list[Alarm]:
         """Those that no promotion has settled."""
         accepted = {number for acceptance in self.of(dataset, Acceptance) for number in acceptance.numbers}
-        # Two copies of a project may each have raised one about the same batch.
-        alarms = {alarm.number: alarm for alarm in reversed(self.of(dataset, Alarm))}
-        return [alarm for number, alarm in reversed(alarms.items()) if number not in accepted]
+        # A batch that was graded again, or in two copies of a project, has several. The latest counts.
+        alarms = {alarm.number: alarm for alarm in self.of(dataset, Alarm)}
+        return [alarm for number, alarm in alarms.items() if number not in accepted]
 
     def batches_under(self, dataset: str, number: int) -> list[int]:
         """The batches that the user knows by this number: those of its alarm, or else the one."""

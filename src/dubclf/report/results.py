@@ -19,7 +19,7 @@ from dubclf.release.alarms import StandingAlarm, standing_alarms
 from dubclf.release.choice import joint_title
 from dubclf.release.current import Ranking, find_record
 from dubclf.release.decision import LEAST_TEST_ROWS
-from dubclf.release.events import Exam
+from dubclf.release.grading import ExamResult, exam_result
 from dubclf.release.history import read_history
 from dubclf.report.answered import AnsweredRows
 from dubclf.support.errors import RUN_AGAIN, UserError
@@ -120,10 +120,10 @@ class Results:
         return [] if self.ranking.quick else standing_alarms(self.history, self.origins)
 
     @cached_property
-    def exam(self) -> Exam | None:
+    def exam(self) -> ExamResult | None:
         """That of the latest batch of new rows, if a model could answer any of them."""
         exam = self.history.ledger.exams(self.rows.manifest.dataset).get(int(self.batches.max()))
-        return exam if exam and exam.rows else None
+        return exam_result(exam, self.history, self.origins) if exam and exam.rows else None
 
     @cached_property
     def majority(self) -> Measures:

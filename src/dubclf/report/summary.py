@@ -69,6 +69,7 @@ def _final_best(results: Results) -> dict[str, object]:
     """final_best.json: the scores of the run's choice and of the model in use, for programs to read."""
     ranking = results.ranking
     held_back = results.held_back
+    exam = results.exam
     in_use = None
     if model := results.history.in_use:
         test = ranking.test
@@ -90,7 +91,7 @@ def _final_best(results: Results) -> dict[str, object]:
         "in_use": in_use,
         "held_back": held_back.english if held_back else None,
         "bad_batch": latest_bad_batch,
-        "exam": results.exam.model_dump(include={"rows", "accuracy"}) if results.exam else None,
+        "exam": {"rows": exam.rows, "accuracy": exam.accuracy} if exam and exam.rows else None,
         "file_digest": results.account.file_digest,
     }
 

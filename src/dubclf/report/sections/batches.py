@@ -8,10 +8,11 @@ from dubclf.analysis.batches import has_other_mix
 from dubclf.dataset.account import rows_in_words
 from dubclf.release.alarms import StandingAlarm
 from dubclf.release.events import Batch
-from dubclf.release.grading import Found
+from dubclf.release.grading import NONE_OF_THESE, Found
 from dubclf.release.kept import KeptModels
 from dubclf.report.document import Block, Bullets, Line, say
 from dubclf.report.results import Results
+from dubclf.report.sections.change import LEAST_REWORDINGS
 from dubclf.support.errors import listing, shorten
 from dubclf.support.language import plural, tr
 
@@ -51,10 +52,14 @@ def examples(alarm: StandingAlarm, results: Results) -> list[Block]:
     labels = column.decode(results.rows.targets[column.name].matrix[rows])
     lines = []
     for row, label, answer in zip(rows.tolist(), labels, found.answers, strict=False):
-        template = "Line {}, «{}», is labelled «{}». The model answered «{}»."
+        template = "Line {}, «{}», is labelled {}. The model answered {}."
         text = shorten(results.text(row), TEXT_LENGTH)
-        lines.append(say(template, results.lines[row], text, column.as_cell(label), answer))
+        lines.append(say(template, results.lines[row], text, _in_words(column.as_cell(label)), _in_words(answer)))
     return [Bullets(lines)] if lines else []
+
+
+def _in_words(cell: str) -> str:
+    return tr("with no class") if cell == NONE_OF_THESE else f"«{cell}»"
 
 
 def _what_happened(found: list[Found]) -> Line:
@@ -65,7 +70,22 @@ def _what_happened(found: list[Found]) -> Line:
             if (other.flaw.column, other.flaw.pair) == (flaw.column, flaw.pair[::-1]):
                 return line + say(", and {:,} the other way round.", other.flaw.rows)
         return line + say(", where about {:,.0f} would be usual.", flaw.expected)
-    if flaw.kind == "many_wrong":
+    if flaw.label == NONE_OF_THESE:
+        template = (
+            "In {}, {:,} of {:,} rows have no class although the model sees one, where about {:,.0f} would be usual."
+        )
+    elif flaw.label:
+        template = (
+            "In {}, {:,} of {:,} rows are labelled «{}» although they look like other classes, where about {:,.0f} "
+            "would be usual. The collector may give that label whenever it fails."
+        )
+        return say(template, flaw.column, flaw.rows, flaw.judged, flaw.label, flaw.expected)
+    elif flaw.kind == "chance":
+        template = (
+            "In {}, {:,} of {:,} labels are not what the model answered, where about {:,.0f} would be usual. That is "
+            "no better than chance: the labels may have slipped against their texts."
+        )
+    elif flaw.kind == "many_wrong":
         template = "In {}, {:,} of {:,} labels are not what the model answered, where about {:,.0f} would be usual."
     else:
         template = (
@@ -112,15 +132,25 @@ def mended_batches(results: Results) -> list[Line]:
 
 
 def exam_of_the_latest(results: Results) -> list[Line]:
-    """How many of the latest batch's rows the model in use got right before it had seen them."""
-    exam = results.exam
-    if results.ranking.quick:
+    """How many of the latest batch's rows the model in use got right before it had seen them, by today's labels."""
+    number = int(results.batches.max())
+    # The very latest batch may have been dropped, and an earlier one is no news.
+    if results.ranking.quick or number < max(
+        results.history.ledger.known_rows(results.rows.manifest.dataset).values(), default=0
+    ):
         return []
-    if exam is None:
-        # The latest batch may have been examined, and then dropped.
-        if results.batches.max() < results.history.ledger.next_batch_number(results.rows.manifest.dataset) - 1:
-            return []
-        return [say("No earlier model could examine the latest rows, so their labels were taken on trust.")]
+    if number == 0:
+        return [say("No earlier model could examine the first rows of the file, so their labels are taken on trust.")]
+    exam = results.exam
+    in_batch = results.batches == number
+    rewordings = int(results.origins.rewords(results.batches < number)[in_batch].sum())
+    if rewordings >= LEAST_REWORDINGS and rewordings > in_batch.sum() / 2:
+        template = (
+            "**Batch {} mostly repeats old rows**: {:,} of its {:,} rows reword one. Such rows teach the model little."
+        )
+        return [say(template, number, rewordings, int(in_batch.sum()))]
+    if exam is None or not exam.rows:
+        return [say("No earlier model could examine batch {}, so its labels are taken on trust.", number)]
     shares = list(exam.accuracy.values())
     rows = plural(exam.rows, "Of {:,} new row", "Of {:,} new rows")
     template = "{} in batch {}, the model then in use got **{:.0%} right before it had seen them** ({})."
@@ -130,7 +160,10 @@ def exam_of_the_latest(results: Results) -> list[Line]:
         detail = ", ".join(f"{name}: {share:.0%}" for name, share in exam.accuracy.items())
     else:
         detail = tr("from {:.0%} to {:.0%}, by column", min(shares), max(shares))
-    return [say(template, rows, exam.number, np.mean(shares), detail)]
+    line = say(template, rows, exam.number, np.mean(shares), detail)
+    if not exam.can_be_judged and not results.alarms:
+        line += say(" They are too few, or of too few groups, for any but a gross fault to raise an alarm.")
+    return [line]
 
 
 def lost_history(results: Results) -> list[Line]:
