@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from dubclf.analysis.gains import best_merge, by_doubling, small_and_weak
+from dubclf.analysis.gains import by_doubling, most_confused, small_and_weak
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.classifiers.linear import Linear
 from dubclf.portable.ngrams import LinearModel
@@ -95,10 +95,14 @@ def test_none_of_these_can_be_the_majority_class(project):
     assert "the commonest answer would be right more often: 60%" in first_screen(project)
 
 
-def test_a_class_that_is_mostly_taken_for_a_larger_one_may_be_merged():
-    merge = best_merge(*answers([[50, 0, 0], [0, 40, 0], [0, 20, 0]]))
-    assert (merge.smaller, merge.larger) == (2, 1)
-    assert best_merge(*answers([[50, 0, 0], [0, 40, 0], [0, 9, 11]])) is None, "it is more often told apart"
+def test_a_class_that_is_mostly_taken_for_another_is_worth_a_review_until_it_has_had_one():
+    def confused(counts, unchecked=True):
+        truth, predicted = answers(counts)
+        return most_confused(truth, predicted, np.full(len(predicted), unchecked))
+
+    assert confused([[50, 0, 0], [0, 40, 0], [0, 20, 0]]) == (2, 1)
+    assert confused([[50, 0, 0], [0, 40, 0], [0, 9, 11]]) is None, "it is more often told apart"
+    assert confused([[50, 0, 0], [0, 40, 0], [0, 20, 0]], unchecked=False) is None
 
 
 def test_only_classes_that_are_both_small_and_weak_ask_for_rows():
@@ -120,15 +124,14 @@ def test_six_classes_at_zero_come_before_the_suspects(project):
     assert re.fullmatch(r"\*\*Review the \d+ likeliest wrong labels:\*\* `dubclf review --web`.", lines[-1])
 
 
-def test_two_names_for_one_class_get_the_line_that_merges_them_and_no_gain_is_claimed(project):
+def test_two_classes_that_are_much_confused_get_their_review_and_no_merge(project):
     rows = [
         [text, "платежи" if topic == "оплата" and at % 3 == 0 else topic, *rest]
         for at, (text, topic, *rest) in enumerate(messages(60))
     ]
     project.write(rows).run("train")
-    line = actions(project)[0]
-    assert "`aliases: {topic: {платежи: оплата}}`" in line
-    assert not re.search(r"\d", line)
+    assert any('`dubclf review --web --pair "платежи" "оплата"`' in line for line in actions(project))
+    assert "aliases" not in first_screen(project)
 
 
 def test_a_bad_batch_and_a_missing_model_are_actions(project, bert):

@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,33 +14,24 @@ from dubclf.portable.schema import Bools, Target
 SMALL_CLASS_ROWS = 30
 # A class is weak if its F1 is this far below the usual.
 WEAK_F1_GAP = 0.1
-# Of the smaller class's rows, the share and the number that must be taken for the larger before the two may be one.
+# Of a class's rows, the share and the number that must be taken for one other before the pair is worth a review.
 CONFUSED_SHARE = 0.4
 CONFUSED_ROWS = 5
 # Unseen groups nearly always gain at least this part of what the power law foretells (bench/advice.py).
 DAMPING = 0.8
 
 
-@dataclass(frozen=True)
-class Merge:
-    """Two classes that may be one."""
-
-    smaller: int
-    larger: int
-
-
-def best_merge(truth: Target, predicted: Bools) -> Merge | None:
-    """The class that is most often taken for a larger one, if that happens more often than it is told apart."""
+def most_confused(truth: Target, predicted: Bools, unchecked: Bools) -> tuple[int, int] | None:
+    """A class, and the one that it is taken for more often than it is told apart, on rows that nobody has checked."""
     if truth.matrix.shape[1] < 3:
         return None
-    counts = confusion(truth.matrix[truth.given], predicted[truth.given])
-    sizes = truth.matrix.sum(axis=0)
-    size_ranks = np.argsort(np.argsort(sizes))
-    is_smaller = size_ranks[:, None] < size_ranks
-    is_often = (counts >= CONFUSED_SHARE * sizes[:, None]) & (counts >= CONFUSED_ROWS)
-    outnumbers_hits = counts >= counts.diagonal()[:, None]
-    pairs = np.argwhere(is_smaller & is_often & outnumbers_hits).tolist()
-    return Merge(*max(pairs, key=lambda pair: counts[tuple(pair)])) if pairs else None
+    rows = truth.given & unchecked
+    counts = confusion(truth.matrix[rows], predicted[rows])
+    hits = counts.diagonal().copy()
+    np.fill_diagonal(counts, 0)
+    is_often = (counts >= CONFUSED_SHARE * truth.matrix.sum(axis=0)[:, None]) & (counts >= CONFUSED_ROWS)
+    pairs = [(labelled, answered) for labelled, answered in np.argwhere(is_often & (counts >= hits[:, None])).tolist()]
+    return max(pairs, key=lambda pair: counts[pair], default=None)
 
 
 def small_and_weak(truth: Target, predicted: Bools, skipped: Bools) -> list[int]:

@@ -23,6 +23,11 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     return ", ".join(names[:limit]) + more
 
 
+def class_listing(names: Iterable[object], limit: int = 8) -> str:
+    """As `listing`, in quotes, since a class's name may be several words and have a comma."""
+    return listing((f"«{shorten(str(name), 78)}»" for name in names), limit)
+
+
 def as_argument(name: str) -> str:
     """A user's name for a printed command, in quotes. What cmd, PowerShell or bash would act on there becomes `?`."""
     return '"' + SHELL_SPECIAL.sub("?", name) + '"'

@@ -1,7 +1,7 @@
 """What to do first.
 
 The order is fixed: faults, and then what tends to gain most on unseen groups (bench/advice.py). An action has a number
-only if that can be foretold. Dropping rows and merging classes change what is scored, so they are no gains.
+only if that can be foretold. A merge is never advised, since classes that are confused need not mean the same.
 """
 
 from collections.abc import Iterator
@@ -10,19 +10,18 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from dubclf.analysis.gains import SMALL_CLASS_ROWS, best_merge, small_and_weak
+from dubclf.analysis.gains import SMALL_CLASS_ROWS, most_confused, small_and_weak
 from dubclf.dataset.account import ColumnAccount
 from dubclf.portable.schema import Bools, LabelColumn
+from dubclf.report.commands import naming_classes
 from dubclf.report.document import Block, Bullets, Line, paragraph, say
 from dubclf.report.results import Results
 from dubclf.report.sections.growth import WORTH_LABELLING, doubling_gain
-from dubclf.support.errors import as_argument, listing
+from dubclf.support.errors import class_listing
 from dubclf.support.language import plural
-from dubclf.support.params import as_yaml
 
 ACTIONS_SHOWN = 3
 LEAST_STACK_LEAD = 0.002
-ALIASES_SHOWN = 5
 CLASSES_SHOWN = 6
 SUSPECTS_REVIEWED = 100
 
@@ -42,12 +41,16 @@ def _actions(results: Results, suspects: pd.DataFrame) -> Iterator[Line]:
         return
     if results.alarms:
         yield say("**Settle the bad batch:** `dubclf review --batch {}`.", results.alarms[0].number)
+        # The other advice rests on scores that the batch has spoilt.
+        return
+    if any(caution.id == "junk_classes" for caution in results.account.cautions):
+        yield say("**Mend the collector's slips**, with the `aliases` line in the warning below.")
     columns = list(zip(results.rows.schema.columns, results.account.columns, strict=True))
-    for column, account in columns:
-        yield from _mend_classes(results, column, account)
     yield from _use_more_models(results)
     for column, account in columns:
         yield from _label_small_classes(results, column, account)
+    for column, account in columns:
+        yield from _review_a_pair(results, column, account)
     gain = doubling_gain(results)
     if gain and gain >= WORTH_LABELLING:
         template = "**Label twice as many rows**, for at least {:+.2f}. `dubclf suggest POOL` picks the most useful."
@@ -58,21 +61,13 @@ def _actions(results: Results, suspects: pd.DataFrame) -> Iterator[Line]:
         yield say("**Review {}:** `dubclf review --web`.", labels)
 
 
-def _mend_classes(results: Results, column: LabelColumn, account: ColumnAccount) -> Iterator[Line]:
-    """For one label column: give slips their aliases, and merge two classes."""
-    if account.junk:
-        aliases = dict(list(account.junk.items())[:ALIASES_SHOWN])
-        template = "**Mend the collector's slips in {}.** Add `aliases: {}` under `data`."
-        yield say(template, column.name, as_yaml({column.name: aliases}))
-    merge = best_merge(results.rows.targets[column.name], results.best.oof.predicted[column.name])
-    if merge is None or _is_junk(column, account)[merge.smaller]:
-        return
-    smaller = column.classes[merge.smaller]
-    larger = column.classes[merge.larger]
-    # Whoever has split a class knows that its halves do not mean the same.
-    if {smaller, larger} not in map(set, account.splits):
-        template = "**Merge «{}» into «{}»**, if they mean the same: add `aliases: {}` under `data`."
-        yield say(template, smaller, larger, as_yaml({column.name: {smaller: larger}}))
+def _review_a_pair(results: Results, column: LabelColumn, account: ColumnAccount) -> Iterator[Line]:
+    unchecked = ~results.origins.checked(column.name)
+    pair = most_confused(results.rows.targets[column.name], results.best.oof.predicted[column.name], unchecked)
+    if pair and not _is_junk(column, account)[list(pair)].any():
+        names = [column.classes[index] for index in pair]
+        template = "**Check «{}» against «{}»**, which the model often takes it for: `dubclf review --web {}`."
+        yield say(template, *names, naming_classes("--pair", names, column, results.rows.schema))
 
 
 def _use_more_models(results: Results) -> Iterator[Line]:
@@ -89,11 +84,12 @@ def _label_small_classes(results: Results, column: LabelColumn, account: ColumnA
     weak = small_and_weak(truth, results.best.oof.predicted[column.name], skipped=_is_junk(column, account))
     if weak:
         template = (
-            "**Label more of these in {}**, up to {} rows each: {}. `dubclf suggest POOL --class {}` finds rows of the "
-            "first. Merge any misspelt one with `data.aliases`."
+            "**Label more of these in {}**, up to {} rows each: {}. `dubclf suggest POOL {}` finds rows of the first "
+            "in POOL, a file of unlabelled texts."
         )
-        names = listing([column.classes[index] for index in weak], CLASSES_SHOWN)
-        yield say(template, column.name, SMALL_CLASS_ROWS, names, as_argument(column.classes[weak[0]]))
+        names = [column.classes[index] for index in weak]
+        option = naming_classes("--class", names[:1], column, results.rows.schema)
+        yield say(template, column.name, SMALL_CLASS_ROWS, class_listing(names, CLASSES_SHOWN), option)
 
 
 def _is_junk(column: LabelColumn, account: ColumnAccount) -> Bools:

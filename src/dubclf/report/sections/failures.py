@@ -5,12 +5,12 @@ import numpy as np
 from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, confused_pairs, worst_groups
 from dubclf.analysis.score import class_metrics
 from dubclf.portable.schema import LabelColumn
-from dubclf.portable.text import class_key
+from dubclf.report.commands import naming_classes
 from dubclf.report.confusion import confusion_plot
 from dubclf.report.document import Block, Figure, Folded, Heading, Span, TableBlock, headers, paragraph
 from dubclf.report.plots import history_plot
 from dubclf.report.results import Results
-from dubclf.support.errors import as_argument, shorten
+from dubclf.support.errors import shorten
 from dubclf.support.language import number, tr
 
 WEAKEST_CLASSES = 8
@@ -85,11 +85,7 @@ def _pairs_table(results: Results, column: LabelColumn) -> list[Block]:
 
 
 def _review_command(option: str, classes: list[str], column: LabelColumn, results: Results) -> Span:
-    words = ["dubclf review", option, *map(as_argument, classes)]
-    keys = set(map(class_key, classes))
-    if any(keys <= set(map(class_key, other.classes)) for other in results.rows.schema.columns if other != column):
-        words += ["--column", as_argument(column.name)]
-    return Span(" ".join(words), "code")
+    return Span("dubclf review " + naming_classes(option, classes, column, results.rows.schema), "code")
 
 
 def _groups_table(results: Results) -> list[Block]:
