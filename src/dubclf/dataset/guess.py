@@ -16,6 +16,7 @@ from dubclf.dataset.column_profile import (
     sample_columns,
 )
 from dubclf.dataset.identity import TextKey, text_key
+from dubclf.dataset.leaks import gives_away
 from dubclf.reading.table import Table
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
@@ -129,7 +130,13 @@ def column_that_ends_conflicts(table: Table, text: str, label: str, unused: Cont
         return sum(labels > 1 for labels in Counter(row[:-1] for row in labelled).values())
 
     allowed = (1 - CONFLICTS_ENDED) * conflicts([""] * len(keys))
-    possible = [column for column in columns if column.name in unused and column.could_be_second_text]
+    possible = [
+        column
+        for column in columns
+        if column.name in unused
+        and column.could_be_second_text
+        and not gives_away(column.by_row, columns[labels_at].by_row)
+    ]
     return next((column.name for column in possible if conflicts(column.by_row) < allowed), None)
 
 

@@ -17,6 +17,7 @@ from dubclf.dataset.identity import TextHash, TextKey, hash_of_key, text_hash, t
 from dubclf.dataset.inventory import Inventory, read_inventory
 from dubclf.dataset.labels import NONE, NONE_KEY
 from dubclf.dataset.labels_file import LabelsFile, read_labels
+from dubclf.dataset.leaks import leak_warnings
 from dubclf.dataset.origins import BulkDrops
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
@@ -107,7 +108,11 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
             *unused_aliases(classes, corrections, test),
             *second_text_warning(conflicts, file.rows_read, content, settings),
         ],
-        urgent=[*missing.warnings(), *urgent_warnings(classes, corrected, corrections, test, settings)],
+        urgent=[
+            *missing.warnings(),
+            *urgent_warnings(classes, corrected, corrections, test, settings),
+            *leak_warnings(file.snapshot, settings),
+        ],
         inventory=next_inventory,
     )
 

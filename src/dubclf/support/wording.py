@@ -78,6 +78,10 @@ WORDING = {
         "`data` in params.yaml, in place of any such line; a real class is given itself as its alias. `aliases: "
         "{aliases}`"
     ),
+    "label_in_text": (
+        "The text in {text!r} gives away the label in {column!r}, so the score shows only that the model can read it "
+        "there. Unless your application has that text before it has the label, take it out of `data.text`."
+    ),
     "many_twins": (
         "Up to {share:.0%} of a fold's training rows are twins or rewordings of held-out rows and are left out, so "
         "the score is for texts unlike any that the model has seen. `data.twin_similarity: 1` finds fewer twins."
