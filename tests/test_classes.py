@@ -32,12 +32,12 @@ def off_subject(count):
     return [" ".join("".join(chance.sample("qwertyasdfgh", 4)) for _ in range(3)) for _ in range(count)]
 
 
-def test_added_rows_train_in_one_group_and_are_no_batch_and_no_rows_of_the_file(project):
+def test_added_rows_train_in_groups_of_their_own_and_are_no_batch_and_no_rows_of_the_file(project):
     project.set(best__guard=True).run("train")
     texts = off_subject(60)
     project.run(*verdicts(project, *([text, "topic", "добавить", "иное"] for text in texts)), "--new-class", "иное")
     assert "60 corrections; 60 rows added" in project.run("train").err
-    assert len({row["group"] for row in project.table() if row["label.topic"] == "иное"}) == 1
+    assert len({row["group"] for row in project.table() if row["label.topic"] == "иное"}) == 60
     assert (best(project)["exam"], best(project)["held_back"], best(project)["rows"]) == (None, None, 220)
     assert project.json("models/best/release.json")["rows_in_file"] == 160
     assert dubclf.load().predict(["asdf qwer"])[0]["topic"] == "иное"

@@ -20,7 +20,7 @@ from dubclf.checking.web.shapes import (
 )
 from dubclf.dataset.hand_work.applying import started_classes
 from dubclf.dataset.hand_work.current_rows import CurrentRows
-from dubclf.dataset.hand_work.recording import Recorder, new_added_group
+from dubclf.dataset.hand_work.recording import Recorder
 from dubclf.dataset.hand_work.sheet_rows import SheetRow
 from dubclf.dataset.hand_work.store import HandWorkStore
 from dubclf.dataset.hand_work.verdicts import Verdict
@@ -64,7 +64,6 @@ class ReviewState:
         # By their numbers. One that is undone leaves.
         self._recorded: dict[int, Change] = {}
         self._next_number = 0
-        self._added_group = new_added_group()
 
     @property
     def verdict_count(self) -> int:
@@ -145,7 +144,7 @@ class ReviewState:
     def _record(self, row: SheetRow, new_classes: list[str], place: QueuePosition | None) -> Change:
         work = self.queues.current.work
         before = work.state_of(row.text)
-        recorder = Recorder(work, self.collected, new_classes, self._added_group)
+        recorder = Recorder(work, self.collected, new_classes)
         recorder.record_one(row)
         return Change(row.text, before, work.state_of(row.text), recorder.warnings(), place)
 

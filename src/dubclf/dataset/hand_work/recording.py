@@ -7,7 +7,6 @@ label that they saw.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 
 from dubclf.dataset.hand_work import remarks
@@ -28,17 +27,10 @@ from dubclf.support.language import tr
 FAULTS_SHOWN = 20
 
 
-def new_added_group() -> str:
-    """The group of the examples that are added from now on. One person's are alike, so they stay in one fold."""
-    return f"added:{datetime.now():%Y%m%d-%H%M%S-%f}"
-
-
 class Recorder:
     """Checks each row and enters it in `work`."""
 
-    def __init__(
-        self, work: HandWork, collected: Collected, new_classes: Sequence[str] = (), added_group: str | None = None
-    ) -> None:
+    def __init__(self, work: HandWork, collected: Collected, new_classes: Sequence[str] = ()) -> None:
         """A label may name the collector's classes, those that verdicts have started, and the `new_classes`."""
         self.work = work
         self.collected = collected
@@ -52,7 +44,6 @@ class Recorder:
         self._remarks = remarks.Remarks()
         # The rows that give a label to train on.
         self._labelled: list[Correction] = []
-        self._added_group = added_group or new_added_group()
 
     def record_all(self, rows: list[SheetRow]) -> None:
         """If any row is faulty, the error lists all such, so that they can be mended in one go. Save nothing then."""
@@ -184,7 +175,7 @@ class Recorder:
         for label in labels:
             correction = Correction(row.text, row.column, verdict, label, reach, row.is_bulk, source=row.source)
             if verdict.gives_label:
-                group = (row.group or self._added_group) if verdict is Verdict.ADD else ""
+                group = row.group if verdict is Verdict.ADD else ""
                 correction = replace(correction, starts_class=row.starts_class, group=group)
                 self._labelled.append(correction)
             entered.append(correction)
