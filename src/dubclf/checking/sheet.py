@@ -42,7 +42,7 @@ def labels_sheet(items: list[Item], queues: Queues) -> Sheet:
         cells["verdict"] = ""
         cells["label"] = ""
         similar = [
-            f"{row.label}: {shorten(row.text, SIMILAR_LENGTH)} ({row.line})"
+            f"{row.label}: {shorten(row.text, SIMILAR_LENGTH)} ({row.line or tr('added by you')})"
             for row in queues.similar_rows(item, SIMILAR_ROWS)
         ]
         for number in range(SIMILAR_ROWS):

@@ -18,7 +18,7 @@ from dubclf.release.history import read_history
 from dubclf.release.kept import KeptModels
 from dubclf.release.testing import Trial
 from dubclf.support.console import json_line, note, printable, warn
-from dubclf.support.errors import UserError, count, listing, shorten
+from dubclf.support.errors import UserError, class_listing, count, shorten
 from dubclf.support.files import write_bytes
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT, STATE_FOLDER
@@ -135,7 +135,13 @@ def _warn_of_unknown_classes(trial: Trial) -> None:
     for column in trial.schema.columns:
         unknown = [repr(name) for name in column.classes if name not in trial.classes[column.name]]
         if unknown:
-            warn(tr("In {!r} the model has no class {}. Those rows count as errors.", column.name, listing(unknown)))
+            warn(
+                tr(
+                    "In {!r} the model has no class {}. Those rows count as errors.",
+                    column.name,
+                    class_listing(unknown),
+                )
+            )
 
 
 def _warn_of_trained_rows(trained_rows: int | None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from pydantic import AliasChoices, BaseModel, Field, computed_field
 
-from dubclf.support.errors import listing, shorten
+from dubclf.support.errors import class_listing, listing, shorten
 from dubclf.support.language import plural, tr
 from dubclf.support.messages import Message, message
 from dubclf.support.records import Record
@@ -118,7 +118,10 @@ class Account(Record):
 
 def account_in_words(account: Account) -> list[str]:
     """The account as lines of text in the current language, for the terminal and for the summary."""
-    lines = [tr("{}: {} read, {:,} used.", account.path, rows_in_words(account.rows_read), account.rows_used)]
+    added = account.checked.added_rows
+    lines = [tr("{}: {} read, {:,} used.", account.path, rows_in_words(account.rows_read), account.rows_used - added)]
+    if added:
+        lines[0] += tr(" With those that you have added, {:,}.", account.rows_used)
     for aside in account.set_aside:
         lines.append(tr("{:,} set aside, {}: line {}", len(aside.lines), aside.cause, listing(aside.lines)))
     for column in account.columns:
@@ -140,8 +143,8 @@ def _column_lines(column: ColumnAccount) -> Iterator[str]:
     yield line
     classes_by_remark: dict[str, Collection[str]] = {
         tr("merged"): [f"{shorten(' / '.join(others), 40)} -> {name}" for name, others in column.merged.items()],
-        tr("set aside as rare"): column.set_aside,
-        tr("too rare to score well (under {} rows)", ROWS_TO_SCORE): column.too_rare_to_score,
+        tr("set aside as rare"): [f"«{name}»" for name in column.set_aside],
+        tr("too rare to score well (under {} rows)", ROWS_TO_SCORE): [f"«{name}»" for name in column.too_rare_to_score],
     }
     for remark, names in classes_by_remark.items():
         if names:
@@ -186,6 +189,15 @@ def rows_in_words(rows: int) -> str:
     return plural(rows, "{:,} row", "{:,} rows")
 
 
+def lines_in_words(lines: Collection[int], limit: int = 5) -> str:
+    """Where rows are in the labels file. One that a person has added has no line there."""
+    in_file = [line for line in lines if line > 0]
+    places = [tr("line {}", listing(in_file, limit))] if in_file else []
+    if len(in_file) < len(lines):
+        places.append(tr("added by you"))
+    return "; ".join(places)
+
+
 def all_warnings(account: Account) -> list[str]:
     """The account's warnings, and one for each column with classes that some fold cannot learn.
 
@@ -199,7 +211,7 @@ def all_warnings(account: Account) -> list[str]:
                     "In {!r}, some fold has no training rows for: {}. Those rows are still scored, as errors. "
                     "Label such classes in more groups, or set `data.min_class_rows`.",
                     column.name,
-                    listing(column.unlearnable),
+                    class_listing(column.unlearnable),
                 )
             )
     return warnings

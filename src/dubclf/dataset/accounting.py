@@ -107,7 +107,8 @@ def _fold_warnings(rows: Rows, deal: Deal, fold_rows: list[int], twins_left_out:
         yield message("many_twins", share=twin_share)
     largest_group, size = Counter(rows.groups).most_common(1)[0]
     if size > HEAVY_GROUP_SHARE * len(rows):
-        yield message("heavy_group", group=shorten(largest_group), share=size / len(rows))
+        kind = "heavy_family" if largest_group.startswith(TEXT_GROUP_PREFIX) else "heavy_group"
+        yield message(kind, group=shorten(rows.group_in_words(largest_group)), share=size / len(rows))
     if has_drifted(deal.groups, rows.groups, rows.manifest.folds):
         yield message("folds_drifted", fewest=min(fold_rows), most=max(fold_rows), path=FOLDS_FILE.as_posix())
 
@@ -119,7 +120,7 @@ def _junk_warning(columns: list[ColumnAccount], settings: DataSettings) -> Itera
     for column in columns:
         if column.junk:
             junk = dict(islice(column.junk.items(), MOST_JUNK_NAMED))
-            classes += map(repr, junk)
+            classes += junk
             aliases[column.name] = aliases.get(column.name, {}) | junk
     if classes:
         yield message("junk_classes", classes=classes, aliases=as_yaml(aliases))

@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from dubclf.dataset.identity import Place, RowId, TextHash, TextKey, hash_of_key, place_of, text_key
+from dubclf.dataset.snapshot import MADE_UP_GROUP
 from dubclf.portable.schema import Bools, Ints, Schema, Targets
 from dubclf.portable.text import Text
+from dubclf.support.errors import shorten
 from dubclf.support.files import write_json
 from dubclf.support.records import Record, check_version
 from dubclf.support.tables import read_table, write_table
@@ -94,6 +96,12 @@ class Rows:
         """For each label column, a matrix of rows by classes and a mask of the rows that have a label."""
         columns = self.schema.columns
         return {column.name: column.target(self.table[f"label.{column.name}"].to_pylist()) for column in columns}
+
+    def group_in_words(self, group: str) -> str:
+        """Its name, if the user gave it one, and otherwise its first text."""
+        if not MADE_UP_GROUP.fullmatch(group):
+            return group
+        return f"«{shorten(' | '.join(self.texts[self.groups.index(group)]), 60)}»"
 
     def trains(self, fold: int) -> Bools:
         """A mask of the rows that the fit scored on `fold` may learn from: neither its own nor their twins."""

@@ -4,6 +4,7 @@ A step takes a `Snapshot` and returns another. Each row that leaves `entries` is
 account can say what became of every line.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,8 @@ from dubclf.support.messages import Message, message
 
 # Starts the name of the group that a row with none is given, which it shares with the rows of the same text.
 TEXT_GROUP_PREFIX = "text:"
+# The names that dubclf has given: after a text, after half of a pair, and in 0.3 to rows that were added together.
+MADE_UP_GROUP = re.compile(r"(text|half):[0-9a-f]+|added:[\d-]+")
 REPEAT = message("repeat")
 
 

@@ -13,7 +13,7 @@ from dubclf.support.language import Phrase, tr
 RUN_AGAIN = Phrase("Run `dubclf train` or `dubclf repro`.")
 TORCH_LACKS_MEMORY = re.compile("DefaultCPUAllocator|bad_alloc|bad allocation")
 PAGING_FILE_TOO_SMALL = 1455
-SHELL_SPECIAL = re.compile(r'["“”„$`\\%!\x00-\x1f]')
+SHELL_SPECIAL = re.compile(r'["“”„$`\\%!|\x00-\x1f]')
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
@@ -29,7 +29,7 @@ def class_listing(names: Iterable[object], limit: int = 8) -> str:
 
 
 def as_argument(name: str) -> str:
-    """A user's name for a printed command, in quotes. What cmd, PowerShell or bash would act on there becomes `?`."""
+    """A user's name for a printed command, in quotes. What a shell or a Markdown table would act on becomes `?`."""
     return '"' + SHELL_SPECIAL.sub("?", name) + '"'
 
 

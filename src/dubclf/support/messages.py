@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from dubclf.support.errors import listing
+from dubclf.support.errors import class_listing, listing
 from dubclf.support.language import fill, speaking, translated
 from dubclf.support.wording import WORDING
 
@@ -24,7 +24,10 @@ class Message(BaseModel):
         return {"id": "verbatim", "values": {"text": stored}} if isinstance(stored, str) else stored
 
     def __str__(self) -> str:
-        values = {name: listing(value) if isinstance(value, list) else value for name, value in self.values.items()}
+        values = dict(self.values)
+        for name, value in self.values.items():
+            if isinstance(value, list):
+                values[name] = class_listing(value) if name == "classes" else listing(value)
         return fill(translated(WORDING[self.id]), **values)
 
     def __hash__(self) -> int:

@@ -69,6 +69,10 @@ WORDING = {
         "The folds have drifted out of balance: {fewest:,} to {most:,} rows. To deal them anew, delete {path} and run"
         " again. Scores from before that are not comparable."
     ),
+    "heavy_family": (
+        "{group} and its rewordings are {share:.0%} of the rows, so the folds are uneven and the score leans on them. "
+        "Collect more varied texts."
+    ),
     "heavy_group": (
         "The group {group!r} holds {share:.0%} of the rows, so the folds are uneven and the score leans on it. Set "
         "`data.group` to a finer column, or to null."

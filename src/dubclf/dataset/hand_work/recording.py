@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from dubclf.dataset.account import lines_in_words
 from dubclf.dataset.hand_work import remarks
 from dubclf.dataset.hand_work.applying import started_classes
 from dubclf.dataset.hand_work.collected import Collected
@@ -190,9 +191,9 @@ class Recorder:
         lines = []
         for judged in meant:
             if any(verdict.says_the_same(correction) for verdict in judged.verdicts for correction in entered):
-                lines.append(max(judged.entry.line, 0))
+                lines.append(judged.entry.line)
         if len(lines) > 1:
-            self._remarks.add(remarks.SEVERAL_ROWS, f"{quoted(row.text)} ({listing(lines, 4)})")
+            self._remarks.add(remarks.SEVERAL_ROWS, f"{quoted(row.text)} ({lines_in_words(lines)})")
         elif meant and not lines:
             self._remarks.add(remarks.OTHER_LABEL, row.where)
 

@@ -11,7 +11,7 @@ UNMATCHED_TEST_ROW = Phrase(
     "No row of {0} has the text of {1}. If a spreadsheet has changed such a test row, its original may go on training."
 )
 OTHER_LABEL = Phrase("The rows with the text of {1} have another label in {0}. Such verdicts wait for one that has it.")
-SEVERAL_ROWS = Phrase("Each of these applies to several rows, which are on the lines in brackets: {1}.")
+SEVERAL_ROWS = Phrase("Each of these applies to several rows: {1}.")
 REPLACED = Phrase("These earlier verdicts on the same text are replaced: {1}.")
 LIFTED_DROP = Phrase("These rows had been dropped, and are back with the labels that you have now judged: {1}.")
 CHANGED_TEST_ROW = Phrase("These are test rows, so the verdict has changed the test row: {1}.")

@@ -9,7 +9,7 @@ from dubclf.analysis.score import score
 from dubclf.portable.schema import Bools, LabelColumn, take
 from dubclf.report.document import Block, Bullets, Heading, Line, paragraph, say, with_settings
 from dubclf.report.results import Result, Results
-from dubclf.support.errors import listing
+from dubclf.support.errors import class_listing, listing
 from dubclf.support.language import tr
 
 # A model has collapsed in a fold if it gives this share of the rows one answer, and the labels are not like that.
@@ -173,7 +173,7 @@ def _folds_disagree(results: Results) -> Iterator[Symptom]:
     standard_error = np.sqrt(overall * (1 - overall) * rows.manifest.folds / len(rows))
     if max(scores) - min(scores) > max(WIDE_FOLD_RANGE, FOLD_STANDARD_ERRORS * standard_error):
         finding = say("The folds of {} score from {:.3f} to {:.3f}.", best.title, min(scores), max(scores))
-        remedy = tr("Label more groups, and read the worst ones above.")
+        remedy = tr("Label more groups." if results.account.rows_without_group < len(rows) else "Label more rows.")
         if not results.account.stratified:
             remedy += tr(" `cv.stratify: true` evens out the classes.")
         yield Symptom(tr("Folds disagree widely"), finding, remedy)
@@ -195,6 +195,10 @@ def _classes_in_one_group(results: Results) -> Iterator[Symptom]:
         if column.unlearnable:
             yield Symptom(
                 tr("A class lives in one group"),
-                say("In {}, these can never be predicted out of fold: {}.", column.name, listing(column.unlearnable)),
-                tr("Label such a class in other groups, merge it with `data.aliases`, or raise `data.min_class_rows`."),
+                say(
+                    "In {}, these can never be predicted out of fold: {}.",
+                    column.name,
+                    class_listing(column.unlearnable),
+                ),
+                tr("Label more rows of such a class, in other groups, or leave it out with `data.min_class_rows`."),
             )

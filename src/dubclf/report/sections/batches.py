@@ -13,7 +13,7 @@ from dubclf.release.kept import KeptModels
 from dubclf.report.document import Block, Bullets, Line, say
 from dubclf.report.results import Results
 from dubclf.report.sections.change import LEAST_REWORDINGS
-from dubclf.support.errors import listing, shorten
+from dubclf.support.errors import class_listing, shorten
 from dubclf.support.language import plural, tr
 
 MOST_NEWS = 3
@@ -191,7 +191,7 @@ def news_of_the_latest(results: Results) -> list[Line]:
         old = labels[~in_latest]
         new_classes = [name for name, seen in zip(column.classes, old.any(axis=0), strict=True) if not seen]
         if new_classes and old.any():
-            news.append(say("The latest batch brings a new class to {}: {}.", column.name, listing(new_classes)))
+            news.append(say("The latest batch brings a new class to {}: {}.", column.name, class_listing(new_classes)))
         if has_other_mix(new, old):
             new_shares = new.sum(axis=0) / new.sum()
             old_shares = old.sum(axis=0) / old.sum()

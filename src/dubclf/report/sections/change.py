@@ -13,7 +13,7 @@ from dubclf.release.records import Answered
 from dubclf.report.document import Block, Figure, Heading, Line, Paragraph, TableBlock, headers, paragraph, say
 from dubclf.report.plots import trend_plot
 from dubclf.report.results import Results
-from dubclf.support.errors import listing
+from dubclf.support.errors import class_listing, listing
 from dubclf.support.language import number, plural, tr
 
 # A class is named if its F1 moved this much on at least this many rows.
@@ -144,7 +144,9 @@ def _why_the_cv_score_is_lower(results: Results, shared: Measures, added: Measur
     if gap < NOTICEABLE or results.alarms:
         return []
     if new_classes:
-        return say(" The CV score is {:.3f} lower than on those rows, as it counts {} too.", gap, listing(new_classes))
+        return say(
+            " The CV score is {:.3f} lower than on those rows, as it counts {} too.", gap, class_listing(new_classes)
+        )
     if added.mean_accuracy.value >= shared.mean_accuracy.value:
         return []
     template = (

@@ -1,6 +1,6 @@
 """The account of the data."""
 
-from dubclf.dataset.account import Account, Conflict, account_in_words
+from dubclf.dataset.account import Account, Conflict, account_in_words, lines_in_words
 from dubclf.report.document import (
     Block,
     Bullets,
@@ -13,12 +13,11 @@ from dubclf.report.document import (
     say,
     with_settings,
 )
-from dubclf.support.errors import listing, shorten
+from dubclf.support.errors import shorten
 from dubclf.support.language import tr
 from dubclf.support.messages import Message
 
 CONFLICTS_SHOWN = 50
-LINES_SHOWN = 5
 
 
 def urgent_warnings(account: Account) -> list[Line]:
@@ -46,7 +45,5 @@ def the_data(account: Account) -> list[Block]:
 
 
 def _conflict_cells(conflict: Conflict) -> list[str]:
-    labels = [
-        tr("{} (line {})", label, listing(lines, LINES_SHOWN)) for label, lines in conflict.lines_by_label.items()
-    ]
+    labels = [f"{label} ({lines_in_words(lines)})" for label, lines in conflict.lines_by_label.items()]
     return [shorten(conflict.text), conflict.column, "; ".join(labels)]

@@ -4,6 +4,7 @@ import numpy as np
 
 from dubclf.analysis.mistakes import LEAST_GROUP_ROWS, confused_pairs, worst_groups
 from dubclf.analysis.score import class_metrics
+from dubclf.dataset.account import lines_in_words
 from dubclf.portable.schema import LabelColumn
 from dubclf.report.commands import naming_classes
 from dubclf.report.confusion import confusion_plot
@@ -75,7 +76,7 @@ def _pairs_table(results: Results, column: LabelColumn) -> list[Block]:
     cells: list[list[str | Span]] = []
     for pair in pairs:
         examples = "; ".join(
-            tr("«{}» (line {})", shorten(results.text(row), EXAMPLE_LENGTH), results.lines[row])
+            f"«{shorten(results.text(row), EXAMPLE_LENGTH)}» ({lines_in_words([results.lines[row]])})"
             for row in pair.rows[:EXAMPLES]
         )
         names = [column.classes[pair.labelled], column.classes[pair.predicted]]
@@ -94,7 +95,13 @@ def _groups_table(results: Results) -> list[Block]:
         return []
     header = headers("Worst groups of {} rows or more | Rows | Labels predicted right", LEAST_GROUP_ROWS)
     return [
-        TableBlock(header, [[shorten(group.name), number(group.rows), f"{group.accuracy:.0%}"] for group in groups])
+        TableBlock(
+            header,
+            [
+                [shorten(results.rows.group_in_words(group.name)), number(group.rows), f"{group.accuracy:.0%}"]
+                for group in groups
+            ],
+        )
     ]
 
 

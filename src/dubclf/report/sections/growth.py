@@ -76,7 +76,7 @@ def what_to_label_next(results: Results) -> list[Block]:
         truth = results.rows.targets[column.name]
         is_junk = np.isin(column.classes, list(account.junk))
         weak = small_and_weak(truth, results.best.oof.predicted[column.name], skipped=is_junk)
-        names = [f"{column.classes[index]} ({truth.matrix[:, index].sum()})" for index in weak]
+        names = [f"«{column.classes[index]}» ({truth.matrix[:, index].sum()})" for index in weak]
         if names:
             template = "In {}, more rows count most for these small, weak classes: {}."
             lines.append(say(template, column.name, listing(names, CLASSES_SHOWN)))

@@ -118,7 +118,14 @@ def which_labels_are_wrong(results: Results, disputed: pd.DataFrame) -> list[Blo
     if disputed.empty:
         return [heading, paragraph("The model agrees with every label that has not been checked.")]
     cells = [
-        [str(row.line), shorten(row.text, TEXT_LENGTH), row.column, row.given, row.suggested, f"{row.confidence:.2f}"]
+        [
+            str(row.line or ""),
+            shorten(row.text, TEXT_LENGTH),
+            row.column,
+            row.given,
+            row.suggested,
+            f"{row.confidence:.2f}",
+        ]
         for row in disputed.head(SUSPECTS_SHOWN).itertuples()
     ]
     template = (
