@@ -254,3 +254,36 @@ def test_more_rows_hardly_help_a_model_that_makes_no_mistakes(project):
     project.write(rows).set(data__labels=["topic"]).run("train")
     assert "**Perhaps not.**" in project.text("reports/summary.md")
     assert "twice as many" not in first_screen(project)
+
+
+def make_test_rows(project, rows):
+    (project / "data/checked").mkdir(exist_ok=True)
+    (project / "data/checked/test.csv").write_text(as_csv(rows), encoding="utf-8")
+
+
+def test_test_rows_that_leave_training_are_not_blamed_on_new_data(project):
+    rows = [[f"{FILLERS[at % 60]} {at * 7919 % 1000:03}", f"c{at % 60 % 3}", "", f"d{at}"] for at in range(240)]
+    project.write(rows).set(data__labels=["topic"]).run("train")
+    make_test_rows(project, rows[:150])
+    project.run("train")
+    assert "**This snapshot has no new or relabelled rows.**" in first_screen(project)
+    assert re.search(r"moved by -0\.[1-9].* test rows or were dropped no longer train", first_screen(project))
+    assert "rollback" not in first_screen(project)
+
+
+def test_five_test_rows_get_no_interval(project):
+    make_test_rows(project, messages(2, 300)[:5])
+    project.set(data__labels=["topic"]).run("train")
+    assert "**On your 5 test rows** it gets 100% of its answers right. Under 100 rows" in first_screen(project)
+    assert "| topic | 1.00 | 1.00 |" in project.text("reports/summary.md")
+
+
+def test_the_sample_that_is_advised_can_be_taken(project):
+    text = messages()[0][0]
+    (project / "fix.csv").write_text(
+        f"text,column,verdict,label\n{text},urgency,fix,высокая\n{messages()[1][0]},urgency,fix,низкая\n",
+        encoding="utf-8",
+    )
+    project.run("correct", "fix.csv")
+    project.run("train")
+    project.run(*re.search(r"`dubclf (review --sample \d+)`", first_screen(project))[1].split())

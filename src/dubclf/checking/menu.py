@@ -10,14 +10,12 @@ from dubclf.checking.focus import Focus
 from dubclf.checking.queues import Item, Queues
 from dubclf.checking.selection import parse_range
 from dubclf.dataset.naming import find_classes
+from dubclf.dataset.test_rows import usual_sample_size
 from dubclf.portable.schema import LabelColumn
 from dubclf.release.alarms import standing_alarms
 from dubclf.support.language import tr
 
 PAIRS_OFFERED = 5
-SAMPLE_ROWS = 200
-# In a small project the sample is this share of the rows instead.
-SAMPLE_SHARE = 0.25
 
 Kind = Literal["suspects", "batch", "lines", "pair", "class", "unlabelled", "sample"]
 
@@ -88,7 +86,7 @@ def _usual_queues(queues: Queues) -> Iterator[Queue]:
         yield _batch_queue(alarm.number, queues)
     if unlabelled := _count_unlabelled(queues):
         yield replace(_queue_named(Focus(unlabelled=True), queues), estimate=unlabelled)
-    size = min(SAMPLE_ROWS, round(SAMPLE_SHARE * len(queues.rows)))
+    size = usual_sample_size(len(queues.rows))
     yield replace(_sample_queue(size, queues), estimate=size * len(queues.columns))
     for column in queues.columns:
         labels = queues.rows.targets[column.name].matrix

@@ -21,6 +21,15 @@ from dubclf.support.messages import Message, message
 from dubclf.support.records import Record
 from dubclf.support.spreadsheet import as_typed
 
+SAMPLE_ROWS = 200
+# In a small project the sample is this share of the rows instead.
+SAMPLE_SHARE = 0.25
+
+
+def usual_sample_size(rows: int) -> int:
+    """How many of so many rows to make test rows of."""
+    return min(SAMPLE_ROWS, round(SAMPLE_SHARE * rows))
+
 
 class Truth(NamedTuple):
     """Right answers, and the classes that the columns of their matrices stand for."""

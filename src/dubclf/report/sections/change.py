@@ -23,6 +23,8 @@ MOST_MOVED = 10
 SNAPSHOTS_PLOTTED = 200
 NOTICEABLE = 0.01
 LEAST_REWORDINGS = 10
+# As a share of the earlier rows.
+MANY_WITHDRAWN = 0.02
 
 
 def did_it_help(results: Results) -> tuple[Line, list[Block]]:
@@ -69,19 +71,32 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
 
     if _mostly_rewords(results, predictions):
         return say("**This snapshot mostly rewords old rows**, so the CV score cannot tell whether it helped."), []
+    added = ~shared
     new_classes = _new_classes(results, earlier)
-    headline = _verdict(results, change, bool(new_classes))
+    withdrawn = len(predictions.table) - len(predictions.without(results.origins.withdrawn).table)
+    # Then a lower score is the price of the test rows, and no fault of the new ones.
+    has_fewer_old_rows = withdrawn > MANY_WITHDRAWN * before.rows
+    if not added.any() and not (results.alarms or results.held_back):
+        headline = say("**This snapshot has no new or relabelled rows.**")
+    elif has_fewer_old_rows and change.high < 0 and not results.alarms:
+        headline = say("**Fewer of the old rows train now, so the score cannot tell whether the new ones helped.**")
+    else:
+        headline = _verdict(results, change, bool(new_classes))
     on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
     headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
     if has_other_columns:
         headline += say(" That is in the label columns that both have: {}.", listing(pairing.truth))
-    if change.high < 0 and not (results.held_back or results.alarms):
-        headline += say(" Its model is in use all the same, and `dubclf rollback` goes back.")
-    if confounds := _what_else_changed(results, before, earlier):
-        headline += say(" Not all of that is the data's doing: {}.", "; ".join(confounds))
+    # The earlier model would lack the new classes, or have learned rows that were taken out.
+    is_way_back = not (new_classes or withdrawn or results.held_back or results.alarms)
+    if change.high < 0 and is_way_back:
+        headline += say(" The new model is in use all the same, and `dubclf rollback` goes back.")
+    confounds = _what_else_changed(results, before, earlier)
+    if has_fewer_old_rows:
+        confounds.append(tr("rows that became test rows or were dropped no longer train ({:,})", withdrawn))
+    if confounds:
+        headline += say(" Besides, {}.", "; ".join(confounds))
 
     cells = [_cells(tr("Shared rows, before"), compared, old), _cells(tr("Shared rows, now"), compared, new)]
-    added = ~shared
     if added.any():
         truth = {name: rows.targets[name] for name in pairing.truth}
         on_added = _resampling(results, added).measure(take(truth, added), take(results.best.oof.predicted, added))
@@ -178,8 +193,6 @@ def _what_else_changed(results: Results, before: Answered, earlier: EarlierAnswe
             changes.append(tr("its settings changed too ({})", listing(sorted(changed_settings))))
     if not earlier.has_same_folds:
         changes.append(tr("the folds changed too"))
-    if results.account.checked.test_rows and len(results.rows) < before.rows:
-        changes.append(tr("test rows no longer train"))
     return changes
 
 

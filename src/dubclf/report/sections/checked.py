@@ -1,26 +1,34 @@
 """What the rows that a person has checked say."""
 
-from dubclf.analysis.scorecard import Scorecard
+from statistics import mean
+
 from dubclf.dataset.account import Checked
+from dubclf.dataset.test_rows import usual_sample_size
+from dubclf.release.decision import LEAST_TEST_ROWS
 from dubclf.report.document import Block, Bullets, Heading, Line, TableBlock, headers, say, with_settings
 from dubclf.report.results import Results
 from dubclf.support.language import plural, tr
 
 
 def headline_of_test_rows(results: Results) -> list[Line]:
-    """Lines for the first screen: the score on a few test rows, and a caution if labels have been corrected."""
+    """Lines for the first screen: the score on a few test rows, and a caution if labels were corrected."""
     test = results.ranking.test
     lines = []
     if test and not results.leading_test:
         on_rows = plural(test["rows"], "On your {:,} test row", "On your {:,} test rows")
-        lines.append(say("**{}** it scores **{}**.", on_rows, _with_margin(test, "score")))
+        right = mean(scores["accuracy"] for scores in test["labels"].values())
+        template = "**{}** it gets {:.0%} of its answers right. Under {} rows, that is only a rough guide."
+        lines.append(say(template, on_rows, right, LEAST_TEST_ROWS))
     lines += [with_settings(str(remark)) for remark in results.account.checked.remarks]
     if results.account.checked.fixed_labels:
         line = say("Correcting the labels that a model disputes pulls them towards it, and flatters its CV score.")
         if test:
             line += say(" The test rows are the fair check.")
         else:
-            line += say(" For a fair check, make test rows with `dubclf review --sample 200`.")
+            line += say(
+                " For a fair check, make test rows with `dubclf review --sample {}`.",
+                usual_sample_size(len(results.rows)),
+            )
         lines.append(line)
     return lines
 
@@ -30,8 +38,10 @@ def on_test_rows(results: Results) -> list[Block]:
     test = results.ranking.test
     if not test:
         return []
+    # A few rows give no interval worth showing: if all are right, it is ± 0.
+    form = "{:.3f} ± {:.3f}" if results.leading_test else "{:.2f}"
     cells = [
-        [name, _with_margin(scores, "accuracy"), _with_margin(scores, "macro_f1")]
+        [name, *(form.format(scores[measure], scores[f"{measure}_margin"]) for measure in ("accuracy", "macro_f1"))]
         for name, scores in test["labels"].items()
     ]
     blocks: list[Block] = [
@@ -55,7 +65,3 @@ def _notes_on_test_rows(checked: Checked) -> list[Line]:
         )
         lines.append(say(template, checked.test_groups_that_train, checked.test_groups))
     return lines
-
-
-def _with_margin(scores: Scorecard, name: str) -> str:
-    return f"{scores[name]:.3f} ± {scores[name + '_margin']:.3f}"
