@@ -203,7 +203,7 @@ def test_a_change_to_the_stacks_code_gives_a_new_model_that_faces_the_guard(guar
     with monkeypatch.context() as patched:
         patched.setitem(stack.FITS, "stack", upside_down)
         patched.setattr(choice, "score", lambda *_: 1.0)  # so that it still wins
-        assert "Held back: stack of tfidf" in choose(guarded)
+        assert "Held back: tfidf (tuned)" in choose(guarded)
     monkeypatch.setattr(stacking, "VERSION", stacking.VERSION + 1)
     choose(guarded)
     assert listed(guarded) == ["1", "2*"]
@@ -213,7 +213,7 @@ def test_a_change_to_the_stacks_code_gives_a_new_model_that_faces_the_guard(guar
 
 def test_no_key_depends_on_the_wording(guarded, monkeypatch):
     choose(guarded.write(uneven(60)).set(best__stack=True, models__tfidf__c=0.1))
-    monkeypatch.setitem(WORDING, "stack", "ensemble of {members}")
+    monkeypatch.setitem(WORDING, "tuned", "ensemble of {members}")
     assert "is ensemble of tfidf" in choose(guarded)
     assert listed(guarded) == ["1*"]
 

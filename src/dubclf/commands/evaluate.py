@@ -133,7 +133,7 @@ def _errors_table(trial: Trial) -> list[Sequence[object]]:
 
 def _warn_of_unknown_classes(trial: Trial) -> None:
     for column in trial.schema.columns:
-        unknown = [repr(name) for name in column.classes if name not in trial.classes[column.name]]
+        unknown = [name for name in column.classes if name not in trial.classes[column.name]]
         if unknown:
             warn(
                 tr(

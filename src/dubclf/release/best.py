@@ -89,8 +89,8 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
 def _standing_rollback(choice: Choice, history: History) -> Refusal | None:
     """If the user has rolled back from this choice. That outlasts an upgrade that fits the stack anew."""
     refused = history.ledger.rolled_back_from()
-    titles = {event.best for event in history.ledger.events if isinstance(event, Scoring)}
-    if refused and not refused.isdisjoint([choice.key, *choice.former_keys(titles)]):
+    names = {event.best for event in history.ledger.events if isinstance(event, Scoring)}
+    if refused and not refused.isdisjoint([choice.key, *choice.former_keys(names)]):
         return Refusal(key=choice.key, reasons=[ROLLED_BACK])
     return None
 

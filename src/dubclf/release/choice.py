@@ -27,7 +27,6 @@ BLEND_FOLDERS = ("encoder", "linear")
 class Contender:
     """A single model, or a stack of several."""
 
-    title: Message
     members: list[CvRecord]
     oof: OutOfFold
     score: float
@@ -36,7 +35,11 @@ class Contender:
 
     @property
     def name(self) -> str:
-        return self.title.english
+        return joint_name([source.name for source in self.sources], self.method == "stack")
+
+    @property
+    def title(self) -> Message:
+        return joint_title([source.name for source in self.sources], self.method == "stack")
 
     @property
     def sources(self) -> list[Provenance]:
@@ -63,28 +66,28 @@ class Choice:
         sources = [*self.winner.sources, *(self.root.sources if self.root else [])]
         return _key(sources, self.winner.method, stacking.VERSION)
 
-    def former_keys(self, titles: set[str]) -> Iterator[str]:
+    def former_keys(self, names: set[str]) -> Iterator[str]:
         """The keys that an earlier version of the stack could have given to its choice among these same models.
 
-        `titles` are those of the winners so far, which tell the stacks that there have been.
+        `names` are those of the winners so far, which tell the stacks that there have been.
         """
-        for title, sources, method in self._possible_winners(titles):
-            yield digest(title.english, [source.key_in_format_2 for source in sources])
+        for name, sources, method in self._possible_winners(names):
+            yield digest(name, [source.key_in_format_2 for source in sources])
             for version in range(1, stacking.VERSION):
                 yield _key(sources, method, version)
 
-    def _possible_winners(self, titles: set[str]) -> Iterator[tuple[Message, list[Provenance], Method | None]]:
-        """Each one's title, the sources of its members and then of its root, and how its members are joined."""
+    def _possible_winners(self, names: set[str]) -> Iterator[tuple[str, list[Provenance], Method | None]]:
+        """Each one's name, the sources of its members and then of its root, and how its members are joined."""
         root = self.root.sources if self.root else []
         if self.root:
-            yield self.root.title, root + root, None
+            yield self.root.name, root + root, None
         if self.joined and self.joined.method == "blend":
-            yield self.joined.title, self.joined.sources, "blend"
+            yield self.joined.name, self.joined.sources, "blend"
         elif self.joined:
             sources = {model.name: model.sources[0] for model in self.models}
-            for title in titles:
-                names = [word for word in title.split() if word in sources]
-                yield joint_title(names, is_stack=True), [*(sources[name] for name in names), *root], "stack"
+            for name in names:
+                members = [word for word in name.split() if word in sources]
+                yield joint_name(members, is_stack=True), [*(sources[member] for member in members), *root], "stack"
 
 
 def _key(sources: list[Provenance], method: Method | None, stack_version: int) -> str:
@@ -121,17 +124,22 @@ def named_in(ranking: Ranking, run: Run) -> Choice | None:
     return Choice(models, joined, root=by_name.get(ranking.root or ""), winner=by_name[ranking.best])
 
 
+def joint_name(members: list[str], is_stack: bool) -> str:
+    """What records and programs call one model, or a stack or a blend of these."""
+    return ("stack of " if is_stack else "") + " + ".join(members)
+
+
 def joint_title(members: list[str], is_stack: bool) -> Message:
-    """What a stack or a blend of these models is called."""
+    """What a person is shown in place of that name."""
     names = " + ".join(members)
-    return message("stack", members=names) if is_stack else verbatim(names)
+    return message("tuned" if len(members) == 1 else "stack", members=names) if is_stack else verbatim(names)
 
 
 def _single_models(records: list[CvRecord], run: Run) -> list[Contender]:
     models = []
     for record in sorted(records, key=lambda record: (-record.score, record.source.name)):
         name = record.source.name
-        models.append(Contender(verbatim(name), [record], read_oof(run.layout.oof(name), run.rows), record.score))
+        models.append(Contender([record], read_oof(run.layout.oof(name), run.rows), record.score))
     return models
 
 
@@ -152,7 +160,6 @@ def _join(models: list[Contender], settings: BestSettings, run: Run) -> Contende
     fitted = fitted_stack(method, [model.name for model in offered], run)
     records = {model.name: model.members[0] for model in models}
     return Contender(
-        title=joint_title(fitted.stack.members, settings.stack),
         members=[records[name] for name in fitted.stack.members],
         oof=fitted.oof,
         score=score(run.rows.targets, fitted.oof.predicted),

@@ -16,7 +16,7 @@ from dubclf.dataset.rows import Rows
 from dubclf.fits.records import ModelRecord, Provenance
 from dubclf.portable.schema import Ints
 from dubclf.release.alarms import StandingAlarm, standing_alarms
-from dubclf.release.choice import joint_title
+from dubclf.release.choice import joint_name, joint_title
 from dubclf.release.current import Ranking, find_record
 from dubclf.release.decision import LEAST_TEST_ROWS
 from dubclf.release.grading import ExamResult, exam_result
@@ -25,7 +25,7 @@ from dubclf.report.answered import AnsweredRows
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import Layout
-from dubclf.support.messages import Message, message, verbatim
+from dubclf.support.messages import Message, message
 from dubclf.support.records import read_record
 
 
@@ -70,12 +70,11 @@ class Results:
         self.origins = Origins.read(layout.lines, rows)
 
         # The single models, the best score first, and then their stack or blend.
-        self.models = [self._result(verbatim(name), [name], layout.oof(name)) for name in ranking.ranked]
+        self.models = [self._result([name], layout.oof(name)) for name in ranking.ranked]
         self.all = list(self.models)
         self.blend = None
         if ranking.blend:
-            title = joint_title(ranking.blend.parts, ranking.settings.stack)
-            self.blend = self._result(title, ranking.blend.parts, layout.blend_oof)
+            self.blend = self._result(ranking.blend.parts, layout.blend_oof, ranking.settings.stack)
             self.all.append(self.blend)
         # The run's choice, which is in models/best unless it is `held_back`.
         self.best = next(result for result in self.all if result.name == ranking.best)
@@ -148,8 +147,8 @@ class Results:
     def text(self, row: int) -> str:
         return self.answered.text(row)
 
-    def _result(self, title: Message, parts: list[str], oof_path: Path) -> Result:
+    def _result(self, parts: list[str], oof_path: Path, is_stack: bool = False) -> Result:
         records = [read_model_record(part, self.layout) for part in parts]
         oof = read_oof(oof_path, self.rows)
         measures = self.resampling.measure(self.rows.targets, oof.predicted)
-        return Result(title.english, str(title), records, oof, measures)
+        return Result(joint_name(parts, is_stack), str(joint_title(parts, is_stack)), records, oof, measures)

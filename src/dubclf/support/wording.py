@@ -152,7 +152,8 @@ WORDING = {
     ),
     "put_in_place": "A checkout or a run that did not finish has left that one there.",
     "rolled_back": "You rolled back to an earlier one.",
-    "stack": "stack of {members}",
+    "stack": "{members} (combined)",
+    "tuned": "{members} (tuned)",
     "worse_on_shared_rows": (
         "On the {rows:,} rows that they share it scores {loss:.3f} ± {margin:.3f} below the model in use."
     ),

@@ -83,7 +83,7 @@ def standing(results: Results) -> list[Line]:
     if majority > best.measures.mean_accuracy.value:
         line += say(" Always giving the commonest answer would be right more often: {:.0%} of the time.", majority)
     if best is results.blend and len(best.parts) == 1:
-        line += say(" A stack of one is that model with its answers tuned.")
+        line += say(" Tuned means that its rule for choosing a class was fitted to raise the score.")
     root = results.root
     if root and root is not best and root.source.entry.ENCODER_USE == "fine-tuned":
         line += say(" Plain torch gets {} from the same folder, which scores {}.", root.title, root.measures.score)
@@ -98,7 +98,7 @@ def overview(results: Results) -> TableBlock:
     cells = []
     for model in {model.name: model for model in notable if model}.values():
         accuracy = f"{model.measures.mean_accuracy.value:.0%}"
-        cells.append([model.title, str(model.measures.score), accuracy, size(model), speed(model)])
+        cells.append([model.title, str(model.measures.score), accuracy, size(model, results), speed(model)])
     majority = results.majority
     cells.append([tr("majority class"), str(majority.score), f"{majority.mean_accuracy.value:.0%}", "", ""])
     return TableBlock(headers("Model | CV score (macro-F1) | Answers right in CV | Size | Rows a second"), cells)

@@ -16,7 +16,7 @@ def which_model(results: Results) -> list[Block]:
     costs = headers("Model | Made from | Trained on | CV score | Training time | Size | Rows a second")
     blocks: list[Block] = [
         Heading(tr("Which model?")),
-        TableBlock(costs, list(map(_costs, results.all)), worded=(0, 1, 2)),
+        TableBlock(costs, [_costs(result, results) for result in results.all], worded=(0, 1, 2)),
     ]
     for other in others:
         gap = leader.measures.score - other.measures.score
@@ -53,10 +53,10 @@ def which_model(results: Results) -> list[Block]:
 def do_several_do_better(results: Results) -> list[Block]:
     joined = results.blend
     alone = results.models[0]
-    is_stack = results.ranking.settings.stack
-    heading = Heading(tr("Does the stack do better?" if is_stack else "Would a blend do better?"))
+    is_tuned = joined is not None and len(joined.parts) == 1
+    heading = Heading(tr("Does tuning the answers help?" if is_tuned else "Do the models do better together?"))
     if joined is None:
-        return [heading, paragraph("A blend needs an encoder and a linear model, both with current results.")]
+        return [heading, paragraph("That needs an encoder and a linear model, both with current results.")]
     gain = joined.measures.score - alone.measures.score
     accuracy = joined.measures.mean_accuracy - alone.measures.mean_accuracy
     line = say(gain.verdict("**Yes.**", "**No.**", "**Not clearly.**")) + say(
@@ -70,8 +70,11 @@ def do_several_do_better(results: Results) -> list[Block]:
     return [heading, Paragraph(line)]
 
 
-def size(result: Result) -> str:
-    return tr("{:,.0f} MB", max(1, sum(part.size_bytes for part in result.parts) / 1e6))
+def size(result: Result, results: Results) -> str:
+    """Of its folder. That of the choice also holds the model that plain torch gets, be it a member or not."""
+    root = results.root.parts if results.root and result is results.best else []
+    sizes = {part.cv.source.name: part.size_bytes for part in [*result.parts, *root]}
+    return tr("{:,.0f} MB", max(1, sum(sizes.values()) / 1e6))
 
 
 def speed(result: Result) -> str:
@@ -97,9 +100,9 @@ def _fits(record: ModelRecord) -> list[FitLog]:
     return [*record.cv.fits, record.final]
 
 
-def _costs(result: Result) -> list[str]:
+def _costs(result: Result, results: Results) -> list[str]:
     made_from = "; ".join(part.cv.source.entry.describe() for part in result.parts)
     time = duration(sum(fit.seconds for part in result.parts for fit in _fits(part)))
     device = result.parts[0].final.device
     score = f"{result.measures.score.value:.3f}"
-    return [result.title, made_from, device, score, time, size(result), speed(result)]
+    return [result.title, made_from, device, score, time, size(result, results), speed(result)]
