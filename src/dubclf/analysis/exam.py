@@ -149,7 +149,7 @@ def examine(batch: Graded, old: Graded, leeway: float = 0.0) -> list[Finding]:
 def _best_account(found: list[Finding]) -> Finding:
     """The narrowest that explains most of what is wrong. They come with the strongest first."""
     most = max(map(_excess, found))
-    for kind in ("pair", "default_label", "chance"):
+    for kind in ("pair", "default_label"):
         finding = next((one for one in found if one.kind == kind), None)
         if finding is None:
             continue

@@ -90,10 +90,14 @@ def _examine_new_rows(
     best_exams = []
     for start in reversed(range(len(pool))):
         found = judge(pool[start:], history, origins)
-        if found and (not best or found[0].strength > best[0].strength + LEAST_ADDED_STRENGTH):
+        if found and (not best or _strength(found) > _strength(best) + LEAST_ADDED_STRENGTH):
             best = found
             best_exams = pool[start:]
     _record_alarm(best_exams, best, history)
+
+
+def _strength(found: list[Found]) -> float:
+    return max(one.strength for one in found)
 
 
 def _examine_relabelled_rows(is_old: Bools, yardstick: StoredAnswers, history: History, origins: Origins) -> None:
