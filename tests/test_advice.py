@@ -78,7 +78,7 @@ def test_a_hundred_test_rows_lead_the_headline(project, test_rows, leads):
     ("labels", "verdict", "cause"),
     [
         (list(TOPICS), "made no clear difference", "the new or relabelled ones are right less often"),
-        (["иное", "прочее"], "brings new classes, and left the others", "it counts иное, прочее too"),
+        (["иное", "прочее"], "brings new classes, and left the others", "it counts «иное», «прочее» too"),
     ],
 )
 def test_a_cv_score_that_new_rows_lower_is_explained(project, labels, verdict, cause):
@@ -163,7 +163,7 @@ def test_a_class_in_one_group_is_one_warning(project):
     project.write([*rows, ["один", "одинокий", "", "d1"]]).set(data__labels=["topic"], cv__folds=2).run("train")
     [(name, text)] = warnings(project).items()
     assert name == "A class lives in one group"
-    assert "In topic, these can never be predicted out of fold: одинокий." in text
+    assert "In topic, these can never be predicted out of fold: «одинокий»." in text
     assert "no training rows" not in project.text("reports/summary.md")
     assert "**1 warning**: a class lives in one group." in first_screen(project)
 
@@ -287,3 +287,18 @@ def test_the_sample_that_is_advised_can_be_taken(project):
     project.run("correct", "fix.csv")
     project.run("train")
     project.run(*re.search(r"`dubclf (review --sample \d+)`", first_screen(project))[1].split())
+
+
+def test_a_warning_that_is_announced_is_listed(project):
+    project.write([*messages(), ["текст без пары", "N/A", "низкая", "d1"]]).run("train")
+    assert "**1 warning**: something in the labels file." in first_screen(project)
+    assert "a collector's slips" in warnings(project)["Warning"]
+
+
+def test_only_the_first_summary_asks_for_groups_and_none_is_shown_by_a_made_up_name(project):
+    project.set(data__group=None).run("train")
+    assert "set `data.group`" in first_screen(project)
+    repeats = [["один и тот же текст" + "!" * at, topic, "низкая", ""] for at, topic in enumerate([*TOPICS] * 2)]
+    project.write([*messages(), *repeats]).run("train")
+    assert "set `data.group`" not in first_screen(project)
+    assert re.search(r"\| «один и тот же текст!*» \| 6 \|", project.text("reports/summary.md"))

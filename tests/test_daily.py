@@ -53,7 +53,7 @@ def best(project):
 
 
 def opening(project):
-    return project.text("reports/summary.md").split("\n\n")[1]
+    return project.text("reports/summary.md").split("\n\n")[1].removeprefix("> ")
 
 
 @pytest.fixture
@@ -277,7 +277,7 @@ def test_a_new_class_and_another_mix_are_told(project):
         "train"
     )
     summary = project.text("reports/summary.md")
-    assert "brings a new class to topic: жалоба" in summary
+    assert "brings a new class to topic: «жалоба»" in summary
     assert "very different mix of classes in topic" in summary
     assert best(project)["bad_batch"] is None
 

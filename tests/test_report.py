@@ -50,15 +50,18 @@ def draw(generator, rows, temperature=1.0):
 def test_the_summary_answers_each_question(trained):
     summary = trained.text("reports/summary.md")
     assert re.findall(r"^## (.+)", summary, re.MULTILINE) == [
-        "Which model?",
-        "Would a blend do better?",
-        "Did this snapshot help?",
-        "Would more rows help?",
+        "Is something off?",
         "Where does it fail?",
         "Which labels are wrong?",
-        "When can a prediction be trusted?",
+        "In more detail",
+    ]
+    assert re.findall(r"<summary>(.+\?|The data)</summary>", summary) == [
+        "Which model?",
+        "Do the models do better together?",
+        "Did this snapshot help?",
+        "Would more rows help?",
         "What should be labelled next?",
-        "Is something off?",
+        "When can a prediction be trusted?",
         "The data",
     ]
     assert f"**Use small**, which is in `models/best`. Its CV score is **{trained.score('small'):.3f} ±" in summary

@@ -50,7 +50,8 @@ def brief(output: Path | None) -> None:
         if output and output.suffix.lower() not in (".md", ".txt"):
             raise UserError(tr("Name the output .md or .txt."))
         check_output(output)
-        columns = column_examples(data_settings(params))
+        settings = data_settings(params)
+        columns = column_examples(settings)
         for size in SIZES:
             markdown = to_markdown(list(_blocks(columns, size)))
             if len(markdown) <= MOST_CHARACTERS:
@@ -60,6 +61,14 @@ def brief(output: Path | None) -> None:
             note(tr("The brief is in {}. Paste it into the collector's prompt.", output))
         else:
             print(markdown, end="")
+        if not settings.group:
+            # Not in the brief itself: a collector that adds a column of its own accord breaks its file.
+            note(
+                tr(
+                    "If the collector writes several texts from one source, give its file a column that names the "
+                    "source, and set `data.group` to it. Otherwise their paraphrases may raise the score."
+                )
+            )
         if not size.examples:
             warn(tr("There are too many classes for {:,} characters, so they have no examples.", MOST_CHARACTERS))
 

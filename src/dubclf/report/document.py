@@ -71,6 +71,12 @@ class Paragraph(NamedTuple):
     line: Line
 
 
+class Alert(NamedTuple):
+    """A paragraph that must not be overlooked."""
+
+    line: Line
+
+
 class Bullets(NamedTuple):
     lines: list[Line]
     numbered: bool = False
@@ -98,9 +104,16 @@ class Folded(NamedTuple):
     blocks: list["Block"]
 
 
-Block = Heading | Paragraph | Bullets | TableBlock | Figure | Folded
+Block = Heading | Paragraph | Alert | Bullets | TableBlock | Figure | Folded
 
 
 def paragraph(template: str, *values: object) -> Paragraph:
     """A paragraph of what `say` gives."""
     return Paragraph(say(template, *values))
+
+
+def folded(section: list[Block]) -> Folded:
+    """A section, closed under its heading."""
+    heading, *blocks = section
+    assert isinstance(heading, Heading)
+    return Folded(heading.text, blocks)

@@ -7,7 +7,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, Span, TableBlock
+from dubclf.report.document import Alert, Block, Bullets, Figure, Folded, Heading, Line, Paragraph, Span, TableBlock
 from dubclf.support.console import printable
 from dubclf.support.language import language
 
@@ -85,6 +85,8 @@ def _block(block: Block) -> str:
             return f"{'#' * block.level} {escape(block.text)}"
         case Paragraph():
             return _line(block.line)
+        case Alert():
+            return "> " + _line(block.line)
         case Bullets():
             return _bullets(block)
         case TableBlock():

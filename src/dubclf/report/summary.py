@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dubclf.fits.run import Run
-from dubclf.report.document import Block, Bullets, Figure, Folded, Heading, Line, Paragraph, paragraph, plain, say
+from dubclf.report.document import Alert, Block, Bullets, Figure, Folded, Heading, Line, folded, paragraph, plain, say
 from dubclf.report.forms import to_html, to_markdown
 from dubclf.report.results import Results
 from dubclf.report.sections.actions import fix_first
@@ -21,7 +21,7 @@ from dubclf.report.sections.batches import (
 )
 from dubclf.report.sections.change import did_it_help
 from dubclf.report.sections.checked import headline_of_test_rows, on_test_rows
-from dubclf.report.sections.data import the_data, urgent_warnings
+from dubclf.report.sections.data import ask_for_groups, the_data, urgent_warnings
 from dubclf.report.sections.failures import where_it_fails
 from dubclf.report.sections.growth import what_to_label_next, would_more_rows_help
 from dubclf.report.sections.headline import decision, not_in_use, overview, standing
@@ -42,11 +42,14 @@ def run_report(run: Run) -> None:
     urgent = [*urgent_warnings(results.account), *not_in_use(results), *lost_history(results), *mended_batches(results)]
     bad_batches = [bad_batch(alarm, results) for alarm in results.alarms]
     title = tr("Summary of a quick run" if results.ranking.quick else "Summary")
-    blocks: list[Block] = [Heading(title, level=1), *map(Paragraph, urgent)]
+    blocks: list[Block] = [
+        Heading(title, level=1),
+    ]
     for alarm, warning in zip(results.alarms, bad_batches, strict=True):
-        blocks += [Paragraph(warning), *examples(alarm, results)]
+        blocks += [Alert(warning), *examples(alarm, results)]
+    blocks += map(Alert, urgent)
     if bad_batches:
-        blocks.append(paragraph("Until that is settled, the scores below may mislead."))
+        blocks.append(paragraph("Until the bad batch is settled, the scores below may mislead."))
     blocks += _body(results, doubted)
 
     write_json(layout.final_best, _final_best(results))
@@ -106,27 +109,32 @@ def _body(results: Results, doubted: pd.DataFrame) -> list[Block]:
         change,
         *exam_of_the_latest(results),
         *news_of_the_latest(results),
+        *ask_for_groups(results),
         *_count_of_warnings(raised, len(results.account.cautions)),
     ]
     blocks: list[Block] = []
     if quick := results.ranking.quick:
         blocks.append(paragraph("**This is a quick run** (`{}`). Its scores are not those of a full run.", quick))
+    details = [
+        which_model(results),
+        do_several_do_better(results),
+        change_in_detail,
+        would_more_rows_help(results),
+        what_to_label_next(results),
+        when_to_trust(results),
+        the_data(results.account),
+    ]
     return [
         *blocks,
         Bullets(first_screen),
         overview(results),
         *fix_first(results, doubted),
+        *is_something_off(raised, results),
         *on_test_rows(results),
-        *which_model(results),
-        *do_several_do_better(results),
-        *change_in_detail,
-        *would_more_rows_help(results),
         *where_it_fails(results),
         *which_labels_are_wrong(results, doubted),
-        *when_to_trust(results),
-        *what_to_label_next(results),
-        *is_something_off(raised, results),
-        *the_data(results.account),
+        Heading(tr("In more detail")),
+        *map(folded, details),
     ]
 
 
@@ -137,7 +145,7 @@ def _count_of_warnings(raised: list[Symptom], data_warnings: int) -> list[Line]:
     if not names:
         return []
     count = plural(len(raised) + data_warnings, "{} warning", "{} warnings")
-    return [say("**{}**: {}. They are at the end of this page.", count, listing(names, 4))]
+    return [say("**{}**: {}. See the next section.", count, listing(names, 4))]
 
 
 def _figures(blocks: list[Block]) -> Iterator[Figure]:

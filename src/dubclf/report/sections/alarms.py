@@ -9,6 +9,7 @@ from dubclf.analysis.score import score
 from dubclf.portable.schema import Bools, LabelColumn, take
 from dubclf.report.document import Block, Bullets, Heading, Line, paragraph, say, with_settings
 from dubclf.report.results import Result, Results
+from dubclf.report.sections.data import warning_line
 from dubclf.support.errors import class_listing, listing
 from dubclf.support.language import tr
 
@@ -60,13 +61,14 @@ def alarms(results: Results) -> list[Symptom]:
 
 
 def is_something_off(raised: list[Symptom], results: Results) -> list[Block]:
-    """The section that lists the alarms."""
+    """The section that lists the alarms, and the warnings about the data."""
     heading = Heading(tr("Is something off?"))
-    if not raised and (results.alarms or results.held_back):
+    lines = [*(alarm.line for alarm in raised), *map(warning_line, results.account.cautions)]
+    if lines:
+        return [heading, Bullets(lines)]
+    if results.alarms or results.held_back or results.account.urgent:
         return [heading, paragraph("Nothing besides what this page opens with.")]
-    if not raised:
-        return [heading, paragraph("None of the checks found anything.")]
-    return [heading, Bullets([alarm.line for alarm in raised])]
+    return [heading, paragraph("None of the checks found anything.")]
 
 
 def _learns(results: Results, model: Result, column: LabelColumn) -> bool:

@@ -13,6 +13,7 @@ from dubclf.report.document import (
     say,
     with_settings,
 )
+from dubclf.report.results import Results
 from dubclf.support.errors import shorten
 from dubclf.support.language import tr
 from dubclf.support.messages import Message
@@ -21,20 +22,31 @@ CONFLICTS_SHOWN = 50
 
 
 def urgent_warnings(account: Account) -> list[Line]:
-    return [_warning(warning) for warning in account.urgent]
+    return [warning_line(warning) for warning in account.urgent]
 
 
-def _warning(warning: Message) -> Line:
+def warning_line(warning: Message) -> Line:
     return say("**Warning.** ") + with_settings(str(warning))
 
 
+def ask_for_groups(results: Results) -> list[Line]:
+    """In the first summary only. Paraphrases that were shuffled into the first snapshot cannot be found otherwise."""
+    account = results.account
+    if account.rows_without_group < account.rows_used or results.ranking.quick or results.batches.any():
+        return []
+    template = (
+        "The rows have no groups. If the collector writes several texts from one source or prompt, the score may be "
+        "too high: have it name the source in a column, and set `data.group` to that."
+    )
+    return [say(template)]
+
+
 def the_data(account: Account) -> list[Block]:
-    """The section on what became of the file's rows, with its warnings and the texts whose labels conflict."""
+    """The section on what became of the file's rows, with the texts whose labels conflict."""
     facts = [say("{}", line) for line in account_in_words(account)]
-    warnings = [_warning(caution) for caution in account.cautions]
     blocks: list[Block] = [
         Heading(tr("The data")),
-        Bullets(facts + warnings),
+        Bullets(facts),
         paragraph("The whole account, with every line, is `data/account.json` beside this file."),
     ]
     if account.conflicts:
