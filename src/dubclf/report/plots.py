@@ -38,7 +38,7 @@ MOST_SNAPSHOT_LABELS = 8
 _history_plots: dict[tuple[str, str], bytes] = {}
 
 
-def _as_png(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
+def as_png(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
     """Makes a function that returns a figure draw it in the report's style, and return the bytes of its PNG."""
 
     @wraps(draw)
@@ -62,7 +62,7 @@ def history_plot(record: ModelRecord) -> bytes:
     return _history_plots[key]
 
 
-@_as_png
+@as_png
 def _draw_history(record: ModelRecord) -> Figure:
     fits = record.cv.fits
     if any(fit.stop_rows for fit in fits):
@@ -111,7 +111,7 @@ def _draw_fold_scores(axes: Axes, scores: list[float]) -> None:
     axes.grid(False, axis="x")
 
 
-@_as_png
+@as_png
 def reliability_plot(columns: dict[str, Reliability], calibrations: Calibrations) -> Figure:
     """A reliability diagram, and beside it the share answered at each promised accuracy, for each label column."""
     figure = Figure(figsize=(11, 4.2), layout="constrained")
@@ -140,7 +140,7 @@ def reliability_plot(columns: dict[str, Reliability], calibrations: Calibrations
     return figure
 
 
-@_as_png
+@as_png
 def trend_plot(labels: Sequence[str], scores: dict[str, list[float]]) -> Figure:
     """Each model's score by snapshot. `labels` names the snapshots, oldest first; a missing score is NaN."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
@@ -156,7 +156,7 @@ def trend_plot(labels: Sequence[str], scores: dict[str, list[float]]) -> Figure:
     return figure
 
 
-@_as_png
+@as_png
 def learning_plot(curves: dict[str, list[tuple[int, float]]]) -> Figure:
     """Each model's learning curve, from points of (training rows, score)."""
     figure = Figure(figsize=(7, 3.4), layout="constrained")
