@@ -477,7 +477,11 @@ def trained_by_hand(checkout):
 
 def all_that_a_failure_spares(project):
     summary = {name: project.text(name) for name in ("params.yaml", "reports/summary.md", "reports/final_best.json")}
-    return project.snapshot("models/best") | summary | {"HEAD": project.text(".git/HEAD")}
+    return (
+        project.snapshot("models/best", ".dubclf/ledger", ".dubclf/models")
+        | summary
+        | {"HEAD": project.text(".git/HEAD")}
+    )
 
 
 def add_stage(project, program):
@@ -509,9 +513,7 @@ def test_an_experiment_that_fails_late_leaves_the_model_the_summary_and_the_sett
     said = python(project, "-m", "dubclf", "experiment", "-S", "models.tfidf.c=3", status=255, **IDENTITY)
     assert "models/best is tfidf" in said.replace("\\", "/")
     assert all_that_a_failure_spares(project) == before
-    assert project.json(".dubclf/ledger/history.json")["events"][-1]["in_use"] == project.json(
-        "models/best/release.json"
-    )
+    assert "No model is held back" in project.refuse("promote")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It sends Ctrl-C to a process group.")

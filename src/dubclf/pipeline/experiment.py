@@ -1,6 +1,7 @@
 """`dubclf experiment`: `dvc exp run`, with its settings checked first.
 
-After one that fails, params.yaml, the report and the model in use are put back. The next run redoes the other outputs.
+After one that fails, params.yaml, the report, the model in use and the history are put back. The next run redoes the
+other outputs.
 """
 
 import argparse
@@ -12,9 +13,7 @@ from pathlib import Path
 from dubclf.dataset.hand_work.tables import checked_files
 from dubclf.pipeline.repro import run_dvc
 from dubclf.pipeline.stages import REPORT, check_params, checked_params
-from dubclf.release.install import checked_history
-from dubclf.release.model import RELEASE
-from dubclf.support.checksums import copy_files
+from dubclf.support.checksums import copy_files, file_digest
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
 from dubclf.support.files import discard_folder, files_in, new_folder, remove_folder, write_bytes
@@ -23,7 +22,15 @@ from dubclf.support.layout import DEFAULT_LAYOUT, STATE_FOLDER
 from dubclf.support.lock import project_lock
 from dubclf.support.params import PARAMS_FILE, Params, parse_params, read_params
 
-MODEL_BEFORE = STATE_FOLDER / "before_experiment"
+BEFORE = STATE_FOLDER / "before_experiment"
+# All that the decision on a model changes.
+DECIDED = (
+    DEFAULT_LAYOUT.best,
+    DEFAULT_LAYOUT.ranking.parent,
+    DEFAULT_LAYOUT.history,
+    DEFAULT_LAYOUT.ledger,
+    DEFAULT_LAYOUT.kept,
+)
 
 
 def experiment(arguments: list[str]) -> int:
@@ -41,7 +48,7 @@ def experiment(arguments: list[str]) -> int:
     status = run_dvc(command, module="dubclf.pipeline.dvc_in_place")
     if status:
         before.put_back(trials)
-    discard_folder(MODEL_BEFORE)
+    discard_folder(BEFORE)
     return status
 
 
@@ -77,15 +84,15 @@ def _settings_to_try(overrides: list[str]) -> list[Params]:
 
 
 class _Before:
-    """The settings, the report and the model in use, as they were before an experiment."""
+    """The settings, the report, the model in use and its history, as they were before an experiment."""
 
     def __init__(self) -> None:
         self.params = PARAMS_FILE.read_bytes()
         with project_lock():
             self.report = {path: path.read_bytes() for path in _files_of_the_report()}
-            best = DEFAULT_LAYOUT.best
-            remove_folder(MODEL_BEFORE)
-            copy_files(files_in(best), MODEL_BEFORE, replaced=best)
+            remove_folder(BEFORE)
+            for folder in DECIDED:
+                copy_files(files_in(folder), BEFORE / folder.name, replaced=folder)
 
     def put_back(self, trials: list[Params]) -> None:
         """A params.yaml that the user has edited meanwhile stays."""
@@ -97,11 +104,8 @@ class _Before:
                 path.unlink()
             for path, content in self.report.items():
                 write_bytes(path, content)
-            if MODEL_BEFORE.exists() and _description_in(MODEL_BEFORE) != _description_in(DEFAULT_LAYOUT.best):
-                with new_folder(DEFAULT_LAYOUT.best) as draft:
-                    copy_files(files_in(MODEL_BEFORE), draft, replaced=MODEL_BEFORE)
-                # The ledger learns that this model is in use again.
-                checked_history(DEFAULT_LAYOUT).save()
+            for folder in DECIDED:
+                _put_back(folder, BEFORE / folder.name)
         note(tr("The experiment did not finish. params.yaml, the summary and any model in use are as they were."))
 
 
@@ -112,6 +116,13 @@ def _files_of_the_report() -> list[Path]:
     return files
 
 
-def _description_in(model: Path) -> bytes | None:
-    path = model / RELEASE
-    return path.read_bytes() if path.exists() else None
+def _put_back(folder: Path, copy: Path) -> None:
+    if not copy.exists():
+        remove_folder(folder)
+    elif _checksums(copy) != _checksums(folder):
+        with new_folder(folder) as draft:
+            copy_files(files_in(copy), draft, replaced=copy)
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    return {name: file_digest(path) for name, path in files_in(folder).items()}
