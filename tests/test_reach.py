@@ -183,3 +183,19 @@ def test_a_dropped_row_is_kept_in_the_recorded_sheet_and_its_other_rows_are_undo
         fill_csv(project, sheet, *answers)
         project.run("correct", "sheet.csv")
     assert recorded(project) == [[QUESTION, "topic", "keep", "доставка"]]
+
+
+@pytest.mark.parametrize(("verdict", "label"), [("keep", ""), ("fix", "оплата")])
+def test_a_dropped_row_comes_back_beside_other_rows_of_its_text_and_costs_them_nothing(project, verdict, label):
+    project.write([ALIKE[0], [QUESTION, "оплата", "высокая", "y"], *messages()]).run("train")
+    sheet = sheet_of(project, 2)
+    project.run(*verdicts(project, [QUESTION, "", "drop", '{"topic": "доставка"}']))
+    assert "train again" in answer(project, sheet, verdict, label)
+    project.run("prepare")
+    assert [row["label.urgency"] for row in project.table() if row["text"] == QUESTION] == ["высокая"] * 2
+
+
+def test_a_typed_fix_says_which_row_of_its_text_stays_dropped(project):
+    project.write([ALIKE[0], [QUESTION, "оплата", "высокая", "y"], *messages()])
+    project.run(*verdicts(project, [QUESTION, "", "drop", '{"topic": "доставка"}']))
+    assert "stay dropped: line 2." in project.run(*verdicts(project, [QUESTION, "topic", "fix", "возврат"])).err

@@ -192,6 +192,8 @@ class Recorder:
         for judged in meant:
             if any(verdict.says_the_same(correction) for verdict in judged.verdicts for correction in entered):
                 lines.append(judged.entry.line)
+                if judged.is_dropped and row.word != Verdict.DROP:
+                    self._remarks.add(remarks.STILL_DROPPED, lines_in_words([judged.entry.line]))
         if len(lines) > 1:
             self._remarks.add(remarks.SEVERAL_ROWS, f"{quoted(row.text)} ({lines_in_words(lines)})")
         elif meant and not lines:
@@ -207,26 +209,28 @@ class Recorder:
             self._remarks.add(remarks.CHANGED_TEST_ROW, row.where)
 
     def _lift_drops(self, row: SheetRow, alike: Sequence[HasText]) -> None:
-        """If all the rows meant are dropped, bring them back. Their labels that nobody has judged stay out."""
+        """If all the rows that were shown are dropped, bring them back."""
         texts = {one.text for one in Reach().rows(row.text, alike)}
-        meant = [judged for judged in self._rows.meant_by(row.text) if judged.entry.text in texts]
-        shown = row.given or row.label
-        if row.word == Verdict.KEEP and shown:
-            meant = [judged for judged in meant if self._rows.shows(judged, shown, row.column)]
+        with_text = [judged for judged in self._rows.meant_by(row.text) if judged.entry.text in texts]
+        shown = row.given or (row.label if row.word == Verdict.KEEP else "")
+        meant = [judged for judged in with_text if shown and self._rows.shows(judged, shown, row.column)]
+        if not (shown and row.word == Verdict.KEEP):
+            meant = meant or with_text
         if not (meant and all(judged.is_dropped for judged in meant)):
             return
         verdicts = dict.fromkeys(verdict for judged in meant for verdict in judged.verdicts)
         drops = [verdict for verdict in verdicts if verdict.drops_whole_row]
         for drop in drops:
             self.work.withdraw(drop, texts, alike)
-        is_bulk = all(drop.is_bulk for drop in drops)
-        judged_columns = {row.column, *(verdict.column for verdict in verdicts)}
-        for column in self.collected.readers:
-            if column not in judged_columns:
-                self.work.add(
-                    Correction(row.text, column, Verdict.DROP, "", reach_among(row.text, alike), is_bulk), alike
-                )
         self._remarks.add(remarks.LIFTED_DROP, row.where)
+        # Their labels that nobody has judged stay out, unless that would cost other rows of the text theirs.
+        if all(judged.is_dropped for judged in with_text):
+            is_bulk = all(drop.is_bulk for drop in drops)
+            judged_columns = {row.column, *(verdict.column for verdict in verdicts)}
+            reach = reach_among(row.text, alike)
+            for column in self.collected.readers:
+                if column not in judged_columns:
+                    self.work.add(Correction(row.text, column, Verdict.DROP, "", reach, is_bulk), alike)
 
     def _record_test_label(self, row: SheetRow) -> None:
         """A label with no verdict is enough here. A `keep` leaves the test row's label, or takes the collector's."""
