@@ -199,3 +199,11 @@ def test_a_typed_fix_says_which_row_of_its_text_stays_dropped(project):
     project.write([ALIKE[0], [QUESTION, "оплата", "высокая", "y"], *messages()])
     project.run(*verdicts(project, [QUESTION, "", "drop", '{"topic": "доставка"}']))
     assert "stay dropped: line 2." in project.run(*verdicts(project, [QUESTION, "topic", "fix", "возврат"])).err
+
+
+def test_restoring_a_mended_batch_leaves_none_of_its_drops(project):
+    project.write([*ALIKE, *messages()]).run("train")
+    project.run("correct", "--drop-lines", "2-3")
+    project.write([[QUESTION, "оплата", "высокая", "x"], ALIKE[1], *messages()]).run("train")
+    project.run("correct", "--restore-batch", 0)
+    assert recorded(project) == []

@@ -9,6 +9,7 @@ from dubclf.dataset.hand_work.current_rows import CurrentRows
 from dubclf.dataset.hand_work.reach import reach_among
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict, labels_as_cell
 from dubclf.dataset.snapshot import Entry
+from dubclf.portable.text import Text
 
 Fate = Literal["dropped", "fixed", "stands elsewhere"]
 
@@ -40,11 +41,18 @@ def restore_rows(entries: list[Entry], current: CurrentRows) -> int:
     restored = 0
     for row, copies in _distinct(entries, current):
         drops = [verdict for verdict in row.verdicts if verdict.is_bulk]
-        for drop in drops:
+        for drop in [*drops, *_outdated_drops(row.entry.text, current)]:
             current.work.withdraw(drop, {row.entry.text}, current.alike(row.entry.text))
         if drops:
             restored += copies
     return restored
+
+
+def _outdated_drops(text: Text, current: CurrentRows) -> list[Correction]:
+    """Those that name labels which the collector has since changed."""
+    applied = {verdict for row in current.meant_by(text) for verdict in row.verdicts}
+    verdicts = current.work.verdicts_alike(text)
+    return [verdict for verdict in verdicts if verdict.is_bulk and verdict.text == text and verdict not in applied]
 
 
 def keep_rows(entries: list[Entry], current: CurrentRows) -> None:
