@@ -207,3 +207,10 @@ def test_restoring_a_mended_batch_leaves_none_of_its_drops(project):
     project.write([[QUESTION, "оплата", "высокая", "x"], ALIKE[1], *messages()]).run("train")
     project.run("correct", "--restore-batch", 0)
     assert recorded(project) == []
+
+
+def test_a_label_that_was_fixed_since_the_run_is_not_shown_as_a_similar_row(project):
+    project.write([*ALIKE, *messages()]).run("train")
+    assert STATEMENT in sheet_of(project, 2)[0]["similar_1"]
+    project.run(*verdicts(project, [STATEMENT, "topic", "fix", "оплата"]))
+    assert STATEMENT not in sheet_of(project, 2)[0]["similar_1"]

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -149,11 +150,13 @@ class Queues:
         truth = self.rows.targets[item.column]
         with self._index_lock:
             nearest = self._neighbours(item.text, NEAREST_SEARCHED)
-        others = [other for other in nearest if other != item.row and truth.given[other]][:count]
-        return [
-            SimilarRow(column.as_cell(label), self.answered.text(other), self.answered.origins.lines[other])
-            for other, label in zip(others, column.decode(truth.matrix[others]), strict=True)
-        ]
+        others = [other for other in nearest if other != item.row and truth.given[other]]
+        similar = (
+            SimilarRow(label, self.answered.text(other), self.answered.origins.lines[other])
+            for other, label in zip(others, map(column.as_cell, column.decode(truth.matrix[others])), strict=True)
+            if not self._is_overruled(Item(self.rows.texts[other], item.column, label))
+        )
+        return list(islice(similar, count))
 
     def likely_classes(self, item: Item, count: int) -> list[tuple[str, float]]:
         """Up to `count` classes with their probabilities, the suggested ones first. A test row has none."""
