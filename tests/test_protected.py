@@ -53,3 +53,10 @@ def test_a_labels_file_or_a_checkpoint_where_a_run_writes_is_refused(project, tm
     assert "would write over" in copy.set(data__path="reports/suspect_labels.csv").refuse("train")
     shutil.copytree(bert, copy / "models/small")
     assert "would write over" in copy.set(data__path="data/labels.csv").with_encoder("models/small").refuse("train")
+
+
+def test_only_review_writes_over_the_usual_sheet(project):
+    project.run("train")
+    project.run("review", "--lines", "2-3")
+    assert "never written" in project.refuse("predict", "--input", "data/labels.csv", "--output", "out/review.xlsx")
+    project.run("review", "--lines", "2-3")

@@ -15,6 +15,7 @@ from dubclf import __version__
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, explain, require_extra
 from dubclf.support.language import language, speaking, tr
+from dubclf.support.layout import REVIEW_SHEET
 
 app = typer.Typer(
     add_completion=False,
@@ -160,7 +161,7 @@ def review(
         int | None, Option(min=1, max=500, metavar="N", help="How many labels: by default 100 suspects, or all.")
     ] = None,
     sample: Annotated[int | None, Option(min=1, metavar="N", help="About N random rows, to become test rows.")] = None,
-    output: Annotated[Path, Option(metavar="FILE", help="An .xlsx or .csv file to write.")] = Path("out/review.xlsx"),
+    output: Annotated[Path, Option(metavar="FILE", help="An .xlsx or .csv file to write.")] = REVIEW_SHEET,
     batch: Annotated[int | None, Option(min=0, metavar="N", help="The rows of the batch with this number.")] = None,
     class_name: Annotated[
         str | None, Option("--class", metavar="NAME", help="All rows of this class, test rows included.")

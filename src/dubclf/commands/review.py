@@ -18,7 +18,7 @@ from dubclf.support.console import note
 from dubclf.support.errors import UserError
 from dubclf.support.language import plural, speaking, tr
 from dubclf.support.params import report_language
-from dubclf.support.protected import check_output
+from dubclf.support.protected import check_sheet
 
 SUSPECTS = 100
 
@@ -35,7 +35,7 @@ def review_sheet(focus: Focus, output: Path) -> None:
     with speaking(report_language(params)):
         if output.suffix.lower() not in (".csv", ".xlsx"):
             raise UserError(tr("Name the output .xlsx or .csv."))
-        check_output(output)
+        check_sheet(output)
         collected = Collected(settings)
         queues = Queues(CurrentRows(collected, HandWork(settings)), focus.column)
         if output.exists():

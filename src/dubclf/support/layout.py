@@ -8,6 +8,7 @@ FOLDS_FILE = Path("data/folds.csv")
 DEAL_FILE = Path("data/folds.json")
 INVENTORY_FILE = Path("data/inventory.json")
 CHECKED = Path("data/checked")
+REVIEW_SHEET = Path("out/review.xlsx")
 STATE_FOLDER = Path(".dubclf")
 
 

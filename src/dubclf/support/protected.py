@@ -13,6 +13,7 @@ from dubclf.support.layout import (
     FOLDS_FILE,
     INVENTORY_FILE,
     LABELS_FILE,
+    REVIEW_SHEET,
     STATE_FOLDER,
 )
 from dubclf.support.params import PARAMS_FILE, parse_params
@@ -25,6 +26,11 @@ MEMORIES = (
 
 
 def check_output(output: Path | None, *sources: Path | None) -> None:
+    """As `check_sheet`. The usual review sheet is spared too, since only `review` can tell if it is all recorded."""
+    check_sheet(output, *sources, REVIEW_SHEET if REVIEW_SHEET.exists() else None)
+
+
+def check_sheet(output: Path | None, *sources: Path | None) -> None:
     """Refuse a file to write that is among the command's own `sources`, or that some project needs."""
     if output is None:
         return
@@ -34,7 +40,7 @@ def check_output(output: Path | None, *sources: Path | None) -> None:
 
 
 def check_output_folder(output: Path, *sources: Path | None) -> None:
-    """As `check_output`, for a folder that is replaced whole."""
+    """As `check_sheet`, for a folder that is replaced whole."""
     protected = list(filter(None, sources))
     for project in {Path.cwd(), *output.resolve().parents}:
         if (project / PARAMS_FILE).is_file():
