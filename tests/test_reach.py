@@ -52,7 +52,7 @@ def test_a_verdict_follows_a_changed_comma_but_never_falls_on_a_row_that_stood_b
 def test_a_typed_text_that_no_row_has_reaches_the_alike_ones_and_says_so(project):
     project.write([*ALIKE, *messages()])
     said = project.run(*verdicts(project, ["курьер уехал", "topic", "fix", "оплата"])).err
-    assert "several rows, which are on the lines in brackets: 'курьер уехал' (2, 3)" in said
+    assert "several rows: 'курьер уехал' (line 2, 3)" in said
     assert topics(project, QUESTION, STATEMENT) == [["оплата"], ["оплата"]]
     project.run(*verdicts(project, [STATEMENT, "topic", "undo", ""]))
     assert topics(project, QUESTION, STATEMENT) == [["оплата"], ["доставка"]]
