@@ -302,3 +302,10 @@ def test_only_the_first_summary_asks_for_groups_and_none_is_shown_by_a_made_up_n
     project.write([*messages(), *repeats]).run("train")
     assert "set `data.group`" not in first_screen(project)
     assert re.search(r"\| «один и тот же текст!*» \| 6 \|", project.text("reports/summary.md"))
+
+
+def test_a_stack_that_ignores_the_text_is_never_chosen(project):
+    rows = [[fillers(at), f"c{at % 2}", "", f"d{at}"] for at in range(14)]
+    project.write(rows).set(data__labels=["topic"], cv__folds=5, best={"stack": True}).run("train")
+    assert project.json("reports/ranking/ranking.json")["blend"] is None
+    assert "The models have learned too little" in project.text("reports/summary.md")

@@ -158,6 +158,9 @@ def _join(models: list[Contender], settings: BestSettings, run: Run) -> Contende
             return None
         offered = [fine_tuned, baseline]
     fitted = fitted_stack(method, [model.name for model in offered], run)
+    if not any(map(any, fitted.stack.weights.values())):
+        # It would give every text one answer, and score well only as each fold has more of what the others lack.
+        return None
     records = {model.name: model.members[0] for model in models}
     return Contender(
         members=[records[name] for name in fitted.stack.members],

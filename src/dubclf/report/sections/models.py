@@ -55,6 +55,8 @@ def do_several_do_better(results: Results) -> list[Block]:
     alone = results.models[0]
     is_tuned = joined is not None and len(joined.parts) == 1
     heading = Heading(tr("Does tuning the answers help?" if is_tuned else "Do the models do better together?"))
+    if joined is None and results.ranking.settings.stack:
+        return [heading, paragraph("The models have learned too little for that.")]
     if joined is None:
         return [heading, paragraph("That needs an encoder and a linear model, both with current results.")]
     gain = joined.measures.score - alone.measures.score
