@@ -24,14 +24,18 @@ class StandingAlarm:
 
 
 def standing_alarms(history: History, origins: Origins) -> list[StandingAlarm]:
-    """The latest first."""
-    standing = []
+    """The latest first. Rows that were mended and then spoilt again get only the later alarm."""
+    standing: list[StandingAlarm] = []
     for alarm in reversed(history.ledger.unsettled_alarms(origins.rows.manifest.dataset)):
         rows = history.ledger.rows_in(alarm.batches, origins)
         found = _still_found(alarm, rows, history, origins) if rows.any() else []
-        if found:
+        if found and not any(_covers(later, found[0]) for later in standing):
             standing.append(StandingAlarm(alarm.number, rows, found))
     return standing
+
+
+def _covers(alarm: StandingAlarm, found: Found) -> bool:
+    return bool(alarm.rows[found.rows].sum() > len(found.rows) / 2)
 
 
 def _still_found(alarm: Alarm, rows: Bools, history: History, origins: Origins) -> list[Found]:

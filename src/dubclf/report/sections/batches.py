@@ -19,6 +19,8 @@ from dubclf.support.language import plural, tr
 MOST_NEWS = 3
 # Fewer rows with new labels do not show that a batch was gone through.
 LEAST_MENDED = 5
+# Of the rows that show a fault, some are disputed in any batch.
+LEARNED_SHARE = 0.2
 EXAMPLES = 3
 TEXT_LENGTH = 100
 COLUMNS_NAMED = 3
@@ -100,10 +102,12 @@ def _if_learned(alarm: StandingAlarm, results: Results) -> Line:
     history = results.history
     if not (history.in_use and history.in_use.predictions):
         return []
-    ids = {results.rows.ids[row] for row in np.flatnonzero(alarm.rows)}
-    if ids.isdisjoint(history.in_use.predictions.table["id"].to_pylist()):
+    # An id covers the labels. The model may have learned the batch's sound rows, or these with other labels.
+    showing = alarm.found[0].rows if len(alarm.found[0].rows) else np.flatnonzero(alarm.rows)
+    learned = set(history.in_use.predictions.table["id"].to_pylist())
+    if np.mean([results.rows.ids[row] in learned for row in showing]) < LEARNED_SHARE:
         return []
-    line = say(" The model in use has already learned from it.")
+    line = say(" The model in use has already learned from this batch.")
     dataset = results.rows.manifest.dataset
     first_exam = history.ledger.exams(dataset)[history.ledger.batches_under(dataset, alarm.number)[0]]
     answers = history.tables.get(first_exam.answers or "") if first_exam.rows else None
