@@ -119,7 +119,7 @@ def test_six_classes_at_zero_come_before_the_suspects(project):
     rare = [[" ".join(FILLERS[3 * at : 3 * at + 3]), f"редкий{at % 6}", "", f"r{at}"] for at in range(18)]
     project.write([*mislabelled(messages(60), every=60), *rare]).run("train")
     lines = actions(project)
-    assert lines[0].startswith("**Label more of these in topic**")
+    assert lines[0].startswith("**Label more rows in topic**")
     assert all(f"редкий{at}" in lines[0] for at in range(6))
     assert re.fullmatch(r"\*\*Review the \d+ likeliest wrong labels:\*\* `dubclf review --web`.", lines[-1])
 
@@ -162,10 +162,10 @@ def test_a_class_in_one_group_is_one_warning(project):
     rows = [[f"{FILLERS[at % 20]} " * 4 + fillers(at), FILLERS[at % 20], "", f"d{at // 20}"] for at in range(240)]
     project.write([*rows, ["один", "одинокий", "", "d1"]]).set(data__labels=["topic"], cv__folds=2).run("train")
     [(name, text)] = warnings(project).items()
-    assert name == "A class lives in one group"
+    assert name == "A class lives in one fold"
     assert "In topic, these can never be predicted out of fold: «одинокий»." in text
     assert "no training rows" not in project.text("reports/summary.md")
-    assert "**1 warning**: a class lives in one group." in first_screen(project)
+    assert "**1 warning**: a class lives in one fold." in first_screen(project)
 
 
 def test_labels_that_nothing_can_learn_are_one_warning(project, bert):
@@ -266,7 +266,7 @@ def test_test_rows_that_leave_training_are_not_blamed_on_new_data(project):
     project.write(rows).set(data__labels=["topic"]).run("train")
     make_test_rows(project, rows[:150])
     project.run("train")
-    assert "**This snapshot has no new or relabelled rows.**" in first_screen(project)
+    assert "**The labels file has no new rows or labels.**" in first_screen(project)
     assert re.search(r"moved by -0\.[1-9].* test rows or were dropped no longer train", first_screen(project))
     assert "rollback" not in first_screen(project)
 

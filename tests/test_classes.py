@@ -103,7 +103,7 @@ def test_a_fix_to_a_class_that_is_gone_empties_the_label_and_a_slip_is_still_ref
     project.run(*verdicts(project, [text, "topic", "fix", "оплата"]))
     project.run("prepare")
     said = project.write([row for row in messages() if row[1] != "оплата"]).run("prepare").err
-    assert ("the file no longer has: оплата" in said, labels_of(project, text)) == (True, ["None"])
+    assert ("the file no longer has: «оплата»" in said, labels_of(project, text)) == (True, ["None"])
     path = project / "data/checked/corrections.csv"
     path.write_bytes(path.read_bytes().replace("оплата".encode(), "аплата".encode()))
     assert "has no class 'аплата'" in project.refuse("prepare")

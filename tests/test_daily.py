@@ -100,7 +100,7 @@ def test_a_week(guarded):
     project.run("train")
     assert best(project)["bad_batch"] == {"lines": [482, 561], "number": 2, "kind": "many_wrong"}
     assert "Bad batch: lines 482-561" in project.text("reports/summary.md")[:700]
-    assert (best(project)["in_use"]["rows"], best(project)["exam"]["rows"]) == (360, 80)
+    assert (best(project)["in_use"]["rows"], best(project)["exam"]["rows"]) == (360, 79), "one rewords an old row"
     project.run("correct", "--drop-batch", 2)
     project.run("train")
     assert (best(project)["bad_batch"], best(project)["held_back"], best(project)["rows"]) == (None, None, 440)
@@ -423,3 +423,13 @@ def test_a_dropped_batch_that_is_then_mended_is_told_with_the_command_that_takes
     assert "still dropped" not in guarded.run("train").err
     assert best(guarded)["in_use"]["rows"] == 299
     assert not any(row["checked.topic"] for row in guarded.table("reports/data/lines.parquet"))
+
+
+def test_rows_that_are_spoilt_again_get_one_alarm_and_no_rollback_of_the_model_that_learned_them_mended(guarded):
+    first, batch = messages(60), messages(30, 60)
+    guarded.write(first).run("train")
+    guarded.write(first + mislabelled(batch, every=2)).run("train")
+    guarded.write(first + batch).run("train")
+    guarded.write(first + mislabelled(batch, every=2)).run("train")
+    summary = guarded.text("reports/summary.md")
+    assert (summary.count("**Bad batch"), "dubclf rollback" in summary) == (1, False)

@@ -88,7 +88,7 @@ def test_a_first_run_is_not_examined_and_a_clean_batch_gives_the_plainest_figure
         project.write([*OLD, *NEW, twin, *unknown]).run("train")
         assert best(project)["exam"] == {"rows": 120, "accuracy": {"topic": pytest.approx(right / 120, abs=1e-4)}}
         assert (best(project)["bad_batch"], best(project)["held_back"]) == (None, None)
-    assert f"Of 120 new rows in batch 1, the model then in use got **{right / 120:.0%} right" in summary(project)
+    assert f"Of 120 examined rows in batch 1, the model then in use got **{right / 120:.0%} right" in summary(project)
 
 
 def test_swapped_classes_are_named_and_held_back_however_many_such_batches_come(project):
@@ -173,7 +173,7 @@ def test_small_batches_are_judged_together_and_the_rollback_is_named(project):
     project.run("stage", "report")
     alarm = best(project)["bad_batch"]
     assert (alarm["number"] > 1, alarm["lines"][1] - alarm["lines"][0] >= 3) == (True, True)
-    assert "The model in use has already learned from it." in summary(project)
+    assert "The model in use has already learned from this batch." in summary(project)
     assert "`dubclf rollback 1`" in summary(project)
     project.run("rollback", 1)
     assert "already learned" not in summary(project)
@@ -273,7 +273,7 @@ def test_a_batch_of_one_group_and_one_class_raises_no_alarm_and_is_called_hard_t
     rows = [[text, topic, "", "one"] for text, topic, *_ in messages(20, 100, noise=0.3) if topic == "оплата"]
     project.write(OLD + rows).run("train")
     assert best(project)["bad_batch"] is None
-    assert "too few, or of too few groups" in summary(project)
+    assert "so few rows or groups" in summary(project)
 
 
 @pytest.mark.parametrize("default", [None, 7])

@@ -137,7 +137,7 @@ def test_what_cannot_be_exported_is_refused(trained):
         "a linear model.*--model models.small",
         trained.refuse("export", "--format", "hf", "--output", "out", "--model", "models/tfidf"),
     )
-    assert "not an earlier export" in trained.refuse("export", "--format", "hf", "--output", "data")
+    assert "not an earlier export" in trained.refuse("export", "--format", "hf", "--output", "reports/cv")
     assert "one of hf, onnx, onnx-int8" in trained.refuse("export", "--format", "gguf", "--output", "out")
     trained.set(models__small__pooling="mean", models__small__epochs=1).fit("small")
     assert re.search(

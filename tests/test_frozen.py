@@ -66,7 +66,8 @@ def test_the_exam_finds_all_features_in_the_cache_and_loads_no_encoder(frozen, m
     monkeypatch.delattr(layers, "LayerMeans")
     frozen.run("stage", "best")
     frozen.run("stage", "report")
-    assert frozen.json("reports/final_best.json")["exam"]["rows"] == 8
+    events = frozen.json("reports/history/history.json")["events"]
+    assert [event["rows"] for event in events if event["event"] == "exam"][-1] == 8
 
 
 def test_the_cache_keeps_what_a_stopped_run_had_and_outlives_damage(frozen, encoded, monkeypatch):

@@ -94,9 +94,12 @@ def test_a_file_that_is_no_table_is_not_advised_to_name_its_columns(project):
 
 
 def test_a_column_that_would_end_the_conflicts_is_named_unless_it_is_only_an_id(project):
-    rows = [[text, label, word, f"x{at}{label}"] for at, (text, *_) in enumerate(ROWS) for label, word in ("1а", "0б")]
+    rows = [
+        [text, str((at + side) % 2), entity, f"x{at}{side}"]
+        for at, (text, *_) in enumerate(ROWS)
+        for side, entity in enumerate("аб")
+    ]
     project.set(data={"text": "text", "labels": "label"})
     assert "`text: [text, entity]`" in project.write(rows, ["text", "label", "entity", "row"]).run("prepare").err
-    assert (
-        "Warning" not in project.write([row[:2] + row[3:] for row in rows], ["text", "label", "row"]).run("prepare").err
-    )
+    said = project.write([row[:2] + row[3:] for row in rows], ["text", "label", "row"]).run("prepare").err
+    assert ("`text:" in said, "so no model can get them all right" in said) == (False, True)

@@ -159,7 +159,7 @@ def test_a_clone_carries_on_from_the_copy_and_its_events_come_back(alarmed, tmp_
     clone = Project(commit(alarmed, tmp_path / "clone"))
     clone.run("train")
     assert (listed(clone), best(clone)["bad_batch"]["lines"]) == (["1*"], [242, 301])
-    assert "rolled back" in opening(clone)
+    assert "rolled back" in clone.text("reports/summary.md")
     choose(clone.write(messages(70)))
     check_out(alarmed, clone.root)
     assert listed(alarmed) == ["1", "2", "3*"]

@@ -99,7 +99,7 @@ def test_junk_is_kept_and_named_with_a_line_that_mends_it(project):
     project.write([*messages(), *([f"текст {at}", name, "", "x"] for at, name in enumerate(junk))])
     said = project.set(data__aliases={"topic": {"возврат": "обмен", "NA": "NA"}}).run("prepare").err
     assert len({row["label.topic"] for row in project.table()}) == 9
-    assert "training rows for: NA." in said
+    assert "training rows for: «NA»." in said
     line = YAML(typ="safe").load(re.search("`(aliases: .*)`", said)[1])
     assert "slips" not in project.set(data__aliases=line["aliases"]).run("prepare").err
     assert {row["label.topic"] for row in project.table()} == {"доставка", "оплата", "обмен", "NA"}

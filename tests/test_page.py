@@ -350,7 +350,7 @@ def test_dropping_a_row_leaves_those_with_its_text_and_another_label_and_tells_o
     project.write([*same, ["где чек", "оплата", "низкая", "d"], *ROWS]).run("train")
     tab = visit(lines="2", column="topic")
     tab.press("Shift+Delete")
-    assert "several rows, which are on the lines in brackets: 'Где чек?' (2, 3)" in tab["#status"].text_content()
+    assert "several rows: 'Где чек?' (line 2, 3)" in tab["#status"].text_content()
     project.run("prepare")
     assert [labels_of(project, text) for text in ("Где чек?", "где чек")] == [["возврат"], ["оплата"]]
 

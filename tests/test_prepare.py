@@ -63,7 +63,7 @@ def test_aliases_merge_and_rare_classes_are_set_aside(project):
     project.set(
         data__aliases={"topic": {"Оплата": "деньги", "возврат": "деньги", "опечатка": "деньги"}}, data__min_class_rows=2
     )
-    assert "does not have: опечатка" in project.run("prepare").err
+    assert "does not have: «опечатка»" in project.run("prepare").err
     assert {row["label.topic"] for row in project.table()} == {"деньги", "доставка", None}
     assert set_aside(project) == {"its class has fewer than 2 rows": [162]}
 

@@ -155,11 +155,11 @@ def test_similar_texts_are_as_scikit_learn_finds_them():
 def test_the_summary_gives_a_working_command_for_each_class_and_confused_pair(project):
     project.set(data__aliases={"topic": {"оплата": "низкая", "возврат": "a|<b> $c"}}).run("train")
     commands = re.findall(r"\| `dubclf review (.*)` \|", project.text("reports/summary.md"))
-    assert {'--class "низкая" --column "topic"', '--class "высокая"', r'--class "a\|<b> ?c"'} < set(commands)
+    assert {'--class "низкая" --column "topic"', '--class "высокая"', '--class "a?<b> ?c"'} < set(commands)
     assert any(command.startswith("--pair") for command in commands)
     for command in commands:
-        assert listed(project, *shlex.split(command.replace(r"\|", "|")))
-    assert "<code>dubclf review --class &#34;a|&lt;b&gt; ?c&#34;</code>" in project.text("reports/summary.html")
+        assert listed(project, *shlex.split(command))
+    assert "<code>dubclf review --class &#34;a?&lt;b&gt; ?c&#34;</code>" in project.text("reports/summary.html")
 
 
 def test_each_row_of_a_workbook_has_the_drop_down_of_its_own_column(project):

@@ -161,6 +161,7 @@ def test_init_guesses_past_a_collectors_bookkeeping(project):
     assert made.params["run"] == ["tfidf", "mini"]
     assert made.params["data"] == {
         "path": "data/labels.csv",
+        "rewordings": True,
         "text": "body",
         "labels": ["tags", "urgency"],
         "group": "source",

@@ -35,7 +35,7 @@ def test_the_score_is_scikit_learns_macro_f1_of_the_labelled_out_of_fold_rows(pr
         for at, (text, topic, urgency, group) in enumerate(messages(noise=0.4))
     ]
     outcome = project.write([*rows, ["единственный", "редкий", "", "d1"]]).run("train")
-    assert "some fold has no training rows for: редкий" in outcome.err
+    assert "some fold has no training rows for: «редкий»" in outcome.err
     final, scores = project.json("reports/final_tfidf.json"), []
     for column in ("topic", "urgency"):
         both = zip(project.table(), project.table("reports/cv/tfidf/oof.parquet"), strict=True)

@@ -245,7 +245,9 @@ class Walk:
         assert best(self.project)["in_use"]["score"] == release["scores"]["score"]
         assert best(self.project)["in_use"]["rows"] == release["about"]["rows"]
         is_latest = release["key"] == self.project.json("reports/ranking/ranking.json")["key"]
-        says_otherwise = re.search("held back|rolled back", self.project.text("reports/summary.md")[:600])
+        says_otherwise = re.search(
+            "held back|rolled back", self.project.text("reports/summary.md").partition("\n## ")[0]
+        )
         assert (best(self.project)["held_back"] is None) == is_latest
         assert (says_otherwise is None) == is_latest
 

@@ -209,7 +209,7 @@ def all_warnings(account: Account) -> list[str]:
             warnings.append(
                 tr(
                     "In {!r}, some fold has no training rows for: {}. Those rows are still scored, as errors. "
-                    "Label such classes in more groups, or set `data.min_class_rows`.",
+                    "Label more rows of such classes, from other sources.",
                     column.name,
                     class_listing(column.unlearnable),
                 )

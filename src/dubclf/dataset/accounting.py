@@ -107,8 +107,11 @@ def _fold_warnings(rows: Rows, deal: Deal, fold_rows: list[int], twins_left_out:
         yield message("many_twins", share=twin_share)
     largest_group, size = Counter(rows.groups).most_common(1)[0]
     if size > HEAVY_GROUP_SHARE * len(rows):
-        kind = "heavy_family" if largest_group.startswith(TEXT_GROUP_PREFIX) else "heavy_group"
-        yield message(kind, group=shorten(rows.group_in_words(largest_group)), share=size / len(rows))
+        name = shorten(rows.group_in_words(largest_group))
+        if largest_group.startswith(TEXT_GROUP_PREFIX):
+            yield message("heavy_family", group=name, share=size / len(rows))
+        else:
+            yield message("heavy_group", group=name, share=size / len(rows))
     if has_drifted(deal.groups, rows.groups, rows.manifest.folds):
         yield message("folds_drifted", fewest=min(fold_rows), most=max(fold_rows), path=FOLDS_FILE.as_posix())
 

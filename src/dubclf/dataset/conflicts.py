@@ -75,15 +75,17 @@ def _conflict(labelled: list[Entry], column: int, reader: ClassReader) -> Confli
     return Conflict(text=" | ".join(labelled[0].text), column=reader.column, lines_by_label=lines_by_label)
 
 
-def second_text_warning(
+def conflicts_warning(
     conflicts: list[Conflict], rows_read: int, content: bytes, settings: DataSettings
 ) -> Iterator[Message]:
-    """If many texts have several labels, and another column of the file says what each is about."""
+    """If many texts have several labels. It names any other column of the file that says what each is about."""
     conflicts = [conflict for conflict in conflicts if conflict.column not in settings.flags]
-    if len(settings.text) > 1 or len(conflicts) < max(2, MANY_CONFLICTS * rows_read):
+    if len(conflicts) < max(2, MANY_CONFLICTS * rows_read):
         return
     table = parse_table(Path(settings.path), content, settings.columns)
     unused = {name for name in table.header if name_key(name) not in map(name_key, settings.columns)}
     column = column_that_ends_conflicts(table, settings.text[0], conflicts[0].column, unused)
-    if column:
+    if column and len(settings.text) == 1:
         yield message("second_text", conflicts=len(conflicts), column=column, text=as_yaml([*settings.text, column]))
+    elif settings.on_conflict == "all":
+        yield message("many_conflicts", conflicts=len(conflicts))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from dubclf.dataset.account import Checked, Conflict
 from dubclf.dataset.class_changes import follow_classes, former_keys
 from dubclf.dataset.class_remarks import fit_test_rows, unused_aliases, urgent_warnings
-from dubclf.dataset.conflicts import second_text_warning, settle_conflicts
+from dubclf.dataset.conflicts import conflicts_warning, settle_conflicts
 from dubclf.dataset.families import Families, Written, find_families
 from dubclf.dataset.hand_work.applying import Corrected, apply_corrections, bulk_drops
 from dubclf.dataset.hand_work.faults import hand_work_warnings, left_out_additions
@@ -106,7 +106,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
             *hand_work_warnings(work, test, file, inventory),
             *left_out_additions(added_elsewhere),
             *unused_aliases(classes, corrections, test),
-            *second_text_warning(conflicts, file.rows_read, content, settings),
+            *conflicts_warning(conflicts, file.rows_read, content, settings),
         ],
         urgent=[
             *missing.warnings(),

@@ -132,7 +132,9 @@ def joint_name(members: list[str], is_stack: bool) -> str:
 def joint_title(members: list[str], is_stack: bool) -> Message:
     """What a person is shown in place of that name."""
     names = " + ".join(members)
-    return message("tuned" if len(members) == 1 else "stack", members=names) if is_stack else verbatim(names)
+    if not is_stack:
+        return verbatim(names)
+    return message("tuned", members=names) if len(members) == 1 else message("stack", members=names)
 
 
 def _single_models(records: list[CvRecord], run: Run) -> list[Contender]:

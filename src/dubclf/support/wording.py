@@ -86,6 +86,10 @@ WORDING = {
         "The text in {text!r} gives away the label in {column!r}, so the score shows only that the model can read it "
         "there. Unless your application has that text before it has the label, take it out of `data.text`."
     ),
+    "many_conflicts": (
+        "Many texts have several labels (conflicts: {conflicts:,}), so no model can get them all right. The summary "
+        "lists them with the data. If the later label is the right one, set `on_conflict: last` under `data`."
+    ),
     "many_twins": (
         "Up to {share:.0%} of a fold's training rows are twins or rewordings of held-out rows and are left out, so "
         "the score is for texts unlike any that the model has seen. `data.twin_similarity: 1` finds fewer twins."

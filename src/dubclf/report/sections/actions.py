@@ -16,6 +16,7 @@ from dubclf.portable.schema import Bools, LabelColumn
 from dubclf.report.commands import naming_classes
 from dubclf.report.document import Block, Bullets, Line, paragraph, say
 from dubclf.report.results import Results
+from dubclf.report.sections.alarms import learns
 from dubclf.report.sections.growth import WORTH_LABELLING, doubling_gain
 from dubclf.support.errors import class_listing
 from dubclf.support.language import plural
@@ -43,17 +44,27 @@ def _actions(results: Results, suspects: pd.DataFrame) -> Iterator[Line]:
         yield say("**Settle the bad batch:** `dubclf review --batch {}`.", results.alarms[0].number)
         # The other advice rests on scores that the batch has spoilt.
         return
+    if results.held_back and results.held_back.id != "rolled_back":
+        yield say("**Find out why the model was held back**, from the top of this page, and run again.")
+        return
     if any(caution.id == "junk_classes" for caution in results.account.cautions):
         yield say("**Mend the collector's slips**, with the `aliases` line in the warning below.")
     columns = list(zip(results.rows.schema.columns, results.account.columns, strict=True))
     yield from _use_more_models(results)
     for column, account in columns:
         yield from _label_small_classes(results, column, account)
+    if not any(learns(results, results.best, column) for column, _ in columns):
+        # Its doubts about the labels and its learning curve say nothing.
+        yield say("**Label more rows**, as the model has learned little from these.")
+        return
     for column, account in columns:
         yield from _review_a_pair(results, column, account)
     gain = doubling_gain(results)
     if gain and gain >= WORTH_LABELLING:
-        template = "**Label twice as many rows**, for at least {:+.2f}. `dubclf suggest POOL` picks the most useful."
+        template = (
+            "**Label twice as many rows**, which would probably add {:.2f} or more. `dubclf suggest POOL` picks the "
+            "most useful from POOL, a file of unlabelled texts."
+        )
         yield say(template, gain)
     if len(suspects):
         count = min(len(suspects), SUSPECTS_REVIEWED)
@@ -84,8 +95,8 @@ def _label_small_classes(results: Results, column: LabelColumn, account: ColumnA
     weak = small_and_weak(truth, results.best.oof.predicted[column.name], skipped=_is_junk(column, account))
     if weak:
         template = (
-            "**Label more of these in {}**, up to {} rows each: {}. `dubclf suggest POOL {}` finds rows of the first "
-            "in POOL, a file of unlabelled texts."
+            "**Label more rows in {}**, up to {} a class: {}. `dubclf suggest POOL {}` looks for some in POOL, a file "
+            "of unlabelled texts."
         )
         names = [column.classes[index] for index in weak]
         option = naming_classes("--class", names[:1], column, results.rows.schema)

@@ -36,7 +36,7 @@ class Symptom(NamedTuple):
 def alarms(results: Results) -> list[Symptom]:
     """What the checks find, the gravest first. A check is skipped where a graver alarm would explain its finding."""
     columns = results.rows.schema.columns
-    unlearnt = [column for column in columns if not any(_learns(results, model, column) for model in results.all)]
+    unlearnt = [column for column in columns if not any(learns(results, model, column) for model in results.all)]
     # Where even the baseline learns nothing, one answer for all is the labels' doing and not a model's.
     learnable = [column for column in columns if column not in unlearnt or not results.baseline]
 
@@ -49,7 +49,7 @@ def alarms(results: Results) -> list[Symptom]:
 
     raised = list(collapses.values())
     if unlearnt and sound_models:
-        raised.append(_no_better_than_a_guess(unlearnt))
+        raised.append(_no_better_than_a_guess(unlearnt, has_other_columns=len(unlearnt) < len(columns)))
     raised += _still_improving(sound_models)
     raised += _truncated(results)
     raised += _classes_in_one_group(results)
@@ -71,7 +71,7 @@ def is_something_off(raised: list[Symptom], results: Results) -> list[Block]:
     return [heading, paragraph("None of the checks found anything.")]
 
 
-def _learns(results: Results, model: Result, column: LabelColumn) -> bool:
+def learns(results: Results, model: Result, column: LabelColumn) -> bool:
     """Whether, in this column, the model is clearly ahead of a guess that ignores the text."""
     name = column.name
     truth = results.rows.targets[name]
@@ -102,7 +102,7 @@ def _collapse(results: Results, model: Result, columns: list[LabelColumn]) -> Sy
         "{} gives nearly all rows one answer in {} (fold {}).", model.name, names, listing(sorted(fold_numbers))
     )
     baseline = results.baseline
-    if baseline and baseline is not model and all(_learns(results, baseline, column) for column in collapsed_columns):
+    if baseline and baseline is not model and all(learns(results, baseline, column) for column in collapsed_columns):
         finding += say(" {} shows that these labels can be learnt.", baseline.name)
     return Symptom(tr("Predicts one class"), finding, model.source.entry.advise("collapsed"))
 
@@ -127,13 +127,16 @@ def _share_of_commonest(answers: Bools) -> float:
     return counts.max() / len(answers)
 
 
-def _no_better_than_a_guess(columns: list[LabelColumn]) -> Symptom:
+def _no_better_than_a_guess(columns: list[LabelColumn], has_other_columns: bool) -> Symptom:
     multi_label = all(column.multi_label for column in columns)
     names = listing(column.name for column in columns)
+    remedy = tr("Label more rows, from other sources.")
+    if has_other_columns:
+        remedy += tr(" If the text alone does not decide that column, take it out of `data.labels`.")
     return Symptom(
         tr("No better than guessing" if multi_label else "No better than the majority class"),
-        say("On {}, no model is clearly ahead of a guess that ignores the text.", names),
-        tr("If the text alone does not decide it, take it out of `data.labels`. Otherwise label more groups."),
+        say("In the column {}, no model is clearly ahead of a guess that ignores the text.", names),
+        remedy,
     )
 
 
@@ -175,7 +178,7 @@ def _folds_disagree(results: Results) -> Iterator[Symptom]:
     standard_error = np.sqrt(overall * (1 - overall) * rows.manifest.folds / len(rows))
     if max(scores) - min(scores) > max(WIDE_FOLD_RANGE, FOLD_STANDARD_ERRORS * standard_error):
         finding = say("The folds of {} score from {:.3f} to {:.3f}.", best.title, min(scores), max(scores))
-        remedy = tr("Label more groups." if results.account.rows_without_group < len(rows) else "Label more rows.")
+        remedy = tr("Label more rows, from other sources.")
         if not results.account.stratified:
             remedy += tr(" `cv.stratify: true` evens out the classes.")
         yield Symptom(tr("Folds disagree widely"), finding, remedy)
@@ -196,11 +199,11 @@ def _classes_in_one_group(results: Results) -> Iterator[Symptom]:
     for column in results.account.columns:
         if column.unlearnable:
             yield Symptom(
-                tr("A class lives in one group"),
+                tr("A class lives in one fold"),
                 say(
                     "In {}, these can never be predicted out of fold: {}.",
                     column.name,
                     class_listing(column.unlearnable),
                 ),
-                tr("Label more rows of such a class, in other groups, or leave it out with `data.min_class_rows`."),
+                tr("Label more rows of such a class, from other sources."),
             )

@@ -144,7 +144,7 @@ def exam_of_the_latest(results: Results) -> list[Line]:
     ):
         return []
     if number == 0:
-        return [say("No earlier model could examine the first rows of the file, so their labels are taken on trust.")]
+        return [say("No earlier model could examine the first snapshot, so its labels are taken on trust.")]
     exam = results.exam
     in_batch = results.batches == number
     rewordings = int(results.origins.rewords(results.batches < number)[in_batch].sum())
@@ -156,17 +156,17 @@ def exam_of_the_latest(results: Results) -> list[Line]:
     if exam is None or not exam.rows:
         return [say("No earlier model could examine batch {}, so its labels are taken on trust.", number)]
     shares = list(exam.accuracy.values())
-    rows = plural(exam.rows, "Of {:,} new row", "Of {:,} new rows")
+    rows = plural(exam.rows, "Of {:,} examined row", "Of {:,} examined rows")
     template = "{} in batch {}, the model then in use got **{:.0%} right before it had seen them** ({})."
     if len(shares) == 1:
-        detail = tr("{:,.0f} of them", shares[0] * exam.rows)
+        detail = tr("{:,.0f} right", shares[0] * exam.rows)
     elif len(shares) <= COLUMNS_NAMED:
         detail = ", ".join(f"{name}: {share:.0%}" for name, share in exam.accuracy.items())
     else:
         detail = tr("from {:.0%} to {:.0%}, by column", min(shares), max(shares))
     line = say(template, rows, exam.number, np.mean(shares), detail)
     if not exam.can_be_judged and not results.alarms:
-        line += say(" They are too few, or of too few groups, for any but a gross fault to raise an alarm.")
+        line += say(" With so few rows or groups, only a gross fault would raise an alarm.")
     return [line]
 
 

@@ -76,8 +76,9 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
     withdrawn = len(predictions.table) - len(predictions.without(results.origins.withdrawn).table)
     # Then a lower score is the price of the test rows, and no fault of the new ones.
     has_fewer_old_rows = withdrawn > MANY_WITHDRAWN * before.rows
-    if not added.any() and not (results.alarms or results.held_back):
-        headline = say("**This snapshot has no new or relabelled rows.**")
+    is_by_hand = np.any([results.origins.checked(name) for name in rows.targets], axis=0)
+    if not (added & ~is_by_hand).any() and not results.alarms:
+        headline = say("**The labels file has no new rows or labels.**")
     elif has_fewer_old_rows and change.high < 0 and not results.alarms:
         headline = say("**Fewer of the old rows train now, so the score cannot tell whether the new ones helped.**")
     else:
@@ -94,7 +95,7 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
     if has_fewer_old_rows:
         confounds.append(tr("rows that became test rows or were dropped no longer train ({:,})", withdrawn))
     if confounds:
-        headline += say(" Besides, {}.", "; ".join(confounds))
+        headline += say(" Other things may have moved it too: {}.", "; ".join(confounds))
 
     cells = [_cells(tr("Shared rows, before"), compared, old), _cells(tr("Shared rows, now"), compared, new)]
     if added.any():
@@ -127,7 +128,7 @@ def _mostly_rewords(results: Results, predictions: StoredAnswers) -> bool:
 def _verdict(results: Results, change: Estimate, has_new_classes: bool) -> Line:
     if results.alarms:
         template = "**Whether this snapshot did any good cannot be told while it has a bad batch.**"
-    elif results.held_back and change.high >= 0:
+    elif results.held_back and (change.high >= 0 or results.held_back.id.startswith("file_shrank")):
         template = "**This snapshot's model is not in use.**"
     elif has_new_classes:
         template = change.verdict(
@@ -156,7 +157,7 @@ def _new_classes(results: Results, earlier: EarlierAnswers) -> list[str]:
 def _why_the_cv_score_is_lower(results: Results, shared: Measures, added: Measures, new_classes: list[str]) -> Line:
     """Nothing, unless the score on all rows is noticeably below that on the shared ones."""
     gap = shared.score.value - results.best.measures.score.value
-    if gap < NOTICEABLE or results.alarms:
+    if gap < NOTICEABLE or results.alarms or results.held_back:
         return []
     if new_classes:
         return say(

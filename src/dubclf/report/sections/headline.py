@@ -80,7 +80,7 @@ def standing(results: Results) -> list[Line]:
             rivals[0].title,
         )
     majority = results.majority.mean_accuracy.value
-    if majority > best.measures.mean_accuracy.value:
+    if round(majority, 2) > round(best.measures.mean_accuracy.value, 2):
         line += say(" Always giving the commonest answer would be right more often: {:.0%} of the time.", majority)
     if best is results.blend and len(best.parts) == 1:
         line += say(" Tuned means that its rule for choosing a class was fitted to raise the score.")
@@ -89,7 +89,7 @@ def standing(results: Results) -> list[Line]:
         line += say(" Plain torch gets {} from the same folder, which scores {}.", root.title, root.measures.score)
     if stale := [entry.name for entry in results.ranking.unranked if entry.score is not None]:
         line += say(" Not ranked, as their results are stale or of another kind of run: {}.", listing(stale, 4))
-    return [line] if line else []
+    return [[line[0]._replace(text=line[0].text.lstrip()), *line[1:]]] if line else []
 
 
 def overview(results: Results) -> TableBlock:
