@@ -20,6 +20,7 @@ LEAST_SIDE = 3.2
 LETTER = 0.085
 MARGIN = 0.6
 LEAST_WIDTH = 7.0
+POINTS_AN_INCH = 72
 
 
 @as_png
@@ -53,7 +54,7 @@ def _draw_matrix(axes: Axes, name: str, column: LabelColumn, truth: Bools, predi
     counts = confusion(truth[:, drawn], predicted[:, drawn])
     shares = counts / np.maximum(support[drawn], 1)[:, None]
     numbers = counts if len(drawn) <= MOST_CLASSES_NUMBERED else False
-    # The names are set afterwards, as seaborn would draw the whole figure to see whether they overlap.
+    # The names follow as plain text. As ticks they would be laid out several times, which takes seconds.
     sns.heatmap(
         shares,
         ax=axes,
@@ -68,14 +69,17 @@ def _draw_matrix(axes: Axes, name: str, column: LabelColumn, truth: Bools, predi
         xticklabels=False,
         yticklabels=False,
     )
-    names = [short_label(column.classes[index]) for index in drawn]
-    centres = np.arange(len(drawn)) + 0.5
-    axes.set_xticks(centres, names, rotation=90, size=9)
-    axes.set_yticks(centres, names, size=9)
+    for position, index in enumerate(drawn):
+        label = short_label(column.classes[index])
+        axes.text(-0.2, position + 0.5, label, size=9, ha="right", va="center")
+        axes.text(position + 0.5, len(drawn) + 0.2, label, size=9, ha="center", va="top", rotation=90)
     axes.grid(False)
     axes.hlines(range(len(drawn) + 1), 0, len(drawn), color="gainsboro", linewidth=0.5)
     axes.vlines(range(len(drawn) + 1), 0, len(drawn), color="gainsboro", linewidth=0.5)
     title = f"{name}: {short_label(column.name)}"
     if len(drawn) < len(support):
         title += tr(", the {} largest classes", len(drawn))
-    axes.set(title=title, ylabel=tr("given"), xlabel=tr("predicted (shade: the share of the row)"))
+    padding = POINTS_AN_INCH * (_room_for_names(column) - MARGIN / 2)
+    axes.set_title(title)
+    axes.set_ylabel(tr("given"), labelpad=padding)
+    axes.set_xlabel(tr("predicted (shade: the share of the row)"), labelpad=padding)
