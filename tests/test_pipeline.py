@@ -523,7 +523,9 @@ def test_ctrl_c_in_an_experiment_leaves_git_on_its_branch_and_the_model_never_le
     command = [sys.executable, "-m", "dubclf", "experiment", "-S", "models.tfidf.c=3"]
     environment = os.environ | IDENTITY | {"DVC_SITE_CACHE_DIR": str(project / ".dvc/tmp/site")}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
-    with subprocess.Popen(command, cwd=project.root, env=environment, start_new_session=True, **pipes) as process:
+    # A shell starts its background jobs deaf to Ctrl-C, and their children inherit that.
+    listening = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, cwd=project.root, env=environment, **listening, **pipes) as process:
         next(line for line in process.stdout if "fitted in" in line)
         assert settings_in_use(project)["c"] == 2
         os.killpg(process.pid, signal.SIGINT)
