@@ -146,3 +146,9 @@ def test_texts_that_each_reword_the_last_make_no_giant_family(project):
         rows += reworded(rows[-1:], seed=seed)
     project.write(rows + ROWS[1:]).run("prepare")
     assert project.json("reports/data/account.json")["largest_group"] == 25
+
+
+def test_a_handful_of_new_texts_is_not_taken_for_a_rewording_snapshot(project):
+    project.run("prepare")
+    project.write(ROWS + letters(6, seed=1) + reworded(ROWS[:2], kept=5)).run("prepare")
+    assert families(project) == 0

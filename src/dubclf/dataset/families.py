@@ -29,6 +29,8 @@ NEARLY_ALL = 0.95
 OUTSTANDING_SHARE = 0.15
 OUTSTANDING_TIMES = 3
 OUTSTANDING_COSINE = 0.55
+# Among a handful of new texts, either share is reached by chance.
+LEAST_REWORDINGS = 4
 # A text then joins at this cosine, or at a lower one that is still above that of most old texts.
 REWORDING_COSINE = 0.4
 MOST = 0.75
@@ -94,16 +96,20 @@ def _least_cosine(index: GramIndex, old_families: list[TextHash], cosines: Float
     """At which the new texts join. They follow the old ones in `index`, and have these cosines to their nearest."""
     old = len(old_families)
     outstanding = np.clip(OUTSTANDING_TIMES * np.quantile(cosines, 0.25), OUTSTANDING_COSINE, SURE_COSINE)
-    is_rewording = (cosines >= outstanding).mean() > OUTSTANDING_SHARE
+    is_rewording = _are_many(cosines >= outstanding, OUTSTANDING_SHARE)
     if old < LEAST_STANDARD_TEXTS:
         return REWORDING_COSINE if is_rewording else SURE_COSINE
     # Voice commands are far more alike than letters to a shop, so the old texts set the standard.
     usual, unusual = np.quantile(_cosines_to_other_families(index, old_families), [MOST, NEARLY_ALL])
     # Among more texts the nearest is nearer, so the new ones too are measured against the old alone.
     to_old = index.nearest(old + _evenly(len(cosines)), lambda _, others: others < old).cosines
-    if is_rewording or (to_old > unusual).mean() > REWORDING_SHARE:
+    if is_rewording or _are_many(to_old > unusual, REWORDING_SHARE):
         return float(np.clip(usual, BESIDE_COSINE, REWORDING_COSINE))
     return SURE_COSINE
+
+
+def _are_many(marked: Bools, share: float) -> bool:
+    return bool(marked.mean() > share and marked.sum() >= LEAST_REWORDINGS)
 
 
 def _cosines_to_other_families(index: GramIndex, old_families: list[TextHash]) -> Floats:
