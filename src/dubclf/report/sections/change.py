@@ -83,8 +83,10 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
         headline = say("**Fewer of the old rows train now, so the score cannot tell whether the new ones helped.**")
     else:
         headline = _verdict(results, change, bool(new_classes))
-    on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
-    headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
+    # The guard's reason has given that figure already.
+    if not (results.held_back and results.held_back.id == "worse_on_shared_rows"):
+        on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
+        headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
     if has_other_columns:
         headline += say(" That is in the label columns that both have: {}.", listing(pairing.truth))
     # The earlier model would lack the new classes, or have learned rows that were taken out.

@@ -20,7 +20,7 @@ def headline_of_test_rows(results: Results) -> list[Line]:
         template = "**{}** it gets {:.0%} of its answers right. Under {} rows, that is only a rough guide."
         lines.append(say(template, on_rows, right, LEAST_TEST_ROWS))
     lines += [with_settings(str(remark)) for remark in results.account.checked.remarks]
-    if results.account.checked.fixed_labels:
+    if _has_corrected_labels(results):
         line = say("Correcting the labels that a model disputes pulls them towards it, and flatters its CV score.")
         if test:
             line += say(" The test rows are the fair check.")
@@ -31,6 +31,20 @@ def headline_of_test_rows(results: Results) -> list[Line]:
             )
         lines.append(line)
     return lines
+
+
+def _has_corrected_labels(results: Results) -> bool:
+    """Moving rows into the new half of a split class corrects nothing that a model disputed."""
+    origins = results.origins
+    for column in results.account.columns:
+        halves = [child for _, child in column.splits]
+        labels = results.rows.table[f"label.{column.name}"].to_pylist()
+        before_and_after = zip(origins.collected_labels(column.name), labels, origins.checked(column.name), strict=True)
+        if any(
+            is_checked and old not in (None, new) and new not in halves for old, new, is_checked in before_and_after
+        ):
+            return True
+    return False
 
 
 def on_test_rows(results: Results) -> list[Block]:

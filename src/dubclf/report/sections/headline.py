@@ -18,8 +18,11 @@ def not_in_use(results: Results) -> list[Line]:
     if reason is None or results.history.in_use is None:
         return []
     in_use = results.history.in_use.release
-    template = "**The latest model was held back.** `models/best` holds {} of {}, with a CV score of {:.3f} ({})."
     line = say(
+        "**The latest model is not in use.**" if reason.id == "rolled_back" else "**The latest model was held back.**"
+    )
+    template = " `models/best` holds {} of {}, with a CV score of {:.3f} ({})."
+    line += say(
         template, in_use.about.title, in_use.about.date, in_use.scores["score"], rows_in_words(in_use.about.rows)
     )
     test = results.history.standing.test if results.history.standing else None
