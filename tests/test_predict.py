@@ -213,3 +213,17 @@ def test_a_table_or_a_dict_is_not_taken_for_its_column_names(trained):
     with pytest.raises(UserError, match="as a string"):
         model.predict([{"text": "курьер"}])
     assert model.predict(pd.DataFrame(columns)["text"]) == model.predict(columns["text"])
+
+
+def test_a_file_ends_with_the_share_that_should_be_right_and_a_warning_if_that_is_far_lower(trained):
+    own = [row[0] for row in messages(15, first=70)]
+    (trained / "own.txt").write_text("\n".join([*own, "", "очень " * 300]), encoding="utf-8")
+    said = trained.run("predict", "--input", "own.txt", "--model", "models/small").err
+    assert "cut at `max_len`, so that their ends were not read: 1." in said
+    assert "Warning" not in said
+    outcome = trained.run("predict", "--input", "own.txt", "--model", "models/tfidf")
+    confidences = [record["labels"]["topic"]["confidence"] for record in outcome.records if record["text"]]
+    assert f"topic: by the model's confidence, about {sum(confidences) / len(confidences):.0%} of" in outcome.err
+    (trained / "other.txt").write_text("\n".join(f"word {number}" for number in range(60)), encoding="utf-8")
+    assert "much less sure" in trained.run("predict", "--input", "other.txt", "--model", "models/tfidf").err
+    assert trained.run("predict", "курьер").err == ""

@@ -14,6 +14,7 @@ from dubclf.portable.text import clean
 from dubclf.reading.files import STANDARD_INPUT
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.explain import Explainer, Why
+from dubclf.serving.outlook import Outlook
 from dubclf.serving.output import Predictions, json_records, open_output, table_header, table_rows
 from dubclf.serving.texts import TextRow, TextTable, open_texts
 from dubclf.support.console import console, note, warn
@@ -50,6 +51,7 @@ def predict(
         )
     thresholds = None if min_accuracy is None else confidence_thresholds(classifier, min_accuracy)
     explainer = Explainer(classifier) if explain else None
+    outlook = Outlook(classifier)
 
     reading: AbstractContextManager[TextTable]
     if texts:
@@ -64,6 +66,7 @@ def predict(
         while chunk := list(islice(table.rows, CHUNK_ROWS)):
             chunk_texts = [row.text for row in chunk]
             answers = classifier.answers(chunk_texts, thresholds)
+            outlook.add(chunk_texts, answers)
             if explainer:
                 answers = with_reasons(answers, explainer(chunk_texts))
             if output_format == "jsonl":
@@ -78,6 +81,8 @@ def predict(
         note(tr("{} labelled, in {}.", count(rows_done, "row"), output))
     elif not rows_done:
         note(tr("0 rows labelled."))
+    if not texts:
+        outlook.tell()
 
 
 def _check_input(texts: list[str], source: Path | None) -> None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,6 +69,12 @@ class Features:
         if missing:
             self._in_memory |= through_cache(self.cache / CACHE_FILE, self._source, missing, self._encode_in_chunks)
         return {text: self._in_memory[text] for text in texts}
+
+    def truncated(self, texts: list[str]) -> set[str]:
+        """Those that are too long to be read whole. The cache knows that without the encoder."""
+        if self.cache is None:
+            return set(compress(texts, self.encoder.tokenizer.truncated([(text,) for text in texts])))
+        return {text for text, encoded in self.encoded(texts).items() if encoded.truncated}
 
     def cached(self, texts: list[str]) -> dict[str, Floats]:
         """By text, the features of those that are in the cache. Nothing is encoded."""

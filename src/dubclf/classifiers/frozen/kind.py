@@ -26,8 +26,8 @@ class FrozenModel(Model):
         return self.head.scores(joined_features(self.features, texts), self.schema)
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
-        encoded = self.features.encoded(_halves(texts))
-        return sum(any(encoded[half].truncated for half in text) for text in texts)
+        truncated = self.features.truncated(_halves(texts))
+        return sum(not truncated.isdisjoint(text) for text in texts)
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Only the head is written here. The encoder's files come by `Frozen.borrowed_files`."""
