@@ -17,7 +17,7 @@ best: {stack: true, guard: true, baseline: false, blend: false}  # what goes int
 report: {language: en}  # or ru
 
 # Shared by all models. An entry of `models` may override any of these.
-train: {seed: 42, max_len: 128, weight_decay: 0.01, warmup: 0.1, clip: 1.0, patience: 3}
+train: {seed: 42, tidy: true, max_len: 128, weight_decay: 0.01, warmup: 0.1, clip: 1.0, patience: 3}
 
 models:
   tfidf: {kind: linear}

@@ -23,6 +23,11 @@ def transformers_card(saved: Saved, column: LabelColumn) -> str:
     options = ", top_k=None" if column.multi_label else ""
     usage = PIPELINE_USE.format(options=options, example=example)
     remark = "Load it in fp32 or bf16: the range of fp16 is too narrow for its head."
+    if saved.tidies:
+        remark += (
+            "\n\nIt was trained and checked on tidied texts, and this export does not tidy. A text in capitals, or "
+            "with Latin look-alike letters, may get another answer than from dubclf."
+        )
     front_matter = "---\nlanguage: ru\nlibrary_name: transformers\npipeline_tag: text-classification\n---\n\n"
     return front_matter + _card(saved, [column], usage, remark)
 

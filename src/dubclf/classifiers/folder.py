@@ -16,11 +16,14 @@ TRAINED_KEYS = "trained_on.npy"
 def describe_model(folder: Path, schema: Schema, config: dict[str, Any]) -> None:
     """Write dub_config.json, with the kind's own `config` in it, and label_maps.json.
 
-    A folder claims the oldest format that holds it, so that dubclf 0.1 goes on opening what it can.
+    A folder claims the oldest format that holds it, so that earlier releases go on opening what they can.
     """
     columns = [column.model_dump(exclude={"classes"}) for column in schema.columns]
     version = 2 if any(column.allows_none for column in schema.columns) else 1
     shared = {"format_version": version, "text_columns": schema.text_columns, "label_columns": columns}
+    if config.get("tidy"):
+        # An earlier release would run it without the tidying.
+        config = config | {"format_version": 3}
     (folder / "dub_config.json").write_bytes(json_bytes(shared | config))
     (folder / "label_maps.json").write_bytes(json_bytes({column.name: column.classes for column in schema.columns}))
 

@@ -14,6 +14,7 @@ from dubclf.classifiers.settings import SharedSettings
 from dubclf.portable.saved import Saved, Scorer
 from dubclf.portable.schema import Floats, Schema, Target, Targets
 from dubclf.portable.text import Text
+from dubclf.portable.tidying import tidy_texts
 from dubclf.support.language import plural, tr
 from dubclf.support.messages import Message
 
@@ -166,6 +167,10 @@ class Kind(SharedSettings):
     def memory_bytes(self) -> int:
         """About how much memory a fit takes on a CPU."""
         return 1024**3
+
+    def as_read(self, texts: list[Text]) -> list[Text]:
+        """The texts as its models are to be given them."""
+        return tidy_texts(texts) if self.tidy else texts
 
     def for_rows(self, row_count: int) -> Self:
         """This entry with whatever depends on the file's size settled, so that the folds and the final fit agree."""

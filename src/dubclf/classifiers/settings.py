@@ -14,6 +14,7 @@ class SharedSettings(Settings):
 
     seed: int = Field(default=42, ge=0, lt=2**32)
     class_weights: Literal["none", "sqrt", "balanced"] = "none"
+    tidy: bool = False
 
 
 class TrainSettings(SharedSettings):

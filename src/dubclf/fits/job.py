@@ -91,17 +91,18 @@ def run_job(
         warn(str(note))
 
     split = split_rows(job)
+    every_row = Examples(entry.as_read(rows.texts), rows.targets, rows.groups)
     task = Task(
         schema=rows.schema,
-        train=examples(rows, split.train),
-        stop=examples(rows, split.stop) if split.stop.any() else None,
+        train=examples(every_row, split.train),
+        stop=examples(every_row, split.stop) if split.stop.any() else None,
         last_epoch=job.last_epoch,
         device=device,
         on_step=on_step,
         on_note=keep_note,
         on_torch=on_torch,
         cache=STATE_FOLDER,
-        upcoming=rows.texts,
+        upcoming=every_row.texts,
         graphs=graphs,
     )
     try:
@@ -110,12 +111,12 @@ def run_job(
         raise UserError(f"{job.title}: {error}") from error
 
     if job.fold is None:
-        texts = rows.texts
+        texts = every_row.texts
         (folder / "model").mkdir()
-        config = model.save(folder / "model")
+        config = model.save(folder / "model") | ({"tidy": True} if entry.tidy else {})
         describe_model(folder / "model", rows.schema, {"kind": entry.kind} | config)
     else:
-        texts = examples(rows, rows.folds == job.fold).texts
+        texts = examples(every_row, rows.folds == job.fold).texts
         rows_per_second = _write_scores(job, model, texts, folder)
         log.rows_per_second = log.rows_per_second or rows_per_second
 
@@ -126,7 +127,7 @@ def run_job(
     log.truncated_rows = model.count_truncated(texts)
     log.seconds = time.perf_counter() - started
     if job.fold == 0 and not entry.SLOW:
-        log.learning_curve = _learning_curve(entry, task, rows)
+        log.learning_curve = _learning_curve(entry, task, rows, every_row)
     (folder / "log.json").write_bytes(json_bytes(log))
 
 
@@ -142,12 +143,12 @@ def _write_scores(job: Job, model: Model, texts: list[Text], folder: Path) -> fl
     return len(texts) / seconds
 
 
-def _learning_curve(entry: Kind, task: Task, rows: Rows) -> list[tuple[int, float]]:
+def _learning_curve(entry: Kind, task: Task, rows: Rows, every_row: Examples) -> list[tuple[int, float]]:
     """The number of training rows and the score, for each of a few fits on fewer rows."""
-    scored_texts = examples(rows, curve.scored_rows(rows)).texts
+    scored_texts = examples(every_row, curve.scored_rows(rows)).texts
     points = []
     for chosen in curve.training_sets(rows):
-        model, _ = entry.fit(replace(task, train=examples(rows, chosen), stop=None, upcoming=()))
+        model, _ = entry.fit(replace(task, train=examples(every_row, chosen), stop=None, upcoming=()))
         points.append((int(chosen.sum()), curve.score_on_scored_rows(rows, model.scores(scored_texts))))
     return points
 
@@ -194,8 +195,8 @@ def _groups_to_stop_by(job: Job, usable: Bools) -> set[str]:
     return groups or {min(sizes, key=lambda group: (sizes[group], group))}
 
 
-def examples(rows: Rows, chosen: Bools) -> Examples:
+def examples(rows: Rows | Examples, chosen: Bools) -> Examples:
     positions = np.flatnonzero(chosen)
     texts = [rows.texts[position] for position in positions]
-    groups = [rows.groups[position] for position in positions]
+    groups = rows.groups and [rows.groups[position] for position in positions]
     return Examples(texts, take(rows.targets, positions), groups)

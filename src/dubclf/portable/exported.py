@@ -12,6 +12,7 @@ from .ngrams import LinearModel
 from .saved import Saved, Scorer, parts_of
 from .schema import Floats, Scores
 from .text import Text
+from .tidying import as_trained
 from .tokens import TextTokenizer, Tokens
 
 
@@ -72,7 +73,8 @@ class OnnxFrozen(OnnxEncoder):
         return features
 
     def count_truncated(self, texts: Sequence[Text]) -> int:
-        return sum(any(self.tokenizer.truncated([(half,) for half in text])) for text in texts)
+        by_half = [self.tokenizer.truncated([(half,) for half in halves]) for halves in zip(*texts, strict=True)]
+        return sum(map(any, zip(*by_half, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -106,5 +108,5 @@ def load_parts(saved: Saved, load_one: Callable[[Saved], Scorer]) -> Scorer:
     """The loaded model: a stack of what `load_one` makes of each part, or of a single model just that."""
     parts = parts_of(saved)
     if not parts:
-        return load_one(saved)
-    return Stacked([load_one(part) for part in parts], saved.config["weights"])
+        return as_trained(load_one(saved), saved)
+    return Stacked([as_trained(load_one(part), part) for part in parts], saved.config["weights"])

@@ -11,7 +11,7 @@ from .files import CHECKSUMS, first_damaged, read_json, whole_folder
 from .schema import LabelColumn, Schema, Scores
 from .text import Text
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Scorer(Protocol):
@@ -38,6 +38,10 @@ class Saved:
     training: dict[str, Any]
     # A project's folder for work that need not be done twice.
     cache: Path | None = None
+
+    @property
+    def tidies(self) -> bool:
+        return bool(self.config.get("tidy"))
 
 
 def open_saved(path: Path, cache: Path | None = None) -> Saved:

@@ -20,6 +20,7 @@ from dubclf.portable.calibration import calibrate
 from dubclf.portable.saved import Saved, Scorer, open_saved, parts_of
 from dubclf.portable.schema import Scores
 from dubclf.portable.text import Text
+from dubclf.portable.tidying import as_trained
 from dubclf.release.current import find_record
 from dubclf.serving.texts import open_texts
 from dubclf.support.checksums import copy_files
@@ -81,6 +82,7 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
             exported = _kind(saved).export_hf(saved, draft)
             if exported is None:
                 raise UserError(f"{model} is a {saved.config['kind']} model, which has no such form. {_alternatives()}")
+            exported = as_trained(exported, saved)
         else:
             _write_onnx(saved, draft, int8=export_format == "onnx-int8")
             write_runtime(draft)
@@ -151,7 +153,7 @@ def _write_onnx(saved: Saved, folder: Path, int8: bool) -> None:
         config = _kind(saved).export_onnx(saved, folder, int8)
     if not config:
         raise UserError(f"{saved.folder} is a {saved.config['kind']} model, which has no such form.")
-    describe_model(folder, saved.schema, config)
+    describe_model(folder, saved.schema, config | ({"tidy": True} if saved.tidies else {}))
     copy_files({name: saved.folder / name for name in ("calibration.json", "train_config.json")}, folder)
 
 
