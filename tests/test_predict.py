@@ -227,3 +227,14 @@ def test_a_file_ends_with_the_share_that_should_be_right_and_a_warning_if_that_i
     (trained / "other.txt").write_text("\n".join(f"word {number}" for number in range(60)), encoding="utf-8")
     assert "much less sure" in trained.run("predict", "--input", "other.txt", "--model", "models/tfidf").err
     assert trained.run("predict", "курьер").err == ""
+
+
+def test_classify_gives_each_label_with_its_confidence(trained):
+    model = dubclf.load("models/tfidf")
+    [sure, empty] = model.classify(["курьер срочно", ""])
+    [probabilities] = model.predict_proba(["курьер срочно"])
+    assert sure["topic"] == {"label": "доставка", "confidence": probabilities["topic"]["доставка"]}
+    assert empty["topic"] == {"label": None, "confidence": None}
+    with pytest.warns(match="out of reach"):
+        [withheld] = model.classify(["курьер срочно"], min_accuracy=1)
+    assert withheld["topic"] == sure["topic"] | {"label": None}

@@ -11,7 +11,7 @@ __all__ = ["load"]
 
 
 def load(path: str | PathLike[str] = "models/best") -> "Classifier":
-    """Open a trained model's folder. The result has `predict(texts)` and `predict_proba(texts)`."""
+    """Open a trained model's folder. The result has `predict`, `classify` and `predict_proba`."""
     from dubclf.serving.classifier import Classifier
 
     return Classifier(path)

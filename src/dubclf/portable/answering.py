@@ -53,8 +53,15 @@ class Answering:
 
         It is None if the text is empty, or if the answer is too doubtful to be right as often as `min_accuracy`.
         """
+        return [{name: answer["label"] for name, answer in row.items()} for row in self.classify(texts, min_accuracy)]
+
+    def classify(self, texts: Iterable[Input], min_accuracy: float | None = None) -> list[dict[str, dict[str, Any]]]:
+        """As `predict`, with `{"label", "confidence"}` for each column. A withheld label keeps its confidence."""
         thresholds = None if min_accuracy is None else self.thresholds_for(min_accuracy, warnings.warn)
-        return [{name: answer.label for name, answer in row.items()} for row in self.answers(texts, thresholds)]
+        return [
+            {name: {"label": answer.label, "confidence": answer.confidence} for name, answer in row.items()}
+            for row in self.answers(texts, thresholds)
+        ]
 
     def thresholds_for(self, min_accuracy: float, warn: Callable[[str], None]) -> dict[str, float]:
         """For each column, the confidence that an answer needs. Where none would do, it warns and gives infinity."""
@@ -134,6 +141,6 @@ class Answering:
 
 
 def load(folder: str | PathLike[str]) -> Answering:
-    """Open an ONNX export. The result has `predict(texts)` and `predict_proba(texts)`."""
+    """Open an ONNX export. The result has `predict`, `classify` and `predict_proba`."""
     saved = open_saved(Path(folder))
     return Answering(saved, load_parts(saved, lambda part: EXPORTED[part.config["kind"]](part)))
