@@ -16,6 +16,7 @@ from openpyxl import load_workbook
 
 import dubclf
 from dubclf.serving import predict
+from dubclf.serving.explain import Explainer
 from dubclf.support.errors import UserError
 from support import FILLERS, ROOT, TOPICS, as_csv, messages
 
@@ -238,3 +239,16 @@ def test_classify_gives_each_label_with_its_confidence(trained):
     with pytest.warns(match="out of reach"):
         [withheld] = model.classify(["курьер срочно"], min_accuracy=1)
     assert withheld["topic"] == sure["topic"] | {"label": None}
+
+
+def test_explaining_a_huge_text_scores_it_whole_only_once(trained, monkeypatch):
+    model = dubclf.load("models/tfidf")
+    text = "курьер " + " ".join(f"слово{number}" for number in range(20_000))
+    letters = []
+    calibrated = model.calibrated
+    monkeypatch.setattr(
+        model, "calibrated", lambda texts: letters.extend(len(one) for (one,) in texts) or calibrated(texts)
+    )
+    [why] = Explainer(model)([(text,)])
+    assert sum(letters) < 2 * len(text)
+    assert set(why["topic"]["words"]) <= set(text.split())

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,18 @@ from dubclf.support.tables import read_table
 
 # A word, or an emoji or other symbol.
 WORD = re.compile(r"\w+(?:-\w+)*|[\u2600-\u27bf\U0001f000-\U0001faff]")
-# Each word tried costs a prediction.
+# Each word tried costs a prediction of the text's opening.
 WORDS_TRIED = 100
+OPENING_LETTERS = 2000
 WORDS_SHOWN = 5
 SIMILAR_SHOWN = 3
 TEXTS_TOGETHER = 64
 # One column's `words` and `similar` rows.
 Why = dict[str, list[Any]]
+
+
+def opening_of(text: Text) -> Text:
+    return tuple(half[:OPENING_LETTERS] for half in text)
 
 
 def words_of(text: Text) -> list[str]:
@@ -66,29 +72,29 @@ class Explainer:
         return explanations
 
     def _explain_together(self, texts: list[Text]) -> list[dict[str, Why]]:
-        words_by_text = [words_of(text) for text in texts]
-        # Each whole text is followed by its copies that lack one word each.
-        variants = []
-        for text, words in zip(texts, words_by_text, strict=True):
-            variants.append(text)
-            variants.extend(without(text, word) for word in words)
-        calibrated = self.model.calibrated(variants)
+        openings = list(map(opening_of, texts))
+        words_by_text = list(map(words_of, openings))
+        # Each opening is followed by its copies that lack one word each.
+        variants_by_text = [
+            [opening, *(without(opening, word) for word in words)]
+            for opening, words in zip(openings, words_by_text, strict=True)
+        ]
+        distinct = dict.fromkeys(chain(texts, *variants_by_text))
+        position = {text: number for number, text in enumerate(distinct)}
+        calibrated = self.model.calibrated(list(distinct))
 
         explanations = []
-        start = 0
-        for text, words in zip(texts, words_by_text, strict=True):
-            end = start + 1 + len(words)
-            neighbours = self._neighbours(text)
+        for text, words, variants in zip(texts, words_by_text, variants_by_text, strict=True):
+            neighbours = self._neighbours(variants[0])
             explanation: dict[str, Why] = {}
             for column in self.model.schema.columns:
-                probabilities = calibrated.probabilities[column.name][start:end]
-                answer = calibrated.answers[column.name][start]
+                probabilities = calibrated.probabilities[column.name][[position[variant] for variant in variants]]
+                answer = calibrated.answers[column.name][position[text]]
                 explanation[column.name] = {
                     "words": _strongest_words(words, probabilities, answer),
                     "similar": self._labelled_examples(neighbours, column.name),
                 }
             explanations.append(explanation)
-            start = end
         return explanations
 
     def _neighbours(self, text: Text) -> list[int]:
@@ -114,7 +120,7 @@ class Explainer:
 def _strongest_words(words: list[str], probabilities: Floats, answer: Bools) -> list[str]:
     """The words whose removal lowers the answer's log-odds most, the strongest first.
 
-    `probabilities` has a row for the whole text and then one for the text without each word. `answer` marks the
+    `probabilities` has a row for the text's opening and then one for that without each word. `answer` marks the
     classes that the whole text was given.
     """
     probabilities = probabilities.clip(1e-12, 1 - 1e-12)
