@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from http.client import HTTPConnection
 
 import pytest
@@ -110,3 +111,26 @@ def test_a_request_may_ask_for_more_and_sees_training_rows_only_if_the_server_al
     assert call("/predict", {"texts": ["да"] * 17, "explain": True})[0] == 413
     for option in ({"top": 0}, {"top": 101}, {"top": "2"}, {"min_accuracy": 95}, {"explain": 1}, {"show_rows": True}):
         assert call("/predict", {"texts": texts} | option)[0] == 422
+
+
+@pytest.mark.parametrize("call", [["--log", "out/log.jsonl"]], indirect=True)
+def test_the_log_has_each_text_and_a_log_that_cannot_be_written_fails_no_request(trained, call):
+    log = trained / "out/log.jsonl"
+    _, reply = call("/predict", {"texts": ["КУРЬЕР\nсрочно", "чек"]})
+    records = [json.loads(line) for line in log.read_bytes().splitlines()]
+    assert [{key: record[key] for key in ("text", "labels")} for record in records] == reply["predictions"]
+    assert records[0]["model"] == reply["model"]
+    assert datetime.fromisoformat(records[0]["time"]).tzinfo
+
+    log.unlink()
+    log.mkdir()
+    assert call("/predict", {"texts": ["чек"]})[0] == 200
+    log.rmdir()
+    log.write_bytes(b'{"text": "cut')
+    call("/predict", {"texts": ["брак"]})
+    assert json.loads(log.read_bytes().splitlines()[1])["text"] == "брак"
+
+
+def test_the_log_is_none_of_the_projects_own_files(trained):
+    assert "never written" in trained.refuse("serve", "--log", "data/checked/log.jsonl")
+    assert "name it" in trained.refuse("serve", "--log", "log.csv")

@@ -289,12 +289,15 @@ def serve(
     show_rows: Annotated[
         bool, Option("--show-rows", help="Let `explain` show similar training rows to whoever asks.")
     ] = False,
+    log: Annotated[
+        Path | None, Option(metavar="FILE", help="A .jsonl file to append each text and its answers to.")
+    ] = None,
 ) -> None:
     """Label texts over HTTP, and take up each newly trained model."""
     require_extra("serve", "fastapi", "fastapi_offline", "uvicorn")
     from dubclf.serving.server import serve
 
-    serve(model, host, port, show_rows)
+    serve(model, host, port, show_rows, log)
 
 
 @app.command(hidden=True)

@@ -109,8 +109,8 @@ def _read_text(path: Path, stream: BinaryIO, required: Sequence[str], suffix: st
     lines = chain(top, lines)
     if suffix in (".json", ".jsonl", ".ndjson"):
         return read_json(path, lines, required, one_a_line=suffix != ".json")
-    # This suffix names no format, so the first lines must tell.
-    if suffix == ".txt":
+    # These name no format, so the first lines must tell.
+    if suffix in (".txt", ".log"):
         if top and top[0].startswith('{"'):
             return read_json(path, lines, required, one_a_line=True)
         if len(required) == 1 and not _has_header(top, required[0]):

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from dubclf import __version__
 from dubclf.portable.answering import Prediction, withhold_doubtful
 from dubclf.portable.text import Text
+from dubclf.serving.answer_log import AnswerLog
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.explain import Explainer, Why
 from dubclf.serving.live import LiveModel
@@ -159,7 +160,7 @@ def _record(text: Text, predictions: dict[str, Prediction], body: Texts, classif
     return record
 
 
-def make_app(live: LiveModel, show_rows: bool = False) -> FastAPI:
+def make_app(live: LiveModel, show_rows: bool = False, log: AnswerLog | None = None) -> FastAPI:
     """With `show_rows`, `explain` also gives similar training rows to whoever asks."""
     explain = _Explaining(show_rows)
     # This one serves the OpenAPI page's scripts itself, where FastAPI would send the browser to a CDN.
@@ -192,6 +193,8 @@ def make_app(live: LiveModel, show_rows: bool = False) -> FastAPI:
             predictions = [withhold_doubtful(by_column, thresholds) for by_column in predictions]
             if warnings:
                 reply["warnings"] = warnings
+        if log:
+            await asyncio.to_thread(log.append, list(map(as_json, texts, predictions)), _identity(classifier))
         if body.explain:
             predictions = with_reasons(predictions, await asyncio.to_thread(explain, classifier, texts))
         records = [
@@ -211,9 +214,10 @@ def make_app(live: LiveModel, show_rows: bool = False) -> FastAPI:
     return app
 
 
-def serve(model: Path, host: str, port: int, show_rows: bool = False) -> None:
+def serve(model: Path, host: str, port: int, show_rows: bool = False, log: Path | None = None) -> None:
     """Print the server's address, and answer requests until it is stopped."""
     live = LiveModel(model)
+    answer_log = AnswerLog(log, model) if log else None
     is_ipv6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
@@ -228,7 +232,7 @@ def serve(model: Path, host: str, port: int, show_rows: bool = False) -> None:
     note(f"Serving {live.classifier.saved.training['name']}. The API is described at {address}/docs. Stop with Ctrl-C.")
     print(address, flush=True)
     with live.running():
-        uvicorn.Server(uvicorn.Config(make_app(live, show_rows), log_level="warning")).run([listener])
+        uvicorn.Server(uvicorn.Config(make_app(live, show_rows, answer_log), log_level="warning")).run([listener])
 
 
 def _identity(classifier: Classifier) -> dict[str, Any]:
