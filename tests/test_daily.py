@@ -398,6 +398,7 @@ def test_evaluate_gives_classes_and_errors_for_a_kept_model_and_copes_with_one_g
     rows = [[*row[:3], "one"] for row in mislabelled(messages(10, 300), every=20)]
     (project / "some.csv").write_text(as_csv(rows), encoding="utf-8")
     outcome = project.run("evaluate", "some.csv", "--model", 1, "--errors", "out/errors.csv")
+    assert outcome.out.startswith("Model 1: tfidf, trained on ")
     assert ("one group" in outcome.err, re.findall(r"± (0\.000|1\.000)", outcome.out.splitlines()[0])) == (True, [])
     assert re.search(
         rf"^оплата( +[01]\.\d\d){{3}} +{[row[1] for row in rows].count('оплата')}$", outcome.out, re.MULTILINE

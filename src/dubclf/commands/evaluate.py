@@ -39,7 +39,8 @@ def evaluate(file: Path, model: Path, as_json: bool, errors: Path | None = None)
     check_output(errors, file, model)
     with _folder_of(model) as folder:
         trial = _try_on(file, folder)
-    scores = trial.scorecard()
+    training = trial.training
+    scores = trial.scorecard() | {"model": training["name"], "data_digest": training["data"]["digest"]}
     for name, metrics in scores["labels"].items():
         metrics["classes"] = _by_class(trial, name)
     _warn_of_unknown_classes(trial)
@@ -47,6 +48,8 @@ def evaluate(file: Path, model: Path, as_json: bool, errors: Path | None = None)
     if as_json:
         print(json_line(scores))
     else:
+        trained_on = count(training["data"]["rows"], "row")
+        print(printable(tr("Model {}: {}, trained on {}", model, training["name"], trained_on)))
         _print_scores(scores)
     if errors:
         table = _errors_table(trial)
