@@ -170,3 +170,14 @@ def test_each_row_of_a_workbook_has_the_drop_down_of_its_own_column(project):
     for line in range(2, 18):
         assert (f"F{line}" in topic.sqref) == (sheet[f"B{line}"].value == "topic")
         assert (f"F{line}" in urgency.sqref) == (sheet[f"B{line}"].value == "urgency")
+
+
+def test_the_summary_counts_the_added_and_fixed_rows_that_are_now_answered_so(project):
+    assert "as you said" not in project.text("reports/summary.md")
+    mended = [WRONG[0][0], "topic", "fix", messages(1)[0][1]]
+    kept = [ROWS[1][0], "topic", "keep", ""]
+    added = ["хочу поговорить с оператором", "topic", "add", "оплата"]
+    outweighed = ["курьер посылка адрес трек", "topic", "add", "оплата"]
+    project.run(*verdicts(project, mended, kept, added, outweighed))
+    project.run("train")
+    assert "answers **2 of 3** as you said" in project.text("reports/summary.md")

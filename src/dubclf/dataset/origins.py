@@ -1,6 +1,7 @@
 """Where each prepared row came from. It is kept apart from the rows, as none of it should retrain a model."""
 
 import json
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -81,6 +82,12 @@ class Origins:
         if f"checked.{column}" not in self.table.column_names:
             return np.zeros(len(self.rows), dtype=bool)
         return self.table[f"checked.{column}"].to_numpy()
+
+    def taught(self, column: str) -> Bools:
+        """The rows whose label a person has given, in place of the collector's or of none."""
+        labels = self.rows.table[f"label.{column}"].to_pylist()
+        is_changed = np.array(list(map(operator.ne, self.collected_labels(column), labels)), dtype=bool)
+        return self.checked(column) & self.rows.targets[column].given & (is_changed | self.rows.added)
 
     def collected_labels(self, column: str) -> list[Label]:
         """Each row's label as the collector gave it, before any verdict. Earlier releases kept only the final one."""

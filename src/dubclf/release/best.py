@@ -154,6 +154,7 @@ def _write_ranking(choice: Choice, candidate: Candidate, unranked: list[Unranked
         untried=_entry_to_try_next(choice, run),
         scores=candidate.release.scores,
         test=candidate.test,
+        taught=candidate.taught,
     )
     write_json(run.layout.ranking, ranking)
 

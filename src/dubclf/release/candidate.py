@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from dubclf.analysis.scorecard import Scorecard
+from dubclf.classifiers.loading import open_model
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.fits.run import Run
+from dubclf.portable.calibration import calibrate
 from dubclf.release.choice import Choice, final_scores, write_choice
+from dubclf.release.current import Taught
 from dubclf.release.decision import is_comparable
 from dubclf.release.history import History
 from dubclf.release.model import ReleasedModel
@@ -26,6 +29,7 @@ class Candidate(ReleasedModel):
     # Its answers for the test rows and their scores, if there are such rows.
     trial: Trial | None
     test: Scorecard | None
+    taught: Taught | None
 
 
 def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> Candidate:
@@ -58,7 +62,20 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
         test_score=test["score"] if test else None,
     )
     predictions = StoredAnswers.of(about, rows.schema, winner.oof, run.origins, np.arange(len(rows)))
-    return Candidate(draft, release, predictions, trial, test)
+    return Candidate(draft, release, predictions, trial, test, _answer_taught_rows(draft, run))
+
+
+def _answer_taught_rows(folder: Path, run: Run) -> Taught | None:
+    taught = {name: run.origins.taught(name) for name in run.rows.targets}
+    chosen = np.flatnonzero(np.any(list(taught.values()), axis=0))
+    if not len(chosen):
+        return None
+    saved, model = open_model(folder, run.runtime.device, STATE_FOLDER)
+    answers = calibrate(saved.calibration, model.scores([run.rows.texts[row] for row in chosen])).answers
+    is_wrong = [
+        taught[name][chosen] & ~target[chosen].right(answers[name]) for name, target in run.rows.targets.items()
+    ]
+    return Taught(rows=len(chosen), as_taught=int((~np.any(is_wrong, axis=0)).sum()))
 
 
 def try_earlier_model(model: ReleasedModel, run: Run) -> Trial | None:

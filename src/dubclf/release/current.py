@@ -60,6 +60,13 @@ class Joined(BaseModel):
         return self.title or " + ".join(self.parts)
 
 
+class Taught(BaseModel):
+    """The rows that the user has added or fixed, and how many of them a model that has trained on them answers so."""
+
+    rows: int
+    as_taught: int
+
+
 class Ranking(Record):
     """`ranked` names the models with current results, the best score first."""
 
@@ -77,6 +84,7 @@ class Ranking(Record):
     # The best one's scores, out of fold and on the test rows.
     scores: Scorecard | None = None
     test: Scorecard | None = None
+    taught: Taught | None = None
 
 
 def find_record(name: str, layout: Layout) -> ModelRecord | None:

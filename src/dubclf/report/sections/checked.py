@@ -11,7 +11,7 @@ from dubclf.support.language import plural, tr
 
 
 def headline_of_test_rows(results: Results) -> list[Line]:
-    """Lines for the first screen: the score on a few test rows, and a caution if labels were corrected."""
+    """Lines for the first screen: the score on a few test rows, and what came of the user's own labels."""
     test = results.ranking.test
     lines = []
     if test and not results.leading_test:
@@ -20,6 +20,12 @@ def headline_of_test_rows(results: Results) -> list[Line]:
         template = "**{}** it gets {:.0%} of its answers right. Under {} rows, that is only a rough guide."
         lines.append(say(template, on_rows, right, LEAST_TEST_ROWS))
     lines += [with_settings(str(remark)) for remark in results.account.checked.remarks]
+    if taught := results.ranking.taught:
+        template = "Of the rows that you added or fixed, this model answers **{:,} of {:,}** as you said."
+        line = say(template, taught.as_taught, taught.rows)
+        if taught.as_taught < taught.rows:
+            line += say(" In the others, similar rows outweigh yours: check those, or add more such examples.")
+        lines.append(line)
     if _has_corrected_labels(results):
         line = say("Correcting the labels that a model disputes pulls them towards it, and flatters its CV score.")
         if test:
