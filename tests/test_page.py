@@ -362,3 +362,16 @@ def test_a_damaged_inventory_is_told_and_the_verdict_is_saved(project, visit):
     assert not tab["#failure"].is_visible()
     assert "inventory.json is damaged" in tab["#status"].text_content()
     assert [row[2] for row in recorded(project)] == ["keep"]
+
+
+def test_the_texts_of_another_file_are_labelled_and_then_train(project, visit):
+    (project / "log.txt").write_text("курьер срочно\nПОЗОВИТЕ ОПЕРАТОРА\n", encoding="utf-8")
+    tab = visit(source=project / "log.txt")
+    expect(tab["#drop"]).to_be_disabled()
+    assert tab.press(tab.digit_of("возврат"), "ArrowRight") == "ПОЗОВИТЕ ОПЕРАТОРА"
+    tab.press("Enter", "Enter")
+    expect(tab["#end"]).to_be_visible()
+    project.run("prepare")
+    labels = {row["text"]: (row["label.topic"], row["label.urgency"]) for row in project.table()}
+    assert labels["ПОЗОВИТЕ ОПЕРАТОРА"] == ("возврат", None)
+    assert labels["курьер срочно"] == ("доставка", "высокая")

@@ -175,11 +175,17 @@ def review(
     column: Annotated[str | None, Option(metavar="COL", help="Only this label column.")] = None,
     web: Annotated[bool, Option("--web", help="In the browser, one key a row, and not as a sheet.")] = False,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="For --web. By default, any free one.")] = 0,
+    source: Annotated[
+        Path | None, Option("--input", metavar="FILE", help="The texts of any file, such as a log, to train on.")
+    ] = None,
+    text: TextColumns = None,
 ) -> None:
     """Check labels, by default the suspects, in the browser or in a sheet."""
     from dubclf.checking.focus import Focus
 
-    focus = Focus(sample, batch, class_name, pair, lines, unlabelled, recorded, column, count)
+    focus = Focus(
+        sample, batch, class_name, pair, lines, unlabelled, recorded, column, count, source, tuple(text or [])
+    )
     if web:
         from dubclf.commands.review_web import review_web
 

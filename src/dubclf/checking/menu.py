@@ -17,7 +17,7 @@ from dubclf.support.language import tr
 
 PAIRS_OFFERED = 5
 
-Kind = Literal["suspects", "batch", "lines", "pair", "class", "unlabelled", "sample"]
+Kind = Literal["suspects", "batch", "lines", "pair", "class", "unlabelled", "sample", "input"]
 
 
 @dataclass
@@ -61,6 +61,11 @@ def menu_for(focus: Focus, queues: Queues) -> tuple[list[Queue], int]:
 
 
 def _queue_named(focus: Focus, queues: Queues) -> Queue:
+    if focus.source is not None:
+        texts = queues.texts_of(focus.source, list(focus.text_columns))
+        if focus.sample is not None:
+            return Queue("sample", tr("Test sample"), partial(queues.sample_among, list(texts), focus.sample))
+        return Queue("input", focus.source.name, partial(queues.from_input, texts))
     if focus.sample is not None:
         return _sample_queue(focus.sample, queues)
     if focus.batch is not None:

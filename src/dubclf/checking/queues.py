@@ -14,9 +14,11 @@ import pandas as pd
 
 from dubclf.analysis.picking import ranked
 from dubclf.analysis.similar import similar_together
+from dubclf.checking.input_file import Labels, read_input
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
 from dubclf.dataset.hand_work.applying import JudgedRow
 from dubclf.dataset.hand_work.current_rows import CurrentRows
+from dubclf.dataset.identity import text_key
 from dubclf.dataset.inventory import ClassHistory, read_inventory
 from dubclf.dataset.labels import names_in
 from dubclf.dataset.naming import columns_named
@@ -24,7 +26,7 @@ from dubclf.dataset.rows import read_rows
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
 from dubclf.dataset.steps import take_snapshot
 from dubclf.portable.calibration import Calibrated
-from dubclf.portable.schema import LabelColumn
+from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.portable.text import Text, class_key
 from dubclf.reading.files import read_content
 from dubclf.report.answered import AnsweredRows
@@ -57,6 +59,8 @@ class Item:
     line: int | None = None
     is_for_test: bool = False
     group: str = ""
+    # Whether it is a text of `--input`, to which a label gives a row of its own.
+    is_from_input: bool = False
     # Whether it is listed although it has a verdict.
     was_checked: bool = False
     # For a text that is not among the prepared rows, each class with its probability.
@@ -126,13 +130,40 @@ class Queues:
         model = Classifier(DEFAULT_LAYOUT.best)
         answers = answers_for(texts, model)
         doubt = uncertainties(answers.probabilities, model.schema.columns, self.column)
-        known = {column.name: column for column in model.schema.columns}
         items = []
         for index in ranked([" ".join(text) for text in texts], doubt):
             for column in self.columns:
                 item = Item(texts[index], column.name, line=line_by_text[texts[index]])
-                items.append(_with_answer(item, known[column.name], answers, index) if column.name in known else item)
+                items.append(_with_answer(item, model.schema, answers, index))
         return items
+
+    def texts_of(self, source: Path, text_columns: list[str]) -> dict[Text, Labels]:
+        """Those of any file, with their labels. Test rows and their twins are left out, as they may never train."""
+        work = self.current.work
+        found = read_input(source, text_columns, work.settings, self.current.collected.readers)
+        kept = without_twins(found, list(map(text_key, work.test.texts)), work.settings.twin_similarity)
+        return {text: found[text] for text in kept}
+
+    def from_input(self, labels_by_text: dict[Text, Labels]) -> list[Item]:
+        """Their labels that have no verdict yet, the text of which the model in use is least sure first."""
+        texts = list(labels_by_text)
+        if not texts:
+            return []
+        model = Classifier(DEFAULT_LAYOUT.best)
+        answers = answers_for(texts, model)
+        items_by_text = []
+        for index, text in enumerate(texts):
+            given = labels_by_text[text]
+            items = [Item(text, column.name, given.get(column.name, ""), is_from_input=True) for column in self.columns]
+            items_by_text.append([_with_answer(item, model.schema, answers, index) for item in items])
+        items_by_text.sort(key=lambda items: min(item.confidence or 0 for item in items))
+        return [item for items in items_by_text for item in items if self.is_pending(item)]
+
+    def sample_among(self, texts: list[Text], size: int) -> list[Item]:
+        """As `sample`, of texts that need not be in the labels file. Those with a verdict are passed over."""
+        unjudged = [text for text in texts if not self.current.work.verdicts_alike(text)]
+        chosen = random.Random(self.rows.manifest.digest).sample(unjudged, min(size, len(unjudged)))
+        return [Item(text, column.name, is_for_test=True) for text in chosen for column in self.columns]
 
     def sample(self, size: int) -> list[Item]:
         """Every label of about this many random rows, which are to become test rows. No label is shown."""
@@ -180,6 +211,8 @@ class Queues:
         """Whether it still waits for a verdict, with the hand work as it is now."""
         if item.is_for_test:
             return bool(item.given) == bool(self.current.work.test.label(item.text, item.column))
+        if item.is_from_input:
+            return not (self.hand_work_on(item) or self.current.work.test.alike(item.text))
         return not (self._is_overruled(item) if item.was_checked else self._is_judged(item))
 
     def hand_work_on(self, item: Item) -> list[str]:
@@ -266,7 +299,11 @@ class Queues:
         return chosen
 
 
-def _with_answer(item: Item, column: LabelColumn, answers: Calibrated, row: int) -> Item:
+def _with_answer(item: Item, schema: Schema, answers: Calibrated, row: int) -> Item:
+    """The item as it is, if the model lacks its column."""
+    column = next((column for column in schema.columns if column.name == item.column), None)
+    if column is None:
+        return item
     [label] = column.decode(answers.answers[column.name][[row]])
     probabilities = answers.probabilities[column.name][row]
     likeliest = np.argsort(-probabilities)[:PROBABILITIES_KEPT]

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from dubclf.checking.queues import Item, Queues
 from dubclf.dataset.hand_work.sheet_rows import (
+    INPUT_PURPOSE,
     PURPOSE_COLUMN,
     RUSSIAN_HEADERS,
-    RUSSIAN_TEST_PURPOSE,
+    RUSSIAN_PURPOSES,
     TEST_PURPOSE,
 )
 from dubclf.dataset.hand_work.verdicts import Verdict, word_for
@@ -32,7 +33,7 @@ Sheet = list[dict[str, object]]
 
 def labels_sheet(items: list[Item], queues: Queues) -> Sheet:
     """Each label beside the model's answer and the most similar labelled rows."""
-    has_test_rows = any(item.is_for_test for item in items)
+    has_purposes = any(map(_purpose, items))
     sheet = []
     for item in items:
         cells = _text_cells(item.text)
@@ -49,11 +50,17 @@ def labels_sheet(items: list[Item], queues: Queues) -> Sheet:
             cells[tr("similar_{}", number + 1)] = similar[number] if number < len(similar) else ""
         cells[tr("confidence")] = "" if item.confidence is None else item.confidence
         cells[tr("line")] = item.line or ""
-        if has_test_rows:
-            cells[PURPOSE_COLUMN] = TEST_PURPOSE if item.is_for_test else ""
+        if has_purposes:
+            cells[PURPOSE_COLUMN] = _purpose(item)
         cells["key"] = sheet_key(item.text)
         sheet.append(cells)
     return sheet
+
+
+def _purpose(item: Item) -> str:
+    if item.is_for_test:
+        return TEST_PURPOSE
+    return INPUT_PURPOSE if item.is_from_input else ""
 
 
 def sample_sheet(items: list[Item]) -> Sheet:
@@ -97,7 +104,9 @@ def write_sheet(output: Path, sheet: Sheet, schema: Schema, hint: str) -> None:
     header = list(sheet[0])
     if language.get() == "ru":
         header = [RUSSIAN_HEADERS.get(name, name) for name in header]
-        rows = [row | {PURPOSE_COLUMN: RUSSIAN_TEST_PURPOSE} if row.get(PURPOSE_COLUMN) else row for row in rows]
+        for row in rows:
+            if row.get(PURPOSE_COLUMN):
+                row[PURPOSE_COLUMN] = RUSSIAN_PURPOSES[str(row[PURPOSE_COLUMN])]
     table: list[Sequence[object]] = [header, *(list(row.values()) for row in rows)]
     if output.suffix.lower() == ".xlsx":
         write_bytes(output, workbook_bytes(table, _drop_downs(sheet, schema, hint)))

@@ -35,13 +35,13 @@ def review_sheet(focus: Focus, output: Path) -> None:
     with speaking(report_language(params)):
         if output.suffix.lower() not in (".csv", ".xlsx"):
             raise UserError(tr("Name the output .xlsx or .csv."))
-        check_sheet(output)
+        check_sheet(output, focus.source)
         collected = Collected(settings)
         queues = Queues(CurrentRows(collected, HandWork(settings)), focus.column)
         if output.exists():
             _refuse_to_lose_verdicts(output, collected, settings)
         if focus.sample:
-            sheet = sample_sheet(queues.sample(focus.sample))
+            sheet = sample_sheet(queue_asked_for(focus, queues).items)
             task = tr("Put the right class under label.")
         elif focus.recorded:
             sheet = recorded_sheet(queues.current.work, [column.name for column in queues.columns])
@@ -50,9 +50,15 @@ def review_sheet(focus: Focus, output: Path) -> None:
             queue = queue_asked_for(focus, queues)
             limit = SUSPECTS if queue.kind == "suspects" and focus.count is None else None
             sheet = labels_sheet(queue.items[:limit], queues)
-            task = tr(
+            template = (
                 "Under verdict, choose keep, drop or fix. A fix takes the suggestion, or what you put under label."
             )
+            if focus.source:
+                template = (
+                    "Put the right class under label, or choose keep for the given one, or for the suggestion if none "
+                    "is given. Those texts become training rows."
+                )
+            task = tr(template)
         if not sheet:
             note(tr("There is no such label to check, so no sheet was written."))
             return

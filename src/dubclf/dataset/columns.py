@@ -40,7 +40,7 @@ def pick_columns(table: Table, settings: DataSettings) -> Iterator[PickedRow]:
             table.add_fault(row.line, flag_fault)
             continue
         text = tuple([row.cells[position[name]].strip() for name in settings.text])
-        labels = tuple([_label_cell(label, row, position, settings) for label in settings.labels])
+        labels = tuple([label_cell(label, row, position, settings) for label in settings.labels])
         group = row.cells[position[settings.group]].strip() if settings.group else ""
         if group and settings.group in settings.text:
             group = "half:" + digest(text_key((group,)))  # the names of groups go into git, and texts must not
@@ -58,7 +58,7 @@ def _flag_fault(row: Row, position: dict[str, int], settings: DataSettings) -> M
     return None
 
 
-def _label_cell(label: str, row: Row, position: dict[str, int], settings: DataSettings) -> str:
+def label_cell(label: str, row: Row, position: dict[str, int], settings: DataSettings) -> str:
     if label in settings.flags:
         cell = _joined_flags({name: row.cells[position[name]].casefold() for name in settings.flags[label]})
     else:
@@ -70,7 +70,7 @@ def _label_cell(label: str, row: Row, position: dict[str, int], settings: DataSe
 
 def _joined_flags(values: dict[str, str]) -> str:
     """The names of the raised flags as a list. With none raised it is an empty list, and with none filled, no label."""
-    raised = [name for name, value in values.items() if FLAGS[value]]
+    raised = [name for name, value in values.items() if FLAGS.get(value)]
     if raised:
         # The last separator makes even one name a list.
         return LIST_SEPARATOR.join(raised) + LIST_SEPARATOR

@@ -419,8 +419,9 @@ async function drawSimilar() {
 function drawActions(shown, isTyping) {
   byId("accept").disabled = !(isTyping || (shown && answer()));
   byId("keep").disabled = !shown?.given;
-  // A row of a blind sample, or of the person's own, has nothing to drop.
-  const canDrop = Boolean(shown && !state.own && (shown.given || !shown.is_for_test));
+  // A row of a blind sample, of another file or of the person's own has nothing to drop.
+  const isOwnRow = state.own || state.view.menu[state.view.queue].kind === "input";
+  const canDrop = Boolean(shown && !isOwnRow && (shown.given || !shown.is_for_test));
   byId("drop").disabled = byId("drop-row").disabled = !canDrop;
   byId("drop-row").hidden = state.start.label_column_count < 2;
   byId("skip").disabled = !shown;

@@ -25,6 +25,7 @@ from dubclf.dataset.hand_work.sheet_rows import SheetRow
 from dubclf.dataset.hand_work.store import HandWorkStore
 from dubclf.dataset.hand_work.verdicts import Verdict
 from dubclf.dataset.hand_work.work import HandWork, TextState
+from dubclf.dataset.identity import sheet_key
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import Text, clean
 from dubclf.support.errors import UserError, listing, shorten
@@ -176,7 +177,14 @@ class ReviewState:
             given = "" if item.is_for_test else item.given
             return SheetRow(item.text, "", Verdict.DROP, given=given, given_in=item.column)
         row = SheetRow(
-            item.text, item.column, request.verdict, given=item.given, is_for_test=item.is_for_test, group=item.group
+            item.text,
+            item.column,
+            request.verdict,
+            given=item.given,
+            is_for_test=item.is_for_test,
+            is_from_input=item.is_from_input,
+            group=item.group,
+            stamped_key=sheet_key(item.text),
         )
         if request.verdict != "fix":
             return row

@@ -82,6 +82,8 @@ class Recorder:
             row = replace(row, label=row.given)
         if row.is_for_test:
             self._record_test_label(row)
+        elif row.is_from_input:
+            self._record_input(row)
         elif row.word == Verdict.ADD:
             self._record_addition(row)
         elif row.word == Verdict.UNDO:
@@ -136,6 +138,16 @@ class Recorder:
             else:
                 self._change_test_rows(test_rows, row)
         self._enter(row, self._rows.labels_to_name(row))
+
+    def _record_input(self, row: SheetRow) -> None:
+        """Its text need be in no file of the project's, so a `drop` has nothing to do."""
+        if row.word == Verdict.UNDO:
+            self._undo(replace(row, given=""))
+        elif row.word in ("", Verdict.FIX, Verdict.ADD):
+            self._record_addition(replace(row, word=Verdict.ADD, label=row.label or row.suggested, given=""))
+        elif row.checked_verdict() is Verdict.KEEP:
+            label = row.label or row.given or row.suggested
+            self._record_addition(replace(row, word=Verdict.ADD, label=label, given=""))
 
     def _record_addition(self, row: SheetRow) -> None:
         row = self._validated(row, needs_column=True)
@@ -244,7 +256,8 @@ class Recorder:
             label = row.label or test.label(text, row.column) or self.collected.label_of(text, row.column)
             if not label:
                 raise row.refusal(tr("there is no label to keep. Put the right class under `label`."))
-            if not (test_rows or self._rows.meant_by(text)):
+            is_as_listed = row.stamped_key.casefold().startswith(sheet_key(text))
+            if not (test_rows or is_as_listed or self._rows.meant_by(text)):
                 self._remarks.add(remarks.UNMATCHED_TEST_ROW, row.where)
             self._label_test_row(replace(row, text=text, label=label))
         if len(test_rows) > 1:

@@ -35,7 +35,8 @@ RUSSIAN_HEADERS = {
 }
 PURPOSE_COLUMN = "purpose"
 TEST_PURPOSE = "test"
-RUSSIAN_TEST_PURPOSE = "тест"
+INPUT_PURPOSE = "new"
+RUSSIAN_PURPOSES = {TEST_PURPOSE: "тест", INPUT_PURPOSE: "новая"}
 VERDICT_BY_WORD = {word: verdict for verdict, russian in RUSSIAN_VERDICTS.items() for word in (verdict, russian)}
 
 
@@ -56,6 +57,8 @@ class SheetRow(AboutText):
     recorded: Verdict | None = None
     # Whether it is the label of a test row, and so no verdict on the labels file.
     is_for_test: bool = False
+    # Whether its text came from `review --input`, so that to label or keep it is to `add` it.
+    is_from_input: bool = False
     group: str = ""
     # As `Correction` has these three, in a row of corrections.csv. The reach is None if the table has no such column.
     reach: Reach | None = None
@@ -124,13 +127,18 @@ def _sheet_row(row: NamedRow, settings: DataSettings) -> SheetRow:
         reach=Reach.from_cell(cells["reach"]) if "reach" in cells else None,
         is_bulk=bool(cells.get("bulk")),
         suggested=cells.get("suggested", cells.get("предлагается", "")),
-        is_for_test=cells.get(PURPOSE_COLUMN, "").casefold() in (TEST_PURPOSE, RUSSIAN_TEST_PURPOSE),
+        is_for_test=_has_purpose(cells, TEST_PURPOSE),
+        is_from_input=_has_purpose(cells, INPUT_PURPOSE),
         group=cells.get("group", ""),
         starts_class=bool(cells.get("new_class")),
         stamped_key=cells.get("key", ""),
         own_cells={name: cell for name, cell in cells.items() if name not in recorded},
         source=row.source,
     )
+
+
+def _has_purpose(cells: dict[str, str], purpose: str) -> bool:
+    return cells.get(PURPOSE_COLUMN, "").casefold() in (purpose, RUSSIAN_PURPOSES[purpose])
 
 
 def _read_in_either_language(path: Path, optional: list[str]) -> WholeTable:
