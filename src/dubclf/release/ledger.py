@@ -115,7 +115,9 @@ class Ledger(Record):
         if self.latest_outcome and self.latest_outcome.mark:
             names.append(self.latest_outcome.mark.answers)
         for dataset in {scoring.dataset for scoring in self.scorings()[-SNAPSHOTS_WITH_TABLES:]}:
-            alarmed = {number for alarm in self.unsettled_alarms(dataset) for number in alarm.batches}
+            # A rollback may bring the last one back, though it is settled.
+            alarms = [*self.unsettled_alarms(dataset), *self.of(dataset, Alarm)[-1:]]
+            alarmed = {number for alarm in alarms for number in alarm.batches}
             exams = self.of(dataset, Exam)
             of_alarms = [exam for exam in exams if exam.number in alarmed]
             for exam in [*exams[-1:], *self.pool(dataset), *of_alarms, *self.exams_since_install(dataset)]:
@@ -160,10 +162,23 @@ class Ledger(Record):
 
     def unsettled_alarms(self, dataset: str) -> list[Alarm]:
         """Those that no promotion has settled."""
-        accepted = {number for acceptance in self.of(dataset, Acceptance) for number in acceptance.numbers}
+        accepted = {number for acceptance in self._standing_acceptances(dataset) for number in acceptance.numbers}
         # A batch that was graded again, or in two copies of a project, has several. The latest counts.
         alarms = {alarm.number: alarm for alarm in self.of(dataset, Alarm)}
         return [alarm for number, alarm in alarms.items() if number not in accepted]
+
+    def _standing_acceptances(self, dataset: str) -> list[Acceptance]:
+        """A rollback to a model from before a promotion takes that promotion's acceptance back."""
+        standing: dict[int, Acceptance] = {}
+        first_in_use: dict[str, int] = {}
+        for position, event in enumerate(self.events):
+            if isinstance(event, Acceptance) and event.dataset == dataset:
+                standing[position] = event
+            elif isinstance(event, Outcome):
+                since = first_in_use.setdefault(event.in_use.key, position)
+                if event.event == "rollback":
+                    standing = {at: acceptance for at, acceptance in standing.items() if at < since}
+        return list(standing.values())
 
     def batches_under(self, dataset: str, number: int) -> list[int]:
         """The batches that the user knows by this number: those of its alarm, or else the one."""
