@@ -152,3 +152,10 @@ def test_a_handful_of_new_texts_is_not_taken_for_a_rewording_snapshot(project):
     project.run("prepare")
     project.write(ROWS + letters(6, seed=1) + reworded(ROWS[:2], kept=5)).run("prepare")
     assert families(project) == 0
+
+
+def test_old_texts_that_are_edited_in_place_are_not_taken_for_the_models_own_answers(project):
+    project.run("train")
+    project.write([[f"слушай, вот что: {text}", *rest] for text, *rest in ROWS[:50]] + ROWS[50:]).run("train")
+    assert best(project)["bad_batch"] is None
+    assert "before it had seen them" not in project.text("reports/summary.md")

@@ -75,7 +75,14 @@ def _answers_for(is_new: Bools, yardstick: StoredAnswers, run: Run) -> StoredAns
     saved, model = open_model(run.layout.best, run.runtime.device, STATE_FOLDER)
     answered = OutOfFold.of(model.scores([rows.texts[row] for row in chosen]), saved.calibration)
     answers = StoredAnswers.of(yardstick.about, saved.schema, answered, run.origins, chosen)
-    return answers.with_probabilities(answered.probabilities).with_rewordings(run.origins.rewords(is_learned)[chosen])
+    rewords = run.origins.rewords(is_learned) | _may_be_edited_rows(is_new, yardstick, run.origins)
+    return answers.with_probabilities(answered.probabilities).with_rewordings(rewords[chosen])
+
+
+def _may_be_edited_rows(is_new: Bools, yardstick: StoredAnswers, origins: Origins) -> bool:
+    """Whether about as many old texts have gone as new ones have come. The old are not kept, so none can be matched."""
+    gone = set(yardstick.table["key"].to_pylist()) - set(origins.rows.text_hashes) - origins.withdrawn
+    return len(gone) > is_new.sum() / 2
 
 
 def _examine_new_rows(
