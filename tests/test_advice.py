@@ -266,7 +266,7 @@ def test_test_rows_that_leave_training_are_not_blamed_on_new_data(project):
     project.write(rows).set(data__labels=["topic"]).run("train")
     make_test_rows(project, rows[:150])
     project.run("train")
-    assert "**The labels file has no new rows or labels.**" in first_screen(project)
+    assert "**Only your own work has changed the rows.**" in first_screen(project)
     assert re.search(r"moved by -0\.[1-9].* test rows or were dropped no longer train", first_screen(project))
     assert "rollback" not in first_screen(project)
 

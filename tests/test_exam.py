@@ -128,6 +128,20 @@ def test_each_way_to_settle_an_alarm(project, way):
     # An accepted batch still faces the guard, and this one does make the model worse.
     assert "below the model in use" in best(project)["held_back"] if way == "keep" else not best(project)["held_back"]
     assert way not in ("keep", "promote") or trained == []
+    assert way not in ("keep", "fix") or "no new rows" not in summary(project)
+
+
+def test_a_rollback_from_a_promoted_model_brings_its_alarm_back(project):
+    spoilt = OLD + relabelled(NEW, {"возврат": "оплата"})
+    project.write(spoilt).run("train")
+    project.run("promote")
+    project.run("train")
+    project.run("rollback")
+    project.write(spoilt + messages(5, 900)).run("train")
+    assert best(project)["bad_batch"]["number"] == 1
+    assert best(project)["held_back"]
+    project.write(OLD + NEW).run("train")
+    assert best(project)["held_back"] is None
 
 
 def test_checking_a_few_rows_or_renaming_a_class_ends_no_alarm(project):

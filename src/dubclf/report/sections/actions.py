@@ -45,7 +45,10 @@ def _actions(results: Results, suspects: pd.DataFrame) -> Iterator[Line]:
         # The other advice rests on scores that the batch has spoilt.
         return
     if results.held_back and results.held_back.id != "rolled_back":
-        yield say("**Find out why the model was held back**, from the top of this page, and run again.")
+        line = say("**Find out why the model was held back**, from the top of this page, and run again.")
+        if results.origins.bulk_drops.still_dropped:
+            line += say(" If a batch that you dropped was sound, `dubclf correct --restore-batch N` takes it back.")
+        yield line
         return
     if any(caution.id == "junk_classes" for caution in results.account.cautions):
         yield say("**Mend the collector's slips**, with the `aliases` line in the warning below.")

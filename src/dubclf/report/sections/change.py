@@ -77,8 +77,12 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
     # Then a lower score is the price of the test rows, and no fault of the new ones.
     has_fewer_old_rows = withdrawn > MANY_WITHDRAWN * before.rows
     is_by_hand = np.any([results.origins.checked(name) for name in rows.targets], axis=0)
-    if not (added & ~is_by_hand).any() and not results.alarms:
+    is_new_text = predictions.positions_of(rows, relabelled_too=True) < 0
+    is_from_the_collector = (added & ~is_by_hand) | (is_new_text & ~rows.added)
+    if not is_from_the_collector.any() and not results.alarms:
         headline = say("**The labels file has no new rows or labels.**")
+        if added.any() or withdrawn:
+            headline = say("**Only your own work has changed the rows.**")
     elif has_fewer_old_rows and change.high < 0 and not results.alarms:
         headline = say("**Fewer of the old rows train now, so the score cannot tell whether the new ones helped.**")
     else:
@@ -87,6 +91,8 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
     if not (results.held_back and results.held_back.id == "worse_on_shared_rows"):
         on_rows = plural(compared, "On the {:,} row that it shares", "On the {:,} rows that it shares")
         headline += say(" {} with the previous one, the score moved by {}.", on_rows, change.signed)
+    if taken := _taken_by_new_classes(results, earlier):
+        headline += say(" That leaves out the old rows that are now wrongly given a new class ({:,}).", taken)
     if has_other_columns:
         headline += say(" That is in the label columns that both have: {}.", listing(pairing.truth))
     # The earlier model would lack the new classes, or have learned rows that were taken out.
@@ -154,6 +160,15 @@ def _new_classes(results: Results, earlier: EarlierAnswers) -> list[str]:
         is_new = results.origins.new_classes(column, earlier.classes.get(column.name))
         names += [column.classes[index] for index in np.flatnonzero(is_new)]
     return names
+
+
+def _taken_by_new_classes(results: Results, earlier: EarlierAnswers) -> int:
+    taken = np.zeros(len(results.rows), dtype=bool)
+    for column in results.rows.schema.columns:
+        is_new = results.origins.new_classes(column, earlier.classes.get(column.name))
+        truth = results.rows.targets[column.name]
+        taken |= (results.best.oof.predicted[column.name] & ~truth.matrix)[:, is_new].any(axis=1) & truth.given
+    return int((taken & earlier.shared).sum())
 
 
 def _why_the_cv_score_is_lower(results: Results, shared: Measures, added: Measures, new_classes: list[str]) -> Line:
