@@ -49,7 +49,7 @@ class Linear(Kind):
     @classmethod
     def export_onnx(cls, saved: Saved, folder: Path, int8: bool) -> dict[str, Any]:
         """Counting n-grams is no work for a graph, and numpy already runs the rest."""
-        return saved.config | cls.load(saved, "cpu").save(folder)
+        return saved.config | cls.load(saved, "cpu").save(folder, halved=int8)
 
     def describe(self) -> str:
         return tr("n-grams and a linear SVM")

@@ -1,7 +1,7 @@
 """From frozen features to raw scores, in numpy alone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -65,10 +65,13 @@ class KernelHead:
         scores = np.vstack([kernel(block, self.landmarks) @ self.weights for block in blocks])
         return by_column(scores + self.biases, schema)
 
-    def save_head(self, folder: Path) -> None:
-        np.savez(folder / "head.npz", **vars(self))
+    def save_head(self, folder: Path, halved: bool = False) -> None:
+        """If `halved`, the landmarks, which are most of it, are stored in 16 bits."""
+        head = replace(self, landmarks=self.landmarks.astype(np.float16)) if halved else self
+        np.savez(folder / "head.npz", **vars(head))
 
     @classmethod
     def load_head(cls, folder: Path) -> "KernelHead":
         with np.load(folder / "head.npz") as arrays:
-            return cls(**arrays)
+            head = cls(**arrays)
+        return replace(head, landmarks=head.landmarks.astype(np.float32, copy=False))

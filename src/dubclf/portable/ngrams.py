@@ -124,8 +124,11 @@ class LinearModel:
     def count_truncated(self, texts: Sequence[Text]) -> int:
         return 0
 
-    def save(self, folder: Path) -> dict[str, Any]:
-        """Write the model's files. They are all that `load` needs, so it adds nothing to dub_config.json."""
+    def save(self, folder: Path, halved: bool = False) -> dict[str, Any]:
+        """Write the model's files. They are all that `load` needs, so it adds nothing to dub_config.json.
+
+        If `halved`, the weights are stored in 16 bits.
+        """
         views = [
             {
                 "part": view.part,
@@ -137,13 +140,13 @@ class LinearModel:
         ]
         (folder / "vocabulary.json").write_text(json.dumps(views, ensure_ascii=False), encoding="utf-8")
         np.save(folder / "idf.npy", np.concatenate([view.idf for view in self.views]))
-        np.save(folder / "weights.npy", self.weights)
+        np.save(folder / "weights.npy", self.weights.astype(np.float16) if halved else self.weights)
         return {}
 
     @classmethod
     def load(cls, folder: Path, schema: Schema) -> "LinearModel":
         idf = np.load(folder / "idf.npy")
-        weights = np.load(folder / "weights.npy")
+        weights = np.load(folder / "weights.npy").astype(np.float32, copy=False)
         views = []
         first_term = 0
         for saved in json.loads((folder / "vocabulary.json").read_bytes()):

@@ -86,7 +86,7 @@ class Frozen(FromCheckpoint):
         layers = LayerMeans(
             features.checkpoint, features.settings, "cpu", in_model=False, first_token=features.first_token
         )
-        model.head.save_head(folder)
+        model.head.save_head(folder, halved=int8)
         config = write_graph(layers, layers.tokenizer, layers.pad_id, ["features"], folder, int8, apart=True)
         return config | {"format_version": 2, "kind": "onnx-frozen", "token_types": False}
 
