@@ -63,13 +63,16 @@ def publish(result: dict[str, object], output: Path | None = None) -> None:
         output.write_text(text + "\n", encoding="utf-8")
 
 
-def peak_memory_mb() -> float:
+def peak_memory_mb(pid: int | None = None) -> float:
+    """By default, this process's."""
     if sys.platform == "win32":
-        return psutil.Process().memory_info().peak_wset / 1024**2
+        return psutil.Process(pid).memory_info().peak_wset / 1024**2
     if sys.platform == "linux":
         # getrusage would count the parent's peak too.
-        status = Path("/proc/self/status").read_text(encoding="utf-8")
+        status = Path(f"/proc/{pid or 'self'}/status").read_text(encoding="utf-8")
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    if pid:
+        return psutil.Process(pid).memory_info().rss / 1024**2
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024**2

@@ -1,6 +1,7 @@
 """Prediction speed beside `transformers.pipeline` on the same encoder, and memory against the size of the input.
 
-Run it in a project trained with tfidf,frozen: python PATH/TO/bench/predict.py FILE [--only speed|memory]
+Run it in a project trained with tfidf,frozen: python PATH/TO/bench/predict.py FILE [--only speed|memory|trim]
+`trim` sets the int8 export with --trim beside that without, and FILE should then be of new texts.
 The stack is of both models, even where models/best has found that one is enough.
 """
 
@@ -9,6 +10,7 @@ import operator
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
@@ -80,6 +82,27 @@ def speeds(texts: list[str], scratch: Path) -> dict[str, object]:
     }
 
 
+def trimming(texts: list[str], scratch: Path) -> dict[str, object]:
+    stack_of_all(scratch / "stack")
+    expected = dubclf.load(scratch / "stack").predict(texts)
+    folders = {"int8": scratch / "whole", "int8 --trim": scratch / "trimmed"}
+    found = {}
+    for name, folder in folders.items():
+        export(scratch / "stack", "onnx-int8", folder, None, trim="trim" in name)
+        same_labels = sum(map(operator.eq, dubclf.load(folder).predict(texts), expected)) / len(texts)
+        found[name] = {"megabytes": folder_size(folder) / 10**6, "same_labels": same_labels, "seconds": 0, "peak_mb": 0}
+    for name, folder in [*folders.items()] * COLD_ROUNDS:
+        script = COLD_STARTS["export"].format(folder.as_posix()) + "; print(flush=True); sys.stdin.read()"
+        started = time.perf_counter()
+        with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+            child.stdout.readline()
+            found[name]["seconds"] += (time.perf_counter() - started) / COLD_ROUNDS
+            found[name]["peak_mb"] = peak_memory_mb(child.pid)
+    whole, trimmed = found.values()
+    found["ratio"] = {key: trimmed[key] / whole[key] for key in whole}
+    return {name: {key: round(value, 3) for key, value in figures.items()} for name, figures in found.items()}
+
+
 def stream(model: Path, source: Path) -> dict[str, int]:
     seconds = timed(partial(predict, model, [], source, [], source.with_suffix(".jsonl")))
     return {"seconds": round(seconds), "peak_memory_mb": round(peak_memory_mb())}
@@ -89,13 +112,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--linear", default="tfidf")
-    parser.add_argument("--only", choices=["speed", "memory"])
+    parser.add_argument("--only", choices=["speed", "memory", "trim"])
     arguments = parser.parse_args()
     [texts], result = read_columns(arguments.file, "text"), {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        if arguments.only != "memory":
+        if arguments.only in (None, "trim"):
+            result |= in_new_process(trimming, texts, Path(scratch))
+        if arguments.only in (None, "speed"):
             result |= in_new_process(speeds, texts, Path(scratch))
-        for size in (100_000, 1_000_000) if arguments.only != "speed" else ():
+        for size in (100_000, 1_000_000) if arguments.only in (None, "memory") else ():
             source = Path(scratch, "texts.csv")
             source.write_bytes(
                 as_csv([["id", "text"], *([str(at), text] for at, text in enumerate(islice(cycle(texts), size)))])

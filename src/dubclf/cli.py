@@ -280,11 +280,12 @@ def export(
     source: Annotated[
         Path | None, Option("--input", metavar="FILE", help="Texts to check on. By default, the project's.")
     ] = None,
+    trim: Annotated[bool, Option("--trim", help="For ONNX: keep only the tokens of the project's alphabets.")] = False,
 ) -> None:
     """Write a model in a format that needs no dubclf."""
     from dubclf.serving.export import export
 
-    export(model, export_format, output, source)
+    export(model, export_format, output, source, trim)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The model card of an export."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from dubclf.portable.saved import Saved, parts_of
@@ -32,10 +33,18 @@ def transformers_card(saved: Saved, column: LabelColumn) -> str:
     return front_matter + _card(saved, [column], usage, remark)
 
 
-def onnx_card(saved: Saved, checked: dict[str, Any] | None = None) -> str:
-    """The README.md of an ONNX export. `checked` is its agreement with the trained model, as export.json has it."""
+def onnx_card(saved: Saved, checked: dict[str, Any] | None = None, alphabets: Sequence[str] = ()) -> str:
+    """The README.md of an ONNX export. `checked` is its agreement with the trained model, as export.json has it.
+
+    `alphabets` are those that a trimmed one has kept.
+    """
     example = '("…", "…")' if len(saved.schema.text_columns) == 2 else '"Где мой заказ?"'
     remark = "`classifier.py` is in this folder, and needs only `pip install -r requirements.txt`."
+    if alphabets:
+        remark += (
+            f"\n\nIts vocabulary is trimmed. It is good for texts in these alphabets: {', '.join(alphabets)}. They may "
+            "have digits, signs, emoji and some words in plain Latin letters. Other texts are read badly or not at all."
+        )
     if checked:
         remark += f"\n\nIt gives the trained model's labels for {_share(checked)} rows that it was checked on"
         remark += f", and for {_share(checked['test_rows'])} test rows." if "test_rows" in checked else "."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import bdtr
 
 from dubclf import portable
 from dubclf.classifiers.card import onnx_card
@@ -23,8 +24,9 @@ from dubclf.portable.text import Text
 from dubclf.portable.tidying import as_trained
 from dubclf.release.current import find_record
 from dubclf.serving.texts import open_texts
+from dubclf.serving.trimming import Trimmer
 from dubclf.support.checksums import copy_files
-from dubclf.support.console import note
+from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, count, require_extra
 from dubclf.support.files import files_in, new_folder, read_json, write_json, write_text
 from dubclf.support.layout import DEFAULT_LAYOUT
@@ -38,22 +40,24 @@ CHECKED_ROWS = 1000
 CHECKED_ALONE = 200
 BATCH_ROWS = 32
 FP32_TOLERANCE = 1e-4
-INT8_AGREEMENT = 0.98
+LEAST_AGREEMENT = 0.98
+SHORT_BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
 class Agreement:
     """How close an export is to the trained model, in the worst column, alone or in batches."""
 
+    rows: int
     # In any probability.
     largest_gap: float
     # As a share of the rows.
     same_labels: float
 
-    def is_enough_for(self, export_format: str) -> bool:
-        if export_format == "onnx-int8":
-            return self.same_labels >= INT8_AGREEMENT
-        return self.largest_gap <= FP32_TOLERANCE
+    @property
+    def is_clearly_short(self) -> bool:
+        """Of the share of labels that an inexact export must keep. On a few rows, one or two prove nothing."""
+        return bool(bdtr(round(self.same_labels * self.rows), self.rows, LEAST_AGREEMENT) < SHORT_BY_CHANCE)
 
     def __str__(self) -> str:
         return (
@@ -61,10 +65,12 @@ class Agreement:
         )
 
 
-def export(model: Path, export_format: str, output: Path, source: Path | None) -> None:
+def export(model: Path, export_format: str, output: Path, source: Path | None, trim: bool = False) -> None:
     """Write the model in this format to `output`, after checking it on the texts of `source` or of the project."""
     if export_format not in FORMATS:
         raise UserError(f"--format should be one of {', '.join(FORMATS)}; found {export_format!r}.")
+    if export_format == "hf" and trim:
+        raise UserError("--trim is only for the formats onnx and onnx-int8.")
     if export_format == "hf":
         saved = _part_for_transformers(open_saved(model))
     else:
@@ -76,6 +82,7 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
     output = output.resolve()
     _check_replaceable(output)
     texts = _real_texts(saved, source)
+    trimmer = Trimmer(_project_texts(saved) or texts) if trim else None
 
     with new_folder(output) as draft:
         if export_format == "hf":
@@ -84,7 +91,7 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
                 raise UserError(f"{model} is a {saved.config['kind']} model, which has no such form. {_alternatives()}")
             exported = as_trained(exported, saved)
         else:
-            _write_onnx(saved, draft, int8=export_format == "onnx-int8")
+            _write_onnx(saved, draft, export_format == "onnx-int8", trimmer)
             write_runtime(draft)
             exported = load_model(open_saved(draft), "cpu")
         note(f"Checking the export of {saved.training['name']} on {len(texts):,} rows.")
@@ -92,19 +99,28 @@ def export(model: Path, export_format: str, output: Path, source: Path | None) -
         test_texts = _test_texts(saved)
         on_test_rows = _compare(saved, exported, test_texts) if test_texts else None
         del exported  # Windows cannot move files that it has open
-        if not agreement.is_enough_for(export_format):
-            needed = f"int8 must keep {INT8_AGREEMENT:.0%} of labels, and the other formats be within {FP32_TOLERANCE}"
-            raise UserError(f"The export disagrees with the trained model and was not written: {agreement}. {needed}.")
-        checked: dict[str, Any] = {"rows": len(texts), **asdict(agreement)}
+        _refuse_disagreement(agreement, is_exact=export_format != "onnx-int8" and not trim)
+        checked: dict[str, Any] = asdict(agreement)
         if on_test_rows:
-            checked["test_rows"] = {"rows": len(test_texts), **asdict(on_test_rows)}
+            checked["test_rows"] = asdict(on_test_rows)
         if export_format != "hf":
-            write_text(draft / "README.md", onnx_card(saved, checked))
+            write_text(draft / "README.md", onnx_card(saved, checked, trimmer.alphabets if trimmer else []))
         write_json(draft / RECORD, {"format": export_format, "checked": checked, "files": [*files_in(draft), RECORD]})
     note(f"Alone and in padded batches, {agreement}.")
+    if agreement.same_labels < LEAST_AGREEMENT:
+        warn(f"That is under {LEAST_AGREEMENT:.0%}, but on so few rows it may be by chance. Check more with --input.")
     if on_test_rows:
         note(f"On {count(len(test_texts), 'test row')}, which the model never saw, {on_test_rows}.")
     print(output)
+
+
+def _refuse_disagreement(agreement: Agreement, is_exact: bool) -> None:
+    is_too_far = not agreement.largest_gap <= (FP32_TOLERANCE if is_exact else 1)  # a NaN is too
+    if is_too_far or agreement.is_clearly_short:
+        raise UserError(
+            f"The export disagrees with the trained model and was not written: {agreement}. With int8 or --trim it "
+            f"must keep about {LEAST_AGREEMENT:.0%} of labels, and otherwise be within {FP32_TOLERANCE}."
+        )
 
 
 def write_runtime(folder: Path) -> None:
@@ -140,19 +156,21 @@ def _part_for_transformers(saved: Saved) -> Saved:
     return part
 
 
-def _write_onnx(saved: Saved, folder: Path, int8: bool) -> None:
+def _write_onnx(saved: Saved, folder: Path, int8: bool, trimmer: Trimmer | None) -> None:
     """Write a model folder that `portable` can run. A stack has such a folder inside it for each part."""
     folder.mkdir(exist_ok=True)
     parts = parts_of(saved)
     config: dict[str, Any] | None
     if parts:
         for part in parts:
-            _write_onnx(part, folder / part.training["name"], int8)
+            _write_onnx(part, folder / part.training["name"], int8, trimmer)
         config = saved.config | {"parts": [part.training["name"] for part in parts]}
     else:
         config = _kind(saved).export_onnx(saved, folder, int8)
     if not config:
         raise UserError(f"{saved.folder} is a {saved.config['kind']} model, which has no such form.")
+    if trimmer and (folder / "model.onnx").exists():
+        config = trimmer.trim(folder, config)
     describe_model(folder, saved.schema, config | ({"tidy": True} if saved.tidies else {}))
     copy_files({name: saved.folder / name for name in ("calibration.json", "train_config.json")}, folder)
 
@@ -178,19 +196,24 @@ def _check_replaceable(output: Path) -> None:
 def _real_texts(saved: Saved, source: Path | None) -> list[Text]:
     """The texts to check an export on: the first of `source`, or else a sample of the project's."""
     columns = saved.schema.text_columns
-    texts = []
     if source:
         with open_texts(source, columns) as table:
             filled = (row.text for row in table.rows if any(row.text))
             texts = list(islice(filled, CHECKED_ROWS))
-    elif DEFAULT_LAYOUT.processed.is_dir():
+    else:
         # The prepared rows are in the order of their hashes, so the first are a random sample.
-        texts = read_rows(DEFAULT_LAYOUT.processed).texts[:CHECKED_ROWS]
-    if not texts or len(texts[0]) != len(columns):
+        texts = _project_texts(saved)[:CHECKED_ROWS]
+    if not texts:
         raise UserError(
             "An export is checked on real texts. Run this in the model's project, or give a file with --input."
         )
     return texts
+
+
+def _project_texts(saved: Saved) -> list[Text]:
+    """None outside a project, or in one whose texts the model cannot take."""
+    texts = read_rows(DEFAULT_LAYOUT.processed).texts if DEFAULT_LAYOUT.processed.is_dir() else []
+    return [text for text in texts if len(text) == len(saved.schema.text_columns)]
 
 
 def _test_texts(saved: Saved) -> list[Text]:
@@ -203,16 +226,18 @@ def _compare(saved: Saved, exported: Scorer, texts: list[Text]) -> Agreement:
     """How well the export agrees with the trained model, given the texts one at a time and in padded batches."""
     trained_scores = load_model(saved, "cpu").scores(texts)
     gaps = []
-    same_labels = []
-    for batch_rows, sample in ((1, texts[:CHECKED_ALONE]), (BATCH_ROWS, texts)):
+    # For each label column and row, whether it has the trained model's label. The first rows count as they are alone.
+    is_same = {name: np.ones(len(texts), dtype=bool) for name in trained_scores}
+    for batch_rows, sample in ((BATCH_ROWS, texts), (1, texts[:CHECKED_ALONE])):
         actual = calibrate(saved.calibration, _score_in_batches(exported, sample, batch_rows))
         sample_scores = {name: scores[: len(sample)] for name, scores in trained_scores.items()}
         expected = calibrate(saved.calibration, sample_scores)
         for name in trained_scores:
             gaps.append(np.abs(actual.probabilities[name] - expected.probabilities[name]).max())
-            same_labels.append((actual.answers[name] == expected.answers[name]).all(axis=1).mean())
+            is_same[name][: len(sample)] = (actual.answers[name] == expected.answers[name]).all(axis=1)
+    same_labels = min(float(rows.mean()) for rows in is_same.values())
     # Unlike Python's max, numpy's passes on a NaN.
-    return Agreement(largest_gap=float(np.max(gaps)), same_labels=float(np.min(same_labels)))
+    return Agreement(len(texts), largest_gap=float(np.max(gaps)), same_labels=same_labels)
 
 
 def _score_in_batches(model: Scorer, texts: list[Text], batch_rows: int) -> Scores:
