@@ -21,6 +21,7 @@ UNTIDY = [text.upper() for text in TEXTS[:6]] + [text.replace("с", "c").replace
         ("Заказ для ООО и ИП", None),
         ("витамин C, copy, Яндекс.Taxi, iPhoneом", None),
         ("WHERE IS MY ORDER", None),
+        ("СТОП", "Стоп"),
         ("МВД", None),
         ("", None),
     ],

@@ -21,7 +21,7 @@ WORD = re.compile(r"\w+(?:[-/]\w+)*")
 DIGIT = re.compile(r"\d")
 SENTENCE_START = re.compile(r"(^|[.!?…]\s)([^\w.!?…]*)([а-яё])")
 # A text is in capitals if it has this many Russian letters outside its codes, and over this share are capital.
-LEAST_LETTERS = 6
+LEAST_LETTERS = 4
 CAPITALS_SHARE = 0.7
 
 
