@@ -103,6 +103,8 @@ stages:
         - src/dubclf/fits
         - src/dubclf/release
         - src/dubclf/report
+      params:
+        - best
       metrics:
         - reports/final_${item}.json: {persist: true, cache: false}
       plots:

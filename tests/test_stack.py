@@ -31,7 +31,7 @@ def rows_of(separator=None, **labels):
     ]
     cells = {f"label.{name}": [[str(at)] if separator else str(at) for at in found] for name, found in labels.items()}
     manifest = Manifest(dataset="", digest="", folds=3, labels=Schema(text_columns=["text"], columns=columns))
-    return Rows(manifest, pa.table({"fold": FOLDS, **cells}))
+    return Rows(manifest, pa.table({"fold": FOLDS, "group": np.arange(COUNT).astype(str), **cells}))
 
 
 def model_of(rows, seed, skill=1.5):
@@ -47,15 +47,15 @@ def labels(classes, seed=0, shares=None):
 
 
 # What each way of fitting gives at this `stacking.VERSION`, for single-label columns and for multi-label ones.
-FIXED_VERSION = 2
+FIXED_VERSION = 3
 FIXED = {
     (fit_stack, None): {
         "members": ["warped", "plain"],
         "weights": [0.7644, 0.3215],
         "temperature": 1.543,
-        "shift": [0.0, 0.8304, 1.642, 2.3252],
-        "score": 0.7331,
-        "confidence": 0.7373,
+        "shift": [0.0, 0.892, 1.7638, 2.3883],
+        "score": 0.7439,
+        "confidence": 0.7339,
     },
     (fit_stack, "|"): {
         "members": ["warped", "plain"],

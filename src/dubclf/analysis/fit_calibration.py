@@ -204,11 +204,11 @@ def with_coverage(calibration: Calibration, confidences: Floats, correct: Bools,
     effective_rows = []
     for level, _, _ in curve:
         kept = confidences >= level
-        effective_rows.append(round(_effective_rows(correct[kept], group_of_row[kept]), 1))
+        effective_rows.append(round(effective_rows_of(correct[kept], group_of_row[kept]), 1))
     return calibration.model_copy(update={"coverage": curve, "rows": len(correct), "effective_rows": effective_rows})
 
 
-def _effective_rows(correct: Bools, group_of_row: Ints) -> float:
+def effective_rows_of(correct: Bools, group_of_row: Ints) -> float:
     """How many independent rows would measure this accuracy as well, by Korn and Graubard's method."""
     accuracy = correct.mean()
     group_size = len(correct) / len(np.unique(group_of_row))

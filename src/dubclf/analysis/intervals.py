@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.portable.schema import Answers, Bools, Floats, Target, Targets
 
 RESAMPLES = 1000
@@ -78,8 +79,9 @@ class Measures:
 class Resampling:
     """Fixed resamples of some rows' groups. All that is measured on one `Resampling` can be compared in pairs."""
 
-    def __init__(self, groups: Sequence[str], seed: int = 0) -> None:
+    def __init__(self, groups: Sequence[str], seed: int = 0, aim: Aim = USUAL_AIM) -> None:
         """`groups` names each row's group."""
+        self._aim = aim
         generator = np.random.default_rng(seed)
         numbers = {name: number for number, name in enumerate(sorted(set(groups)))}
         # A cluster is what is drawn: one group, or several when there are more than `MOST_GROUPS`.
@@ -100,8 +102,9 @@ class Resampling:
         with np.errstate(invalid="ignore"):
             accuracy = {name: self._accuracy(target, predicted[name]) for name, target in labelled.items()}
             macro_f1 = {name: self._macro_f1(target, predicted[name]) for name, target in labelled.items()}
+        by_column = accuracy if self._aim.measure == "accuracy" else macro_f1
         return Measures(
-            score=self._estimate(np.mean(list(macro_f1.values()), axis=0)),
+            score=self._estimate(np.mean(list(by_column.values()), axis=0)),
             accuracy={name: self._estimate(by_sample) for name, by_sample in accuracy.items()},
             macro_f1={name: self._estimate(by_sample) for name, by_sample in macro_f1.items()},
         )

@@ -1,13 +1,15 @@
 """Out-of-fold predictions: for each row, the answer of a fit that never saw it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.fit_calibration import with_coverage
 from dubclf.analysis.stacking import Members, Stack, fit_alone
 from dubclf.dataset.rows import Rows
@@ -18,7 +20,7 @@ from dubclf.support.language import tr
 from dubclf.support.tables import read_table, write_table
 
 # `fit_stack`, `fit_blend` or `fit_alone`.
-FitStack = Callable[[Schema, Members, Targets], Stack]
+FitStack = Callable[[Schema, Members, Targets, Aim, Sequence[str]], Stack]
 Values = TypeVar("Values", Floats, Bools)
 
 
@@ -36,7 +38,7 @@ class OutOfFold:
     confidences: Scores
 
     @classmethod
-    def of_stack(cls, rows: Rows, members: Members, fit: FitStack) -> "OutOfFold":
+    def of_stack(cls, rows: Rows, members: Members, fit: FitStack, aim: Aim = USUAL_AIM) -> "OutOfFold":
         """A stack's predictions under nested cross-validation: each fold is answered by a stack fitted on the others.
 
         The choice of members, the weights and the calibration are all made again for each fold, without its labels.
@@ -45,7 +47,8 @@ class OutOfFold:
         by_fold = []
         for fold in np.unique(rows.folds):
             held_out = rows.folds == fold
-            stack = fit(rows.schema, _take_rows(members, ~held_out), take(rows.targets, ~held_out))
+            groups = list(compress(rows.groups, ~held_out))
+            stack = fit(rows.schema, _take_rows(members, ~held_out), take(rows.targets, ~held_out), aim, groups)
             scores = stack.scores(_take_rows(members, held_out))
             by_fold.append(cls.of(scores, stack.calibrations))
 

@@ -1,9 +1,10 @@
-"""The score: macro-F1 over the classes present in the scored rows, averaged over the label columns."""
+"""The score: the aim's measure, which is macro-F1 unless it is accuracy, averaged over the label columns."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.portable.schema import Answers, Bools, Floats, Ints, Target, Targets
 
 
@@ -50,7 +51,8 @@ def column_metrics(truth: Targets, predicted: Answers) -> dict[str, dict[str, fl
     }
 
 
-def score(truth: Targets, predicted: Answers) -> float:
-    """The mean macro-F1 of the label columns in which some row has a class, or 0 if there is none."""
-    scores = [macro_f1(target, predicted[name]) for name, target in truth.items() if target.matrix.any()]
+def score(truth: Targets, predicted: Answers, aim: Aim = USUAL_AIM) -> float:
+    """The mean over the label columns in which some row has a class, or 0 if there is none."""
+    measure = accuracy if aim.measure == "accuracy" else macro_f1
+    scores = [measure(target, predicted[name]) for name, target in truth.items() if target.matrix.any()]
     return float(np.mean(scores)) if scores else 0.0

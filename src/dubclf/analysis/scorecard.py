@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.intervals import Estimate, Resampling
 from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.reliability import reliability
@@ -11,12 +12,12 @@ from dubclf.portable.schema import Schema, Targets
 Scorecard = dict[str, Any]
 
 
-def scorecard(schema: Schema, truth: Targets, groups: Sequence[str], oof: OutOfFold) -> Scorecard:
-    """`score`, `rows`, and under `labels` each column's `accuracy`, `macro_f1` and `calibration_error`.
+def scorecard(schema: Schema, truth: Targets, groups: Sequence[str], oof: OutOfFold, aim: Aim = USUAL_AIM) -> Scorecard:
+    """`score`, its `aim`, `rows`, and under `labels` each column's `accuracy`, `macro_f1` and `calibration_error`.
 
     The score, accuracy and macro-F1 each have half their 95% interval beside them, as in `score_margin`.
     """
-    measures = Resampling(groups).measure(truth, oof.predicted)
+    measures = Resampling(groups, aim=aim).measure(truth, oof.predicted)
     labels = {}
     for column in schema.columns:
         if column.name in measures.accuracy:
@@ -25,7 +26,7 @@ def scorecard(schema: Schema, truth: Targets, groups: Sequence[str], oof: OutOfF
                 **_with_margin("macro_f1", measures.macro_f1[column.name]),
                 "calibration_error": reliability(column, truth[column.name], oof).error,
             }
-    return {**_with_margin("score", measures.score), "labels": labels, "rows": len(groups)}
+    return {**_with_margin("score", measures.score), "aim": aim.measure, "labels": labels, "rows": len(groups)}
 
 
 def _with_margin(name: str, estimate: Estimate) -> dict[str, float]:

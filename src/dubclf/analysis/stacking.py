@@ -12,16 +12,20 @@ Each takes the same arguments. `schema` lists the label columns. A column is sin
 multi-label (any number). `members[model][column]` is a matrix of raw scores, rows by classes. `truth[column].matrix`
 holds the true classes in the same shape, and `truth[column].given` marks the rows that have a label in that column.
 
-"The score" is macro-F1, averaged over the label columns. It is measured here on the very rows that the stack is fitted
-to, so it is optimistic and serves only to choose. `OutOfFold.of_stack` gives the answers that are reported: it calls
-one of the three functions once for each fold, on the other folds' rows (nested cross-validation).
+Only `fit_stack` heeds the other two: the `aim`, and each row's group, by which it tells a clear gain from chance.
+
+"The score" is the aim's measure, averaged over the label columns. It is measured here on the very rows that the stack
+is fitted to, so it is optimistic and serves only to choose. `OutOfFold.of_stack` gives the answers that are reported:
+it calls one of the three functions once for each fold, on the other folds' rows (nested cross-validation).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dubclf.analysis.decision_rules import with_decision_rules
+from dubclf.analysis.aim import USUAL_AIM, Aim
+from dubclf.analysis.decision_rules import DecisionRules
 from dubclf.analysis.fit_calibration import Weights, fit_calibration, fit_curve, fit_weights
 from dubclf.analysis.nesting import find_nesting
 from dubclf.analysis.score import score
@@ -29,10 +33,12 @@ from dubclf.portable.calibration import Calibrated, Calibration, Calibrations, c
 from dubclf.portable.schema import LabelColumn, Schema, Scores, Target, Targets
 
 # Part of a stack's key. Raise it whenever the same members' scores come to give another stack or calibration.
-VERSION = 2
+VERSION = 3
 
 # What one more member must add to the score to be kept.
 LEAST_GAIN = 0.002
+# Where the labels show no member to be any good, each gets this weight. With none, all texts would get one answer.
+LEAST_WEIGHT = 0.01
 
 # Each model's raw scores, by its name.
 Members = dict[str, Scores]
@@ -47,6 +53,10 @@ class Stack:
     weights: dict[str, list[float]]
     # For each label column, the way from the sum to probabilities, labels and confidences. `calibrate` follows it.
     calibrations: Calibrations
+
+    @property
+    def has_learned(self) -> bool:
+        return any(max(weights) > LEAST_WEIGHT for weights in self.weights.values())
 
     def scores(self, members: Members) -> Scores:
         """The weighted sum of the members' raw scores: for each label column, rows by classes."""
@@ -65,14 +75,14 @@ class _Candidate:
     score: float
 
 
-def fit_alone(schema: Schema, members: Members, truth: Targets) -> Stack:
+def fit_alone(schema: Schema, members: Members, truth: Targets, *_: object) -> Stack:
     """The stack of one model: a weight of 1, temperature scaling, and thresholds in multi-label columns."""
     [scores] = members.values()
     weights = {column.name: [1.0] for column in schema.columns}
     return Stack(list(members), weights, _temperatures_and_thresholds(schema, scores, truth))
 
 
-def fit_blend(schema: Schema, members: Members, truth: Targets) -> Stack:
+def fit_blend(schema: Schema, members: Members, truth: Targets, *_: object) -> Stack:
     """The stack whose members are given: all of `members`, with no selection.
 
     Their weighted sum is calibrated as a single model's scores are, with none of the refinements of `fit_stack`.
@@ -84,7 +94,9 @@ def fit_blend(schema: Schema, members: Members, truth: Targets) -> Stack:
     return replace(blend, calibrations=_temperatures_and_thresholds(schema, blend.scores(members), truth))
 
 
-def fit_stack(schema: Schema, members: Members, truth: Targets) -> Stack:
+def fit_stack(
+    schema: Schema, members: Members, truth: Targets, aim: Aim = USUAL_AIM, groups: Sequence[str] = ()
+) -> Stack:
     """The stack of those `members` that are worth having, chosen by greedy forward selection.
 
     It starts from the member that scores best alone. Each round tries every remaining member beside the chosen ones,
@@ -93,13 +105,16 @@ def fit_stack(schema: Schema, members: Members, truth: Targets) -> Stack:
     """
     # The hierarchy among the label columns, as of intents within scenarios.
     nesting = find_nesting(schema, truth)
+    # A column with a promised recall must be free to answer for itself.
+    nesting = {name: parent for name, parent in nesting.items() if name not in aim.recall}
+    rules = DecisionRules(schema, truth, aim, groups)
 
     def best_addition(chosen: list[str]) -> _Candidate:
         trials = []
         for newcomer in members:
             if newcomer not in chosen:
                 trial_members = {name: members[name] for name in [*chosen, newcomer]}
-                trials.append(_fit_candidate(schema, trial_members, truth, nesting))
+                trials.append(_fit_candidate(schema, trial_members, rules, nesting))
         return max(trials, key=lambda trial: trial.score)
 
     best = best_addition(chosen=[])
@@ -114,12 +129,13 @@ def fit_stack(schema: Schema, members: Members, truth: Targets) -> Stack:
     return replace(best.stack, calibrations=calibrations)
 
 
-def _fit_candidate(schema: Schema, members: Members, truth: Targets, nesting: Calibrations) -> _Candidate:
-    """The stack of exactly these members, scored. Its probabilities are fitted by log loss, and then its labels by F1.
+def _fit_candidate(schema: Schema, members: Members, rules: DecisionRules, nesting: Calibrations) -> _Candidate:
+    """The stack of exactly these members, scored. Its probabilities are fitted by log loss, and then its labels.
 
     `nesting` has a calibration for each parent column: a coarse column, such as a scenario, whose class follows from
     that of a finer child column, such as an intent.
     """
+    truth = rules.truth
     weights = {}
     calibrations = {}
     for column in schema.columns:
@@ -131,9 +147,11 @@ def _fit_candidate(schema: Schema, members: Members, truth: Targets, nesting: Ca
     scores = stack.scores(members)
 
     calibrations = _with_nesting(schema, calibrations, nesting, scores, truth)
-    calibrations = with_decision_rules(calibrations, scores, truth)
+    calibrations = rules.fitted(calibrations, scores)
     predictions = calibrate(calibrations, scores)
-    return _Candidate(replace(stack, calibrations=calibrations), predictions, score(truth, predictions.answers))
+    return _Candidate(
+        replace(stack, calibrations=calibrations), predictions, score(truth, predictions.answers, rules.aim)
+    )
 
 
 def _weigh_members(column: LabelColumn, members: Members, target: Target, with_biases: bool) -> Weights:
@@ -141,7 +159,10 @@ def _weigh_members(column: LabelColumn, members: Members, target: Target, with_b
     if not target.given.any():
         return Weights([1 / len(members)] * len(members), biases=None)
     labelled_scores = np.stack([scores[column.name][target.given] for scores in members.values()])
-    return fit_weights(column, labelled_scores, target.matrix[target.given], with_biases)
+    fitted = fit_weights(column, labelled_scores, target.matrix[target.given], with_biases)
+    if max(fitted.weights) <= LEAST_WEIGHT:
+        return replace(fitted, weights=[LEAST_WEIGHT] * len(members))
+    return fitted
 
 
 def _temperatures_and_thresholds(schema: Schema, scores: Scores, truth: Targets) -> Calibrations:

@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.score import class_metrics
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.test_rows import read_scored_rows
+from dubclf.fits.settings import best_settings
 from dubclf.portable.saved import open_saved
 from dubclf.portable.schema import Schema
 from dubclf.release.history import read_history
 from dubclf.release.kept import KeptModels
+from dubclf.release.model import read_release
 from dubclf.release.testing import Trial
 from dubclf.support.console import json_line, note, printable, warn
 from dubclf.support.errors import UserError, class_listing, count, shorten
@@ -39,8 +42,9 @@ def evaluate(file: Path, model: Path, as_json: bool, errors: Path | None = None)
     check_output(errors, file, model)
     with _folder_of(model) as folder:
         trial = _try_on(file, folder)
+        aim = _aim_for(folder)
     training = trial.training
-    scores = trial.scorecard() | {"model": training["name"], "data_digest": training["data"]["digest"]}
+    scores = trial.scorecard(aim) | {"model": training["name"], "data_digest": training["data"]["digest"]}
     for name, metrics in scores["labels"].items():
         metrics["classes"] = _by_class(trial, name)
     _warn_of_unknown_classes(trial)
@@ -92,6 +96,14 @@ def _try_on(file: Path, folder: Path) -> Trial:
         warn(tr("All these rows are of one group, so the ± goes by rows. It says nothing of other groups."))
         test.groups = [""] * len(test.groups)
     return Trial(folder, test, project_rows, "auto", None)
+
+
+def _aim_for(folder: Path) -> Aim:
+    """The project's, or outside one that which the model was chosen by."""
+    with suppress(UserError):
+        return best_settings(read_params()).whole_aim
+    release = read_release(folder)
+    return release.about.aim if release else USUAL_AIM
 
 
 def _settings_for(schema: Schema) -> DataSettings:

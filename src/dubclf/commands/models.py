@@ -34,7 +34,7 @@ KEPT = KeptModels(DEFAULT_LAYOUT.kept)
 
 def history() -> None:
     """Print the kept models and the one in use."""
-    checked_params()
+    aim = Run(checked_params()).aim
     past = read_history(DEFAULT_LAYOUT)
     numbers = past.ledger.numbers()
     releases = past.ledger.releases()
@@ -46,11 +46,11 @@ def history() -> None:
     for key in sorted(keys, key=lambda key: numbers[key]):
         release = releases[key]
         when = f"{release.about.date} {past.ledger.time_made(key) or ''}".strip()
-        test = "" if release.test_score is None else f"{release.test_score:.3f}"
+        has_test_score = release.test_score is not None and release.about.aim.measure == aim.measure
+        test = f"{release.test_score:.3f}" if has_test_score else ""
+        score = f"{aim.score_from(release.scores['labels']):.3f}"
         name = str(release.about.title) + (tr("  <- in use") if key == key_in_use else "")
-        table.append(
-            [str(numbers[key]), when, number_in_words(release.about.rows), f"{release.scores['score']:.3f}", test, name]
-        )
+        table.append([str(numbers[key]), when, number_in_words(release.about.rows), score, test, name])
     date_width = max(len(row[1]) for row in table)
     for number, when, rows, score, test, name in table:
         print(printable(f"{number:>3}  {when:<{date_width}}  {rows:>7}  {score:>8}  {test:>5}  {name}"))
@@ -145,7 +145,7 @@ def _test_scores(model: ReleasedModel, run: Run) -> Scorecard | None:
     """For the summary. A rollback goes ahead without them, as when no rows are prepared."""
     with suppress(UserError):
         if trial := try_earlier_model(model, run):
-            return trial.scorecard()
+            return trial.scorecard(run.aim)
     return None
 
 

@@ -81,9 +81,10 @@ class Provenance(BaseModel):
 
 class CvRecord(Record):
     source: Provenance
+    # These two are macro-F1 whatever the aim, which may change while the fits stay.
     score: float
-    metrics: dict[str, dict[str, float]]
     fold_scores: list[float]
+    metrics: dict[str, dict[str, float]]
     fits: list[FitLog]
     oof_digest: str
 

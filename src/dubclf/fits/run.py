@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from dubclf.analysis.aim import Aim
 from dubclf.classifiers.checkpoints import UnavailableError
 from dubclf.classifiers.kinds import model_entries, run_list
 from dubclf.classifiers.protocol import Kind
@@ -13,7 +14,7 @@ from dubclf.dataset.settings import cv_settings
 from dubclf.fits.fitter import Fitter
 from dubclf.fits.job import Plan
 from dubclf.fits.records import Provenance, Quick
-from dubclf.fits.settings import RuntimeSettings, runtime_settings
+from dubclf.fits.settings import RuntimeSettings, best_settings, runtime_settings
 from dubclf.support.errors import UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT, Layout
@@ -53,6 +54,10 @@ class Run:
     @cached_property
     def runtime(self) -> RuntimeSettings:
         return runtime_settings(self.params)
+
+    @cached_property
+    def aim(self) -> Aim:
+        return best_settings(self.params).whole_aim
 
     @cached_property
     def fitter(self) -> Fitter:

@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from dubclf.analysis.aim import Aim, Measure
 from dubclf.support.params import Params, Settings, parse
 
 # This environment variable is set for the process that takes over from one in which graphs have failed.
@@ -26,3 +27,22 @@ class RuntimeSettings(Settings):
 
 def runtime_settings(params: Params) -> RuntimeSettings:
     return parse(RuntimeSettings, params.get("runtime"), "runtime")
+
+
+class BestSettings(Settings):
+    """What goes into models/best. No fit of a model depends on these."""
+
+    stack: bool = False
+    guard: bool = False
+    baseline: bool = False
+    blend: bool = False
+    aim: Measure = "macro_f1"
+    recall: dict[str, dict[str, Annotated[float, Field(gt=0, le=1)]]] = {}
+
+    @property
+    def whole_aim(self) -> Aim:
+        return Aim(measure=self.aim, recall={column: shares for column, shares in self.recall.items() if shares})
+
+
+def best_settings(params: Params) -> BestSettings:
+    return parse(BestSettings, params.get("best"), "best")

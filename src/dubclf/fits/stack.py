@@ -6,7 +6,8 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from dubclf.analysis import stacking
-from dubclf.analysis.oof import OutOfFold, read_oof, write_oof
+from dubclf.analysis.aim import USUAL_AIM, Aim
+from dubclf.analysis.oof import FitStack, OutOfFold, read_oof, write_oof
 from dubclf.analysis.stacking import Stack, fit_blend, fit_stack
 from dubclf.fits.run import Run
 from dubclf.support.checksums import file_digest
@@ -14,7 +15,7 @@ from dubclf.support.files import digest
 
 # A stack chooses its members among the models that it is offered. A blend takes them all.
 Method = Literal["stack", "blend"]
-FITS = {"stack": fit_stack, "blend": fit_blend}
+FITS: dict[Method, FitStack] = {"stack": fit_stack, "blend": fit_blend}
 STACK_JSON = TypeAdapter(Stack)
 
 
@@ -26,15 +27,17 @@ class FittedStack:
     oof: OutOfFold
 
 
-def fitted_stack(method: Method, names: list[str], run: Run) -> FittedStack:
+def fitted_stack(method: Method, names: list[str], run: Run, aim: Aim = USUAL_AIM) -> FittedStack:
     """The stack of these models' out-of-fold scores, from the store if it has been fitted before."""
     rows = run.rows
     store = run.fitter.store
-    key = digest(method, stacking.VERSION, [(name, file_digest(run.layout.oof(name))) for name in names])
+    key = digest(
+        method, stacking.VERSION, aim.model_dump(), [(name, file_digest(run.layout.oof(name))) for name in names]
+    )
     if not store.has(key):
         members = {name: read_oof(run.layout.oof(name), rows).logits for name in names}
-        stack = FITS[method](rows.schema, members, rows.targets)
-        oof = OutOfFold.of_stack(rows, members, FITS[method])
+        stack = FITS[method](rows.schema, members, rows.targets, aim, rows.groups)
+        oof = OutOfFold.of_stack(rows, members, FITS[method], aim)
         with store.new_entry(key) as folder:
             (folder / "stack.json").write_bytes(STACK_JSON.dump_json(stack))
             write_oof(folder / "oof.parquet", rows, oof)

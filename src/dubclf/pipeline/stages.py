@@ -108,6 +108,7 @@ AFTER_PREPARE = (
     Stage(
         "evaluate", "report.evaluate:run_evaluate", "report", models=ranked, is_always_english=True,
         deps=["data/processed", f"reports/cv/{MODEL}", f"reports/fits/{MODEL}.json"],
+        params=["best"],
         metrics=[f"reports/final_{MODEL}.json"],
         plots=[f"reports/history_{MODEL}.png", f"reports/confusion_{MODEL}.png"],
     ),

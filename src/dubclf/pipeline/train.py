@@ -93,7 +93,8 @@ def _with_cheap_models(models: list[str], params: Params) -> list[str]:
 
 
 def _check_before_training(run: Run) -> None:
-    """A missing checkpoint or card should not come to light after the first models have trained."""
+    """A missing class, checkpoint or card should not come to light after the first models have trained."""
+    run.aim.promised(run.rows.schema)
     run.check_checkpoints()
     if run.runtime.engine == "local" and run.runtime.device.startswith("cuda"):
         act_on([finding for finding in machine_findings(run.runtime.device) if finding.level == "error"])

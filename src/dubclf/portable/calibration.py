@@ -87,7 +87,7 @@ class Calibration(BaseModel):
         """`coverage`, with each accuracy lowered to what can be promised of new rows."""
         effective_rows = self.effective_rows or [share * self.rows for _, _, share in self.coverage]
         return [
-            Promise(confidence, _wilson_lower_bound(accuracy, max(rows, 1)), share)
+            Promise(confidence, wilson_lower_bound(accuracy, max(rows, 1)), share)
             for (confidence, accuracy, share), rows in zip(self.coverage, effective_rows, strict=True)
         ]
 
@@ -161,7 +161,7 @@ def _match_confidences(probabilities: Floats, chosen: Bools, confidences: Floats
     return np.where(chosen, confidences, (1 - confidences) * others / others.sum(axis=1, keepdims=True))
 
 
-def _wilson_lower_bound(accuracy: float, rows: float) -> float:
+def wilson_lower_bound(accuracy: float, rows: float) -> float:
     """The lower end of Wilson's score interval for an accuracy that was measured on so many rows."""
     z_squared = MARGIN_OF_PROMISE**2
     spread = (z_squared * (accuracy * (1 - accuracy) * rows + z_squared / 4)) ** 0.5

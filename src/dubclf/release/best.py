@@ -76,12 +76,19 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
         refusal,
         alarms=tuple(alarm.number for alarm in standing_alarms(history, run.origins)),
         breaking_changes=breaking_changes(in_use, run.rows, data_settings(run.params)),
-        on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial, run.origins),
-        on_shared_rows=compare_on_shared_rows(answers, in_use.predictions, run.origins),
+    )
+    if run.aim.asks_more_than(in_use.release.about.aim):
+        # The model in use owes its score to not keeping today's promise.
+        return evidence, in_use_trial
+    evidence = replace(
+        evidence,
+        on_test_rows=compare_on_test_rows(candidate.trial, in_use_trial, run.origins, run.aim),
+        on_shared_rows=compare_on_shared_rows(answers, in_use.predictions, run.origins, run.aim),
     )
     # Where even the model in use cannot be compared with, as under new groups, the mark starts afresh.
     if history.mark and evidence.on_shared_rows:
-        against_mark = compare_on_shared_rows(answers, history.tables.get(history.mark.answers or ""), run.origins)
+        best_answers = history.tables.get(history.mark.answers or "")
+        against_mark = compare_on_shared_rows(answers, best_answers, run.origins, run.aim)
         evidence = replace(evidence, against_mark=against_mark, largest_file=history.mark.largest_file)
     return evidence, in_use_trial
 
@@ -119,7 +126,7 @@ def _act_on(
     if decision.action == "hold":
         assert history.in_use, "only a model in use can hold another back"
         refusal = Refusal(key=release.key, reasons=list(decision.reasons))
-        hold(history.in_use, history, refusal, in_use_trial.scorecard() if in_use_trial else None)
+        hold(history.in_use, history, refusal, in_use_trial.scorecard(release.about.aim) if in_use_trial else None)
         note(tr("Held back: {}.", named), style="bold")
     else:
         install(candidate, history, action="install", mark=next_mark)
@@ -128,7 +135,11 @@ def _act_on(
 
 def _scores_by_model(choice: Choice) -> dict[str, ScoredModel]:
     return {
-        contender.name: ScoredModel(score=contender.score, settings=[source.settings for source in contender.sources])
+        contender.name: ScoredModel(
+            score=contender.score,
+            measure=choice.aim.measure,
+            settings=[source.settings for source in contender.sources],
+        )
         for contender in choice.contenders
     }
 

@@ -38,7 +38,7 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
     winner = choice.winner
     write_choice(choice, run, draft)
     trial = _trial(draft, run)
-    test = trial.scorecard() if trial else None
+    test = trial.scorecard(choice.aim) if trial else None
 
     key = choice.key
     in_use = history.in_use
@@ -51,6 +51,7 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
         date=in_use.release.about.date if in_use and in_use.release.key == key else date.today(),
         rows=len(rows),
         rewordings=rows.manifest.rewordings,
+        aim=choice.aim,
     )
     file = _test_rows(run)
     release = Release(
@@ -58,7 +59,7 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
         key=key,
         rows_in_file=file.rows_in_file,
         dropped_and_gone=file.dropped_and_gone,
-        scores=final_scores(winner.members, rows, winner.oof),
+        scores=final_scores(winner.members, rows, winner.oof, choice.aim),
         test_score=test["score"] if test else None,
     )
     predictions = StoredAnswers.of(about, rows.schema, winner.oof, run.origins, np.arange(len(rows)))

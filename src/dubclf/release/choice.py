@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dubclf.analysis import stacking
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.oof import OutOfFold, read_oof
 from dubclf.analysis.score import column_metrics, score
 from dubclf.analysis.scorecard import Scorecard, scorecard
@@ -55,6 +56,7 @@ class Choice:
     # The single model at the top of the folder. A blend has none.
     root: Contender | None
     winner: Contender
+    aim: Aim = USUAL_AIM
 
     @property
     def contenders(self) -> list[Contender]:
@@ -64,7 +66,8 @@ class Choice:
     def key(self) -> str:
         """The key of the model that it makes: a digest of its members, and of how they are joined and calibrated."""
         sources = [*self.winner.sources, *(self.root.sources if self.root else [])]
-        return _key(sources, self.winner.method, stacking.VERSION)
+        key = _key(sources, self.winner.method, stacking.VERSION)
+        return digest(key, self.aim.model_dump()) if self.winner.method == "stack" and self.aim != USUAL_AIM else key
 
     def former_keys(self, names: set[str]) -> Iterator[str]:
         """The keys that an earlier version of the stack could have given to its choice among these same models.
@@ -97,17 +100,17 @@ def _key(sources: list[Provenance], method: Method | None, stack_version: int) -
 def choose(records: list[CvRecord], run: Run) -> Choice:
     """The best of these models that the `best` settings allow, or their stack or blend if that scores higher."""
     settings = best_settings(run.params)
-    models = _single_models(records, run)
+    aim = run.aim
+    models = _single_models(records, run, aim)
     joined = _join(models, settings, run)
-    single = models[0]
-    if not settings.baseline:
-        single = _best_fine_tuned(models) or single
-    if joined and joined.score > single.score:
-        if settings.stack:
-            return Choice(models, joined, root=single, winner=joined)
+    single = _best_single(models, settings)
+    # Only a stack has the rules that keep a promised recall, so then it wins whatever it scores.
+    if joined and (joined.score > single.score or aim.recall):
+        if joined.method == "stack":
+            return Choice(models, joined, root=single, winner=joined, aim=aim)
         if settings.blend:
-            return Choice(models, joined, root=None, winner=joined)
-    return Choice(models, joined, root=single, winner=single)
+            return Choice(models, joined, root=None, winner=joined, aim=aim)
+    return Choice(models, joined, root=single, winner=single, aim=aim)
 
 
 def named_in(ranking: Ranking, run: Run) -> Choice | None:
@@ -116,12 +119,13 @@ def named_in(ranking: Ranking, run: Run) -> Choice | None:
     whole = [record.cv for record in records if record and is_whole(record, run.layout)]
     if len(whole) < len(records):
         return None
-    models = _single_models(whole, run)
+    aim = ranking.settings.whole_aim
+    models = _single_models(whole, run, aim)
     joined = _join(models, ranking.settings, run)
     by_name = {contender.name: contender for contender in [*models, joined] if contender}
     if ranking.best not in by_name:
         return None
-    return Choice(models, joined, root=by_name.get(ranking.root or ""), winner=by_name[ranking.best])
+    return Choice(models, joined, root=by_name.get(ranking.root or ""), winner=by_name[ranking.best], aim=aim)
 
 
 def joint_name(members: list[str], is_stack: bool) -> str:
@@ -137,12 +141,16 @@ def joint_title(members: list[str], is_stack: bool) -> Message:
     return message("tuned", members=names) if len(members) == 1 else message("stack", members=names)
 
 
-def _single_models(records: list[CvRecord], run: Run) -> list[Contender]:
+def _single_models(records: list[CvRecord], run: Run, aim: Aim) -> list[Contender]:
     models = []
-    for record in sorted(records, key=lambda record: (-record.score, record.source.name)):
-        name = record.source.name
-        models.append(Contender([record], read_oof(run.layout.oof(name), run.rows), record.score))
-    return models
+    for record in records:
+        oof = read_oof(run.layout.oof(record.source.name), run.rows)
+        models.append(Contender([record], oof, score(run.rows.targets, oof.predicted, aim)))
+    return sorted(models, key=lambda model: (-model.score, model.name))
+
+
+def _best_single(models: list[Contender], settings: BestSettings) -> Contender:
+    return models[0] if settings.baseline else _best_fine_tuned(models) or models[0]
 
 
 def _best_fine_tuned(models: list[Contender]) -> Contender | None:
@@ -151,23 +159,24 @@ def _best_fine_tuned(models: list[Contender]) -> Contender | None:
 
 def _join(models: list[Contender], settings: BestSettings, run: Run) -> Contender | None:
     """The stack of all models. Without `best.stack`, the blend of the best fine-tuned model and the best baseline."""
-    method: Method = "stack" if settings.stack else "blend"
-    offered = models
+    aim = settings.whole_aim
+    method: Method = "stack" if settings.stack or aim.recall else "blend"
+    offered = models if settings.stack else [_best_single(models, settings)]
     if method == "blend":
         fine_tuned = _best_fine_tuned(models)
         baseline = next((model for model in models if model.sources[0].is_baseline), None)
         if fine_tuned is None or baseline is None:
             return None
         offered = [fine_tuned, baseline]
-    fitted = fitted_stack(method, [model.name for model in offered], run)
-    if not any(map(any, fitted.stack.weights.values())):
-        # It would give every text one answer, and score well only as each fold has more of what the others lack.
+    fitted = fitted_stack(method, [model.name for model in offered], run, aim)
+    if not (fitted.stack.has_learned or aim.recall):
+        # It would all but ignore the text, and score well only as each fold has more of what the others lack.
         return None
     records = {model.name: model.members[0] for model in models}
     return Contender(
         members=[records[name] for name in fitted.stack.members],
         oof=fitted.oof,
-        score=score(run.rows.targets, fitted.oof.predicted),
+        score=score(run.rows.targets, fitted.oof.predicted, aim),
         stack=fitted.stack,
         method=method,
     )
@@ -187,6 +196,7 @@ def write_choice(choice: Choice, run: Run, folder: Path) -> None:
     stack = choice.winner.stack
     if root:
         copy_model(root.name, Path())
+        _state_score(root.score, folder)
     if stack and root:
         places = [".." if name == root.name else name for name in stack.members]
         for name in stack.members:
@@ -199,6 +209,13 @@ def write_choice(choice: Choice, run: Run, folder: Path) -> None:
         _describe_stack(choice.winner, stack, {"parts": BLEND_FOLDERS}, run, folder)
     save_trained_keys(folder, run.rows.text_hashes)
     seal(folder)
+
+
+def _state_score(cv_score: float, folder: Path) -> None:
+    """A model's own folder states its macro-F1, whatever the aim."""
+    training = read_json(folder / "train_config.json")
+    if training["metrics"]["cv_score"] != cv_score:
+        write_json(folder / "train_config.json", training | {"metrics": training["metrics"] | {"cv_score": cv_score}})
 
 
 def _describe_stack(winner: Contender, stack: Stack, config: dict[str, object], run: Run, folder: Path) -> None:
@@ -217,10 +234,10 @@ def _describe_stack(winner: Contender, stack: Stack, config: dict[str, object], 
     write_json(folder / "train_config.json", train_config)
 
 
-def final_scores(parts: list[CvRecord], rows: Rows, oof: OutOfFold) -> Scorecard:
+def final_scores(parts: list[CvRecord], rows: Rows, oof: OutOfFold, aim: Aim = USUAL_AIM) -> Scorecard:
     """final_<model>.json, for one model or for a stack of several."""
     checkpoints = (cv.source.settings.get("checkpoint") for cv in parts)
-    return scorecard(rows.schema, rows.targets, rows.groups, oof) | {
+    return scorecard(rows.schema, rows.targets, rows.groups, oof, aim) | {
         "checkpoint": next(filter(None, checkpoints), None),
         "truncated_rows": max(sum(fit.truncated_rows for fit in cv.fits) for cv in parts),
         "folds": rows.manifest.folds,

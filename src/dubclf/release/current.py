@@ -11,25 +11,12 @@ from dubclf.classifiers.checkpoints import UnavailableError
 from dubclf.classifiers.protocol import Kind
 from dubclf.fits.records import CvRecord, KeyPart, ModelRecord, Provenance, Quick
 from dubclf.fits.run import Run
+from dubclf.fits.settings import BestSettings as BestSettings
+from dubclf.fits.settings import best_settings as best_settings
 from dubclf.support.checksums import CHECKSUMS, file_digest
 from dubclf.support.files import read_json
 from dubclf.support.layout import Layout
-from dubclf.support.params import Params, Settings, parse
 from dubclf.support.records import Record, read_record
-
-
-class BestSettings(Settings):
-    """What goes into models/best."""
-
-    stack: bool = False
-    guard: bool = False
-    baseline: bool = False
-    blend: bool = False
-
-
-def best_settings(params: Params) -> BestSettings:
-    return parse(BestSettings, params.get("best"), "best")
-
 
 # These are ids, which ranking.json stores and the report puts into words.
 WhyUnranked = Literal[
@@ -130,9 +117,9 @@ def standing(name: str, run: Run) -> ModelRecord | Unranked:
     then = record.cv.source
     now = run.provenance(name, _checkpoint_identity(run.entries[name], then))
     if then.key != now.key:
-        return Unranked(name=name, why=_why_stale(then, now), score=record.cv.score)
+        return Unranked(name=name, why=_why_stale(then, now), score=run.aim.score_from(record.cv.metrics))
     if not is_whole(record, run.layout):
-        return Unranked(name=name, why="unfinished", score=record.cv.score)
+        return Unranked(name=name, why="unfinished", score=run.aim.score_from(record.cv.metrics))
     return record
 
 

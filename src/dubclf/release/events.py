@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from dubclf.analysis.aim import Measure
 from dubclf.analysis.exam import Kind
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.release.decision import Refusal
@@ -81,6 +82,7 @@ class Acceptance(BaseModel):
 
 class ScoredModel(BaseModel):
     score: float
+    measure: Measure = "macro_f1"
     # One for each member of a stack.
     settings: list[dict[str, Any]]
 

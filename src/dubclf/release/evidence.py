@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.intervals import Measures, Resampling
 from dubclf.dataset.origins import Origins
 from dubclf.dataset.test_rows import Truth
@@ -25,30 +26,34 @@ class Pairing:
     old_answers: Answers
     new_answers: Answers
 
-    def measure(self) -> tuple[Measures, Measures]:
+    def measure(self, aim: Aim = USUAL_AIM) -> tuple[Measures, Measures]:
         """The old model's measures and the new one's, on the same resamples of the groups."""
-        resampling = Resampling(self.groups)
+        resampling = Resampling(self.groups, aim=aim)
         return resampling.measure(self.truth, self.old_answers), resampling.measure(self.truth, self.new_answers)
 
 
-def compare_on_test_rows(candidate: Trial | None, in_use: Trial | None, origins: Origins) -> Comparison | None:
+def compare_on_test_rows(
+    candidate: Trial | None, in_use: Trial | None, origins: Origins, aim: Aim = USUAL_AIM
+) -> Comparison | None:
     """On the test rows that neither model has trained on. None if there are none, or that cannot be known."""
     if candidate is None or in_use is None or candidate.seen is None or in_use.seen is None:
         return None
     earlier = EarlierAnswers(~candidate.seen & ~in_use.seen, in_use.labels, in_use.classes, has_same_folds=True)
     truth = Truth(candidate.schema, candidate.truth)
     new_answers = candidate.answers_under(candidate.schema)
-    return _loss(_pair(truth, candidate.test.resampled_by, new_answers, earlier, origins), share_withdrawn=0)
+    return _loss(_pair(truth, candidate.test.resampled_by, new_answers, earlier, origins), share_withdrawn=0, aim=aim)
 
 
-def compare_on_shared_rows(new_answers: Answers, old: StoredAnswers | None, origins: Origins) -> Comparison | None:
+def compare_on_shared_rows(
+    new_answers: Answers, old: StoredAnswers | None, origins: Origins, aim: Aim = USUAL_AIM
+) -> Comparison | None:
     """On out-of-fold answers, for the rows that both models have. None if there are none, or the folds differ."""
     earlier = old.for_rows(origins.rows, relabelled_too=True) if old else None
     if old is None or earlier is None or not earlier.has_same_folds:
         return None
     withdrawn = origins.withdrawn - set(origins.rows.text_hashes)
     share_withdrawn = np.mean([key in withdrawn for key in old.table["key"].to_pylist()])
-    return _loss(pair_on_shared_rows(new_answers, earlier, origins), float(share_withdrawn))
+    return _loss(pair_on_shared_rows(new_answers, earlier, origins), float(share_withdrawn), aim)
 
 
 def pair_on_shared_rows(new_answers: Answers, earlier: EarlierAnswers, origins: Origins) -> Pairing | None:
@@ -81,10 +86,10 @@ def _pair(
     )
 
 
-def _loss(pairing: Pairing | None, share_withdrawn: float) -> Comparison | None:
+def _loss(pairing: Pairing | None, share_withdrawn: float, aim: Aim) -> Comparison | None:
     if pairing is None:
         return None
-    old, new = pairing.measure()
+    old, new = pairing.measure(aim)
     loss = old.score - new.score
     excused = COST_OF_ROWS * (1 - old.score.value) * share_withdrawn
     rows = len(pairing.groups)

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
 
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.support.messages import Message
 from dubclf.support.records import Record
@@ -24,6 +25,7 @@ class Answered(BaseModel):
     rows: int
     # Whether rewordings were kept in one fold. Scores under the two rules cannot be compared.
     rewordings: bool = False
+    aim: Aim = USUAL_AIM
 
 
 class Release(Record):

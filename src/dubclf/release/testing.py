@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.oof import OutOfFold
 from dubclf.analysis.scorecard import Scorecard, scorecard
 from dubclf.classifiers.folder import trained_keys
@@ -44,9 +45,9 @@ class Trial:
         """For each label column of `schema`, test rows by its classes."""
         return {column.name: column.encode_loosely(self.labels[column.name]) for column in schema.columns}
 
-    def scorecard(self) -> Scorecard:
+    def scorecard(self, aim: Aim = USUAL_AIM) -> Scorecard:
         predictions = OutOfFold({}, {}, self.answers_under(self.schema), self.confidences)
-        return scorecard(self.schema, self.truth, self.test.resampled_by, predictions) | {
+        return scorecard(self.schema, self.truth, self.test.resampled_by, predictions, aim) | {
             "trained_rows": None if self.seen is None else int(self.seen.sum()),
             "checkpoint": self.training.get("settings", {}).get("checkpoint"),
             "truncated_rows": self.truncated_rows,

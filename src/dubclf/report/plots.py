@@ -81,7 +81,7 @@ def _draw_history(record: ModelRecord) -> Figure:
         figure = Figure(figsize=(6, 4), layout="constrained")
         folds = figure.subplots()
     _draw_fold_scores(folds, record.cv.fold_scores)
-    figure.suptitle(tr("{}: CV score {:.3f}", record.cv.source.name, record.cv.score))
+    figure.suptitle(tr("{}: macro-F1 {:.3f} in CV", record.cv.source.name, record.cv.score))
     return figure
 
 
@@ -163,7 +163,7 @@ def learning_plot(curves: dict[str, list[tuple[int, float]]]) -> Figure:
     axes = figure.subplots()
     for name, points in curves.items():
         _draw_points(axes, points, marker="o", label=name)
-    axes.set(title=tr("Score by the number of training rows"), xlabel=tr("rows"), xlim=0)
+    axes.set(title=tr("Macro-F1 by the number of training rows"), xlabel=tr("rows"), xlim=0)
     axes.legend()
     return figure
 

@@ -66,7 +66,8 @@ class Results:
         self.ranking = ranking
         self.account = account
         self.history = read_history(layout)
-        self.resampling = Resampling(rows.groups)
+        self.aim = ranking.settings.whole_aim
+        self.resampling = Resampling(rows.groups, aim=self.aim)
         self.origins = Origins.read(layout.lines, rows)
 
         # The single models, the best score first, and then their stack or blend.
@@ -74,7 +75,8 @@ class Results:
         self.all = list(self.models)
         self.blend = None
         if ranking.blend:
-            self.blend = self._result(ranking.blend.parts, layout.blend_oof, ranking.settings.stack)
+            is_stack = ranking.settings.stack or bool(self.aim.recall)
+            self.blend = self._result(ranking.blend.parts, layout.blend_oof, is_stack)
             self.all.append(self.blend)
         # The run's choice, which is in models/best unless it is `held_back`.
         self.best = next(result for result in self.all if result.name == ranking.best)

@@ -27,6 +27,7 @@ from dubclf.report.sections.growth import what_to_label_next, would_more_rows_he
 from dubclf.report.sections.headline import decision, not_in_use, overview, standing
 from dubclf.report.sections.labels import suspects, which_labels_are_wrong, write_suspects
 from dubclf.report.sections.models import do_several_do_better, which_model
+from dubclf.report.sections.promises import promises
 from dubclf.report.sections.trust import when_to_trust
 from dubclf.support.console import note
 from dubclf.support.errors import listing
@@ -62,7 +63,8 @@ def run_report(run: Run) -> None:
     write_text(layout.summary.with_suffix(".html"), to_html(title, blocks))
     # Last, as these are the files most likely to be open in Excel.
     write_suspects(doubted, layout)
-    note(plain(decision(results)))
+    for line in [decision(results), *promises(results)]:
+        note(plain(line))
     note(tr("The summary is in {} and {}.", layout.summary, layout.summary.with_suffix(".html")))
     for line in [*urgent, *bad_batches]:
         note(plain(line), style="bold yellow")
@@ -104,6 +106,7 @@ def _body(results: Results, doubted: pd.DataFrame) -> list[Block]:
     raised = alarms(results)
     first_screen = [
         decision(results),
+        *promises(results),
         *standing(results),
         *headline_of_test_rows(results),
         change,

@@ -87,7 +87,7 @@ def _review_a_pair(results: Results, column: LabelColumn, account: ColumnAccount
 def _use_more_models(results: Results) -> Iterator[Line]:
     ranking = results.ranking
     lead = max(result.measures.score.value for result in results.all) - results.best.measures.score.value
-    if not ranking.settings.stack and lead >= LEAST_STACK_LEAD:
+    if not (ranking.settings.stack or results.aim.recall) and lead >= LEAST_STACK_LEAD:
         yield say("**Let the models answer together:** set `stack: true` under `best`.")
     if ranking.untried:
         yield say("**Add a model:** `dubclf train --models {0}`, and put {0} in `run` if it helps.", ranking.untried)

@@ -79,7 +79,7 @@ def learns(results: Results, model: Result, column: LabelColumn) -> bool:
     if column.multi_label:
         # There the guess to beat is every class for every row, whose macro-F1 is far above the majority class's.
         every_class = results.resampling.measure({name: truth}, {name: np.ones_like(truth.matrix)})
-        return (macro_f1 - every_class.score).low > 0
+        return (macro_f1 - every_class.macro_f1[name]).low > 0
     if (model.measures.accuracy[name] - results.majority.accuracy[name]).low > 0:
         return True
     # Answers at random, each class as often as it is given, have a macro-F1 of one over the number of classes.
@@ -172,7 +172,7 @@ def _folds_disagree(results: Results) -> Iterator[Symptom]:
     scores = []
     for fold in range(rows.manifest.folds):
         in_fold = rows.folds == fold
-        scores.append(score(take(rows.targets, in_fold), take(best.oof.predicted, in_fold)))
+        scores.append(score(take(rows.targets, in_fold), take(best.oof.predicted, in_fold), results.aim))
     # As if a fold's score were a share of its rows.
     overall = best.measures.score.value
     standard_error = np.sqrt(overall * (1 - overall) * rows.manifest.folds / len(rows))

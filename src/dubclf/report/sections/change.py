@@ -66,7 +66,7 @@ def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[B
         return say("The previous snapshot has no rows with the same columns, groups and labels to compare with."), []
     shared = earlier.shared
     compared = len(pairing.groups)
-    old, new = pairing.measure()
+    old, new = pairing.measure(results.aim)
     change = new.score - old.score
 
     if _mostly_rewords(results, predictions):
@@ -194,7 +194,7 @@ def _cells(label: str, rows: int, measures: Measures) -> list[str]:
 
 
 def _resampling(results: Results, chosen: Bools) -> Resampling:
-    return Resampling([results.rows.groups[row] for row in np.flatnonzero(chosen)])
+    return Resampling([results.rows.groups[row] for row in np.flatnonzero(chosen)], aim=results.aim)
 
 
 def _what_else_changed(results: Results, before: Answered, earlier: EarlierAnswers) -> list[str]:
@@ -231,9 +231,10 @@ def _moved_classes(results: Results, pairing: Pairing) -> Block:
 
 
 def _trend(results: Results, scorings: list[Scoring]) -> Figure:
-    scores = {
-        model.title: [past.models[model.name].score if model.name in past.models else np.nan for past in scorings]
-        for model in results.all
-    }
+    def score_of(name: str, past: Scoring) -> float:
+        scored = past.models.get(name)
+        return scored.score if scored and scored.measure == results.aim.measure else np.nan
+
+    scores = {model.title: [score_of(model.name, past) for past in scorings] for model in results.all}
     labels = [f"{past.date}\n{rows_in_words(past.rows)}" for past in scorings]
     return Figure("figures/trend.png", tr("CV score by snapshot"), trend_plot(labels, scores))

@@ -38,6 +38,7 @@ def learning_curves(results: Results) -> dict[str, list[tuple[int, float]]]:
 
 def doubling_gain(results: Results) -> float | None:
     """The least that twice the rows would probably add to the best score, as the mean over any curves."""
+    # The curves are of macro-F1, whose error falls about as fast as accuracy's.
     gains = [by_doubling(curve, results.best.measures.score.value) for curve in learning_curves(results).values()]
     return float(np.mean(gains)) if gains else None
 

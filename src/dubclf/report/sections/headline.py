@@ -23,7 +23,11 @@ def not_in_use(results: Results) -> list[Line]:
     )
     template = " `models/best` holds {} of {}, with a CV score of {:.3f} ({})."
     line += say(
-        template, in_use.about.title, in_use.about.date, in_use.scores["score"], rows_in_words(in_use.about.rows)
+        template,
+        in_use.about.title,
+        in_use.about.date,
+        results.aim.score_from(in_use.scores["labels"]),
+        rows_in_words(in_use.about.rows),
     )
     test = results.history.standing.test if results.history.standing else None
     if test and test["trained_rows"]:
@@ -42,12 +46,12 @@ def decision(results: Results) -> Line:
     if test:
         accuracy = {name: scores["accuracy"] for name, scores in test["labels"].items()}
         line += _right_in_a_hundred(accuracy) + say(", by your test rows ({:,}).", test["rows"])
-        template = " On them it scores **{:.3f} ± {:.3f}**: macro-F1, in which every class counts alike."
-        line += say(template, test["score"], test["score_margin"])
+        template = " On them it scores **{:.3f} ± {:.3f}**: {}."
+        line += say(template, test["score"], test["score_margin"], results.aim.in_words)
         line += say(" Its CV score, by the labels of the file, is {}.", best.measures.score)
     else:
         accuracy = {name: estimate.value for name, estimate in best.measures.accuracy.items()}
-        line += say(" Its CV score is **{}**: macro-F1, in which every class counts alike.", best.measures.score)
+        line += say(" Its CV score is **{}**: {}.", best.measures.score, results.aim.in_words)
         line += _right_in_a_hundred(accuracy) + say(", by the labels of the file.")
     if any(column.multi_label for column in results.rows.schema.columns):
         line += say(" In a multi-label column, an answer is right only if all its classes are.")
@@ -70,6 +74,9 @@ def standing(results: Results) -> list[Line]:
     best = results.best
     leader = results.models[0]
     rivals = [model for model in results.models if model is not best]
+    if results.aim.recall:
+        # It was not chosen by its score, and `promises` tells what that costs.
+        leader, rivals = best, []
     line = Line()
     if leader.measures.score.value > best.measures.score.value:
         template = (
@@ -85,7 +92,7 @@ def standing(results: Results) -> list[Line]:
     majority = results.majority.mean_accuracy.value
     if round(majority, 2) > round(best.measures.mean_accuracy.value, 2):
         line += say(" Always giving the commonest answer would be right more often: {:.0%} of the time.", majority)
-    if best is results.blend and len(best.parts) == 1:
+    if best is results.blend and len(best.parts) == 1 and not results.aim.recall:
         line += say(" Tuned means that its rule for choosing a class was fitted to raise the score.")
     root = results.root
     if root and root is not best and root.source.entry.ENCODER_USE == "fine-tuned":
@@ -104,4 +111,9 @@ def overview(results: Results) -> TableBlock:
         cells.append([model.title, str(model.measures.score), accuracy, size(model, results), speed(model)])
     majority = results.majority
     cells.append([tr("majority class"), str(majority.score), f"{majority.mean_accuracy.value:.0%}", "", ""])
-    return TableBlock(headers("Model | CV score (macro-F1) | Answers right in CV | Size | Rows a second"), cells)
+    header = [
+        tr("Model"),
+        tr("CV score ({})", results.aim.name),
+        *headers("Answers right in CV | Size | Rows a second"),
+    ]
+    return TableBlock(header, cells)

@@ -31,8 +31,9 @@ def which_model(results: Results) -> list[Block]:
     ]
     table = TableBlock(headers("Label column | Model | Accuracy | Macro-F1"), by_column, worded=(0, 1))
     limits = say(
-        "The score is macro-F1 on out-of-fold predictions, averaged over the label columns. ± is a 95% interval from "
-        "resampling the groups. It leaves out seed noise: another seed would move an encoder's score a little more."
+        "The score is {} on out-of-fold predictions, averaged over the label columns. ± is a 95% interval from "
+        "resampling the groups. It leaves out seed noise: another seed would move an encoder's score a little more.",
+        results.aim.name,
     )
     if results.account.groups < FEW_GROUPS:
         limits += say(" **With fewer than {} groups the intervals run narrow.**", FEW_GROUPS)
