@@ -102,3 +102,14 @@ def test_a_recall_of_an_unknown_class_is_refused_before_any_training(project):
     assert "topic, urgency" in project.set(best__recall={"тема": {"оплата": 0.9}}).refuse("train")
     assert "less than or equal to 1" in project.set(best__recall={"topic": {"оплата": 95}}).refuse("train")
     assert not (project / "models").exists()
+
+
+def test_with_one_row_a_class_a_plain_model_is_installed_with_no_score(project, bert):
+    rows = [[text, f"класс {number}", "", f"d{number}"] for number, (text, *_) in enumerate(messages(4))]
+    project.write(rows).set(data__labels=["topic"], best__stack=True, best__guard=True, run=["tfidf", "frozen"])
+    said = project.set(models__frozen={"kind": "frozen", "checkpoint": str(bert)}).run("train").err
+    assert (best(project)["name"], best(project)["score"]) == ("frozen", None)
+    assert [answer["topic"] for answer in dubclf.load().predict(row[0] for row in rows)] == [row[1] for row in rows]
+    for words in (said, project.text("reports/summary.md")):
+        assert "It has no CV score" in words
+        assert not re.search(r"\b0\.\d{3}\b", words)

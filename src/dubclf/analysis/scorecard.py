@@ -31,3 +31,16 @@ def scorecard(schema: Schema, truth: Targets, groups: Sequence[str], oof: OutOfF
 
 def _with_margin(name: str, estimate: Estimate) -> dict[str, float]:
     return {name: estimate.value, f"{name}_margin": estimate.margin}
+
+
+def is_scored(scores: Scorecard) -> bool:
+    """False where too few rows could be answered out of fold for its figures to mean anything."""
+    return bool(scores.get("is_scored", True))
+
+
+def as_published(scores: Scorecard) -> Scorecard:
+    """With null for figures that mean nothing."""
+    if is_scored(scores):
+        return scores
+    labels = {name: dict.fromkeys(figures) for name, figures in scores["labels"].items()}
+    return scores | {"score": None, "score_margin": None, "labels": labels}

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from dubclf.analysis.scorecard import Scorecard
+from dubclf.analysis.scorecard import Scorecard, is_scored
 from dubclf.dataset.hand_work.test_table import TestTable
 from dubclf.dataset.settings import data_settings
 from dubclf.dataset.test_rows import ScoredRows
@@ -48,7 +48,7 @@ def history() -> None:
         when = f"{release.about.date} {past.ledger.time_made(key) or ''}".strip()
         has_test_score = release.test_score is not None and release.about.aim.measure == aim.measure
         test = f"{release.test_score:.3f}" if has_test_score else ""
-        score = f"{aim.score_from(release.scores['labels']):.3f}"
+        score = f"{aim.score_from(release.scores['labels']):.3f}" if is_scored(release.scores) else ""
         name = str(release.about.title) + (tr("  <- in use") if key == key_in_use else "")
         table.append([str(numbers[key]), when, number_in_words(release.about.rows), score, test, name])
     date_width = max(len(row[1]) for row in table)

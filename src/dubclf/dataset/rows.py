@@ -97,6 +97,18 @@ class Rows:
         columns = self.schema.columns
         return {column.name: column.target(self.table[f"label.{column.name}"].to_pylist()) for column in columns}
 
+    @cached_property
+    def can_be_scored(self) -> bool:
+        """Whether, in some label column, at least half of the rows have classes that their fold's fit can learn."""
+        for target in self.targets.values():
+            learnable = np.zeros(len(self), dtype=bool)
+            for fold in range(self.manifest.folds):
+                unlearned = ~target.matrix[self.trains(fold)].any(axis=0)
+                learnable |= (self.folds == fold) & ~target.matrix[:, unlearned].any(axis=1)
+            if learnable[target.given].mean() >= 0.5:
+                return True
+        return False
+
     def group_in_words(self, group: str) -> str:
         """Its name, if the user gave it one, and otherwise its first text."""
         if not MADE_UP_GROUP.fullmatch(group):

@@ -81,7 +81,8 @@ def run_cv(run: Run, name: str) -> None:
     if truncated := sum(fit.truncated_rows for fit in record.fits):
         share = tr("{:,} of {:,} rows ({:.1%})", truncated, len(rows), truncated / len(rows))
         warn(tr("{}: {} are truncated. {}", name, share, plan.entry.advise("truncated")))
-    note(tr("{}: CV score {:.3f}", name, run.aim.score_from(record.metrics)), style="bold")
+    if rows.can_be_scored:
+        note(tr("{}: CV score {:.3f}", name, run.aim.score_from(record.metrics)), style="bold")
 
 
 def run_final(run: Run, name: str) -> None:

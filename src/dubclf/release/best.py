@@ -12,6 +12,7 @@ A quick run is never held back. It has a layout of its own wherever it could rep
 from dataclasses import replace
 
 from dubclf.analysis.oof import write_oof
+from dubclf.analysis.scorecard import is_scored
 from dubclf.dataset.settings import data_settings
 from dubclf.fits.records import ModelRecord
 from dubclf.fits.run import Run
@@ -122,7 +123,9 @@ def _act_on(
     decision: Decision, candidate: Candidate, history: History, in_use_trial: Trial | None, next_mark: Mark | None
 ) -> None:
     release = candidate.release
-    named = tr("{}, with a CV score of {:.3f}", release.about.title, release.scores["score"])
+    named = str(release.about.title)
+    if is_scored(release.scores):
+        named = tr("{}, with a CV score of {:.3f}", named, release.scores["score"])
     if decision.action == "hold":
         assert history.in_use, "only a model in use can hold another back"
         refusal = Refusal(key=release.key, reasons=list(decision.reasons))

@@ -22,6 +22,8 @@ from dubclf.support.files import digest, read_json, write_json
 from dubclf.support.messages import Message, message, verbatim
 
 BLEND_FOLDERS = ("encoder", "linear")
+# Where cross-validation cannot choose: the kinds of model, by how well they learn a class from a row or two.
+FOR_FEW_ROWS = ("frozen", "none", "fine-tuned")
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,9 @@ def choose(records: list[CvRecord], run: Run) -> Choice:
     settings = best_settings(run.params)
     aim = run.aim
     models = _single_models(records, run, aim)
+    if not run.rows.can_be_scored:
+        plain = min(models, key=lambda model: FOR_FEW_ROWS.index(model.sources[0].entry.ENCODER_USE))
+        return Choice(models, joined=None, root=plain, winner=plain, aim=aim)
     joined = _join(models, settings, run)
     single = _best_single(models, settings)
     # Only a stack has the rules that keep a promised recall, so then it wins whatever it scores.
@@ -242,4 +247,5 @@ def final_scores(parts: list[CvRecord], rows: Rows, oof: OutOfFold, aim: Aim = U
         "truncated_rows": max(sum(fit.truncated_rows for fit in cv.fits) for cv in parts),
         "folds": rows.manifest.folds,
         "quick": parts[0].source.quick is not None,
+        "is_scored": rows.can_be_scored,
     }

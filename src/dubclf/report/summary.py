@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from dubclf.analysis.scorecard import as_published
 from dubclf.fits.run import Run
 from dubclf.report.document import Alert, Block, Bullets, Figure, Folded, Heading, Line, folded, paragraph, plain, say
 from dubclf.report.forms import to_html, to_markdown
@@ -39,6 +40,8 @@ def run_report(run: Run) -> None:
     layout = run.layout
     results = Results(run.rows, layout)
     doubted = suspects(results.answered)
+    if not run.rows.can_be_scored:
+        doubted = doubted.head(0)
     # These open the summary, and are the last lines of the run.
     urgent = [*urgent_warnings(results.account), *not_in_use(results), *lost_history(results), *mended_batches(results)]
     bad_batches = [bad_batch(alarm, results) for alarm in results.alarms]
@@ -51,7 +54,7 @@ def run_report(run: Run) -> None:
     blocks += map(Alert, urgent)
     if bad_batches:
         blocks.append(paragraph("Until the bad batch is settled, the scores below may mislead."))
-    blocks += _body(results, doubted)
+    blocks += _body(results, doubted) if run.rows.can_be_scored else _body_with_no_score(results)
 
     write_json(layout.final_best, _final_best(results))
     figures = {layout.reports / figure.path: figure.png for figure in _figures(blocks)}
@@ -80,7 +83,7 @@ def _final_best(results: Results) -> dict[str, object]:
         test = ranking.test
         if held_back:
             test = results.history.standing.test if results.history.standing else None
-        in_use = model.release.scores | {
+        in_use = as_published(model.release.scores) | {
             "name": model.release.about.name,
             "date": str(model.release.about.date),
             "test": test,
@@ -91,7 +94,7 @@ def _final_best(results: Results) -> dict[str, object]:
         latest_bad_batch = {"lines": lines_of(alarm, results), "number": alarm.number, "kind": alarm.found[0].flaw.kind}
     return {
         "name": ranking.best,
-        **(ranking.scores or {}),
+        **as_published(ranking.scores or {}),
         "test": ranking.test,
         "in_use": in_use,
         "held_back": held_back.english if held_back else None,
@@ -138,6 +141,15 @@ def _body(results: Results, doubted: pd.DataFrame) -> list[Block]:
         *which_labels_are_wrong(results, doubted),
         Heading(tr("In more detail")),
         *map(folded, details),
+    ]
+
+
+def _body_with_no_score(results: Results) -> list[Block]:
+    return [
+        Bullets([decision(results), *headline_of_test_rows(results)]),
+        *on_test_rows(results),
+        *is_something_off([], results),
+        *the_data(results.account),
     ]
 
 

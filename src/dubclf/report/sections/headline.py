@@ -42,6 +42,12 @@ def decision(results: Results) -> Line:
         line = say("**The latest run's choice is {}.**", best.title)
     else:
         line = say("**Use {}**, which is in `{}`.", best.title, results.layout.best.as_posix())
+    if not results.rows.can_be_scored:
+        template = (
+            " **It has no CV score.** Most rows are of classes that have no row in any other fold, so cross-validation "
+            "cannot answer them. Label at least three rows of each class, from different groups."
+        )
+        return line + say(template)
     test = results.leading_test
     if test:
         accuracy = {name: scores["accuracy"] for name, scores in test["labels"].items()}

@@ -13,7 +13,9 @@ SHORT_BY_CHANCE = 0.05
 
 
 def promises(results: Results) -> list[Line]:
-    lines = []
+    lines: list[Line] = []
+    if results.aim.recall and not results.rows.can_be_scored:
+        return [say("With so few rows, `best.recall` cannot be kept.")]
     for name, shares in results.aim.promised(results.rows.schema).items():
         lines += [_promise(results, results.origins.columns[name], index, share) for index, share in shares.items()]
     return lines
