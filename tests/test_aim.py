@@ -113,3 +113,15 @@ def test_with_one_row_a_class_a_plain_model_is_installed_with_no_score(project, 
     for words in (said, project.text("reports/summary.md")):
         assert "It has no CV score" in words
         assert not re.search(r"\b0\.\d{3}\b", words)
+
+
+def test_a_run_after_a_change_of_settings_says_so_with_the_paired_difference(project):
+    project.write(uneven()).set(data__labels=["topic"]).run("train")
+    project.set(models__tfidf__c=0.001)
+    for _ in range(2):
+        project.run("train")
+        summary = project.text("reports/summary.md")
+        assert "**The change of settings lowered the score.** Changed: tfidf.c: 1.0 → 0.001." in summary
+        assert re.search(r"the score moved by -0\.\d+ ± 0\.\d+", summary)
+    project.set(models__tfidf__c=1).run("train")
+    assert "**The change of settings helped.**" in project.text("reports/summary.md")

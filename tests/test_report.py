@@ -120,7 +120,7 @@ def test_a_snapshot_is_compared_on_shared_rows_and_other_changes_are_named(proje
     assert "Class that moved most" in summary
     assert "data's doing" not in summary
     project.set(cv__folds=4, models__tfidf__c=2).run("train")
-    assert "its settings changed too (c); the folds changed too" in project.text("reports/summary.md")
+    assert re.search(r"tfidf.c: 1.0 → .+; the folds changed too", project.text("reports/summary.md"))
     project.write(messages(20, 500)).run("train")
     assert "first snapshot" in project.text("reports/summary.md")
     assert not (project / "reports/figures/trend.png").exists()

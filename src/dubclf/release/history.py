@@ -24,7 +24,7 @@ from dubclf.release.ledger import Ledger
 from dubclf.release.merging import NewNumbers, followed_by, merge
 from dubclf.release.model import ReleasedModel, read_model
 from dubclf.release.predictions import StoredAnswers
-from dubclf.release.records import Release
+from dubclf.release.records import Answered, Release
 from dubclf.support.files import read_json, whole_folder, write_json
 from dubclf.support.language import Phrase
 from dubclf.support.layout import Layout
@@ -72,7 +72,7 @@ class History:
     def record_scoring(self, origins: Origins, models: dict[str, ScoredModel], best: StoredAnswers) -> None:
         """A full run's scores on these rows."""
         rows = origins.rows
-        before = self._to_compare_with(rows)
+        before = self._to_compare_with(rows, best.about)
         same_rows = self.scoring_of(rows)
         scoring = Scoring(
             dataset=rows.manifest.dataset,
@@ -126,14 +126,17 @@ class History:
                 if name not in needed:
                     path.unlink()
 
-    def _to_compare_with(self, rows: Rows) -> StoredAnswers | None:
+    def _to_compare_with(self, rows: Rows, best: Answered) -> StoredAnswers | None:
         """The predictions that the summary sets this snapshot's beside, to say whether it helped.
 
-        They are those of the model that was in use when the snapshot came, or else of the previous snapshot's best.
+        They are those of the model that was in use when the snapshot came or the settings changed, or else
+        of the previous snapshot's best.
         """
         dataset = rows.manifest.dataset
         same_rows = self.scoring_of(rows)
-        if same_rows and same_rows == self.ledger.latest_scoring:
+        in_use = self.in_use.release.about if self.in_use else None
+        has_other_settings = in_use and in_use.digest == best.digest and best.changes_since(in_use)
+        if same_rows and same_rows == self.ledger.latest_scoring and not has_other_settings:
             # A rerun: the model in use may by now be this snapshot's own.
             before = self.tables.get(same_rows.before or "")
         elif self.in_use and self.in_use.release.about.dataset == dataset and not self.in_use.release.is_quick:

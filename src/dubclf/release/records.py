@@ -7,6 +7,8 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.scorecard import Scorecard
+from dubclf.classifiers.kinds import KINDS, recorded_entry
+from dubclf.support.language import tr
 from dubclf.support.messages import Message
 from dubclf.support.records import Record
 
@@ -26,6 +28,32 @@ class Answered(BaseModel):
     # Whether rewordings were kept in one fold. Scores under the two rules cannot be compared.
     rewordings: bool = False
     aim: Aim = USUAL_AIM
+
+    def changes_since(self, earlier: "Answered") -> list[str]:
+        """In words, how this model was made otherwise than that one, its rows aside."""
+        changes = []
+        if self.name != earlier.name:
+            changes.append(tr("the earlier model was {}", earlier.title))
+        then = earlier._settings_by_member()
+        for member, settings in self._settings_by_member().items():
+            old = then.get(member, settings)
+            changes += [
+                f"{member}.{key}: {old[key]} → {new}" for key, new in settings.items() if old.get(key, new) != new
+            ]
+        if self.aim.measure != earlier.aim.measure:
+            changes.append(f"best.aim: {earlier.aim.measure} → {self.aim.measure}")
+        if self.aim.recall != earlier.aim.recall:
+            changes.append("best.recall")
+        return changes
+
+    def _settings_by_member(self) -> dict[str, dict[str, Any]]:
+        """With the defaults of the keys that have come since."""
+        members = self.name.removeprefix("stack of ").split(" + ")
+        return {
+            member: recorded_entry(settings).model_dump()
+            for member, settings in zip(members, self.settings, strict=False)
+            if settings.get("kind") in KINDS
+        }
 
 
 class Release(Record):

@@ -38,7 +38,7 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
     if results.ranking.quick:
         headline = say("A quick run is not compared with earlier snapshots.")
     elif before and before.about.digest == manifest.digest:
-        headline = say("These are again the rows that the model in use was trained on.")
+        headline = _on_the_same_rows(results, before)
     elif before and not before.has_same_rule(results.rows):
         headline = say("`data.rewordings` has changed, so this score cannot be compared with the earlier ones.")
     elif before:
@@ -52,6 +52,33 @@ def did_it_help(results: Results) -> tuple[Line, list[Block]]:
     else:
         headline = say("This is the first snapshot of this data set; the next one will be compared with it.")
     return headline, [Heading(tr("Did this snapshot help?")), Paragraph(headline), *detail]
+
+
+def _on_the_same_rows(results: Results, before: StoredAnswers) -> Line:
+    changes = _changes_of_the_model(results, before.about)
+    earlier = before.for_rows(results.rows, relabelled_too=False)
+    pairing = pair_on_shared_rows(results.best.oof.predicted, earlier, results.origins) if earlier else None
+    if not changes or pairing is None:
+        return say("These are again the rows that the model in use was trained on.")
+    old, new = pairing.measure(results.aim)
+    change = new.score - old.score
+    template = change.verdict(
+        "**The change of settings helped.**",
+        "**The change of settings lowered the score.**",
+        "**The change of settings made no clear difference.**",
+    )
+    line = say(template) + say(" Changed: {}.", "; ".join(changes))
+    if not (results.held_back and results.held_back.id == "worse_on_shared_rows"):
+        line += say(" On the same rows and folds, the score moved by {}.", change.signed)
+    if change.high < 0 and not results.aim.recall:
+        line += say(" Put the old ones back. `dubclf try` scores settings without installing them.")
+    return line
+
+
+def _changes_of_the_model(results: Results, before: Answered) -> list[str]:
+    settings = [part.cv.source.settings for part in results.best.parts]
+    now = before.model_copy(update={"name": results.best.name, "settings": settings, "aim": results.aim})
+    return now.changes_since(before)
 
 
 def _compare(results: Results, predictions: StoredAnswers) -> tuple[Line, list[Block]]:
@@ -199,16 +226,7 @@ def _resampling(results: Results, chosen: Bools) -> Resampling:
 
 def _what_else_changed(results: Results, before: Answered, earlier: EarlierAnswers) -> list[str]:
     """Whatever besides the rows could have moved the score."""
-    changes = []
-    if results.best.name != before.name:
-        changes.append(tr("the earlier model was {}", before.title))
-    else:
-        changed_settings: set[str] = set()
-        for old, part in zip(before.settings, results.best.parts, strict=False):
-            new = part.cv.source.settings
-            changed_settings.update(key for key in old.keys() & new.keys() if old[key] != new[key])
-        if changed_settings:
-            changes.append(tr("its settings changed too ({})", listing(sorted(changed_settings))))
+    changes = _changes_of_the_model(results, before)
     if not earlier.has_same_folds:
         changes.append(tr("the folds changed too"))
     return changes
