@@ -98,6 +98,24 @@ def train(
     print(train(_names([*(models or []), *context.args]), epochs_override, folds, engine))
 
 
+@app.command("try")
+def try_settings(
+    settings: Annotated[
+        list[str], Argument(metavar="KEY=VALUE...", help="Such as models.tfidf.c=0.3,3. Commas part alternatives.")
+    ],
+    models: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Only these take part, today too. By default, `run`.")
+    ] = None,
+    json: Annotated[bool, Option("--json", help="As JSON.")] = False,
+) -> None:
+    """Score other settings beside today's, on the same folds. It changes nothing."""
+    from dubclf.commands.trying import try_settings
+
+    # As with `train`, several names may follow one --models.
+    names = [word for word in settings if models and word.replace("-", "_").isidentifier()]
+    try_settings([word for word in settings if word not in names], _names([*(models or []), *names]), json)
+
+
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def repro(context: typer.Context) -> None:
     """Run `dvc repro` with this Python. Other arguments go to DVC."""

@@ -28,8 +28,12 @@ class Estimate:
     @property
     def margin(self) -> float:
         """Half the width of the 95% interval: Student's t times the bootstrap's standard error."""
+        return self.margin_among(1)
+
+    def margin_among(self, count: int) -> float:
+        """The margin under which so many intervals all hold at once, by Bonferroni's correction."""
         # Centred on the value: with rare classes the resamples' own percentiles sit below it.
-        t = stdtrit(max(self.groups - 1, 1), 0.975)
+        t = stdtrit(max(self.groups - 1, 1), 1 - 0.025 / count)
         return min(1.0, float(t * np.nanstd(self.resampled)))
 
     @property

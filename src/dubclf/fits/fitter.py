@@ -27,7 +27,7 @@ class Fitter:
 
     def __call__(self, jobs: list[Job]) -> list[Path]:
         """Each job's folder in the store. The jobs are of one model."""
-        missing = self._missing(jobs)
+        missing = self.missing(jobs)
         not_from_the_store = self.fitted_ahead | {job.key for job in missing}
         for job in jobs:
             if job.key not in not_from_the_store:
@@ -41,8 +41,8 @@ class Fitter:
 
     def fit_side_by_side(self, here: list[Job], beside: list[Job]) -> None:
         """Fit one model's jobs here and others in a second process, if both have some that the store lacks."""
-        here = self._missing(here)
-        beside = self._missing(beside)
+        here = self.missing(here)
+        beside = self.missing(beside)
         if not here or not beside:
             return
         with fitting_beside(beside) as wait:
@@ -55,7 +55,8 @@ class Fitter:
                 note(tr("{}: fitted in {}, in a second process", job.title, duration(log.seconds)))
                 self.fitted_ahead.add(job.key)
 
-    def _missing(self, jobs: list[Job]) -> list[Job]:
+    def missing(self, jobs: list[Job]) -> list[Job]:
+        """Those that the store lacks."""
         for job in jobs:
             self.store.rename(job.key_in_format_2, job.key)
         return [job for job in jobs if not self.store.has(job.key)]

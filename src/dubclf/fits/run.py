@@ -33,6 +33,8 @@ class Run:
     named: Sequence[str] = ()
     # Models that earlier runs trained by name, and that this one compares with the rest.
     carried_over: Sequence[str] = ()
+    # Rows that are not written anywhere, in place of the layout's.
+    given_rows: Rows | None = None
 
     @cached_property
     def entries(self) -> dict[str, Kind]:
@@ -66,7 +68,7 @@ class Run:
     @cached_property
     def rows(self) -> Rows:
         """The prepared rows. They are read when first asked for, which is after `prepare_data` has written them."""
-        return read_rows(self.layout.processed)
+        return read_rows(self.layout.processed) if self.given_rows is None else self.given_rows
 
     @cached_property
     def origins(self) -> Origins:

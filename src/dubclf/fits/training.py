@@ -1,5 +1,6 @@
 """The stages that train: a fit for each fold, pooled into out-of-fold predictions, and then one on all rows."""
 
+from pathlib import Path
 from statistics import median_high
 
 import numpy as np
@@ -19,6 +20,7 @@ from dubclf.support.console import note, warn
 from dubclf.support.errors import RUN_AGAIN, UserError
 from dubclf.support.files import files_in, new_folder, write_json
 from dubclf.support.language import tr
+from dubclf.support.layout import Layout
 from dubclf.support.records import read_record
 
 # On fewer rows a baseline is fitted sooner than a second process starts.
@@ -66,10 +68,23 @@ def run_cv(run: Run, name: str) -> None:
         half = len(jobs) // 2
         run.fitter.fit_side_by_side(jobs[:half], jobs[half:])
     folders = run.fitter([Job(plan, fold) for fold in range(rows.manifest.folds)])
+    record = pool_fits(plan, folders, layout)
+    write_json(layout.cv_record(name), record)
+    if truncated := sum(fit.truncated_rows for fit in record.fits):
+        share = tr("{:,} of {:,} rows ({:.1%})", truncated, len(rows), truncated / len(rows))
+        warn(tr("{}: {} are truncated. {}", name, share, plan.entry.advise("truncated")))
+    if rows.can_be_scored:
+        note(tr("{}: CV score {:.3f}", name, run.aim.score_from(record.metrics)), style="bold")
+
+
+def pool_fits(plan: Plan, folders: list[Path], layout: Layout) -> CvRecord:
+    """Write the out-of-fold predictions of the folds' fits in these folders, and describe them."""
+    rows = plan.rows
+    name = plan.source.name
     oof = pool_folds(rows, [read_scores(folder, rows) for folder in folders])
     write_oof(layout.oof(name), rows, oof)
     in_fold = [rows.folds == fold for fold in range(len(folders))]
-    record = CvRecord(
+    return CvRecord(
         source=plan.source,
         score=score(rows.targets, oof.predicted),
         metrics=column_metrics(rows.targets, oof.predicted),
@@ -77,12 +92,6 @@ def run_cv(run: Run, name: str) -> None:
         fits=[read_log(folder) for folder in folders],
         oof_digest=file_digest(layout.oof(name)),
     )
-    write_json(layout.cv_record(name), record)
-    if truncated := sum(fit.truncated_rows for fit in record.fits):
-        share = tr("{:,} of {:,} rows ({:.1%})", truncated, len(rows), truncated / len(rows))
-        warn(tr("{}: {} are truncated. {}", name, share, plan.entry.advise("truncated")))
-    if rows.can_be_scored:
-        note(tr("{}: CV score {:.3f}", name, run.aim.score_from(record.metrics)), style="bold")
 
 
 def run_final(run: Run, name: str) -> None:
