@@ -1,8 +1,11 @@
 """`dubclf train`: what it makes, what it keeps and what it refuses."""
 
+import gc
+import logging
 import re
 import shutil
 import statistics
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +19,7 @@ import dubclf
 from dubclf.classifiers.encoder.model import EncoderModel
 from dubclf.fits import beside, fitter, job, training
 from dubclf.portable.ngrams import LinearModel
-from support import ROOT, TOPICS, fitted, make_bert, messages
+from support import ROOT, TOPICS, Project, fitted, make_bert, messages
 
 TEXTS = ["курьер срочно", "карта потом", "брак позже"]
 
@@ -283,3 +286,18 @@ def test_a_real_encoder_learns_the_sample_with_the_short_recipe(project):
     assert "is likely to take" in output or torch.cuda.is_available()
     assert project.json("reports/cv/mini/cv.json")["metrics"]["topic"]["accuracy"] > 0.5
     assert dubclf.load("models/mini").predict(["Курьер так и не привёз посылку"])[0]["topic"] == "доставка"
+
+
+def test_python_trains_two_projects_and_leaves_the_caller_as_it_was(tmp_path, capsys):
+    projects = []
+    for name, groups in (("один", 20), ("two", 30)):
+        (tmp_path / name).mkdir()
+        projects.append(Project(tmp_path / name).write(messages(groups)))
+    before = (Path.cwd(), sys.stdout, sys.stderr, list(logging.root.handlers), gc.get_threshold())
+    results = [dubclf.train(projects[0].root), dubclf.train(str(projects[1].root), models=["tfidf"])]
+    assert results == [project.json("reports/final_best.json") for project in projects]
+    assert [result["rows"] for result in results] == [80, 120]
+    assert (Path.cwd(), sys.stdout, sys.stderr, logging.root.handlers, gc.get_threshold()) == before
+    assert "tfidf: CV score" in capsys.readouterr().err
+    with pytest.raises(dubclf.UserError, match=r"^Unknown model 'nothing'"):
+        dubclf.train(projects[0].root, "nothing")

@@ -1,13 +1,17 @@
-"""Russian text classifiers from a labels file. `load` is the whole public API; everything else is internal."""
+"""Russian text classifiers from a labels file. `load` and `train` are the public API; everything else is internal."""
 
+from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dubclf.portable.errors import UserError
 
 if TYPE_CHECKING:
     from dubclf.serving.classifier import Classifier
 
 __version__ = "0.4.0"
-__all__ = ["load"]
+__all__ = ["UserError", "load", "train"]
 
 
 def load(path: str | PathLike[str] = "models/best") -> "Classifier":
@@ -15,3 +19,10 @@ def load(path: str | PathLike[str] = "models/best") -> "Classifier":
     from dubclf.serving.classifier import Classifier
 
     return Classifier(path)
+
+
+def train(folder: str | PathLike[str] = ".", models: Sequence[str] | str | None = None) -> dict[str, Any]:
+    """Do what `dubclf train` does in a project's folder, and return what its final_best.json then holds."""
+    from dubclf.pipeline.from_python import train_in
+
+    return train_in(Path(folder), [models] if isinstance(models, str) else models or [])

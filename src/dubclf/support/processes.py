@@ -10,7 +10,7 @@ INTERRUPTED = 130
 
 def child_environment(**variables: str) -> dict[str, str]:
     """With it, a child imports what this process does, even from a checkout that is not installed."""
-    return os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))} | variables
 
 
 def run_to_its_end(command: list[str], **options: Any) -> int:
