@@ -1,6 +1,6 @@
 """Each model and their stack on each file, with the columns that `init` guesses.
 
-python bench/quality.py FILE... [--models tfidf,frozen] [--keep DIR] [--shuffle-groups]
+python bench/quality.py FILE... [--models tfidf,frozen] [--keep DIR] [--shuffle-groups] [--aim accuracy]
 
 --shuffle-groups gives each group one random label, so that every score should be at chance.
 """
@@ -10,9 +10,10 @@ import json
 import random
 import subprocess
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
-from common import as_csv, dubclf_command, publish, read_columns, timed
+from common import as_csv, dubclf_command, publish, read_columns, set_param, timed
 from dubclf.dataset.guess import guess_columns
 from dubclf.reading.files import open_table
 
@@ -32,11 +33,14 @@ def with_random_labels(file: Path, folder: Path) -> Path:
     return path
 
 
-def measure(file: Path, models: str, project: Path) -> dict[str, object]:
+def measure(file: Path, models: str, aim: str | None, project: Path) -> dict[str, object]:
     if not project.exists():
         subprocess.run(
             dubclf_command("init", project, "--data", file, "--models", models), check=True, capture_output=True
         )
+    if aim:
+        with chdir(project):
+            set_param("best", "aim", value=aim)
     seconds = timed(lambda: subprocess.run(dubclf_command("train"), cwd=project, check=True, capture_output=True))
     found: dict[str, object] = {"seconds": round(seconds)}
     for name in [*models.split(","), "best"]:
@@ -55,6 +59,7 @@ def main() -> None:
     parser.add_argument("--models", default="tfidf,frozen")
     parser.add_argument("--keep", type=Path, help="a folder for the projects, whose fits a later run then reuses")
     parser.add_argument("--shuffle-groups", action="store_true")
+    parser.add_argument("--aim", choices=["macro_f1", "accuracy"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         files = [
@@ -62,7 +67,7 @@ def main() -> None:
         ]
         publish(
             {
-                file.name: measure(file, arguments.models, (arguments.keep or Path(scratch)) / file.stem)
+                file.name: measure(file, arguments.models, arguments.aim, (arguments.keep or Path(scratch)) / file.stem)
                 for file in files
             }
         )
