@@ -26,9 +26,10 @@ def answers_on_fresh_scores(rows, skill, **aim):
     return calibrate(stack.calibrations, stack.scores({"": with_priors(rows, 2, skill)})).answers
 
 
-def test_a_shift_does_not_give_a_tiny_class_to_far_more_rows_than_have_it():
+@pytest.mark.parametrize(("size", "most"), [(2, 0), (6, 9)])
+def test_a_shift_does_not_give_a_tiny_class_to_far_more_rows_than_have_it(size, most):
     classes = labels(30)
-    classes[:2] = 30
+    classes[:size] = 30
     rows = rows_of(None, topic=classes)
     scores = {"topic": 0.5 * model_of(rows, 1, 1.0)["topic"]}
     scores["topic"][:, 30] -= 1
@@ -36,7 +37,7 @@ def test_a_shift_does_not_give_a_tiny_class_to_far_more_rows_than_have_it():
     calibration = stack.calibrations["topic"]
     probabilities = calibrate(stack.calibrations, stack.scores({"": scores})).probabilities["topic"]
     without_a_shift = (probabilities.argmax(axis=1) == 30).sum()
-    assert calibration.decide(probabilities)[:, 30].sum() <= max(3, without_a_shift)
+    assert calibration.decide(probabilities)[:, 30].sum() <= max(most, without_a_shift)
 
 
 def test_a_shift_that_clearly_costs_accuracy_is_kept_only_for_a_clear_gain(monkeypatch):

@@ -15,6 +15,7 @@ from dubclf.analysis.fit_calibration import MOST_PREDICTED_PER_TRUE, fit_thresho
 from dubclf.analysis.intervals import Resampling
 from dubclf.analysis.recall import help_needed
 from dubclf.analysis.score import score
+from dubclf.dataset.account import ROWS_TO_SCORE
 from dubclf.portable.calibration import Calibrations, calibrate
 from dubclf.portable.schema import Answers, Floats, Schema, Scores, Target, Targets
 
@@ -142,7 +143,10 @@ def _capped(shift: Floats, log_probabilities: Floats, target: Target) -> Floats:
 
 
 def _log_rarity(target: Target) -> Floats:
-    """For each class, log(rows of the largest class / its own rows). A class with no rows gets 0, and so no help."""
+    """For each class, log(rows of the largest class / its own rows). A tiny class gets 0, and so no help.
+
+    A fold that holds one of its rows has learned from far fewer than the final model, which gives it more readily.
+    """
     sizes = target.matrix.sum(axis=0)
     largest = sizes.max()
-    return np.log(largest / np.where(sizes > 0, sizes, largest))
+    return np.log(largest / np.where(sizes >= ROWS_TO_SCORE, sizes, largest))
