@@ -52,6 +52,18 @@ def test_a_shift_that_clearly_costs_accuracy_is_kept_only_for_a_clear_gain(monke
     assert strong == [0, 0]
 
 
+def test_the_aim_of_accuracy_takes_a_shift_only_if_that_clearly_raises_it():
+    rows = rows_of(None, topic=labels(2, shares=[0.7, 0.3]))
+    true = with_priors(rows, 1, 1.5)
+    biased = {"topic": true["topic"] - [0, 2]}
+    none, some = (
+        fit_stack(rows.schema, {"": scores}, rows.targets, Aim(measure="accuracy")).calibrations["topic"].shift
+        for scores in (true, biased)
+    )
+    assert none == [0, 0]
+    assert some[1] > 0.4
+
+
 @pytest.mark.parametrize("separator", [None, "|"])
 def test_a_promised_recall_holds_on_new_scores_without_taking_every_row(separator):
     rows = rows_of(separator, topic=labels(3, shares=[0.6, 0.25, 0.15]))

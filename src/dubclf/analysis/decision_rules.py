@@ -65,14 +65,13 @@ class DecisionRules:
         return thresholds
 
     def _shift(self, column: str, log_probabilities: Floats, calibrations: Calibrations) -> list[float]:
-        shift: Floats = np.zeros(log_probabilities.shape[1])
-        if self.aim.measure == "macro_f1":
-            shift = self._shift_towards_rare_classes(column, log_probabilities, calibrations)
+        shift = self._shift_towards_rare_classes(column, log_probabilities, calibrations)
         return np.round(self._keeping_promises(column, log_probabilities, shift), 4).tolist()
 
     def _shift_towards_rare_classes(self, column: str, log_probabilities: Floats, calibrations: Calibrations) -> Floats:
         """Post-hoc logit adjustment. Macro-F1 counts a rare class as much as a common one, so this can raise it.
 
+        It can raise accuracy too, as a model fitted by least squares gives rare classes too seldom.
         A shift is judged on this column and on its parents, whose labels move with this column's.
         """
         target = self.truth[column]
@@ -87,7 +86,7 @@ class DecisionRules:
             by_column = {column: labels} | {name: np.take(classes, labels) for name, classes in parents.items()}
             return {name: by_column[name][:, None] == np.arange(truth[name].matrix.shape[1]) for name in truth}
 
-        scores = np.array([score(truth, answers_with(shift_of(strength))) for strength in SHIFT_STRENGTHS])
+        scores = np.array([score(truth, answers_with(shift_of(strength)), self.aim) for strength in SHIFT_STRENGTHS])
         # The best strength jumps about from one snapshot to the next. A mean of the good ones is steadier.
         strength = np.average(SHIFT_STRENGTHS, weights=np.exp(scores / SHIFT_TOLERANCE))
         plain = self._resampling.measure(truth, answers_with(shift_of(0)))
@@ -95,7 +94,8 @@ class DecisionRules:
             shift = shift_of(part * strength)
             shifted = self._resampling.measure(truth, answers_with(shift))
             costs_accuracy = (shifted.mean_accuracy - plain.mean_accuracy).high < 0
-            if not costs_accuracy or (shifted.score - plain.score).low > 0:
+            needs_clear_gain = costs_accuracy or self.aim.measure == "accuracy"
+            if not needs_clear_gain or (shifted.score - plain.score).low > 0:
                 return shift
         return shift_of(0)
 
@@ -122,7 +122,7 @@ class DecisionRules:
 
     @cached_property
     def _resampling(self) -> Resampling:
-        return Resampling(self._groups)
+        return Resampling(self._groups, aim=self.aim)
 
 
 def _capped(shift: Floats, log_probabilities: Floats, target: Target) -> Floats:
