@@ -36,6 +36,7 @@ def test_it_names_the_better_value_and_leaves_its_folds_for_the_next_run(project
     assert fitted(project.set(models=pasted["models"]).run("train").err) == ["tfidf final fit"]
     assert best(project)["score"] == pytest.approx(better["score"])
     assert project.run("try", "models.tfidf.c=0.001", "--json").records[0][0]["verdict"] == "worse"
+    assert project.run("try", "models.tfidf.c=0.001").out.endswith("Keep today's settings.\n")
 
 
 def test_it_takes_the_latest_rows_and_needs_no_run_before_it(project):

@@ -163,6 +163,10 @@ def _print_attempts(attempts: list[Attempt], standard: Choice, saved: Params, pa
     for attempt in attempts:
         lines += ["", in_words(attempt.changes), *(f"  {line}" for line in _findings(attempt, standard))]
     leader = max(attempts, key=lambda attempt: (attempt.difference.verdict == "better", attempt.difference.value))
+    # A promised recall is wanted for its own sake.
+    if leader.difference.verdict == "worse" and leader.choice.aim.recall == standard.aim.recall:
+        print(printable("\n".join([*lines, "", tr("Keep today's settings.")])))
+        return
     if leader.difference.verdict == "better":
         advice = tr("Use {}.", in_words(leader.changes))
     else:
