@@ -95,3 +95,14 @@ def test_the_options_are_checked(project):
     assert "only one of" in project.refuse("review", "--input", "new.csv", "--unlabelled")
     assert "never written" in project.refuse("review", "--input", "new.csv", "--output", "new.csv")
     assert "that --input gives" in project.refuse("review", "--text", "body")
+
+
+def test_a_text_with_look_alike_letters_is_a_twin_of_the_plain_one(project):
+    plain = messages(1)[0][0]
+    disguised = plain.upper().translate(str.maketrans("АВЕКМНОРСТУХ", "ABEKMHOPCTYX"))
+    (project / "log.txt").write_text(f"{disguised}\n{plain}\n", encoding="utf-8")
+    [row] = listed(project, "--input", "log.txt", "--sample", 5, "--column", "topic")
+    fill(project, [row | {"label": "оплата"}])
+    project.run("prepare")
+    assert list(held_out(project)) == [disguised]
+    assert plain not in {row["text"] for row in project.table()}

@@ -7,7 +7,7 @@ import numpy as np
 from dubclf.analysis.picking import uncertainty
 from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.steps import TrainAndTest
-from dubclf.dataset.twins import twin_bits
+from dubclf.dataset.twins import twin_bits, without_look_alikes
 from dubclf.portable.answering import Answering
 from dubclf.portable.calibration import Calibrated, calibrate
 from dubclf.portable.schema import Floats, LabelColumn, Scores
@@ -40,7 +40,7 @@ def without_twins(texts: Iterable[Text], labelled: list[TextKey], similarity: fl
     """The texts that have no twin among the labelled keys. Of those that share a key, only the first."""
     by_key: dict[TextKey, Text] = {}
     for text in texts:
-        by_key.setdefault(text_key(text), text)
+        by_key.setdefault(TextKey(without_look_alikes(text_key(text))), text)
     is_labelled = np.repeat([0, 1], [len(by_key), len(labelled)])
     has_labelled_twin = twin_bits([*by_key, *labelled], is_labelled, similarity)[: len(by_key)]
     return [text for text, is_twin in zip(by_key.values(), has_labelled_twin, strict=True) if not is_twin]

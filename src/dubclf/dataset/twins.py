@@ -1,11 +1,12 @@
-"""Twins: texts that are equal apart from case, punctuation, spacing and ё, or a few typing slips apart.
-Two pairs of texts are twins only if both halves are.
+"""Twins: texts that are equal apart from case, punctuation, spacing, ё and Latin look-alike letters, or a few typing
+slips apart. Two pairs of texts are twins only if both halves are.
 
 Matches are never listed, since thousands of rows may be one text. Each row carries bits, such as that of its
 fold, and learns the bits of its twins. MinHash over letter trigrams, with banding (locality-sensitive hashing),
 proposes a bounded number of candidates for each text. Their edit distance, by optimal string alignment, decides.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Protocol, TypeVar
 
@@ -25,6 +26,10 @@ HASHES_PER_BAND = 3
 NEIGHBOURS = 3
 COMPARED_LETTERS = 2000
 CHUNK_LETTERS = 100_000
+# A key is in lower case, so these include the letters that look Russian only as capitals.
+AS_RUSSIAN = str.maketrans("abcehkmoptxy", "авсенкмортху")
+LATIN = re.compile("[a-z]")
+RUSSIAN = re.compile("[а-я]")
 
 
 class HasText(Protocol):
@@ -54,14 +59,23 @@ def twin_bits(keys: Sequence[TextKey], bits: Ints, similarity: float) -> Ints:
     `bits` has one integer a row. Twins may differ in a share of 1 - `similarity` of
     their letters. A twin's twin passes on no bits.
     """
-    texts: list[str] = sorted(set(keys))
-    position = {key: index for index, key in enumerate(texts)}
-    text_of_row = np.array([position[key] for key in keys], dtype=np.int64)
+    spellings = list(map(without_look_alikes, keys))
+    texts = sorted(set(spellings))
+    position = {text: index for index, text in enumerate(texts)}
+    text_of_row = np.array([position[text] for text in spellings], dtype=np.int64)
     text_bits = np.zeros(len(texts), dtype=np.int64)
     np.bitwise_or.at(text_bits, text_of_row, bits)
     if similarity < 1 and len(texts) > 1:
         text_bits = _with_bits_of_near_texts(texts, text_bits, similarity)
     return text_bits[text_of_row]
+
+
+def without_look_alikes(key: TextKey) -> str:
+    """In Russian letters alone, if it has some and all its Latin ones could be such."""
+    if not (LATIN.search(key) and RUSSIAN.search(key)):
+        return key
+    in_russian = key.translate(AS_RUSSIAN)
+    return key if LATIN.search(in_russian) else in_russian
 
 
 def _with_bits_of_near_texts(texts: list[str], bits: Ints, similarity: float) -> Ints:
