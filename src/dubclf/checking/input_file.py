@@ -16,6 +16,8 @@ from dubclf.support.messages import message
 
 # The model must answer each text before the first can be shown.
 MOST_TEXTS = 10_000
+# Nobody reads a longer one, and a spreadsheet would cut it.
+MOST_LETTERS = 30_000
 # Where a log and the JSON of `predict` have the text, or a pair as a list, and the answers.
 TEXT_KEY = "text"
 ANSWERS_KEY = "labels"
@@ -33,12 +35,16 @@ def read_input(
         raise UserError(tr("This model takes {}, so give --text as often.", count(halves, "text column")))
     found: dict[Text, Labels] = {}
     is_cut = False
+    long_texts = 0
     with open_table(path, text_columns or settings.text) as table:
         positions = _text_positions(table, text_columns, settings)
         cells_of = _label_cells(table, settings)
         for row in table.rows:
             text = tuple(half.strip() for at in positions for half in row.cells[at].split(LIST_SEPARATOR))
             if len(text) != halves or not any(text):
+                continue
+            if max(map(len, text)) > MOST_LETTERS:
+                long_texts += 1
                 continue
             labels = {name: _spelt(cell, row.line, readers[name]) for name, cell in cells_of(row).items() if cell}
             found[text] = found.pop(text, {}) | labels
@@ -49,6 +55,8 @@ def read_input(
         warn(str(warning))
     if broken := [fault.line for fault in table.faults if fault.is_broken]:
         warn(str(message("broken_rows", path=str(path), lines=broken)))
+    if long_texts:
+        note(tr("Texts of over {:,} letters are left out ({:,}).", MOST_LETTERS, long_texts))
     if is_cut:
         note(tr("Only the last {:,} different texts of {} are listed.", MOST_TEXTS, path))
     return found

@@ -33,6 +33,7 @@ from dubclf.report.answered import AnsweredRows
 from dubclf.report.sections.labels import labels_of_batch, labels_of_rows, suspects
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.neighbours import Neighbours, neighbours_among
+from dubclf.support.console import note
 from dubclf.support.errors import UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
@@ -149,6 +150,7 @@ class Queues:
         texts = list(labels_by_text)
         if not texts:
             return []
+        note(tr("The model in use is answering the texts ({:,}).", len(texts)))
         model = Classifier(DEFAULT_LAYOUT.best)
         answers = answers_for(texts, model)
         items_by_text = []
@@ -162,6 +164,8 @@ class Queues:
     def sample_among(self, texts: list[Text], size: int) -> list[Item]:
         """As `sample`, of texts that need not be in the labels file. Those with a verdict are passed over."""
         unjudged = [text for text in texts if not self.current.work.verdicts_alike(text)]
+        if len(unjudged) < size:
+            note(tr("The file has only {:,} different texts that have no verdict and are no test rows.", len(unjudged)))
         chosen = random.Random(self.rows.manifest.digest).sample(unjudged, min(size, len(unjudged)))
         return [Item(text, column.name, is_for_test=True) for text in chosen for column in self.columns]
 

@@ -15,7 +15,8 @@ print(classify({example}))"""
 ONNX_USE = """import classifier
 
 model = classifier.load("PATH/TO/THIS/FOLDER")
-print(model.predict([{example}]))"""
+print(model.predict([{example}]))
+print(model.classify([{example}]))  # with each label's confidence"""
 
 
 def transformers_card(saved: Saved, column: LabelColumn) -> str:

@@ -98,6 +98,9 @@ class Recorder:
         if not key or key == sheet_key(row.text) or (row.word == Verdict.ADD and row.recorded is not Verdict.ADD):
             return row.text
         keyed = self.collected.by_sheet_key.get(key) or self._own_texts.get(key)
+        if keyed is None and row.is_from_input:
+            template = "its text is not the one that was listed. Type that back, or to take this one, empty the key."
+            raise row.refusal(tr(template))
         if keyed is None:
             return row.text
         is_damaged = as_excel_saves(row.text) == as_excel_saves(keyed)
