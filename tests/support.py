@@ -30,7 +30,8 @@ TOPICS = {
 URGENCIES = {"высокая": ["срочно", "немедленно"], "низкая": ["потом", "позже"]}
 SYLLABLES = [consonant + vowel for consonant in "бвгдзклмнпрст" for vowel in "аиоуы"]
 FILLERS = ["".join(random.Random(seed).sample(SYLLABLES, 3)) for seed in range(150)]
-ENCODER = {"lr": 5e-3, "batch": 16, "epochs": 8, "max_len": 32}
+# In fp32, so that the numbers are the same on CPUs with and without bf16.
+ENCODER = {"lr": 5e-3, "batch": 16, "epochs": 8, "max_len": 32, "precision": "fp32"}
 
 
 def messages(groups=40, first=0, noise=0.0):

@@ -23,7 +23,9 @@ def on_card(rows=8, **changes):
 
 
 def test_a_run_learns_resumes_and_predicts_on_the_card(project, bert, monkeypatch):
-    project.with_encoder(bert, pooling="mean", head_init="probe", epochs=5).set(runtime__device="cuda", cv__folds=2)
+    project.with_encoder(bert, precision="auto", pooling="mean", head_init="probe", epochs=5).set(
+        runtime__device="cuda", cv__folds=2
+    )
     run_job = fitter.run_job
 
     def stop_in_fold_2(job, *rest):
@@ -55,7 +57,6 @@ def test_a_tensor_on_the_wrong_device_is_caught(bert, monkeypatch):
 
 
 def test_the_host_waits_less_than_once_a_step_and_the_losses_are_the_cpus(tmp_path, monkeypatch):
-    monkeypatch.setattr(device, "uses_bf16", lambda _: False)
     monkeypatch.setattr(fit, "HEAD_DROPOUT", 0.0)
     steady = make_bert(tmp_path / "bert", hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
     settings, stop = settings_for(steady, epochs=4, batch=4, lr=1e-3), examples(messages(3, 50))
@@ -126,7 +127,6 @@ def test_the_cap_goes_by_the_lower_free_figure(monkeypatch, by_torch, by_driver)
 
 
 def test_scores_and_frozen_features_take_one_wait_and_are_the_cpus(bert, monkeypatch):
-    monkeypatch.setattr(device, "uses_bf16", lambda _: False)
     monkeypatch.setattr(device, "CARD_BATCH_TOKENS", 500)
     data = examples(messages(30))
     settings = settings_for(bert)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer, get_linear_schedule_with_warmup
 
 from dubclf.classifiers.checkpoints import find_checkpoint
-from dubclf.classifiers.encoder import attention, device, fit, network
+from dubclf.classifiers.encoder import attention, fit, network, products
 from dubclf.classifiers.encoder.compact import expand_tables
 from dubclf.classifiers.encoder.dropout import Masks
 from dubclf.classifiers.encoder.kind import Encoder
@@ -197,19 +197,64 @@ def test_a_probe_starts_the_heads_ahead_of_chance(bert):
     assert first_loss("probe") < 0.9 * first_loss("random")
 
 
-def test_the_loop_learns_under_bf16_autocast(bert, monkeypatch):
-    monkeypatch.setattr(device, "uses_bf16", lambda _: True)
-    monkeypatch.setattr(network, "can_pack", lambda _: False)
+def with_cpu(monkeypatch, **capabilities):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities, raising=False)
+    monkeypatch.setattr(products, "onednn_is_faster", products.onednn_is_faster.__wrapped__)
+
+
+@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize(
+    ("is_native", "precision", "used"), [(True, "auto", "bf16"), (False, "auto", "fp32"), (True, "fp32", "fp32")]
+)
+def test_a_cpu_trains_in_bf16_only_natively_and_answers_in_fp32(bert, monkeypatch, packed, is_native, precision, used):
+    with_cpu(monkeypatch, avx512_bf16=is_native)
+    monkeypatch.setattr(network, "can_pack", lambda _: packed)
     seen = set()
-    hook = torch.nn.modules.module.register_module_forward_hook(
-        lambda module, _, output: seen.add(output.dtype) if isinstance(module, torch.nn.Linear) else None
-    )
+
+    def note_precision(module, inputs, _):
+        if "gelu" in type(module).__name__.lower():
+            seen.add(inputs[0].dtype)
+
     data = examples(messages(20))
-    with hook:
-        model, log = fit.fit_encoder(settings_for(bert), Task(SCHEMA, data, stop=data))
-    assert torch.bfloat16 in seen
+    with torch.nn.modules.module.register_module_forward_hook(note_precision):
+        model, log = fit.fit_encoder(settings_for(bert, precision=precision), Task(SCHEMA, data))
+        assert seen == {torch.bfloat16 if used == "bf16" else torch.float32}
+        seen.clear()
+        model.scores(data.texts)
+    assert seen == {torch.float32}
+    assert log.device == f"CPU, {used}"
     assert log.epochs[-1].train_loss < 0.6 * log.epochs[0].train_loss
     assert {weight.dtype for weight in model.network.parameters()} == {torch.float32}
+
+
+@pytest.mark.parametrize("pooling", ["cls", "mean"])
+def test_gradients_in_bf16_are_those_in_fp32_at_each_step_and_in_pieces(steady_bert, monkeypatch, pooling):
+    with_cpu(monkeypatch, avx512_bf16=True)
+    exact, rounded = (start(steady_bert, pooling=pooling, precision=precision) for precision in ("fp32", "auto"))
+    for batch, piece_rows in ((np.arange(16), 16), (np.arange(16, 31), 4), (np.array([3]), 1)):
+        rounded.piece_rows = piece_rows
+        for stepper in (exact, rounded):
+            stepper.optimizer.zero_grad()
+            stepper.backward(batch)
+        expected, found = gradients(exact), gradients(rounded)
+        assert found.keys() == expected.keys()
+        for name in (name for name in expected if "key.bias" not in name):
+            assert (found[name] - expected[name]).norm() <= 0.08 * expected[name].norm(), name
+
+
+def test_the_other_fp32_product_gives_the_same_scores(bert, monkeypatch):
+    stepper = start(bert)
+    with_cpu(monkeypatch)
+    usual = stepper.network.score(stepper.tokens)
+    monkeypatch.setattr(products, "onednn_is_faster", lambda: True)
+    by_onednn = []
+    linear = functional.linear
+    monkeypatch.setattr(
+        functional, "linear", lambda rows, *rest: by_onednn.append(rows.is_mkldnn) or linear(rows, *rest)
+    )
+    other = stepper.network.score(stepper.tokens)
+    assert any(by_onednn)
+    torch.testing.assert_close(other, usual, atol=1e-5, rtol=0)
 
 
 def limit_memory(stepper, monkeypatch, fits):
@@ -262,12 +307,13 @@ def test_a_loss_that_turns_nan_stops_the_fit(bert):
         stepper.step(np.arange(8))
 
 
-def test_a_finished_fit_is_freed_without_waiting_for_the_collector(bert):
+def test_a_finished_fit_is_freed_without_waiting_for_the_collector(bert, monkeypatch):
+    with_cpu(monkeypatch, avx512_bf16=True)
     data = examples(messages(8))
     fit.fit_encoder(settings_for(bert, epochs=1), Task(SCHEMA, data))
     gc.disable()
     try:
-        model, _ = fit.fit_encoder(settings_for(bert, epochs=2), Task(SCHEMA, data, stop=data))
+        model, _ = fit.fit_encoder(settings_for(bert, epochs=2, precision="auto"), Task(SCHEMA, data, stop=data))
         weights = list(map(weakref.ref, model.network.parameters()))
         del model
         assert not any(weight() is not None for weight in weights)

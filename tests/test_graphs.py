@@ -26,9 +26,8 @@ BATCHES = [ORDER[:12], ORDER[12:24], ORDER[24:27]] * 4
 
 
 @pytest.fixture
-def steady(steady_bert, monkeypatch):  # noqa: F811
-    """A checkpoint with no dropout, in fp32 on the card too."""
-    monkeypatch.setattr(device, "uses_bf16", lambda _: False)
+def steady(steady_bert):  # noqa: F811
+    """A checkpoint with no dropout."""
     return steady_bert
 
 
@@ -173,7 +172,9 @@ def test_the_trial_refuses_graphs_that_are_no_faster_and_does_not_hold_a_full_ca
 def graphed(project, bert, monkeypatch):
     """A project that asks for graphs, in a process that has told of no verdict yet."""
     monkeypatch.setattr(graph_verdicts, "told", {})
-    return project.with_encoder(bert, epochs=2).set(runtime={"device": "auto", "graphs": True}, cv__folds=2)
+    return project.with_encoder(bert, epochs=2, precision="auto").set(
+        runtime={"device": "auto", "graphs": True}, cv__folds=2
+    )
 
 
 def with_trial(monkeypatch, program):

@@ -19,7 +19,14 @@ from toy_kind import Toy
 
 ENTRIES = {
     "linear": lambda _: {},
-    "encoder": lambda bert: {"checkpoint": str(bert), **ENCODER, "pooling": "mean", "head_init": "probe", "epochs": 4},
+    "encoder": lambda bert: {
+        "checkpoint": str(bert),
+        **ENCODER,
+        "pooling": "mean",
+        "head_init": "probe",
+        "epochs": 4,
+        "precision": "fp32",
+    },
     "frozen": lambda bert: {"checkpoint": str(bert)},
     "toy": lambda _: {},
 }

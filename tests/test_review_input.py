@@ -109,7 +109,7 @@ def test_a_text_with_look_alike_letters_is_a_twin_of_the_plain_one(project):
 
 
 def test_a_text_that_a_spreadsheet_has_changed_is_refused_and_a_huge_one_left_out(project):
-    (project / "log.txt").write_text("0042\n" + "я" * 40_000 + "\n", encoding="utf-8")
+    (project / "log.txt").write_text("0042\n" + "где мой заказ " * 3000 + "\n", encoding="utf-8")
     [row] = listed(project, "--input", "log.txt", "--column", "topic")
     changed = row | {"text": "42", "label": "оплата"}
     with pytest.raises(AssertionError, match="not the one that was listed"):

@@ -38,7 +38,12 @@ def fake_machine(monkeypatch, build, card):
 @pytest.mark.parametrize(
     ("build", "card", "status", "said"),
     [
-        (CU128, CARD, 0, ["ok      bf16: native", "ok      labels", "ok      small", "11.7 of 15.9 GB free"]),
+        (
+            CU128,
+            CARD,
+            0,
+            ["ok      bf16: native", "ok      labels", "ok      small", "It will train on", "11.7 of 15.9 GB free"],
+        ),
         (CU128, replace(CARD, capability=(8, 9)), 0, ["ok      card"]),
         (CU128, replace(CARD, capability=(7, 5)), 0, ["not native"]),
         (CPU_ONLY, CARD, 0, ["is a CPU-only build", "whl/cu128"]),

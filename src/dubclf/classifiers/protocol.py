@@ -168,6 +168,11 @@ class Kind(SharedSettings):
         """About how much memory a fit takes on a CPU."""
         return 1024**3
 
+    @property
+    def training_precision(self) -> str:
+        """`auto` if it takes bf16 where the device has that, and otherwise `fp32`."""
+        return "fp32"
+
     def as_read(self, texts: list[Text]) -> list[Text]:
         """The texts as its models are to be given them."""
         return tidy_texts(texts) if self.tidy else texts

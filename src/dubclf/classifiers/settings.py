@@ -32,3 +32,4 @@ class TrainSettings(SharedSettings):
     weight_decay: float = Field(default=0.01, ge=0, le=1)
     warmup: float = Field(default=0.1, ge=0, lt=1)
     clip: Annotated[float, Field(gt=0)] | None = 1.0
+    precision: Literal["auto", "fp32"] = "auto"

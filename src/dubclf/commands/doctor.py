@@ -70,6 +70,7 @@ def _models(params: Params) -> Iterator[Diagnosis]:
             if checkpoint:
                 entry.try_out()
                 yield Diagnosis("ok", name, f"{entry.describe()} is in {checkpoint.folder}")
+                yield from _precision(name, entry, runtime_settings(params))
                 model_bytes += checkpoint.size
                 yield from _graphs(name, entry, runtime_settings(params))
             memory_needs[name] = entry.memory_bytes()
@@ -78,6 +79,15 @@ def _models(params: Params) -> Iterator[Diagnosis]:
             yield Diagnosis("error", name, str(error), fix)
     yield _memory(memory_needs)
     yield disk_finding(model_bytes)
+
+
+def _precision(name: str, entry: Kind, runtime: RuntimeSettings) -> Iterator[Diagnosis]:
+    from dubclf.classifiers.encoder.device import describe, pick_device
+
+    if entry.ENCODER_USE == "fine-tuned" and not any(one.level == "error" for one in machine_findings(runtime.device)):
+        yield Diagnosis(
+            "ok", name, f"It will train on {describe(pick_device(runtime.device), entry.training_precision)}"
+        )
 
 
 def _graphs(name: str, entry: Kind, runtime: RuntimeSettings) -> Iterator[Diagnosis]:

@@ -82,7 +82,8 @@ class Fitter:
             use_threads(self.runtime.threads)
             device = pick_device(self.runtime.device)
             progress.owes_forecast = device.type == "cpu"
-            note(tr("{}: {} on {}", plan.source.name, plan.entry.describe(), describe(device)))
+            place = describe(device, plan.entry.training_precision)
+            note(tr("{}: {} on {}", plan.source.name, plan.entry.describe(), place))
 
         for job in jobs:
             with progress.showing(job), self.store.new_entry(job.key) as folder:

@@ -76,7 +76,7 @@ def _card_findings(build: TorchBuild, card: Card, device: str) -> list[Diagnosis
                 "error", "card", tr('{}, and would say "no kernel image is available".', text), torch_advice(card)
             )
         ]
-    bf16 = "native, so training uses it" if card.capability >= (8, 0) else "not native, so training uses fp32"
+    bf16 = "native" if card.capability >= (8, 0) else "not native, so training uses fp32"
     return [
         Diagnosis("ok", "card", tr("{}, driver {}", card.name, card.driver)),
         Diagnosis("ok", "bf16", bf16),

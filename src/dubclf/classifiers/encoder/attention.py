@@ -82,7 +82,7 @@ def attend(projected: Tensor, plan: AttentionPlan, masks: Masks) -> Tensor:
 
     `projected` is (tokens, 3 * width): each token's query, key and value side by side.
     """
-    return _Attention.apply(projected, plan, masks)
+    return _Attention.apply(projected.float(), plan, masks).to(projected.dtype)
 
 
 class _Attention(torch.autograd.Function):

@@ -1,6 +1,6 @@
 """Where tensors live: the choice of device, its precision and its memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -38,13 +38,20 @@ def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
 def uses_bf16(device: torch.device) -> bool:
     """Whether the device has native bf16. Emulated, it is many times slower than fp32."""
     if device.type != "cuda":
-        return False
+        return device.type == "cpu" and bool(cpu_capabilities().get("avx512_bf16"))
     with torch.cuda.device(device):
         return torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def autocast(device: torch.device) -> AbstractContextManager[Any]:
-    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=uses_bf16(device))
+def cpu_capabilities() -> Mapping[str, Any]:
+    """Empty if torch has no oneDNN to use them with, or is too old to tell them."""
+    if not (torch.backends.mkldnn.is_available() and hasattr(torch.cpu, "get_capabilities")):
+        return {}
+    return torch.cpu.get_capabilities()
+
+
+def autocast(device: torch.device, wanted: bool = True) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=wanted and uses_bf16(device))
 
 
 def cap_to_free_memory(device: torch.device) -> None:
@@ -109,7 +116,7 @@ def out_of_memory(doing: str | Phrase, remedy: Phrase) -> CardMemoryError:
     return CardMemoryError(tr("The card ran out of memory {}. Close programs that use it, {}.", doing, remedy))
 
 
-def describe(device: torch.device) -> str:
+def describe(device: torch.device, precision: str = "auto") -> str:
     """The device's name and precision, such as `CPU, fp32`."""
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
-    return f"{name}, {'bf16' if uses_bf16(device) else 'fp32'}"
+    return f"{name}, {'bf16' if precision == 'auto' and uses_bf16(device) else 'fp32'}"

@@ -19,17 +19,17 @@ class Masks:
         seed = int(torch.randint(2**62, ())) if hidden_rate or attention_rate else 0
         self.bits = np.random.SFC64(seed)
 
-    def hidden(self, shape: torch.Size) -> Tensor | None:
-        return self._draw(shape, self.hidden_rate)
+    def hidden(self, shape: torch.Size, dtype: torch.dtype = torch.float32) -> Tensor | None:
+        return self._draw(shape, self.hidden_rate, dtype)
 
     def attention(self, shape: torch.Size) -> Tensor | None:
-        return self._draw(shape, self.attention_rate)
+        return self._draw(shape, self.attention_rate, torch.float32)
 
-    def _draw(self, shape: torch.Size, rate: float) -> Tensor | None:
+    def _draw(self, shape: torch.Size, rate: float, dtype: torch.dtype) -> Tensor | None:
         if not rate:
             return None
         size = math.prod(shape)
         dropped_levels = round(rate * LEVELS)
         # Each 64-bit word gives four values their levels.
         kept = self.bits.random_raw(size // 4 + 1).view(np.uint16)[:size] >= dropped_levels
-        return torch.from_numpy(kept.view(np.uint8)).float().mul_(LEVELS / (LEVELS - dropped_levels)).view(shape)
+        return torch.from_numpy(kept.view(np.uint8)).to(dtype).mul_(LEVELS / (LEVELS - dropped_levels)).view(shape)

@@ -29,6 +29,7 @@ from dubclf.classifiers.encoder.network import Network, takes_square_mask
 from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.pretrained import Pretrained, open_pretrained
 from dubclf.classifiers.encoder.probe import start_heads_from_probe
+from dubclf.classifiers.encoder.products import free_buffers
 from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.protocol import FitLog, GraphsFailedError, Task
 from dubclf.portable.calibration import Calibration
@@ -81,11 +82,12 @@ def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
     else:
         outcome = run_epochs(stepper, task, validate)
     del stepper  # its optimiser's memory makes room for the full tables
+    free_buffers()
     expand_tables(network.encoder, outcome.decay)
     with card_memory(tr("while loading the trained model's whole vocabulary"), SMALLER_MODEL):
         network.to(device)
     log = outcome.log
-    log.device = describe(device) + (", CUDA graphs" if uses_graphs else "")
+    log.device = describe(device, settings.precision) + (", CUDA graphs" if uses_graphs else "")
     return EncoderModel(network, pretrained.tokenizer, task.schema, pretrained.stock_tokenizer), log
 
 
@@ -115,7 +117,7 @@ def start_fit(pretrained: Pretrained, settings: Encoder, task: Task, stop_tokens
     probed = settings.head_init == "probe"
     class_counts = [len(column.classes) for column in task.schema.columns]
     # A probe is fitted to whole features, and dropping some would undo its start.
-    network = Network(encoder, class_counts, settings.pooling, head_dropout=0.0 if probed else HEAD_DROPOUT)
+    network = Network(encoder, class_counts, settings.pooling, 0.0 if probed else HEAD_DROPOUT, settings.precision)
     for name, parameter in network.heads.named_parameters():
         torch.nn.init.normal_(parameter, std=HEAD_INIT_STD if name.endswith("weight") else 0.0)
     with card_memory(tr("while loading {}", settings.checkpoint), SMALLER_MODEL):

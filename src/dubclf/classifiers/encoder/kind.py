@@ -69,6 +69,10 @@ class Encoder(TrainSettings, FromCheckpoint):
         return self.model_copy(update={"epochs": epochs})
 
     @property
+    def training_precision(self) -> str:
+        return self.precision
+
+    @property
     def stops_early(self) -> bool:
         return self.patience is not None and self.epochs > 1
 

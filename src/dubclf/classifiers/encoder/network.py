@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dubclf.classifiers.encoder.device import NO_CARD, autocast, card_memory, in_bulk, upload
+from dubclf.classifiers.encoder.device import NO_CARD, autocast, card_memory, in_bulk, upload, uses_bf16
 from dubclf.classifiers.encoder.packed import can_pack, packed_features
 from dubclf.portable.schema import Floats
 from dubclf.portable.tokens import Tokens
@@ -25,10 +25,13 @@ def as_square(mask: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: Any, class_counts: list[int], pooling: str, head_dropout: float = 0.0) -> None:
+    def __init__(
+        self, encoder: Any, class_counts: list[int], pooling: str, head_dropout: float = 0.0, precision: str = "auto"
+    ) -> None:
         super().__init__()
         self.encoder = encoder
         self.pooling = pooling
+        self.allows_bf16 = precision == "auto"
         self.dropout = nn.Dropout(head_dropout)
         self.heads = nn.ModuleList(nn.Linear(encoder.config.hidden_size, classes) for classes in class_counts)
 
@@ -44,13 +47,18 @@ class Network(nn.Module):
         features = self.dropout(features)
         return [head(features) for head in self.heads]
 
-    def features(self, tokens: Tokens) -> Tensor:
-        """A vector per text, in fp32 whatever the precision of the encoder."""
-        if self.device.type == "cpu" and can_pack(self.encoder):
-            return packed_features(self.encoder, tokens, self.pooling)
+    def features(self, tokens: Tokens, for_training: bool = False) -> Tensor:
+        """A vector per text, in fp32 whatever the precision of the encoder.
+
+        A CPU uses bf16 only to train, so that a saved model's answers do not depend on which CPU it has.
+        """
+        on_cpu = self.device.type == "cpu"
+        in_bf16 = self.allows_bf16 and (self.training or for_training or not on_cpu)
+        if on_cpu and can_pack(self.encoder):
+            return packed_features(self.encoder, tokens, self.pooling, in_bf16 and uses_bf16(self.device))
         ids, mask, type_ids = upload(np.stack(tokens.padded(self.encoder.config.pad_token_id or 0)), self.device)
         square_mask = takes_square_mask(self.encoder)
-        with autocast(self.device):
+        with autocast(self.device, in_bf16):
             return self.padded_features(ids, mask, type_ids if tokens.type_ids.any() else None, square_mask)
 
     def padded_features(self, ids: Tensor, mask: Tensor, type_ids: Tensor | None, square_mask: bool = False) -> Tensor:
@@ -71,7 +79,7 @@ class Network(nn.Module):
         ids, type_ids, positions, owners = layout
         # Each row sees only itself. Padding sees padding, so no token is left with nothing to attend to.
         mask = owners[:, None, :, None] == owners[:, None, None, :]
-        with autocast(self.device):
+        with autocast(self.device, self.allows_bf16):
             output = self.encoder(input_ids=ids, attention_mask=mask, token_type_ids=type_ids, position_ids=positions)
         is_pooled = owners.view(1, -1) == torch.arange(row_count, device=self.device)[:, None]
         if self.pooling == "cls":
@@ -84,8 +92,8 @@ class Network(nn.Module):
         return self._evaluate(tokens, self.forward)
 
     def frozen_features(self, tokens: Tokens) -> Floats:
-        """A vector per text, for any number of texts, with no dropout."""
-        return self._evaluate(tokens, lambda batch: [self.features(batch)])[0]
+        """A vector per text, for any number of texts, with no dropout and in the precision of training."""
+        return self._evaluate(tokens, lambda batch: [self.features(batch, for_training=True)])[0]
 
     @torch.no_grad()
     def _evaluate(self, tokens: Tokens, compute: Callable[[Tokens], list[Tensor]]) -> list[Floats]:

@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from dubclf.classifiers.encoder.attention import AttentionPlan, attend
 from dubclf.classifiers.encoder.dropout import Masks
+from dubclf.classifiers.encoder.products import linear
 from dubclf.portable.tokens import Tokens
+
+# oneDNN compiles its bf16 product anew for each number of rows, and remembers only so many.
+TOKEN_GRAIN = 16
 
 
 def can_pack(encoder: Any) -> bool:
@@ -23,19 +27,34 @@ def can_pack(encoder: Any) -> bool:
     return config.model_type == "bert" and absolute_positions and not config.is_decoder
 
 
-def packed_features(encoder: Any, tokens: Tokens, pooling: str) -> Tensor:
-    """A vector per text, (rows, width), with dropout if the encoder is training."""
+def packed_features(encoder: Any, tokens: Tokens, pooling: str, in_bf16: bool = False) -> Tensor:
+    """A vector per text, (rows, width), with dropout if the encoder is training.
+
+    With `in_bf16` the layers' states and products are in bf16. Attention, pooling and the result stay in fp32.
+    """
+    rows = len(tokens)
+    if in_bf16:
+        tokens = _rounded_up(tokens)
     config = encoder.config
     layers = encoder.encoder.layer
     masks = Masks(config.hidden_dropout_prob, config.attention_probs_dropout_prob) if encoder.training else Masks(0, 0)
     plan = AttentionPlan(tokens, config.num_attention_heads)
-    hidden = _embed(encoder.embeddings, tokens, masks)
+    hidden = _embed(encoder.embeddings, tokens, masks).to(torch.bfloat16 if in_bf16 else torch.float32)
     for layer in layers[:-1]:
         hidden = _layer(layer, hidden, plan, masks)
     if pooling == "cls":
-        return _last_layer_for_cls(layers[-1], hidden, tokens, plan, masks)
+        return _last_layer_for_cls(layers[-1], hidden, tokens, plan, masks)[:rows].float()
     hidden = _layer(layers[-1], hidden, plan, masks)
-    return _mean(hidden, tokens)
+    return _mean(hidden.float(), tokens)[:rows]
+
+
+def _rounded_up(tokens: Tokens) -> Tokens:
+    """With filler texts after the real ones, up to a multiple of `TOKEN_GRAIN` tokens."""
+    missing = -len(tokens.ids) % TOKEN_GRAIN
+    longest = int(tokens.lengths.max())
+    lengths = np.diff([*range(0, missing, longest), missing])
+    ids, type_ids = (np.pad(values, (0, missing), mode="edge") for values in (tokens.ids, tokens.type_ids))
+    return Tokens(ids, type_ids, np.concatenate([tokens.lengths, lengths]))
 
 
 def packed_means(encoder: Any, tokens: Tokens) -> tuple[list[Tensor], Tensor]:
@@ -63,15 +82,6 @@ def _mean(hidden: Tensor, tokens: Tokens) -> Tensor:
     return sums / torch.from_numpy(tokens.lengths).unsqueeze(1)
 
 
-def linear(inputs: Tensor, *layers: nn.Linear) -> Tensor:
-    """The layers' outputs side by side, from one product."""
-    if len(layers) == 1:
-        return layers[0](inputs)
-    weights: list[Tensor] = [layer.weight for layer in layers]
-    biases: list[Tensor] = [layer.bias for layer in layers]
-    return functional.linear(inputs, torch.cat(weights), torch.cat(biases))
-
-
 def _embed(embeddings: Any, tokens: Tokens, masks: Masks) -> Tensor:
     hidden = embeddings.word_embeddings(torch.from_numpy(tokens.ids))
     types = embeddings.token_type_embeddings
@@ -91,7 +101,7 @@ def _finish_layer(layer: Any, hidden: Tensor, context: Tensor, masks: Masks) -> 
 
 def _add_and_norm(output: Any, inputs: Tensor, residual: Tensor, masks: Masks) -> Tensor:
     update = linear(inputs, output.dense)
-    mask = masks.hidden(residual.shape)
+    mask = masks.hidden(residual.shape, residual.dtype)
     if mask is None:
         return output.LayerNorm(update.add_(residual))
     return output.LayerNorm(torch.addcmul(residual, update, mask))
@@ -110,12 +120,12 @@ def _last_layer_for_cls(layer: Any, hidden: Tensor, tokens: Tokens, plan: Attent
     rows, width = cls_states.shape
     head_size = width // heads
     # (heads, rows, head size)
-    query = linear(cls_states, attention.query).view(rows, heads, head_size).transpose(0, 1) * head_size**-0.5
+    query = linear(cls_states, attention.query).float().view(rows, heads, head_size).transpose(0, 1) * head_size**-0.5
     # Kᵀq, as (rows, heads, width). The key's bias shifts all of a query's scores alike, which softmax ignores.
     wide_queries = torch.bmm(query, attention.key.weight.view(heads, head_size, width)).transpose(0, 1)
 
     slot_counts = [group.rows * group.length for group in plan.groups]
-    states_by_group = hidden.index_select(0, plan.token_of_slot).split(slot_counts)
+    states_by_group = hidden.float().index_select(0, plan.token_of_slot).split(slot_counts)
     queries_by_group = wide_queries.index_select(0, plan.order).split([group.rows for group in plan.groups])
     mixes = []
     weight_sums = []
@@ -135,4 +145,4 @@ def _last_layer_for_cls(layer: Any, hidden: Tensor, tokens: Tokens, plan: Attent
     weight_sum = torch.cat(weight_sums).index_select(0, batch_order)
     values = torch.bmm(mix.transpose(0, 1), attention.value.weight.view(heads, head_size, width).transpose(1, 2))
     context = values.transpose(0, 1) + weight_sum * attention.value.bias.view(heads, head_size)
-    return _finish_layer(layer, cls_states, context.reshape(rows, width), masks)
+    return _finish_layer(layer, cls_states, context.reshape(rows, width).to(hidden.dtype), masks)
