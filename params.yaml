@@ -39,6 +39,16 @@ models:
     batch: 32
     epochs: 2
     patience: null
+  # All twelve layers of it. On a CPU, this is the likeliest to add to `frozen`.
+  minilm:
+    checkpoint: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+    pooling: mean
+    head_init: probe
+    lr: 6.0e-5
+    head_lr: 1.0e-3
+    batch: 32
+    epochs: 3
+    patience: null
   # The two ruBERT models with the short recipe. min_steps gives a small file more epochs.
   tiny2_fast:
     checkpoint: cointegrated/rubert-tiny2
