@@ -10,8 +10,11 @@ from __future__ import annotations
 
 import ast
 import hashlib
+import os
+import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -32,6 +35,10 @@ WINDOWS_PACKAGES = VENV / "Lib" / "site-packages"
 PIP = (PYTHON, "-m", "pip")
 # Fails unless torch can really compute on the card.
 CUDA_TRIAL = "import torch; torch.ones(2, device='cuda').sum().item()"
+# What it says if there is no torch, a broken one, one for the CPU, or one that does not suit the card or its driver.
+LASTING_FAULT = re.compile(
+    "No module named|ImportError|Error loading|not compiled with CUDA|no kernel image|driver .*(too old|insufficient)"
+)
 LONGEST_WINDOWS_PATH = 259
 LONGEST_PATH_IN_TORCH = 173
 # uv reads none of pip's settings. It is handed these, and with any other that matters pip itself installs.
@@ -125,14 +132,32 @@ def install(*arguments: str) -> None:
     run(*PIP, "install", "--quiet", *arguments)
 
 
+def torch_must_be_replaced() -> bool:
+    """Not if it computes on the card, or fails only for now, as when the card is full."""
+    # The variable that hides the card from dubclf must not hide it from this trial.
+    environment = {name: value for name, value in os.environ.items() if name.upper() != "CUDA_VISIBLE_DEVICES"}
+    trial = subprocess.run([PYTHON, "-c", CUDA_TRIAL], cwd=ROOT, env=environment, capture_output=True)
+    lasting = LASTING_FAULT.search(trial.stderr.decode("utf-8", "replace"))
+    if trial.returncode and not lasting:
+        print("torch could not use the card just now, and is left as it is. `dubclf doctor` says more.")
+    return bool(trial.returncode and lasting)
+
+
+def replace_torch(build: nvidia.Build) -> None:
+    """The old one stays until the new one is on this disk."""
+    with tempfile.TemporaryDirectory(prefix="wheels-", dir=VENV) as wheels:
+        run(*PIP, "download", "--dest", wheels, *build.pip_arguments)
+        # A CPU build of the same version would pass for the one asked for.
+        run(*PIP, "uninstall", "--quiet", "--yes", "torch")
+        run(*PIP, "install", "--quiet", "--no-index", "--find-links", wheels, build.requirement)
+
+
 def install_torch(card: nvidia.Card | None) -> None:
-    if card and succeeds(PYTHON, "-c", CUDA_TRIAL):
+    if card and not torch_must_be_replaced():
         return
     if card and (build := nvidia.best_build(card)):
         print(f"Installing {build.requirement} ({build.index}) for the {card.name}, about 3 GB.", flush=True)
-        # A CPU build of the same version would pass for the one asked for.
-        run(*PIP, "uninstall", "--quiet", "--yes", "torch")
-        run(*PIP, "install", *build.pip_arguments)
+        replace_torch(build)
         return
     if card:
         print(f"Training will use the CPU for now. {nvidia.torch_advice(card)}")

@@ -87,14 +87,34 @@ def test_training_says_loudly_that_the_card_is_idle_and_stops_if_it_would_crash(
     ],
 )
 def test_set_up_and_doctor_pick_one_build_for_the_card_and_keep_one_that_works(
-    run_py, monkeypatch, driver, capability, cuda_works, installed
+    run_py, monkeypatch, tmp_path, driver, capability, cuda_works, installed
 ):
     commands, card = [], replace(CARD, driver=driver, capability=capability)
+    monkeypatch.setattr(run_py, "VENV", tmp_path)
     monkeypatch.setattr(run_py, "succeeds", lambda *_: cuda_works)
+    monkeypatch.setattr(run_py, "torch_must_be_replaced", lambda: not cuda_works)
     monkeypatch.setattr(run_py, "run", lambda *command: commands.append(command))
     run_py.install_torch(card)
-    assert [command[-1].rpartition("/")[2] for command in commands if "install" in command] == installed
+    assert [command[-1].rpartition("/")[2] for command in commands if "download" in command] == installed
+    assert [command[3] for command in commands] == ["download", "uninstall", "install"] * len(installed)
     assert all(hardware.diagnose(CPU_ONLY, [card], "auto")[-1].fix.endswith(index) for index in installed)
+
+
+@pytest.mark.parametrize(
+    ("trial", "is_replaced"),
+    [
+        ("import os; assert 'CUDA_VISIBLE_DEVICES' not in os.environ, 'not compiled with CUDA'", False),
+        ("raise RuntimeError('CUDA error: out of memory')", False),
+        ("raise AssertionError('Torch not compiled with CUDA enabled')", True),
+        ("raise RuntimeError('CUDA error: no kernel image is available')", True),
+        ("import no_such_torch", True),
+    ],
+)
+def test_torch_is_replaced_only_for_a_fault_that_will_last(run_py, monkeypatch, trial, is_replaced):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    monkeypatch.setattr(run_py, "PYTHON", sys.executable)
+    monkeypatch.setattr(run_py, "CUDA_TRIAL", trial)
+    assert run_py.torch_must_be_replaced() == is_replaced
 
 
 def test_a_driver_too_old_for_any_build_is_named():
