@@ -1,7 +1,11 @@
 """The step of fixed shapes, its CUDA graphs on the simulated card, their trial, and each way back to the plain step."""
 
+import gc
 import os
 import sys
+import tempfile
+import weakref
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -11,13 +15,14 @@ import torch
 from dubclf.classifiers.encoder import device, fit, fixed_step, graph_trial, graph_verdicts
 from dubclf.classifiers.encoder.fixed_step import FixedStepper
 from dubclf.classifiers.encoder.lanes import MOST_SHAPES, NOBODY, LanePlan
+from dubclf.classifiers.encoder.step import NotFiniteError
 from dubclf.classifiers.protocol import Task
 from dubclf.fits.settings import NO_GRAPHS
 from dubclf.pipeline import restart
 from dubclf.portable.tokens import Tokens
 from dubclf.support.errors import UserError
 from simulated_card import SimulatedCard
-from support import ROOT, fitted, messages, python
+from support import ROOT, fitted, make_bert, messages, python
 from test_encoder import SCHEMA, examples, settings_for, start, steady_bert  # noqa: F401
 
 ORDER = np.random.default_rng(0).permutation(32)
@@ -142,12 +147,38 @@ class KeepingAResultInThePool(FixedStepper):
         super()._finish_step(*self.made[self.lanes[0]].clone())
 
 
+def scrambling(words, only_if=lambda stepper: True):
+    """A stepper that reverses the gradient of each matrix whose name has these words. That keeps its length."""
+
+    class Scrambling(FixedStepper):
+        def _update_weights(self):
+            for name, weight in self.network.named_parameters():
+                if words in name and weight.ndim > 1 and weight.grad is not None and only_if(self):
+                    weight.grad.copy_(weight.grad.flip(1))
+            return super()._update_weights()
+
+    return Scrambling
+
+
+class WithoutGradientsUnderDropout(FixedStepper):
+    def _update_weights(self):
+        if self.network.dropout.p:
+            self.network.encoder.embeddings.word_embeddings.weight.grad.zero_()
+            self.network.encoder.embeddings.position_embeddings.weight.grad.zero_()
+        return super()._update_weights()
+
+
 @pytest.mark.parametrize(
     ("faulty", "failure"),
     [
         (FixedStepper, None),
         (WithANumberForARate, "did not learn"),
         (WithItsInputRebound, "did not learn"),
+        (scrambling("encoder."), "did not learn"),
+        (scrambling("attention"), "did not learn"),
+        (scrambling("word_embeddings"), "did not learn"),
+        (scrambling("word_embeddings", only_if=lambda stepper: stepper.tokens.lengths.min() == 32), "did not learn"),
+        (WithoutGradientsUnderDropout, "did not learn"),
         (ReadingItsLoss, "not permitted when stream is capturing"),
         (KeepingAResultInThePool, "became NaN"),
     ],
@@ -155,8 +186,60 @@ class KeepingAResultInThePool(FixedStepper):
 def test_the_card_shows_each_planted_fault_and_the_trial_refuses_it(bert, monkeypatch, faulty, failure):
     monkeypatch.setattr(graph_trial, "FixedStepper", faulty)
     with SimulatedCard():
-        verdict = graph_trial.try_graphs(settings_for(bert), "cuda")
+        verdict = graph_trial.try_graphs(settings_for(bert, precision="auto"), "cuda")
     assert failure in str(verdict.failure) if failure else verdict.failure is None and verdict.speed > 1
+
+
+@pytest.mark.parametrize(("faulty", "passes"), [(FixedStepper, True), (scrambling("attention"), False)])
+def test_the_trial_of_twelve_layers_records_how_far_the_movements_differ(tmp_path, monkeypatch, faulty, passes):
+    monkeypatch.setattr(graph_trial, "FixedStepper", faulty)
+    monkeypatch.setattr(graph_trial, "ROUNDS", 4)
+    deep = make_bert(tmp_path / "deep", num_hidden_layers=12)
+    with SimulatedCard():
+        verdict = graph_trial.try_graphs(settings_for(deep, precision="auto"), "cuda")
+    assert (verdict.failure is None) == passes
+    assert (verdict.movement_gap < graph_trial.MOVEMENT_TOLERANCE) == passes
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        RuntimeError("CUDA error: out of memory"),
+        RuntimeError("CUBLAS_STATUS_ALLOC_FAILED in cublasCreate"),
+        MemoryError(),
+    ],
+)
+def test_a_lack_of_memory_in_any_words_is_not_held_against_the_card(bert, monkeypatch, error):
+    monkeypatch.setattr(graph_trial, "start_fit", mock.Mock(side_effect=error))
+    assert not graph_trial.try_graphs(settings_for(bert), "cuda").is_lasting
+    with_trial(monkeypatch, f"raise {error!r}")
+    with tempfile.TemporaryDirectory() as folder:
+        assert not graph_verdicts._verdict_of_child(torch.device("cuda"), Path(folder)).is_lasting
+
+
+def test_a_fits_graphs_are_gone_before_the_next_fit_starts(graphed, bert, monkeypatch):
+    """Left to the collector, they could die during a later fit, and take its cuBLAS workspace with them."""
+    with_trial(monkeypatch, PASSING)
+    captured = []
+    run = fixed_step.Graphs.run
+
+    def noting_graphs(self, *arguments, **options):
+        run(self, *arguments, **options)
+        captured.extend(map(weakref.ref, self.captured.values()))
+
+    monkeypatch.setattr(fixed_step.Graphs, "run", noting_graphs)
+    data = examples(messages(8))
+    gc.disable()
+    try:
+        with SimulatedCard():
+            trained = fit.fit_encoder(
+                settings_for(bert, epochs=3), Task(SCHEMA, data, data, device="cuda", graphs=True)
+            )
+            assert trained[1].device.endswith("CUDA graphs")
+            assert captured
+            assert not any(graph() for graph in captured)
+    finally:
+        gc.enable()
 
 
 def test_the_trial_refuses_graphs_that_are_no_faster_and_does_not_hold_a_full_card_against_them(bert, monkeypatch):
@@ -192,6 +275,7 @@ def device_of(project):
     ("program", "reason"),
     [
         ("import os; os._exit(9)", "crashed, with the exit status 9"),
+        ("raise SystemExit('illegal address')", "exit status 1: illegal address"),
         ("import time; time.sleep(60)", "did not end within"),
     ],
 )
@@ -221,7 +305,13 @@ def test_a_batch_that_must_be_split_means_the_plain_step(graphed, bert, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("error", "is_remembered"), [(RuntimeError("CUDA error: illegal address"), True), (torch.OutOfMemoryError(), False)]
+    ("error", "is_remembered"),
+    [
+        (RuntimeError("CUDA error: illegal address"), True),
+        (torch.OutOfMemoryError(), False),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), False),
+        (NotFiniteError("The loss became NaN"), False),
+    ],
 )
 def test_after_an_error_under_graphs_the_run_goes_on_without_them(graphed, monkeypatch, error, is_remembered):
     def in_this_process(arguments):
@@ -243,7 +333,7 @@ def test_after_an_error_under_graphs_the_run_goes_on_without_them(graphed, monke
         said = graphed.run("train", "--models", "small", "--epochs-override", 1).err
     assert (fitted(said), said.count("starts again in a fresh process")) == (["small fold 1/2"], 1)
     assert fitted(outcomes[0].err) == ["small fold 2/2", "small final fit"]
-    assert ("illegal address" in graphed.text(".dubclf/graphs.json"), device_of(graphed)) == (
+    assert ("graphs_failed" in graphed.text(".dubclf/graphs.json"), device_of(graphed)) == (
         is_remembered,
         "Simulated card, bf16",
     )

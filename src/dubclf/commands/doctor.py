@@ -96,6 +96,8 @@ def _graphs(name: str, entry: Kind, runtime: RuntimeSettings) -> Iterator[Diagno
     if verdict is None:
         return
     speed = f" A step with them had {verdict.speed:.1f} times the plain one's speed." if verdict.speed else ""
+    if verdict.movement_gap is not None:
+        speed += f" The weights' movement differed by {verdict.movement_gap:.3f} of its length."
     if verdict.failure:
         yield Diagnosis("warning", name, f"It will train without CUDA graphs: {verdict.failure}.{speed}")
     else:

@@ -135,8 +135,10 @@ WORDING = {
     # Why CUDA graphs are not used.
     "graphs_cannot_split": "a whole batch does not fit in the card's memory",
     "graphs_crashed": "their trial crashed, with the exit status {status}",
+    "graphs_crashed_saying": "their trial crashed, with the exit status {status}: {error}",
     "graphs_disagreed": "in their trial they did not learn what the plain step did",
     "graphs_failed": "they failed on this card ({error})",
+    "graphs_gave_nan": "the loss or the scores became NaN or infinite under them",
     "graphs_hung": "their trial did not end within {seconds} seconds",
     "graphs_lacked_memory": "the card had too little free memory for them",
     "graphs_were_no_faster": "in their trial they were no faster",

@@ -1,5 +1,6 @@
 """Where tensors live: the choice of device, its precision and its memory."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
@@ -18,6 +19,10 @@ from dubclf.support.language import Phrase, tr
 USABLE_SHARE = 0.9
 # In a batch that a card only scores, padding included.
 CARD_BATCH_TOKENS = 8192
+# CUDA and cuBLAS take some memory outside torch's allocator, and report its lack in their own words.
+CARD_LACKS_MEMORY = re.compile(
+    r"CUDA (error: )?out of memory|cudaErrorMemoryAllocation|CUBLAS_STATUS_(ALLOC_FAILED|NOT_INITIALIZED)"
+)
 SMALLER_MODEL = Phrase("keep fewer `layers`, or set `runtime.device: cpu`. Finished fits are kept")
 SHORTER_ROWS = Phrase("lower `max_len`, or set `runtime.device: cpu`. Finished fits are kept")
 NO_CARD = Phrase("or hide it with the environment variable CUDA_VISIBLE_DEVICES=-1")
@@ -100,14 +105,17 @@ class CardMemoryError(UserError):
     """The card has too little memory."""
 
 
+def is_lack_of_card_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | CardMemoryError) or bool(CARD_LACKS_MEMORY.search(str(error)))
+
+
 @contextmanager
 def card_memory(doing: str | Phrase, remedy: Phrase) -> Iterator[None]:
     """Turn a lack of memory on the card into a `UserError` that says what it was `doing`, and the `remedy`."""
     try:
         yield
     except RuntimeError as error:
-        # CUDA itself reports it, when there is no room even to start.
-        if not isinstance(error, torch.OutOfMemoryError) and "CUDA error: out of memory" not in str(error):
+        if not is_lack_of_card_memory(error):
             raise
         raise out_of_memory(doing, remedy) from error
 

@@ -18,6 +18,7 @@ from dubclf.classifiers.encoder.device import (
     cap_to_free_memory,
     card_memory,
     describe,
+    is_lack_of_card_memory,
     pick_device,
 )
 from dubclf.classifiers.encoder.fixed_step import FixedStepper
@@ -30,7 +31,7 @@ from dubclf.classifiers.encoder.objective import Objective
 from dubclf.classifiers.encoder.pretrained import Pretrained, open_pretrained
 from dubclf.classifiers.encoder.probe import start_heads_from_probe
 from dubclf.classifiers.encoder.products import free_buffers
-from dubclf.classifiers.encoder.step import Stepper
+from dubclf.classifiers.encoder.step import NotFiniteError, Stepper
 from dubclf.classifiers.protocol import FitLog, GraphsFailedError, Task
 from dubclf.portable.calibration import Calibration
 from dubclf.portable.schema import Schema, Targets
@@ -78,6 +79,8 @@ def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
         validate = partial(_validate, network, stop_tokens, task.schema, task.stop.targets)
     if uses_graphs:
         with _failing_back(settings, device):
+            # Its graphs must die with this call. When a graph dies, torch frees its stream's cuBLAS workspace, and a
+            # later fit's graphs on that stream would go on writing there.
             outcome = run_epochs(FixedStepper.in_place_of(stepper), task, validate)
     else:
         outcome = run_epochs(stepper, task, validate)
@@ -93,12 +96,15 @@ def fit_encoder(settings: Encoder, task: Task) -> tuple[EncoderModel, FitLog]:
 
 @contextmanager
 def _failing_back(settings: Encoder, device: torch.device) -> Iterator[None]:
-    """Turn any error that graphs may have caused into a `GraphsFailedError`, and remember it."""
+    """Turn any error that graphs may have caused into a `GraphsFailedError`, and remember one that will last."""
     try:
         yield
-    except (torch.OutOfMemoryError, CardMemoryError) as error:
-        raise GraphsFailedError(str(message("graphs_lacked_memory"))) from error
-    except RuntimeError as error:
+    except NotFiniteError as error:
+        # The rate is the likelier cause, so this is not held against the card. If it is, the plain step will say so.
+        raise GraphsFailedError(str(message("graphs_gave_nan"))) from error
+    except (RuntimeError, CardMemoryError) as error:
+        if is_lack_of_card_memory(error):
+            raise GraphsFailedError(str(message("graphs_lacked_memory"))) from error
         if is_lack_of_memory(error):
             raise
         failure = message("graphs_failed", error=shorten(str(error), 200))
@@ -138,7 +144,7 @@ def _validate(network: Network, tokens: Tokens, schema: Schema, targets: Targets
     predicted = {}
     for column, logits in zip(schema.columns, network.score(tokens), strict=True):
         if not np.isfinite(logits).all():
-            raise UserError(
+            raise NotFiniteError(
                 tr("The scores on the early-stopping rows became NaN or infinite. Lower `lr`, or set `clip`.")
             )
         uncalibrated = Calibration.plain(column)

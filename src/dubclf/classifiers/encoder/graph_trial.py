@@ -1,17 +1,21 @@
 """The trial that a card must pass before CUDA graphs train anything. It is run in a process of its own.
 
-The same few dozen steps are taken with graphs and without, with no dropout: two shapes in turn, a short batch, and a
-rate that changes at every step.
+The same steps are taken with graphs and without, at a rate that changes at every step, in three exercises:
+
+- Short texts with no dropout, in two shapes by turns and a short batch. These are timed.
+- Texts of `max_len` tokens with no dropout, as long rows and many tokens take other kernels.
+- Those with dropout, which takes others again. The two ways then draw different masks, and can agree only roughly.
 """
 
+import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from dubclf.classifiers.encoder.device import CardMemoryError, pick_device
+from dubclf.classifiers.encoder.device import is_lack_of_card_memory, pick_device
 from dubclf.classifiers.encoder.fit import open_for_training, start_fit
 from dubclf.classifiers.encoder.fixed_step import FixedStepper
 from dubclf.classifiers.encoder.graph_verdicts import GraphVerdict
@@ -21,7 +25,7 @@ from dubclf.classifiers.encoder.step import Stepper
 from dubclf.classifiers.protocol import Examples, Task
 from dubclf.portable.schema import Floats, Ints, LabelColumn, Schema
 from dubclf.portable.text import Text
-from dubclf.support.errors import shorten
+from dubclf.support.errors import is_lack_of_memory, shorten
 from dubclf.support.files import write_json
 from dubclf.support.messages import message
 
@@ -30,49 +34,99 @@ ROUNDS = 12
 UNTIMED_ROUNDS = 3
 FEWEST_ROWS = 8
 MOST_ROWS = 64
-# The two steps round differently in bf16. A wrong input or rate goes far beyond these.
+LONG_STEPS = 6
+# Above 3,072 tokens, the embeddings' backward pass sorts them.
+LONG_BATCH_TOKENS = 3200
+# The two steps round differently in bf16. A wrong input, rate or gradient goes far beyond these.
 LOSS_TOLERANCE = 0.03
-MOVEMENT_TOLERANCE = 0.15
+MOVEMENT_TOLERANCE = 0.03
+# With dropout: for the loss, and for the length of the movement as a share.
+ROUGH_TOLERANCE = 0.25
 WORDS = {"a": "да курьер посылка адрес", "b": "нет карта оплата чек", "c": "может возврат обмен брак"}
 COLUMN = LabelColumn(name="trial", classes=list(WORDS))
 
 
 @dataclass(frozen=True)
+class Exercise:
+    settings: Encoder
+    examples: Examples
+    batches: list[Ints]
+    # The batches take this many shapes by turns.
+    shapes: int = 1
+    has_dropout: bool = False
+
+
+@dataclass(frozen=True)
 class GraphTrialResult:
     losses: Floats
-    # How far each of the optimiser's groups of weights has moved.
-    movements: Floats
+    # How the weights have moved: the whole encoder's, its embeddings' alone, and the heads'. Each is one vector.
+    movements: list[torch.Tensor]
     milliseconds_a_step: float
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Between the two ways through an exercise. A movement's is the largest, as a share of the plain one's length."""
+
+    loss: float
+    # Adam moves every weight by about the rate whatever its gradient, so the length alone says little.
+    movement: float
+    length: float
+    speed: float
 
 
 def try_graphs(settings: Encoder, device: str) -> GraphVerdict:
     """On the entry's checkpoint, with its pooling and about its batch size."""
-    rows = min(max(settings.batch, FEWEST_ROWS), MOST_ROWS)
-    # Rates at which any checkpoint learns the texts steadily.
-    recipe = {"batch": rows, "epochs": ROUNDS, "lr": 2e-5, "head_lr": 2e-3, "head_init": "random", "warmup": 0.25}
-    settings = settings.model_copy(update=recipe)
-    task = Task(Schema(text_columns=["text"], columns=[COLUMN]), _examples(rows), device=device)
     try:
-        plain = _train(settings, task, with_graphs=False)
-        graphed = _train(settings, task, with_graphs=True)
-    except (torch.OutOfMemoryError, CardMemoryError):
-        return GraphVerdict(failure=message("graphs_lacked_memory"), is_lasting=False)
+        short, long, with_dropout = (_compare(exercise, device) for exercise in _exercises(settings))
     except Exception as error:  # CUDA's errors have no common type
+        if is_lack_of_card_memory(error) or is_lack_of_memory(error):
+            return GraphVerdict(failure=message("graphs_lacked_memory"), is_lasting=False)
         return GraphVerdict(failure=message("graphs_failed", error=shorten(str(error), 200)))
 
-    loss_gap = float(np.abs(graphed.losses - plain.losses).mean())
-    moved_alike = np.allclose(graphed.movements, plain.movements, rtol=MOVEMENT_TOLERANCE, atol=0)
-    if not (loss_gap <= LOSS_TOLERANCE and moved_alike):
-        return GraphVerdict(failure=message("graphs_disagreed"))
-    speed = plain.milliseconds_a_step / graphed.milliseconds_a_step
-    return GraphVerdict(failure=None if speed > 1 else message("graphs_were_no_faster"), speed=round(speed, 2))
+    agrees = all(gaps.loss <= LOSS_TOLERANCE and gaps.movement <= MOVEMENT_TOLERANCE for gaps in (short, long))
+    agrees_roughly = with_dropout.loss <= ROUGH_TOLERANCE and with_dropout.length <= ROUGH_TOLERANCE
+    movement_gap = round(max(short.movement, long.movement), 4)
+    if not (agrees and agrees_roughly):
+        return GraphVerdict(failure=message("graphs_disagreed"), movement_gap=movement_gap)
+    failure = None if short.speed > 1 else message("graphs_were_no_faster")
+    return GraphVerdict(failure=failure, speed=round(short.speed, 2), movement_gap=movement_gap)
 
 
-def _examples(rows: int) -> Examples:
-    """A batch of short texts and two of longer ones. Each text is of its class's own words."""
+def _exercises(entry: Encoder) -> list[Exercise]:
+    def settings_for(rows: int, steps: int) -> Encoder:
+        # Rates at which any checkpoint learns the texts steadily.
+        recipe = {"batch": rows, "epochs": steps, "lr": 2e-5, "head_lr": 2e-3, "head_init": "random", "warmup": 0.25}
+        return entry.model_copy(update=recipe)
+
+    rows = min(max(entry.batch, FEWEST_ROWS), MOST_ROWS)
     chance = np.random.default_rng(0)
-    labels = chance.choice(COLUMN.classes, 3 * rows).tolist()
     lengths = [*chance.integers(1, 5, rows), *chance.integers(4, 12, 2 * rows)]
+    short = Exercise(settings_for(rows, ROUNDS), _examples(lengths), _batches(rows), shapes=3)
+
+    rows = min(math.ceil(LONG_BATCH_TOKENS / entry.max_len), MOST_ROWS)
+    batches = [chance.permutation(2 * rows)[:rows] for _ in range(LONG_STEPS)]
+    long = Exercise(settings_for(rows, LONG_STEPS // 2), _examples([entry.max_len] * 2 * rows), batches)
+    return [short, long, replace(long, has_dropout=True)]
+
+
+def _compare(exercise: Exercise, device: str) -> Gaps:
+    plain = _train(exercise, device, with_graphs=False)
+    graphed = _train(exercise, device, with_graphs=True)
+    pairs = list(zip(plain.movements, graphed.movements, strict=True))
+    return Gaps(
+        loss=float(np.abs(graphed.losses - plain.losses).mean()),
+        # Unlike Python's max, numpy's passes on a NaN.
+        movement=float(np.max([(other - one).norm() / one.norm() for one, other in pairs])),
+        length=float(np.max([abs(other.norm() / one.norm() - 1) for one, other in pairs])),
+        speed=plain.milliseconds_a_step / graphed.milliseconds_a_step,
+    )
+
+
+def _examples(lengths: list[int]) -> Examples:
+    """Texts of so many words. Each is of its class's own."""
+    chance = np.random.default_rng(0)
+    labels = chance.choice(COLUMN.classes, len(lengths)).tolist()
     texts: list[Text] = [
         (" ".join(chance.choice(WORDS[label].split(), size)),) for label, size in zip(labels, lengths, strict=True)
     ]
@@ -89,23 +143,26 @@ def _batches(rows: int) -> list[Ints]:
     return batches
 
 
-def _train(settings: Encoder, task: Task, with_graphs: bool) -> GraphTrialResult:
+def _train(exercise: Exercise, device: str, with_graphs: bool) -> GraphTrialResult:
+    settings = exercise.settings
+    task = Task(Schema(text_columns=["text"], columns=[COLUMN]), exercise.examples, device=device)
     stepper = start_fit(open_for_training(settings), settings, task)
     if stepper.saves_memory:
         raise torch.OutOfMemoryError
     for module in stepper.network.modules():
-        if isinstance(module, torch.nn.Dropout):
+        if isinstance(module, torch.nn.Dropout) and not exercise.has_dropout:
             module.p = 0.0
-    batches = _batches(settings.batch)
+    batches = exercise.batches
+    shapes = exercise.shapes
     if with_graphs:
         # A shape for each kind of batch, which holds the largest of that kind.
-        plans = [LanePlan.for_batches(stepper.tokens.lengths, batches[kind::3]) for kind in range(3)]
+        plans = [LanePlan.for_batches(stepper.tokens.lengths, batches[kind::shapes]) for kind in range(shapes)]
         stepper = FixedStepper.in_place_of(
             stepper, LanePlan(plans[0].width, sorted(max(plan.lane_counts) for plan in plans))
         )
-    first_weights = _weights_by_group(stepper)
+    first_weights = _weights_by_part(stepper)
 
-    untimed = 3 * UNTIMED_ROUNDS
+    untimed = shapes * UNTIMED_ROUNDS
     for batch in batches[:untimed]:
         stepper.step(batch)
     with torch.cuda.device(pick_device(task.device)):
@@ -117,15 +174,18 @@ def _train(settings: Encoder, task: Task, with_graphs: bool) -> GraphTrialResult
             stepper.step(batch)
         end.record()
         torch.cuda.synchronize()
-    weights = zip(first_weights, _weights_by_group(stepper), strict=True)
-    movements = np.array([float((last - first).norm()) for first, last in weights])
+    weights = zip(first_weights, _weights_by_part(stepper), strict=True)
+    movements = [last - first for first, last in weights]
     return GraphTrialResult(np.array(stepper.losses()), movements, start.elapsed_time(end) / len(batches[untimed:]))
 
 
-def _weights_by_group(stepper: Stepper) -> list[torch.Tensor]:
-    """Only the groups of matrices: the biases of attention's keys have no true gradient, and drift by rounding."""
-    groups = [group["params"] for group in stepper.optimizer.param_groups if group["params"][0].ndim > 1]
-    return [torch.cat([weight.detach().cpu().ravel() for weight in weights]) for weights in groups]
+def _weights_by_part(stepper: Stepper) -> list[torch.Tensor]:
+    """Only the matrices: the biases of attention's keys have no true gradient, and drift by rounding."""
+    network = stepper.network
+    return [
+        torch.cat([weight.detach().cpu().ravel() for weight in part.parameters() if weight.ndim > 1])
+        for part in (network.encoder, network.encoder.embeddings, network.heads)
+    ]
 
 
 if __name__ == "__main__":

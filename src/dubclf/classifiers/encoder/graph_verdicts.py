@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from pydantic import BaseModel
 
+from dubclf.classifiers.encoder.device import CARD_LACKS_MEMORY
 from dubclf.classifiers.encoder.kind import Encoder
 from dubclf.support import nvidia
 from dubclf.support.console import note
@@ -22,8 +23,9 @@ from dubclf.support.records import Record, read_record
 
 VERDICTS = STATE_FOLDER / "graphs.json"
 # Raise it when the fixed step or its trial changes, so that every card is tried again.
-TRIAL_VERSION = 1
+TRIAL_VERSION = 2
 TRIAL_SECONDS = 300
+ERROR_LETTERS = 300
 
 
 class GraphVerdict(BaseModel):
@@ -31,6 +33,8 @@ class GraphVerdict(BaseModel):
     failure: Message | None = None
     # How many times as fast a step was with them.
     speed: float | None = None
+    # How far the weights' movement with them was from that without, as a share of its length.
+    movement_gap: float | None = None
     # A lack of memory may be another program's doing, and is not held against the card.
     is_lasting: bool = True
 
@@ -82,21 +86,30 @@ def trial_command(device: torch.device, folder: Path) -> list[str]:
 
 def _verdict_of_child(device: torch.device, folder: Path) -> GraphVerdict:
     # No pipes, on which a hung process could hang this one too.
-    silent = subprocess.DEVNULL
+    errors = folder / "errors.txt"
     try:
-        status = subprocess.call(
-            trial_command(device, folder),
-            stdin=silent,
-            stdout=silent,
-            stderr=silent,
-            env=child_environment(),
-            timeout=TRIAL_SECONDS,
-        )
+        with errors.open("wb") as stream:
+            status = subprocess.call(
+                trial_command(device, folder),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=stream,
+                env=child_environment(PYTHONIOENCODING="utf-8"),
+                timeout=TRIAL_SECONDS,
+            )
     except subprocess.TimeoutExpired:
         return GraphVerdict(failure=message("graphs_hung", seconds=TRIAL_SECONDS))
     if status != 0:
-        return GraphVerdict(failure=message("graphs_crashed", status=status))
+        return _verdict_of_a_crash(status, errors.read_text(encoding="utf-8", errors="replace"))
     return GraphVerdict.model_validate_json((folder / "verdict.json").read_bytes())
+
+
+def _verdict_of_a_crash(status: int, errors: str) -> GraphVerdict:
+    if CARD_LACKS_MEMORY.search(errors) or "MemoryError" in errors:
+        return GraphVerdict(failure=message("graphs_lacked_memory"), is_lasting=False)
+    if last_words := " ".join(errors.split())[-ERROR_LETTERS:]:
+        return GraphVerdict(failure=message("graphs_crashed_saying", status=status, error=last_words))
+    return GraphVerdict(failure=message("graphs_crashed", status=status))
 
 
 def _read() -> GraphVerdicts:
@@ -107,5 +120,5 @@ def _key(settings: Encoder, device: torch.device) -> str:
     card = torch.cuda.get_device_properties(device)
     drivers = sorted({card.driver for card in nvidia.query_cards()})
     libraries = [torch.__version__, version("transformers")]
-    checkpoint = [settings.find_checkpoint().identity, settings.layers]
+    checkpoint = [settings.find_checkpoint().identity, settings.layers, settings.precision]
     return digest(TRIAL_VERSION, card.name, str(card.uuid), drivers, libraries, checkpoint)

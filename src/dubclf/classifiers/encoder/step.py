@@ -23,6 +23,10 @@ CARD_STEPS_PER_READ = 16
 FOR_THE_OPTIMISER = Phrase("for the optimiser, which needs four times the room of the weights whatever the batch")
 
 
+class NotFiniteError(UserError):
+    """A loss, a gradient or a score has become NaN or infinite."""
+
+
 class Stepper:
     """Trains a network with AdamW, at a rate that warms up and then falls linearly to zero.
 
@@ -82,7 +86,9 @@ class Stepper:
                 cause = (
                     tr("Lower `lr`, or set `clip`.") if self._losses else tr("The checkpoint's weights are damaged.")
                 )
-                raise UserError(tr("The {} became NaN or infinite at step {}. {}", what, len(self._losses) + 1, cause))
+                raise NotFiniteError(
+                    tr("The {} became NaN or infinite at step {}. {}", what, len(self._losses) + 1, cause)
+                )
             self._losses.append(loss)
         self._unread.clear()
         return self._losses
