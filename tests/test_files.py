@@ -143,4 +143,6 @@ def test_retraining_goes_on_in_a_folder_that_onedrive_marks_read_only(project, m
 def test_a_lack_of_the_computers_memory_is_a_message_and_no_damage(with_best, monkeypatch, library, step):
     monkeypatch.setattr(Linear if step == "fit" else LinearModel, step, lambda *_: library.empty(2**58))
     command = ["train"] if step == "fit" else ["predict", "да"]
-    assert with_best.set(models__tfidf__c=2).refuse(*command).startswith("The computer ran out of memory")
+    said = with_best.set(models__tfidf__c=2).refuse(*command)
+    assert said.startswith("The computer ran out of memory")
+    assert "`batch`" not in said

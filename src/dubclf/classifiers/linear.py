@@ -55,6 +55,6 @@ class Linear(Kind):
         return tr("n-grams and a linear SVM")
 
     def advise(self, problem: Problem) -> str:
-        if self.c < 0.3:
+        if self.c < 0.3 and problem != "out of memory":
             return tr("Raise its `c` from {:g} towards 1.", self.c)
         return super().advise(problem)

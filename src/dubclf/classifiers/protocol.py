@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # A model answers this when it is loaded, to show that it works.
 TRIAL_TEXT = "а"
 
-Problem = Literal["collapsed", "still improving", "truncated", "not finite"]
+Problem = Literal["collapsed", "still improving", "truncated", "not finite", "out of memory"]
 EncoderUse = Literal["none", "frozen", "fine-tuned"]
 
 
@@ -145,6 +145,8 @@ class Kind(SharedSettings):
 
     def advise(self, problem: Problem) -> str:
         """A sentence on what to change. It names only settings that this kind has, and none that is already on."""
+        if problem == "out of memory":
+            return tr("Merge its rare classes, or train on fewer rows.")
         if problem == "collapsed" and self.class_weights == "none":
             return tr("Set its `class_weights: sqrt`.")
         return tr("Try other settings, or another model.")
@@ -208,6 +210,8 @@ class FromCheckpoint(Kind, CheckpointSettings):
     def advise(self, problem: Problem) -> str:
         if problem == "truncated":
             return tr("Raise `max_len` if their ends matter.")
+        if problem == "out of memory":
+            return tr("Lower its `max_len` or `layers`.")
         return super().advise(problem)
 
     def find_checkpoint(self, download: bool = True) -> Checkpoint:

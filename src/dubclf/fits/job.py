@@ -21,7 +21,7 @@ from dubclf.fits.records import Provenance
 from dubclf.portable.schema import Bools, Scores, take
 from dubclf.portable.text import Text
 from dubclf.support.console import warn
-from dubclf.support.errors import UserError
+from dubclf.support.errors import LACK_OF_MEMORY, UserError, is_lack_of_memory
 from dubclf.support.files import digest, json_bytes
 from dubclf.support.language import tr
 from dubclf.support.layout import STATE_FOLDER
@@ -109,6 +109,11 @@ def run_job(
         model, log = entry.fit(task)
     except UserError as error:
         raise UserError(f"{job.title}: {error}") from error
+    except (MemoryError, RuntimeError, OSError) as error:
+        if not is_lack_of_memory(error):
+            raise
+        advice = tr("If that is not enough for {}: {}", job.plan.source.name, entry.advise("out of memory"))
+        raise UserError(f"{LACK_OF_MEMORY} {advice}") from None
 
     if job.fold is None:
         texts = every_row.texts

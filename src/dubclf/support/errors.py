@@ -11,6 +11,7 @@ from dubclf.support import language
 from dubclf.support.language import Phrase, tr
 
 RUN_AGAIN = Phrase("Run `dubclf train` or `dubclf repro`.")
+LACK_OF_MEMORY = Phrase("The computer ran out of memory. Close other programs and run again: finished fits are kept.")
 TORCH_LACKS_MEMORY = re.compile("DefaultCPUAllocator|bad_alloc|bad allocation")
 PAGING_FILE_TOO_SMALL = 1455
 SHELL_SPECIAL = re.compile(r'["“”„$`\\%!|\x00-\x1f]')
@@ -58,10 +59,7 @@ def is_lack_of_memory(error: BaseException | None) -> bool:
 def explain(error: Exception) -> str | None:
     """The message for an error that the user can mend. None for any other, which is a fault of dubclf's."""
     if is_lack_of_memory(error):
-        return tr(
-            "The computer ran out of memory. Close other programs and run again: finished fits are kept. If that is "
-            "not enough, lower `batch`, `max_len` or `layers`, or take the largest model off `run`."
-        )
+        return str(LACK_OF_MEMORY)
     if isinstance(error, OSError):
         return explain_os_error(error)
     return str(error) if isinstance(error, UserError) else None

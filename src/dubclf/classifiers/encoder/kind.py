@@ -52,6 +52,8 @@ class Encoder(TrainSettings, FromCheckpoint):
     def advise(self, problem: Problem) -> str:
         if problem == "truncated":
             return super().advise(problem)
+        if problem == "out of memory":
+            return tr("Lower its `batch`, `max_len` or `layers`.")
         if problem == "still improving":
             return tr("Raise its `epochs`, now {}.", self.epochs)
         if problem == "not finite" or self.lr > HIGHEST_SAFE_LR:
