@@ -17,7 +17,7 @@ from transformers import AutoModel, AutoTokenizer, DistilBertConfig
 
 import dubclf
 from dubclf.classifiers.encoder.model import EncoderModel
-from dubclf.fits import beside, fitter, job, training
+from dubclf.fits import beside, fitter, job, progress, training
 from dubclf.portable.ngrams import LinearModel
 from support import ROOT, TOPICS, Project, fitted, make_bert, messages
 
@@ -301,3 +301,10 @@ def test_python_trains_two_projects_and_leaves_the_caller_as_it_was(tmp_path, ca
     assert "tfidf: CV score" in capsys.readouterr().err
     with pytest.raises(dubclf.UserError, match=r"^Unknown model 'nothing'"):
         dubclf.train(projects[0].root, "nothing")
+
+
+def test_a_long_final_fit_says_how_long_it_will_take(project, bert, monkeypatch):
+    project.with_encoder(bert, epochs=1)
+    assert "The final fit of small" not in project.fit("small")
+    monkeypatch.setattr(progress, "LONG_SECONDS", 0)
+    assert project.set(models__small__seed=1).fit("small").count("The final fit of small is likely to take") == 1

@@ -81,7 +81,7 @@ class Fitter:
 
             use_threads(self.runtime.threads)
             device = pick_device(self.runtime.device)
-            progress.owes_forecast = device.type == "cpu"
+            progress.is_on_cpu = device.type == "cpu"
             place = describe(device, plan.entry.training_precision)
             note(tr("{}: {} on {}", plan.source.name, plan.entry.describe(), place))
 

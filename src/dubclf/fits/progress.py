@@ -13,12 +13,13 @@ from dubclf.support.language import tr
 
 # The first step is slow, and a few more are needed to judge the pace.
 STEPS_TO_JUDGE = 6
+LONG_SECONDS = 600
 
 
 class FitProgress:
     def __init__(self, jobs: list[Job]) -> None:
-        # Whether to say once how long the whole model will take.
-        self.owes_forecast = False
+        self.is_on_cpu = False
+        self.has_forecast = False
         # Counted in fits of the present one's size. Folds are followed by a final fit, which has all the rows.
         self.fits_ahead = float(len(jobs))
         if jobs[0].fold is not None:
@@ -52,12 +53,19 @@ class FitProgress:
             template = "up to {}" if self.job.plan.entry.stops_early else "about {}"
             time_left = tr(template, duration(seconds_a_step * steps_left))
             text += tr(", {} left", time_left)
-            if self.owes_forecast and self.job.fold is not None:
-                note(
-                    tr("On this CPU {} is likely to take {}, with its final fit.", self.job.plan.source.name, time_left)
-                )
-                self.owes_forecast = False
+            self._forecast(seconds_a_step * steps_left, time_left)
         self.bar.update(self.task, description=text, completed=step.step, total=step.steps)
         ends_an_epoch = step.step % (step.steps // step.epochs) == 0
         if self.bar.disable and ends_an_epoch:
             note(text)
+
+    def _forecast(self, seconds: float, in_words: str) -> None:
+        """Once: of any long wait, and of a CPU's folds however long they take."""
+        is_a_fold = self.job.fold is not None
+        if self.has_forecast or not (seconds > LONG_SECONDS or (self.is_on_cpu and is_a_fold)):
+            return
+        template = (
+            "{} is likely to take {}, with its final fit." if is_a_fold else "The final fit of {} is likely to take {}."
+        )
+        note(tr(template, self.job.plan.source.name, in_words), style="bold")
+        self.has_forecast = True
