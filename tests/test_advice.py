@@ -309,3 +309,11 @@ def test_a_stack_that_ignores_the_text_is_never_chosen(project):
     project.write(rows).set(data__labels=["topic"], cv__folds=5, best={"stack": True}).run("train")
     assert project.json("reports/ranking/ranking.json")["blend"] is None
     assert "The models have learned too little" in project.text("reports/summary.md")
+
+
+def test_on_a_cpu_the_model_to_add_is_the_whole_encoder_with_the_short_recipe_and_has_its_time(project, bert):
+    encoder = {"checkpoint": str(bert)}
+    short = encoder | {"head_init": "probe", "epochs": 3}
+    project.set(run=["tfidf", "frozen"], models__frozen=encoder | {"kind": "frozen"}, models__a_long=encoder)
+    project.set(models__b_cut=short | {"layers": 1}, models__c_whole=short).run("train")
+    assert "put c_whole in `run` if it helps. On a CPU that takes roughly 2 min." in first_screen(project)

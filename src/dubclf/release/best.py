@@ -27,6 +27,7 @@ from dubclf.release.exams import examine_batches
 from dubclf.release.history import History
 from dubclf.release.install import checked_history, hold, install
 from dubclf.release.interface import breaking_changes
+from dubclf.release.next_model import next_model
 from dubclf.release.testing import Trial
 from dubclf.support.console import note
 from dubclf.support.errors import UserError
@@ -156,6 +157,7 @@ def _write_ranking(choice: Choice, candidate: Candidate, unranked: list[Unranked
         write_oof(run.layout.blend_oof, run.rows, joined.oof)
     else:
         run.layout.blend_oof.unlink(missing_ok=True)
+    untried = next_model(choice, run)
     ranking = Ranking(
         best=choice.winner.name,
         root=choice.root.name if choice.root else None,
@@ -165,21 +167,10 @@ def _write_ranking(choice: Choice, candidate: Candidate, unranked: list[Unranked
         quick=run.quick,
         key=candidate.release.key,
         settings=best_settings(run.params),
-        untried=_entry_to_try_next(choice, run),
+        untried=untried.name if untried else None,
+        untried_seconds=untried.seconds if untried else None,
         scores=candidate.release.scores,
         test=candidate.test,
         taught=candidate.taught,
     )
     write_json(run.layout.ranking, ranking)
-
-
-def _entry_to_try_next(choice: Choice, run: Run) -> str | None:
-    """An unranked entry of params.yaml for the summary to recommend: a frozen encoder first, then a fine-tuned one."""
-    ranked = [model.name for model in choice.models]
-    tried = {run.entries[name].ENCODER_USE for name in ranked}
-    if {"frozen", "fine-tuned"} <= tried:
-        return None
-    wanted = "fine-tuned" if "frozen" in tried else "frozen"
-    # Those on the `run` list come first.
-    unranked = [name for name in [*run.listed, *run.entries] if name not in ranked]
-    return next((name for name in unranked if wanted == run.entries[name].ENCODER_USE), None)

@@ -68,6 +68,8 @@ class Ranking(Record):
     settings: BestSettings = BestSettings()
     # An entry of params.yaml that would bring what the ranked models lack: a pretrained encoder, or a fine-tuned one.
     untried: str | None = None
+    # About how long it would take to train on this CPU, if that is known.
+    untried_seconds: float | None = None
     # The best one's scores, out of fold and on the test rows.
     scores: Scorecard | None = None
     test: Scorecard | None = None

@@ -18,6 +18,7 @@ from dubclf.report.document import Block, Bullets, Line, paragraph, say
 from dubclf.report.results import Results
 from dubclf.report.sections.alarms import learns
 from dubclf.report.sections.growth import WORTH_LABELLING, doubling_gain
+from dubclf.support.console import duration
 from dubclf.support.errors import class_listing
 from dubclf.support.language import plural
 
@@ -90,7 +91,10 @@ def _use_more_models(results: Results) -> Iterator[Line]:
     if not (ranking.settings.stack or results.aim.recall) and lead >= LEAST_STACK_LEAD:
         yield say("**Let the models answer together:** set `stack: true` under `best`.")
     if ranking.untried:
-        yield say("**Add a model:** `dubclf train --models {0}`, and put {0} in `run` if it helps.", ranking.untried)
+        line = say("**Add a model:** `dubclf train --models {0}`, and put {0} in `run` if it helps.", ranking.untried)
+        if ranking.untried_seconds:
+            line += say(" On a CPU that takes roughly {}.", duration(max(ranking.untried_seconds, 90)))
+        yield line
 
 
 def _label_small_classes(results: Results, column: LabelColumn, account: ColumnAccount) -> Iterator[Line]:
