@@ -1,6 +1,6 @@
-"""The short recipe beside tiny2's settings, on one fold and on mini's encoder.
+"""A short recipe beside the long settings of tiny2 or base, on one fold and on the short one's encoder.
 
-python bench/recipe.py FILE --label COL --group COL [--baseline trainer|dubclf]
+python bench/recipe.py FILE --label COL --group COL [--short minilm] [--long base] [--baseline trainer|dubclf]
 
 The Trainer baseline takes one single-label column, and needs the `bench` extra.
 """
@@ -119,19 +119,21 @@ def measure(fit: Any, rows: Rows, settings: Encoder, fold: int) -> dict[str, flo
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--baseline", choices=["trainer", "dubclf"], default="dubclf")
+    parser.add_argument("--short", default="minilm", help="the entry that gives the encoder too")
+    parser.add_argument("--long", default="base")
     parser.add_argument("--fold", type=int, default=0)
     parser.add_argument("--half", action="store_true", help="use every other row")
     arguments = parser.parse_args()
     rows = prepared_rows(arguments)
     if arguments.half:
         rows = Rows(rows.manifest, rows.table.take(np.arange(0, len(rows), 2)))
-    encoder = shipped_entry("mini").model_dump(include={"checkpoint", "layers"})
+    encoder = shipped_entry(arguments.short).model_dump(include={"checkpoint", "layers"})
     baseline = with_trainer if arguments.baseline == "trainer" else with_dubclf
-    short = in_new_process(measure, with_dubclf, rows, shipped_entry("tiny2_fast", **encoder), arguments.fold)
-    long = in_new_process(measure, baseline, rows, shipped_entry("tiny2", **encoder), arguments.fold)
+    short = in_new_process(measure, with_dubclf, rows, shipped_entry(arguments.short), arguments.fold)
+    long = in_new_process(measure, baseline, rows, shipped_entry(arguments.long, **encoder), arguments.fold)
     ratios = {f"{key}_ratio": round(short[key] / long[key], 3) for key in ("seconds", "peak_memory_mb")}
     publish(
-        {"encoder": encoder, "short_recipe": short, f"tiny2_settings_in_{arguments.baseline}": long} | ratios,
+        {"encoder": encoder, "short_recipe": short, f"{arguments.long}_settings_in_{arguments.baseline}": long} | ratios,
         arguments.json,
     )
 
