@@ -133,7 +133,8 @@ def main() -> None:
     long = in_new_process(measure, baseline, rows, shipped_entry(arguments.long, **encoder), arguments.fold)
     ratios = {f"{key}_ratio": round(short[key] / long[key], 3) for key in ("seconds", "peak_memory_mb")}
     publish(
-        {"encoder": encoder, "short_recipe": short, f"{arguments.long}_settings_in_{arguments.baseline}": long} | ratios,
+        {"encoder": encoder, "short_recipe": short, f"{arguments.long}_settings_in_{arguments.baseline}": long}
+        | ratios,
         arguments.json,
     )
 
