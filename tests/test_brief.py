@@ -1,6 +1,6 @@
 """`dubclf brief`."""
 
-from support import messages
+from support import fitted, messages
 from test_daily import NEXT_TOPIC, mislabelled, verdicts
 from test_hand_work import make_test_rows
 
@@ -34,3 +34,14 @@ def test_it_stays_short_however_many_classes_there_are_and_needs_no_run(project)
             has_examples,
             not has_examples,
         )
+
+
+def test_descriptions_are_given_with_or_without_examples_and_retrain_nothing(project):
+    project.run("train")
+    project.set(data__descriptions={"topic": {"Оплата": "Про деньги\nи чеки.", "жалоба": "Ругань."}})
+    assert not fitted(project.run("train").err)
+    said = project.run("brief").out
+    assert "`оплата`: Про деньги и чеки. «" in said
+    assert "`жалоба`: Ругань.\n" in said
+    project.write([[text, "", "", ""] for text, *_ in messages()])
+    assert "`Оплата`: Про деньги и чеки.\n" in project.run("brief").out

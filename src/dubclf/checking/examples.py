@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +11,13 @@ import numpy as np
 from dubclf.analysis.picking import pick
 from dubclf.dataset.hand_work.verdicts import PAIR_SEPARATOR
 from dubclf.dataset.identity import hash_of_key
-from dubclf.dataset.labels import NONE_KEY, Cell
+from dubclf.dataset.labels import NONE_KEY, Cell, descriptions_of
+from dubclf.dataset.labels_file import read_labels
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.slips import junk_classes
 from dubclf.dataset.snapshot import Entry, Snapshot
-from dubclf.dataset.steps import take_snapshot
+from dubclf.dataset.steps import NoLabelsError, take_snapshot
 from dubclf.portable.text import class_key
 from dubclf.reading.files import read_content
 from dubclf.report.answered import AnsweredRows
@@ -44,6 +45,7 @@ class ColumnExamples:
     typical: dict[str, list[str]]
     # Those that people have corrected most, and then those that the model confuses most.
     hard_pairs: list[HardPair]
+    descriptions: dict[str, str] = field(default_factory=dict)
 
 
 class Opinion(NamedTuple):
@@ -56,7 +58,13 @@ class Opinion(NamedTuple):
 
 def column_examples(settings: DataSettings) -> list[ColumnExamples]:
     """From the file and the hand work as they are now. Before any run, the model has no say in the choice."""
-    snapshot = take_snapshot(read_content(Path(settings.path)), settings).snapshot
+    content = read_content(Path(settings.path))
+    try:
+        snapshot = take_snapshot(content, settings).snapshot
+    except NoLabelsError:
+        if not any(settings.descriptions.values()):
+            raise
+        snapshot = Snapshot(read_labels(content, settings).snapshot.readers, entries=[])
     answered = None
     with suppress(UserError):
         answered = AnsweredRows.read(read_rows(DEFAULT_LAYOUT.processed), DEFAULT_LAYOUT)
@@ -65,7 +73,9 @@ def column_examples(settings: DataSettings) -> list[ColumnExamples]:
         opinions = _opinions(snapshot, column, answered) if answered else {}
         typical = _typical_texts(snapshot, column, opinions)
         pairs = [pair for pair in _hard_pairs(snapshot, column, opinions) if {pair.right, pair.wrong} <= typical.keys()]
-        columns.append(ColumnExamples(reader.column, reader.separator, typical, pairs))
+        descriptions = descriptions_of(reader, list(typical), settings)
+        typical |= {name: [] for name in descriptions if name not in typical}
+        columns.append(ColumnExamples(reader.column, reader.separator, typical, pairs, descriptions))
     return columns
 
 

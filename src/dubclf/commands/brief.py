@@ -52,9 +52,11 @@ def brief(output: Path | None) -> None:
         check_output(output)
         settings = data_settings(params)
         columns = column_examples(settings)
+        # The user's own descriptions are never cut, and cost the examples no room.
+        room = MOST_CHARACTERS + sum(len(words) for column in columns for words in column.descriptions.values())
         for size in SIZES:
             markdown = to_markdown(list(_blocks(columns, size)))
-            if len(markdown) <= MOST_CHARACTERS:
+            if len(markdown) <= room:
                 break
         if output:
             write_text(output, markdown)
@@ -86,7 +88,9 @@ def _blocks(columns: list[ColumnExamples], size: Size) -> Iterator[Block]:
         if "[]" in column.typical:
             yield paragraph("`[]` means that no class applies.")
         classes = list(column.typical.items())
-        lines = [_class_line(name, texts, size) for name, texts in classes[: size.classes]]
+        lines = [
+            _class_line(name, column.descriptions.get(name, ""), texts, size) for name, texts in classes[: size.classes]
+        ]
         if len(lines) < len(classes):
             lines.append(say("Rarer classes that are not listed: {:,}.", len(classes) - len(lines)))
         yield Bullets(lines)
@@ -96,9 +100,10 @@ def _blocks(columns: list[ColumnExamples], size: Size) -> Iterator[Block]:
             yield Bullets([_pair_line(pair, size) for pair in pairs])
 
 
-def _class_line(name: str, texts: list[str], size: Size) -> Line:
+def _class_line(name: str, description: str, texts: list[str], size: Size) -> Line:
     shown = texts[: size.examples]
-    return [Span(name, "code"), Span(": " + _quoted(shown, size) if shown else "")]
+    words = " ".join(filter(None, [" ".join(description.split()), _quoted(shown, size)]))
+    return [Span(name, "code"), Span(f": {words}" if words else "")]
 
 
 def _pair_line(pair: HardPair, size: Size) -> Line:

@@ -6,11 +6,12 @@ from pathlib import Path
 from dubclf.analysis.picking import pick
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
 from dubclf.dataset.identity import text_key
+from dubclf.dataset.labels_file import labels_table
 from dubclf.dataset.naming import columns_named, find_classes
 from dubclf.dataset.settings import DataSettings, data_settings
 from dubclf.dataset.steps import TrainAndTest, take_snapshot
 from dubclf.portable.text import Text
-from dubclf.reading.files import parse_table, read_content
+from dubclf.reading.files import read_content
 from dubclf.reading.table import name_key
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.output import input_names
@@ -95,7 +96,7 @@ def suggest(
 
 
 def _pool_in_labels_file(content: bytes, current: TrainAndTest, settings: DataSettings, column: str | None) -> Pool:
-    table = parse_table(Path(settings.path), content, settings.columns)
+    table = labels_table(content, settings)
     pool = Pool(text_table(table, table.positions(settings.text), table.rows), column)
     # Of a column that is not in use yet, only the file can tell where it is empty.
     if column is None or column in settings.labels:

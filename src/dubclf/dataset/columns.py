@@ -31,7 +31,8 @@ class PickedRow(NamedTuple):
 
 def pick_columns(table: Table, settings: DataSettings) -> Iterator[PickedRow]:
     """The table's rows, cut down to the columns in use. As with `table.rows`, faults and warnings go to the table."""
-    position = dict(zip(settings.columns, table.positions(settings.columns), strict=True))
+    present = [name for name in settings.columns if name in settings.required_columns or table.has(name)]
+    position = dict(zip(present, table.positions(present), strict=True))
     gaps = _GapWatcher(table, [position[name] for name in position if name not in settings.empty_is_none])
     for row in table.rows:
         gaps.see(row)
@@ -62,6 +63,8 @@ def label_cell(label: str, row: Row, position: dict[str, int], settings: DataSet
     if label in settings.flags:
         cell = _joined_flags({name: row.cells[position[name]].casefold() for name in settings.flags[label]})
     else:
+        if label not in position:
+            return ""
         cell = row.cells[position[label]]
     if not cell and label in settings.empty_is_none:
         return EMPTY_LIST

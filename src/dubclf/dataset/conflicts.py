@@ -84,7 +84,8 @@ def conflicts_warning(
         return
     table = parse_table(Path(settings.path), content, settings.columns)
     unused = {name for name in table.header if name_key(name) not in map(name_key, settings.columns)}
-    column = column_that_ends_conflicts(table, settings.text[0], conflicts[0].column, unused)
+    label = conflicts[0].column
+    column = column_that_ends_conflicts(table, settings.text[0], label, unused) if table.has(label) else None
     if column and len(settings.text) == 1:
         yield message("second_text", conflicts=len(conflicts), column=column, text=as_yaml([*settings.text, column]))
     elif settings.on_conflict == "all":

@@ -176,3 +176,10 @@ class ClassReader:
         """Those of these classes that the file also spells otherwise, each by its name with the other spellings."""
         others = {self.name(key): sorted(set(self.spellings[key]) - {self.name(key)}) for key in keys}
         return {name: spellings for name, spellings in sorted(others.items()) if spellings}
+
+
+def descriptions_of(reader: ClassReader, classes: list[str], settings: DataSettings) -> dict[str, str]:
+    """What `data.descriptions` says of each class, under its name among `classes` if it is one of them."""
+    names = {reader.key(name): name for name in classes}
+    described = settings.descriptions.get(reader.column, {})
+    return {names.get(reader.key(name), name): words for name, words in described.items() if reader.key(name)}

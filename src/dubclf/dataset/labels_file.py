@@ -43,7 +43,11 @@ class LabelsFile:
 
     @cached_property
     def known_texts(self) -> KnownTexts:
-        return KnownTexts(entry.key for entry in self.snapshot.entries)
+        keys = [entry.key for entry in self.snapshot.entries]
+        if not any(reader.names for reader in self.snapshot.readers):
+            # The user labels it, and it is the same file however far they have got.
+            keys += map(text_key, self.unlabelled)
+        return KnownTexts(keys)
 
 
 def read_labels(content: bytes, settings: DataSettings, corrected: Container[TextKey] = ()) -> LabelsFile:
@@ -69,12 +73,19 @@ def read_labels(content: bytes, settings: DataSettings, corrected: Container[Tex
     )
 
 
+def labels_table(content: bytes, settings: DataSettings) -> Table:
+    """A header is found by the columns in use, but for those that the user is to label and the file lacks."""
+    table = parse_table(Path(settings.path), content, settings.columns)
+    present = [name for name in settings.columns if name in settings.required_columns or table.has(name)]
+    return table if present == settings.columns else parse_table(Path(settings.path), content, present)
+
+
 def _open_labels(content: bytes, settings: DataSettings) -> Table:
     """The file as a table. If it lacks a column, the error offers a guess at the right settings."""
     path = Path(settings.path)
-    table = parse_table(path, content, settings.columns)
+    table = labels_table(content, settings)
     try:
-        table.positions(settings.columns)
+        table.positions(settings.required_columns)
     except MissingColumnsError as missing:
         try:
             block = guess_columns(parse_table(path, content, [])).data_block(settings.path)

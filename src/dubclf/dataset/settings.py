@@ -22,6 +22,8 @@ class DataSettings(Settings):
     empty_is_none: list[str] = []
     # For each label column, a new name for each old one. An empty name means no label.
     aliases: dict[str, dict[str, str]] = {}
+    # For each label column, what each class means. The file may lack such a column, and such a class may have no rows.
+    descriptions: dict[str, dict[str, str]] = {}
     min_class_rows: int = Field(default=1, ge=1)
     on_conflict: Literal["all", "last", "none"] = "all"
     # Whether a text and its rewordings stay in one fold.
@@ -40,11 +42,25 @@ class DataSettings(Settings):
     def _none_is_empty(cls, value: object) -> object:
         return {} if value is None else value
 
+    @field_validator("descriptions", mode="before")
+    @classmethod
+    def _names_alone_will_do(cls, value: object) -> object:
+        def described(classes: object) -> object:
+            if isinstance(classes, list) and all(isinstance(name, str) for name in classes):
+                return dict.fromkeys(classes, "")
+            if isinstance(classes, dict):
+                return {name: "" if words is None else words for name, words in classes.items()}
+            return {} if classes is None else classes
+
+        if isinstance(value, dict):
+            return {column: described(classes) for column, classes in value.items()}
+        return {} if value is None else value
+
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
         if len({name_key(name) for name in self.columns}) < len(self.columns):
             raise ValueError("should name each column once among text, labels and group")
-        for key in ("multi_label", "flags", "aliases"):
+        for key in ("multi_label", "flags", "aliases", "descriptions"):
             for column in getattr(self, key):
                 if column not in self.labels:
                     raise ValueError(f"has {column!r} under {key}, which should be one of its labels")
@@ -64,13 +80,17 @@ class DataSettings(Settings):
 
     @property
     def columns(self) -> list[str]:
-        """The columns that the file must have, the texts first. The group may be one of the texts."""
+        """The columns that are read, the texts first. The group may be one of the texts."""
         columns = list(self.text)
         for label in self.labels:
             columns += self.flags.get(label, [label])
         if self.group and self.group not in self.text:
             columns.append(self.group)
         return columns
+
+    @property
+    def required_columns(self) -> list[str]:
+        return [name for name in self.columns if name not in self.descriptions]
 
 
 def data_settings(params: Params) -> DataSettings:

@@ -33,6 +33,10 @@ from dubclf.support.messages import Message, message
 RareClasses = dict[str, dict[str, int]]
 
 
+class NoLabelsError(UserError):
+    """No row of the labels file has a label yet."""
+
+
 @dataclass(frozen=True)
 class TrainAndTest:
     """The rows that train, the person's test rows, and all that was found on the way."""
@@ -152,7 +156,7 @@ def _check_that_rows_are_left(snapshot: Snapshot, settings: DataSettings) -> Non
     if all(entry.is_added for entry in snapshot.entries):
         reasons = "; ".join(f"{count(len(lines), 'row')}: {reason}" for reason, lines in snapshot.set_aside.items())
         ending = f" ({reasons})." if reasons else tr(", only a header.")
-        raise UserError(tr("{} has no rows with a text and a label{}", settings.path, ending))
+        raise NoLabelsError(tr("{} has no rows with a text and a label{}", settings.path, ending))
 
 
 def _what_came_of_hand_work(corrected: Corrected, snapshot: Snapshot, test: ScoredRows) -> Checked:

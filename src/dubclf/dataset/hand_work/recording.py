@@ -32,13 +32,13 @@ class Recorder:
     """Checks each row and enters it in `work`."""
 
     def __init__(self, work: HandWork, collected: Collected, new_classes: Sequence[str] = ()) -> None:
-        """A label may name the collector's classes, those that verdicts have started, and the `new_classes`."""
+        """A label may name the collector's classes, those of the person's own, and the `new_classes`."""
         self.work = work
         self.collected = collected
         self._rows = CurrentRows(collected, work)
         # For each label column, the name of each key of a class that is the person's own.
         self._own_classes = {
-            column: {reader.key(name): name for name in map(clean, new_classes)}
+            column: {reader.key(name): name for name in map(clean, [*new_classes, *work.named_classes(reader)])}
             | started_classes(work.corrections, reader)
             for column, reader in collected.readers.items()
         }

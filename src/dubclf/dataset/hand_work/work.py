@@ -80,6 +80,10 @@ class HandWork:
         """Those on texts with its `TextKey`, which are all that could reach it, the earliest first."""
         return list(self._by_key.get(text_key(text), []))
 
+    def named_classes(self, reader: ClassReader) -> list[str]:
+        """Those that `data.descriptions` names in the reader's column, whether or not any row has them."""
+        return list(self.settings.descriptions.get(reader.column, {}))
+
     def additions_to(self, file: LabelsFile) -> tuple[list[Correction], list[Correction]]:
         """The `add` verdicts that were given on this file's data set, and those that were given on others."""
         additions = [correction for correction in self.corrections if correction.verdict is Verdict.ADD]
