@@ -160,3 +160,10 @@ def test_control_characters_reach_neither_a_terminal_nor_a_workbook(project):
     assert not set(shown) & set("\x1b\x07\x9b\uffff\ufffe")
     assert outcomes[-1].records[0]["text"] == signs
     assert load_workbook("reports/suspect_labels.xlsx").active.max_row > 1
+
+
+def test_unlabelled_rows_at_the_end_are_no_column_that_stops_being_filled(project):
+    waiting = [[text, "", "", ""] for text, *_ in messages(5, 100)]
+    assert "stops being filled" not in project.write(messages() + waiting).run("prepare").err
+    half = [[text, topic, "", group] for text, topic, _, group in messages(5, 100)]
+    assert "'urgency' stops being filled" in project.write(messages() + half).run("prepare").err

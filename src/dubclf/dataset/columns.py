@@ -34,8 +34,9 @@ def pick_columns(table: Table, settings: DataSettings) -> Iterator[PickedRow]:
     present = [name for name in settings.columns if name in settings.required_columns or table.has(name)]
     position = dict(zip(present, table.positions(present), strict=True))
     gaps = _GapWatcher(table, [position[name] for name in position if name not in settings.empty_is_none])
+    label_positions = [at for name, at in position.items() if name not in (*settings.text, settings.group)]
     for row in table.rows:
-        gaps.see(row)
+        gaps.see(row, has_label=any(row.cells[at] for at in label_positions))
         flag_fault = _flag_fault(row, position, settings) if settings.flags else None
         if flag_fault:
             table.add_fault(row.line, flag_fault)
@@ -101,11 +102,14 @@ class _GapWatcher:
     def __init__(self, table: Table, watched_columns: list[int]) -> None:
         self.table = table
         self.rows_seen = 0
+        self.last_labelled_row = 0
         self.first_cells: list[str] = []
         self.gaps_by_column: dict[int, list[_Gap]] = {column: [] for column in watched_columns}
 
-    def see(self, row: Row) -> None:
+    def see(self, row: Row, has_label: bool) -> None:
         self.rows_seen += 1
+        if has_label:
+            self.last_labelled_row = self.rows_seen
         if self.rows_seen == 1:
             self.first_cells = row.cells
         for column, gaps in self.gaps_by_column.items():
@@ -127,13 +131,15 @@ class _GapWatcher:
             is_usually_filled = empty_elsewhere <= (1 - USUALLY_FILLED) * (self.rows_seen - longest.rows)
             # A gap at the very top is a column that was added later.
             if longest.rows >= GAP_ROWS and longest.first_row > 1 and is_usually_filled:
-                yield self._warning(column, longest)
+                yield from self._warning(column, longest)
 
-    def _warning(self, column: int, gap: _Gap) -> Message:
+    def _warning(self, column: int, gap: _Gap) -> Iterator[Message]:
         header = self.table.header
         place = f"{self.table.path}: {header[column]!r}"
         unused = [position for position in range(len(header)) if position not in self.gaps_by_column]
         new_names = [repr(header[at]) for at in unused if gap.first_cells[at] and not self.first_cells[at]]
         if new_names:
-            return message("column_renamed", place=place, first=gap.first_line, last=gap.last_line, columns=new_names)
-        return message("column_emptied", place=place, first=gap.first_line, last=gap.last_line)
+            yield message("column_renamed", place=place, first=gap.first_line, last=gap.last_line, columns=new_names)
+        # Rows at the end that have no label at all are only waiting for one.
+        elif gap.first_row <= self.last_labelled_row:
+            yield message("column_emptied", place=place, first=gap.first_line, last=gap.last_line)
