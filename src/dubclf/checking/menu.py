@@ -7,12 +7,13 @@ from typing import Literal
 
 from dubclf.analysis.mistakes import confused_pairs
 from dubclf.checking.focus import Focus
-from dubclf.checking.queues import Item, Queues
+from dubclf.checking.queues import FirstLabels, Item, Queues
 from dubclf.checking.selection import parse_range
 from dubclf.dataset.naming import find_classes
 from dubclf.dataset.test_rows import usual_sample_size
 from dubclf.portable.schema import LabelColumn
 from dubclf.release.alarms import standing_alarms
+from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
 
 PAIRS_OFFERED = 5
@@ -51,7 +52,7 @@ def queue_asked_for(focus: Focus, queues: Queues) -> Queue:
 def menu_for(focus: Focus, queues: Queues) -> tuple[list[Queue], int]:
     """The usual queues and the one that is asked for, and that one's position."""
     asked = queue_asked_for(focus, queues)
-    menu = list(_usual_queues(queues))
+    menu = [] if isinstance(queues, FirstLabels) else list(_usual_queues(queues))
     names = [(queue.kind, queue.title) for queue in menu]
     if (asked.kind, asked.title) not in names:
         return [*menu, asked], len(menu)
@@ -61,6 +62,11 @@ def menu_for(focus: Focus, queues: Queues) -> tuple[list[Queue], int]:
 
 
 def _queue_named(focus: Focus, queues: Queues) -> Queue:
+    if isinstance(queues, FirstLabels):
+        if replace(focus, unlabelled=False, column=None, count=None) != Focus():
+            names = listing(repr(column.name) for column in queues.columns)
+            raise UserError(tr("No model answers {} yet. Give it its first labels with `dubclf review --web`.", names))
+        return Queue("unlabelled", tr("Unlabelled"), queues.unlabelled)
     if focus.source is not None:
         texts = queues.texts_of(focus.source, list(focus.text_columns))
         if focus.sample is not None:
@@ -130,6 +136,5 @@ def _in_column(title: str, column: str, queues: Queues) -> str:
 def _count_unlabelled(queues: Queues) -> int:
     """At most: twins of labelled rows are left out only when the queue is made."""
     current = queues.current
-    texts = [text for text in current.collected.file.unlabelled if not current.work.verdicts_alike(text)]
-    empty_cells = int((~queues.rows.targets[queues.column].given).sum()) if queues.column else 0
-    return len(texts) * len(queues.columns) + empty_cells
+    texts_by_column = {column.name: current.collected.lacking_labels([column.name]) for column in queues.columns}
+    return sum(queues.waits_for_a_label(text, name) for name, texts in texts_by_column.items() for text in texts)

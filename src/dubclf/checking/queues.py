@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ from dubclf.portable.calibration import Calibrated
 from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.portable.text import Text, class_key
 from dubclf.reading.files import read_content
+from dubclf.reading.table import name_key
 from dubclf.report.answered import AnsweredRows
 from dubclf.report.sections.labels import labels_of_batch, labels_of_rows, suspects
 from dubclf.serving.classifier import Classifier
@@ -81,7 +82,8 @@ class Queues:
         """With a `column`, every queue is of that label column alone."""
         self.current = current
         self.rows = read_rows(DEFAULT_LAYOUT.processed)
-        self.columns = columns_named(column, self.rows.schema.columns)
+        self.schema = self.rows.schema
+        self.columns = columns_named(column, self.schema.columns)
         self.column = None if column is None else self.columns[0].name
         self._index_lock = threading.Lock()
 
@@ -124,8 +126,13 @@ class Queues:
         """The labels that the file's rows lack, in the order of `dubclf suggest`, with the model in use's answers."""
         settings = self.current.work.settings
         current = take_snapshot(read_content(Path(settings.path)), settings)
-        line_by_text = lacking_a_label(current, self.column)
-        texts = without_twins(line_by_text, labelled_keys(current, self.column), settings.twin_similarity)
+        lines_by_column = {}
+        for column in self.columns:
+            lacking = lacking_a_label(current, column.name)
+            waiting = [text for text in lacking if self.waits_for_a_label(text, column.name)]
+            kept = without_twins(waiting, labelled_keys(current, column.name), settings.twin_similarity)
+            lines_by_column[column.name] = {text: lacking[text] for text in kept}
+        texts = list(dict.fromkeys(chain(*lines_by_column.values())))
         if not texts:
             return []
         model = Classifier(DEFAULT_LAYOUT.best)
@@ -133,10 +140,17 @@ class Queues:
         doubt = uncertainties(answers.probabilities, model.schema.columns, self.column)
         items = []
         for index in ranked([" ".join(text) for text in texts], doubt):
-            for column in self.columns:
-                item = Item(texts[index], column.name, line=line_by_text[texts[index]])
-                items.append(_with_answer(item, model.schema, answers, index))
+            for name, lines in lines_by_column.items():
+                if texts[index] in lines:
+                    item = Item(texts[index], name, line=lines[texts[index]])
+                    items.append(_with_answer(item, model.schema, answers, index))
         return items
+
+    def waits_for_a_label(self, text: Text, column: str) -> bool:
+        """Of a text that has none in this column. A cell that the collector has left empty waits only if asked for."""
+        collected = self.current.collected
+        is_the_users = text in collected.file.unlabelled or not collected.readers[column].names
+        return (is_the_users or column == self.column) and not self.hand_work_on(Item(text, column))
 
     def texts_of(self, source: Path, text_columns: list[str]) -> dict[Text, Labels]:
         """Those of any file, with their labels. Test rows and their twins are left out, as they may never train."""
@@ -317,3 +331,48 @@ def _with_answer(item: Item, schema: Schema, answers: Calibrated, row: int) -> I
         confidence=round(float(answers.confidences[column.name][row]), 3),
         probabilities=tuple((column.classes[index], float(probabilities[index])) for index in likeliest),
     )
+
+
+class FirstLabels(Queues):
+    """For label columns that no model answers yet. It needs no run, and its only queue is of the unlabelled rows."""
+
+    def __init__(self, current: CurrentRows, columns: list[LabelColumn], column: str | None) -> None:
+        self.current = current
+        self.schema = Schema(text_columns=current.work.settings.text, columns=columns)
+        self.columns = columns
+        self.column = column
+
+    def unlabelled(self) -> list[Item]:
+        """As varied as may be, so that the first labels meet most classes."""
+        line_by_text = self.current.collected.lacking_labels([column.name for column in self.columns])
+        texts = without_twins(line_by_text, [], self.current.work.settings.twin_similarity)
+        # The first of those that look alike are picked, and a file's first texts may all be of one kind.
+        random.Random(0).shuffle(texts)
+        order = ranked([" ".join(text) for text in texts], np.ones(len(texts)))
+        items = (
+            Item(texts[index], column.name, line=line_by_text[texts[index]])
+            for index in order
+            for column in self.columns
+        )
+        return [item for item in items if self.current.lacks_label(item.text, item.column) and self.is_pending(item)]
+
+    def similar_rows(self, item: Item, count: int) -> list[SimilarRow]:
+        return []
+
+
+def open_queues(current: CurrentRows, column: str | None) -> Queues:
+    """Those of the last run, unless the label columns that are asked for wait for their first labels."""
+    collected = current.collected
+    columns = [
+        LabelColumn(
+            name=name, classes=sorted({*reader.names, *current.work.named_classes(reader)}), separator=reader.separator
+        )
+        for name, reader in collected.readers.items()
+    ]
+    if DEFAULT_LAYOUT.ranking.exists():
+        answered = read_rows(DEFAULT_LAYOUT.processed).targets
+        columns = [one for one in columns if one.name not in answered and not collected.readers[one.name].names]
+    columns = [one for one in columns if column is None or name_key(one.name) == name_key(column)]
+    if columns and collected.lacking_labels([one.name for one in columns]):
+        return FirstLabels(current, columns, column and columns[0].name)
+    return Queues(current, column)

@@ -46,7 +46,8 @@ def init(
         data_path = Path(f"data/labels{data.suffix.lower() if data else '.csv'}")
         if (folder / data_path).exists():
             raise UserError(f"{folder / data_path} is already there. Pass it as --data, or choose another folder.")
-    data_block = _columns_of(source, text, labels, group).data_block(data_path.as_posix())
+    columns = _columns_of(source, text, labels, group)
+    data_block = columns.data_block(data_path.as_posix())
     params_text = _params_text(data_block, models, language)
 
     if not is_in_project:
@@ -59,6 +60,11 @@ def init(
     start_git(folder)
 
     print(data_block, end="")
+    if columns.new_labels:
+        note(
+            f"The file has no column {listing(map(repr, columns.new_labels))}, so you are to label it. Put its classes "
+            "under `descriptions` in params.yaml, and run `dubclf review --web` in the project's folder."
+        )
     if data is None:
         note("The project has the model-written sample. Copy your own file over it when you have one.")
     elif not is_in_project:
@@ -80,6 +86,8 @@ def _columns_of(source: Path, text: list[str], labels: list[str], group: str | N
     if group:
         named.append(group)
     with open_table(source, named) as table:
+        present = [name for name in named if name not in labels or table.has(name)]
+    with open_table(source, present) as table:
         columns = guess_columns(table, text, labels, group, no_group)
     for warning in table.warnings:
         warn(str(warning))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dubclf.checking.focus import Focus
 from dubclf.checking.menu import queue_asked_for
-from dubclf.checking.queues import Queues
+from dubclf.checking.queues import FirstLabels, open_queues
 from dubclf.checking.sheet import labels_sheet, recorded_sheet, sample_sheet, write_sheet
 from dubclf.checking.sheet_log import unrecorded
 from dubclf.dataset.hand_work.collected import Collected
@@ -37,7 +37,7 @@ def review_sheet(focus: Focus, output: Path) -> None:
             raise UserError(tr("Name the output .xlsx or .csv."))
         check_sheet(output, focus.source)
         collected = Collected(settings)
-        queues = Queues(CurrentRows(collected, HandWork(settings)), focus.column)
+        queues = open_queues(CurrentRows(collected, HandWork(settings)), focus.column)
         if output.exists():
             _refuse_to_lose_verdicts(output, collected, settings)
         if focus.sample:
@@ -53,6 +53,8 @@ def review_sheet(focus: Focus, output: Path) -> None:
             template = (
                 "Under verdict, choose keep, drop or fix. A fix takes the suggestion, or what you put under label."
             )
+            if isinstance(queues, FirstLabels):
+                template = "Put the right class under label."
             if focus.source:
                 template = (
                     "Put the right class under label, or choose keep for the given one, or for the suggestion if none "
@@ -62,7 +64,7 @@ def review_sheet(focus: Focus, output: Path) -> None:
         if not sheet:
             note(tr("There is no such label to check, so no sheet was written."))
             return
-        write_sheet(output, sheet, queues.rows.schema, task)
+        write_sheet(output, sheet, queues.schema, task)
         labels = plural(len(sheet), "{:,} label to check", "{:,} labels to check")
         note(tr("{0} has {1}. {2} Then run `dubclf correct {0}`.", output, labels, task))
         if focus.class_name:

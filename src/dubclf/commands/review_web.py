@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dubclf.checking.focus import Focus
 from dubclf.checking.menu import menu_for
-from dubclf.checking.queues import Queues
+from dubclf.checking.queues import open_queues
 from dubclf.checking.web.review_state import ReviewState
 from dubclf.checking.web.server import ReviewServer
 from dubclf.dataset.hand_work.collected import Collected
@@ -32,7 +32,7 @@ def open_page(focus: Focus, port: int = 0) -> ReviewServer:
     work = store.current()
     for warning in work.missing(read_inventory()).warnings():
         warn(str(warning))
-    queues = Queues(CurrentRows(collected, work), focus.column)
+    queues = open_queues(CurrentRows(collected, work), focus.column)
     menu, first_queue = menu_for(focus, queues)
     # Making that queue now tells of a fault in the options here, and not on the page.
     if not menu[first_queue].items:

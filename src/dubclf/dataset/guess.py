@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 
 from dubclf.dataset.column_profile import (
     GROUP_NAME,
@@ -17,7 +18,7 @@ from dubclf.dataset.column_profile import (
 )
 from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.leaks import gives_away
-from dubclf.reading.table import Table
+from dubclf.reading.table import Table, name_key
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
 from dubclf.support.params import as_yaml
@@ -31,10 +32,10 @@ CONFLICTS_ENDED = 0.9
 class UnclearColumnsError(UserError):
     """`doubt` is the message without its advice on the options of `init`."""
 
-    def __init__(self, doubt: str, options: str = "") -> None:
+    def __init__(self, doubt: str, options: str = "", naming_helps: bool = True) -> None:
         super().__init__(f"{doubt} {options}".strip())
         self.doubt = doubt
-        self.naming_helps = bool(options)
+        self.naming_helps = naming_helps and bool(options)
 
 
 @dataclass
@@ -48,6 +49,8 @@ class Columns:
     flags: dict[str, list[str]] = field(default_factory=dict)
     # All the others.
     passed_over: list[str] = field(default_factory=list)
+    # The label columns that the file lacks, and the user is to fill.
+    new_labels: list[str] = field(default_factory=list)
 
     def data_block(self, path: str) -> str:
         """The `data:` section of params.yaml."""
@@ -61,6 +64,11 @@ class Columns:
             "flags": self.flags,
         }
         lines = [f"  {key}: {as_yaml(value)}\n" for key, value in keys.items()]
+        if self.new_labels:
+            lines.append(
+                "  descriptions:  # each class and what it means, as in {оплата: Вопросы о платежах, прочее: null}\n"
+            )
+            lines += [f"    {as_yaml(name)}: {{}}\n" for name in self.new_labels]
         if self.passed_over:
             names = "Not used: " + ", ".join(map(as_yaml, self.passed_over))
             lines += [
@@ -74,10 +82,12 @@ def guess_columns(
 ) -> Columns:
     """The roles that are given, with the others guessed from the first rows: the text, the group, then the labels."""
     text_positions = table.positions(text)
-    label_positions = table.positions(labels)
+    # With the text named, a label that is like no column of the file is a new one. Otherwise it is likely mistyped.
+    new_labels = [name for name in labels if text and not (table.has(name) or _is_like_a_column(name, table))]
+    label_positions = table.positions([name for name in labels if name not in new_labels])
     group_positions = table.positions([group] if group else [])
     columns = sample_columns(table)
-    _check_table(table, columns)
+    _check_table(table, columns, needs_labels=not new_labels)
     text_columns = [columns[position] for position in text_positions]
     label_columns = [columns[position] for position in label_positions]
     group_column = columns[group_positions[0]] if group else None
@@ -91,12 +101,12 @@ def guess_columns(
     _check_texts(table, text_columns)
     free = [column for column in free if column not in text_columns]
     # The last free column is needed for the label.
-    has_spare_column = len(free) > 1 or bool(label_columns)
+    has_spare_column = len(free) > 1 or bool(labels)
     if group_column is None and not no_group and has_spare_column:
         group_column = _guess_group(free, text_columns)
     candidates = [column for column in free if column is not group_column and column.could_be_label]
-    label_columns = label_columns or _guess_labels(candidates)
-    if not text_columns or not label_columns:
+    label_columns = label_columns if labels else _guess_labels(candidates)
+    if not text_columns or not (label_columns or new_labels):
         doubt = tr("Could not tell which columns of {} are the text and the labels.", table.path)
         raise UnclearColumnsError(doubt, f"It has: {listing(table.header, 40)}. Name them with --text and --label.")
 
@@ -111,12 +121,17 @@ def guess_columns(
     used = [*text_columns, *label_columns, group_column]
     return Columns(
         text=[column.name for column in text_columns],
-        labels=label_names,
+        labels=[*label_names, *new_labels],
         group=group_column.name if group_column else None,
         multi_label={column.name: column.separator for column in label_columns if column.separator},
         flags=flags,
         passed_over=[column.name for column in columns if column not in used],
+        new_labels=new_labels,
     )
+
+
+def _is_like_a_column(name: str, table: Table) -> bool:
+    return bool(get_close_matches(name_key(name), list(map(name_key, table.header)), cutoff=0.8))
 
 
 def column_that_ends_conflicts(table: Table, text: str, label: str, unused: Container[str]) -> str | None:
@@ -150,14 +165,16 @@ def _joined(flag_names: list[str], table: Table) -> tuple[str, list[str]]:
     return "flags" if "labels" in table.header else "labels", flag_names
 
 
-def _check_table(table: Table, columns: list[ColumnProfile]) -> None:
-    if len(columns) == 1:
+def _check_table(table: Table, columns: list[ColumnProfile], needs_labels: bool) -> None:
+    if len(columns) == 1 and needs_labels:
         raise UnclearColumnsError(
             tr(
                 "{} is no table of texts and labels: it has only one column. It needs a header such as `text,label`, "
                 "and under it a line for each text with its label.",
                 table.path,
-            )
+            ),
+            "To label its texts yourself, name their column with --text and a new one with --label.",
+            naming_helps=False,
         )
     if not columns[0].by_row:
         raise UserError(tr("{} has a header and no rows.", table.path))

@@ -19,7 +19,7 @@ from dubclf.dataset.labels import NONE, NONE_KEY, Cell, ClassReader
 from dubclf.dataset.rows import TEXT_FIELDS, Manifest, Rows, write_rows
 from dubclf.dataset.settings import CvSettings, DataSettings, cv_settings, data_settings
 from dubclf.dataset.snapshot import Entry
-from dubclf.dataset.steps import TrainAndTest, take_snapshot
+from dubclf.dataset.steps import TrainAndTest, check_first_labels, take_snapshot
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.twins import twin_bits
 from dubclf.portable.schema import Ints, LabelColumn, Schema
@@ -72,6 +72,7 @@ def prepare(content: bytes, settings: DataSettings, cv: CvSettings) -> Prepared:
     """The rows, folds and account for these bytes of the labels file. Nothing is written."""
     taken = take_snapshot(content, settings)
     snapshot = taken.snapshot
+    check_first_labels(snapshot, taken.file, least_rows=cv.folds)
     # In the order of their ids, the rows do not depend on the order of the file.
     by_id = {entry.id: entry for entry in snapshot.entries}
     ids = sorted(by_id)

@@ -29,12 +29,15 @@ from dubclf.support.language import tr
 from dubclf.support.lock import hand_work_lock
 from dubclf.support.messages import Message, message
 
+# A column that the user labels from nothing trains once it has this many.
+FIRST_LABELS = 20
+
 # For each label column, the classes that were taken out as too rare, with their sizes.
 RareClasses = dict[str, dict[str, int]]
 
 
 class NoLabelsError(UserError):
-    """No row of the labels file has a label yet."""
+    """Too few rows of the labels file have a label yet."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def take_snapshot(content: bytes, settings: DataSettings) -> TrainAndTest:
     trainable = corrected.snapshot.without([entry.line for entry in twins], TEST_ROW)
     settled, conflicts = settle_conflicts(trainable, keep=settings.on_conflict)
     snapshot, rare_classes = without_rare_classes(settled, settings.min_class_rows)
-    _check_that_rows_are_left(snapshot, settings)
+    _check_that_rows_are_left(snapshot, file, settings)
 
     fitted_test, test_remarks = fit_test_rows(classes, test, work.notes)
     next_inventory = Inventory(
@@ -152,8 +155,24 @@ def without_rare_classes(snapshot: Snapshot, min_rows: int) -> tuple[Snapshot, R
     return thinned.without_repeats(), rare_classes
 
 
-def _check_that_rows_are_left(snapshot: Snapshot, settings: DataSettings) -> None:
+def check_first_labels(snapshot: Snapshot, file: LabelsFile, least_rows: int) -> None:
+    """Say how many more labels a column needs, if it cannot train yet and has rows that wait for one."""
+    for column, reader in enumerate(snapshot.readers):
+        labelled = sum(bool(entry.cells[column]) for entry in snapshot.entries)
+        needed = least_rows if file.snapshot.readers[column].names else FIRST_LABELS
+        has_two_classes = len(snapshot.class_sizes(column)) >= 2
+        if (labelled >= needed and has_two_classes) or not (file.unlabelled or labelled < len(snapshot.entries)):
+            continue
+        template = (
+            "{!r} has too few labels to train on ({:,}). A first model needs {}, in at least two classes. Label at "
+            "least {} more with `dubclf review --web`, and run again."
+        )
+        raise NoLabelsError(tr(template, reader.column, labelled, FIRST_LABELS, max(FIRST_LABELS - labelled, 1)))
+
+
+def _check_that_rows_are_left(snapshot: Snapshot, file: LabelsFile, settings: DataSettings) -> None:
     if all(entry.is_added for entry in snapshot.entries):
+        check_first_labels(snapshot, file, least_rows=1)
         reasons = "; ".join(f"{count(len(lines), 'row')}: {reason}" for reason, lines in snapshot.set_aside.items())
         ending = f" ({reasons})." if reasons else tr(", only a header.")
         raise NoLabelsError(tr("{} has no rows with a text and a label{}", settings.path, ending))

@@ -101,7 +101,7 @@ class ReviewState:
 
     def add(self, example: Example) -> PageView:
         text = tuple(map(clean, example.text))
-        if len(text) != len(self.queues.rows.schema.text_columns) or example.column not in self._columns:
+        if len(text) != len(self.queues.schema.text_columns) or example.column not in self._columns:
             raise UserError(tr("The page is out of date. Reload it."))
         label = _as_cell(example.classes, self._columns[example.column])
         with self._lock:

@@ -82,8 +82,8 @@ class ReviewServer(socketserver.ThreadingTCPServer):
         return Start(
             language=self.language,
             words=page_words(),
-            text_columns=self.state.queues.rows.schema.text_columns,
-            label_column_count=len(self.state.queues.rows.schema.columns),
+            text_columns=self.state.queues.schema.text_columns,
+            label_column_count=len(self.state.queues.schema.columns),
             next_command=self.next_command,
             view=self.state.show(QueuePosition(queue=self.first_queue, index=0)),
         )

@@ -38,6 +38,12 @@ class Collected:
         """Those that have its `TextKey`, with or without a label."""
         return self._by_key.get(text_key(text), [])
 
+    def lacking_labels(self, columns: list[str]) -> dict[Text, int]:
+        """The texts that the collector has not labelled in one of these columns, each with its first line."""
+        positions = [list(self.readers).index(column) for column in columns]
+        entries = [entry for entry in self.file.snapshot.entries if not all(entry.cells[at] for at in positions)]
+        return {entry.text: entry.line for entry in reversed(entries)} | self.file.unlabelled
+
     def label_of(self, text: Text, column: str) -> str:
         """The text's last label in this column, as the file spells it. Empty if it has none."""
         position = list(self.readers).index(column)

@@ -76,6 +76,9 @@ class Recorder:
 
     def _record(self, row: SheetRow) -> None:
         row = replace(row, text=self._text_meant(row))
+        if row.label and not (row.word or row.given or row.is_for_test or row.is_from_input):
+            # With no label to keep or drop, giving one can mean only that.
+            row = replace(row, word=Verdict.FIX) if self._lacks_label(row) else row
         if row.word == Verdict.FIX and not row.label:
             row = replace(row, label=row.suggested)
         if row.word == Verdict.ADD and row.recorded and not row.label:
@@ -90,6 +93,9 @@ class Recorder:
             self._undo(row)
         else:
             self._record_verdict(row)
+
+    def _lacks_label(self, row: SheetRow) -> bool:
+        return row.column in self.collected.readers and self._rows.lacks_label(row.text, row.column)
 
     def _text_meant(self, row: SheetRow) -> Text:
         """The text that the row's key names, since a spreadsheet may have changed the one in its cell."""

@@ -17,7 +17,7 @@ from dubclf.report.commands import naming_classes
 from dubclf.report.document import Block, Bullets, Line, paragraph, say
 from dubclf.report.results import Results
 from dubclf.report.sections.alarms import learns
-from dubclf.report.sections.growth import WORTH_LABELLING, doubling_gain
+from dubclf.report.sections.growth import WORTH_LABELLING, doubling_gain, unlabelled_rows
 from dubclf.support.console import duration
 from dubclf.support.errors import class_listing
 from dubclf.support.language import plural
@@ -54,6 +54,10 @@ def _actions(results: Results, suspects: pd.DataFrame) -> Iterator[Line]:
     if any(caution.id == "junk_classes" for caution in results.account.cautions):
         yield say("**Mend the collector's slips**, with the `aliases` line in the warning below.")
     columns = list(zip(results.rows.schema.columns, results.account.columns, strict=True))
+    if unlabelled_rows(results) > len(results.rows):
+        yield say(
+            "**Label more of the file's rows**, now with the model's suggestions: `dubclf review --web --unlabelled`."
+        )
     yield from _use_more_models(results)
     for column, account in columns:
         yield from _label_small_classes(results, column, account)

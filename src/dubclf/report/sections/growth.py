@@ -66,9 +66,13 @@ def would_more_rows_help(results: Results) -> list[Block]:
     ]
 
 
+def unlabelled_rows(results: Results) -> int:
+    return sum(len(aside.lines) for aside in results.account.set_aside if aside.cause == NO_LABEL)
+
+
 def what_to_label_next(results: Results) -> list[Block]:
     """The section that points to `dubclf suggest`, and names each column's small, weak classes with their rows."""
-    unlabelled = sum(len(aside.lines) for aside in results.account.set_aside if aside.cause == NO_LABEL)
+    unlabelled = unlabelled_rows(results)
     if unlabelled:
         lines = [say("The file has {} with no label, which `dubclf suggest` ranks.", rows_in_words(unlabelled))]
     else:
