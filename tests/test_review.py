@@ -181,3 +181,22 @@ def test_the_summary_counts_the_added_and_fixed_rows_that_are_now_answered_so(pr
     project.run(*verdicts(project, mended, kept, added, outweighed))
     project.run("train")
     assert "answers **2 of 3** as you said" in project.text("reports/summary.md")
+
+
+def test_a_half_done_sample_goes_on_after_a_run_and_a_finished_one_does_not(project):
+    def label(rows):
+        answers = {"topic": "оплата", "urgency": "низкая"}
+        filled = [[row["text"], row["column"], "", answers[row["column"]], "test"] for row in rows]
+        project.run(*verdicts(project, *filled, header=["text", "column", "verdict", "label", "purpose"]))
+        project.run("train")
+
+    def places(rows):
+        return [(row["text"], row["column"]) for row in rows]
+
+    sheet = listed(project, "--sample", 12)
+    label(sheet[:5])
+    assert places(listed(project, "--sample", 12)) == places(sheet[5:])
+    label(sheet[5:])
+    following = listed(project, "--sample", 12)
+    assert len(following) >= 24
+    assert set(places(following)).isdisjoint(places(sheet))

@@ -7,6 +7,7 @@ from typing import Literal
 
 from dubclf.analysis.mistakes import confused_pairs
 from dubclf.checking.focus import Focus
+from dubclf.checking.last_sample import last_sample
 from dubclf.checking.queues import FirstLabels, Item, Queues
 from dubclf.checking.selection import parse_range
 from dubclf.dataset.naming import find_classes
@@ -97,8 +98,9 @@ def _usual_queues(queues: Queues) -> Iterator[Queue]:
         yield _batch_queue(alarm.number, queues)
     if unlabelled := _count_unlabelled(queues):
         yield replace(_queue_named(Focus(unlabelled=True), queues), estimate=unlabelled)
-    size = usual_sample_size(len(queues.rows))
-    yield replace(_sample_queue(size, queues), estimate=size * len(queues.columns))
+    rest = queues.rest_of_the_last_sample()
+    size = last_sample().size if rest else usual_sample_size(len(queues.rows))
+    yield replace(_sample_queue(size, queues), estimate=len(rest) or size * len(queues.columns))
     for column in queues.columns:
         labels = queues.rows.targets[column.name].matrix
         oof = answered.oof

@@ -15,10 +15,11 @@ import pandas as pd
 from dubclf.analysis.picking import ranked
 from dubclf.analysis.similar import similar_together
 from dubclf.checking.input_file import Labels, read_input
+from dubclf.checking.last_sample import last_sample, remember_sample
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
 from dubclf.dataset.hand_work.applying import JudgedRow
 from dubclf.dataset.hand_work.current_rows import CurrentRows
-from dubclf.dataset.identity import text_key
+from dubclf.dataset.identity import text_hash, text_key
 from dubclf.dataset.inventory import ClassHistory, read_inventory
 from dubclf.dataset.labels import names_in
 from dubclf.dataset.naming import columns_named
@@ -185,11 +186,32 @@ class Queues:
 
     def sample(self, size: int) -> list[Item]:
         """Every label of about this many random rows, which are to become test rows. No label is shown."""
-        items = []
-        for row in self._sample_groups(size):
-            group = "" if self.rows.groups[row].startswith(TEXT_GROUP_PREFIX) else self.rows.groups[row]
-            items += [Item(self.rows.texts[row], column.name, is_for_test=True, group=group) for column in self.columns]
-        return items
+        rest = self.rest_of_the_last_sample()
+        if rest and size == last_sample().size:
+            note(tr("Going on with the last sample. For a new one, ask for another size."))
+            return rest
+        groups = {self.rows.texts[row]: self.rows.groups[row] for row in self._sample_groups(size)}
+        groups = {text: "" if group.startswith(TEXT_GROUP_PREFIX) else group for text, group in groups.items()}
+        remember_sample(size, groups)
+        return self._blind_items(groups)
+
+    def rest_of_the_last_sample(self) -> list[Item]:
+        """Its labels that are still to give. None unless it has been begun."""
+        groups = last_sample().groups
+        if not groups:
+            return []
+        known = [*(entry.text for entry in self.current.collected.file.snapshot.entries), *self.rows.texts]
+        texts = {text_hash(text): text for text in [*known, *self.current.work.test.texts]}
+        items = self._blind_items({texts[hashed]: group for hashed, group in groups.items() if hashed in texts})
+        pending = list(filter(self.is_pending, items))
+        return pending if len(pending) < len(items) else []
+
+    def _blind_items(self, groups: dict[Text, str]) -> list[Item]:
+        return [
+            Item(text, column.name, is_for_test=True, group=group)
+            for text, group in groups.items()
+            for column in self.columns
+        ]
 
     def similar_rows(self, item: Item, count: int) -> list[SimilarRow]:
         """Up to `count` other rows that have a label in its column, the closest first. A test row has none."""
