@@ -1,6 +1,7 @@
 """The review page in a real browser, worked by keyboard. What it has saved is judged by the next run."""
 
 import os
+import re
 import threading
 from contextlib import ExitStack, contextmanager
 
@@ -169,6 +170,34 @@ def test_a_text_of_html_stays_text_and_the_page_fits_half_a_screen(project, visi
     light = tab["body"].evaluate("(body) => getComputedStyle(body).backgroundColor")
     tab.page.emulate_media(color_scheme="dark")
     assert tab["body"].evaluate("(body) => getComputedStyle(body).backgroundColor") != light
+
+
+def test_a_batch_opens_with_its_alarm_and_the_rows_that_show_it_and_says_when_it_is_settled(project, visit):
+    moved = [[text, topic.replace("возврат", "оплата"), *rest] for text, topic, *rest in messages(30, 100)]
+    project.write(ROWS + moved).run("train")
+    tab = visit(batch=1)
+    expect(tab["#alarm"]).to_contain_text("look like «возврат» are labelled «оплата»")
+    while (tab["#given"].text_content(), TRUTH[tab.text]) == ("оплата", "возврат"):
+        tab.press("Enter")
+    expect(tab["#alarm"]).to_contain_text("No alarm stands")
+    assert len(recorded(project)) == sum(TRUTH[text] == "возврат" for text, *_ in moved)
+    project.run("train")
+    assert best(project)["held_back"] is None
+
+
+@pytest.mark.parametrize("verdict", ["drop", "keep"])
+def test_a_whole_batch_is_judged_by_two_presses(project, visit, verdict):
+    project.write(ROWS + mislabelled(messages(15, 100), every=2)).run("train")
+    tab = visit(batch=1)
+    expect(tab[f"#{verdict}-batch"]).to_be_visible()
+    tab.open(f"#{verdict}-batch")
+    assert not (project / "data/checked/corrections.csv").exists()
+    tab.open(f"#{verdict}-batch")
+    expect(tab["#alarm"]).to_contain_text("No alarm stands")
+    expect(tab["#end"]).to_contain_text("dubclf train")
+    assert {row[2] for row in recorded(project)} == {verdict}
+    project.run("train")
+    assert best(project)["bad_batch"] is None
 
 
 def test_mending_an_alarmed_batch_ends_its_alarm(project, visit):
@@ -375,3 +404,141 @@ def test_the_texts_of_another_file_are_labelled_and_then_train(project, visit):
     labels = {row["text"]: (row["label.topic"], row["label.urgency"]) for row in project.table()}
     assert labels["ПОЗОВИТЕ ОПЕРАТОРА"] == ("возврат", None)
     assert labels["курьер срочно"] == ("доставка", "высокая")
+
+
+def test_a_class_started_in_a_sample_is_known_on_the_next_row_and_the_end_does_not_say_to_train(project, visit):
+    tab = visit(sample=4, column="topic")
+    tab.type("жалоба")
+    tab.press("Enter", "Enter")
+    tab.type("жал")
+    tab.press("Enter")
+    tab.press(tab.digit_of("жалоба"), "ArrowRight")
+    assert "To score the model" in tab["#end"].text_content()
+    assert project.text("data/checked/test.csv").count("жалоба") == 3
+
+
+def test_a_class_that_is_split_off_gets_a_button_and_a_held_enter_starts_none(project, visit):
+    tab = visit(class_name="оплата")
+    tab.type("чекк")
+    for _ in range(3):
+        tab.page.keyboard.down("Enter")
+    tab.page.keyboard.up("Enter")
+    assert tab["#count"].text_content().startswith("0 ")
+    tab.press("Backspace")
+    tab.type("и")
+    tab.press("Enter", "Enter")
+    tab.press(tab.digit_of("чеки"))
+    project.run("prepare")
+    labels = [*(row["label.topic"] for row in project.table()), *held_out(project).values()]
+    assert labels.count("чеки") == 2
+
+
+def test_other_queues_counts_fall_and_rise_again_and_a_reload_keeps_the_queue(project, visit):
+    def count(selector):
+        return int(re.findall(r"\d+", tab[selector].first.text_content())[-1])
+
+    tab = visit(pair=("доставка", "оплата"))
+    of_its_class = f"#classes option:has-text('topic: {tab['#given'].text_content()}')"
+    before = count("[data-kind=suspects]"), count(of_its_class)
+    tab.press("Enter")
+    assert (count("[data-kind=suspects]") + 1, count(of_its_class) + 1) == before
+    tab.press("ArrowLeft")
+    assert (count("[data-kind=suspects]"), count(of_its_class)) == before
+    assert tab["#pairs"].bounding_box()["width"] > 180
+    tab.open("[data-kind=unlabelled]")
+    tab.page.reload()
+    expect(tab["[data-kind=unlabelled]"]).to_have_class("tab current")
+
+
+def test_keys_work_after_a_list_is_left_and_every_slash_only_opens_the_search(project, visit):
+    tab = visit(class_name="оплата")
+    queue = tab["#classes"].input_value()
+    tab["#classes"].focus()
+    assert tab.press("ArrowRight") != tab.text
+    assert tab["#classes"].input_value() == queue
+    session = tab.page.context.new_cdp_session(tab.page)
+    for key, code in (("/", "NumpadDivide"), ("/", "Backslash"), (".", "Slash")):
+        session.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": key, "text": key, "code": code})
+        expect(tab["#search"]).to_be_focused()
+        assert tab["#search"].input_value() == ""
+        tab.press("Escape")
+
+
+def test_an_old_tab_gets_a_sentence_and_a_narrow_window_has_every_button(project, visit):
+    tab = visit(language="ru")
+    tab.page.set_viewport_size({"width": 340, "height": 620})
+    box = tab["#undo"].bounding_box()
+    assert box["x"] + box["width"] <= 340
+    assert box["y"] + box["height"] <= 620
+    old = tab.page.context.request.get(tab.server.url.replace(tab.server.key, "old"))
+    assert old.text().startswith("Этот адрес устарел")
+
+
+def test_an_own_example_goes_back_to_its_text_and_says_what_became_of_it(project, visit):
+    tab = visit()
+    tab.press("Space")
+    tab.open("#own")
+    tab.type("свой пример")
+    tab.press("Enter", "ArrowLeft")
+    assert tab["textarea"].input_value() == "свой пример"
+    assert len(recorded(project)) == 1
+    tab.press("Enter", "ArrowRight", "ArrowRight")
+    assert "was not saved" in tab["#status"].text_content()
+    text, topic, *_ = ROWS[1]
+    tab.type(text)
+    tab.press("Enter")
+    tab.press(tab.digit_of(next(name for name in TOPICS if name != topic)))
+    assert "under another label, which yours now replaces" in tab["#status"].text_content()
+
+
+def test_a_frozen_models_pairs_have_named_halves_that_scroll_and_choices_in_order(tmp_path, monkeypatch, visit, bert):
+    monkeypatch.chdir(tmp_path)
+    number = dict(zip(TOPICS, ["-1", "0", "1"], strict=True))
+    rows = [
+        [text + " очень" * 400, urgency, number[topic]] for text, topic, urgency, _ in mislabelled(messages(), every=4)
+    ]
+    project = Project(tmp_path).write(rows, ["вопрос", "ответ", "topic"])
+    project.set(data={"text": ["вопрос", "ответ"], "labels": "topic", "twin_similarity": 1}, best__stack=True)
+    project.set(run=["frozen"], models={"frozen": {"kind": "frozen", "checkpoint": str(bert), "max_len": 16}}).run(
+        "train"
+    )
+
+    def percentages(tab):
+        return [int(share[:-1]) for share in tab[".choice small"].all_text_contents()]
+
+    tab = visit()
+    first, second = tab["#text p"].all()
+    assert [half.get_attribute("data-name") for half in (first, second)] == ["вопрос", "ответ"]
+    expect(second).to_be_in_viewport(ratio=1)
+    tab.press("PageDown")
+    assert first.evaluate("(half) => half.scrollTop") > 0
+    assert tab[".choice kbd"].first.evaluate("(key) => getComputedStyle(key).borderTopWidth") == "1px"
+    expect(tab["#similar li"]).to_have_count(3)
+    for _ in range(8):
+        assert percentages(tab) == sorted(percentages(tab), reverse=True)
+        tab.press("ArrowRight")
+
+    # A run has begun, so only the answers of the model in use are at hand.
+    project.write([*rows, ["курьер", "срочно", "-1"]], ["вопрос", "ответ", "topic"]).run("prepare")
+    during = visit()
+    seen = [(percentages(during), during.press("ArrowRight"))[0] for _ in range(8)]
+    assert all(shares == sorted(shares, reverse=True) for shares in seen)
+    assert any(shares[1] > shares[2] for shares in seen)
+
+
+def test_with_no_model_it_offers_the_described_classes_and_the_search_says_what_it_leaves_out(
+    tmp_path, monkeypatch, visit
+):
+    monkeypatch.chdir(tmp_path)
+    classes = {f"класс {letter}": f"<b>про {letter}</b>" for letter in "абвгдежз"}
+    project = Project(tmp_path).write([[row[0]] for row in messages()], ["text"])
+    project.set(data={"text": "text", "labels": "topic", "descriptions": {"topic": classes}})
+    tab = visit()
+    assert tab[".choice i"].all_text_contents() == list(classes.values())
+    tab.type("клас")
+    assert tab["#matches p"].text_content().startswith("And 2 more")
+    tab.press("Escape")
+    tab.type("свой")
+    tab.press("Enter", "Enter", *"12" * 10)
+    project.run("train")
+    assert project.json("models/best/label_maps.json") == {"topic": ["класс а", "класс б", "свой"]}

@@ -1,5 +1,6 @@
 """Queues by name: the one that the options ask for, and all that the review page offers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,9 +11,11 @@ from dubclf.checking.focus import Focus
 from dubclf.checking.last_sample import last_sample
 from dubclf.checking.queues import FirstLabels, Item, Queues
 from dubclf.checking.selection import parse_range
+from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.naming import find_classes
 from dubclf.dataset.test_rows import usual_sample_size
 from dubclf.portable.schema import LabelColumn
+from dubclf.portable.text import Text
 from dubclf.release.alarms import standing_alarms
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
@@ -29,6 +32,10 @@ class Queue:
     make: Callable[[], list[Item]]
     # Its length until it is made, for those that take a while.
     estimate: int | None = None
+    # Until then, whether it would have an item of another queue.
+    would_have: Callable[[Item], bool] = lambda _: False
+    # The number of the batch that it lists, if it is a batch's.
+    batch: int | None = None
     # By their positions, the items that have been dealt with: with the verdict that the page gave, or else None.
     done: dict[int, str | None] = field(default_factory=dict)
 
@@ -38,9 +45,22 @@ class Queue:
         self.estimate = None
         return items
 
-    @property
-    def left(self) -> int:
-        return len(self.items) - len(self.done) if self.estimate is None else self.estimate
+    def left(self, gone: Iterable[Item]) -> int:
+        """`gone` are the items, of any queue, that the page's verdicts have dealt with."""
+        if self.estimate is None:
+            return len(self.items) - len(self.done)
+        return max(0, self.estimate - sum(map(self.would_have, gone)))
+
+    def positions_of(self, text: Text) -> list[int]:
+        """Of its items with that text or nearly that. None until it is made."""
+        return self._positions_by_key.get(text_key(text), []) if self.estimate is None else []
+
+    @cached_property
+    def _positions_by_key(self) -> dict[TextKey, list[int]]:
+        positions = defaultdict(list)
+        for position, item in enumerate(self.items):
+            positions[text_key(item.text)].append(position)
+        return positions
 
 
 def queue_asked_for(focus: Focus, queues: Queues) -> Queue:
@@ -97,7 +117,7 @@ def _usual_queues(queues: Queues) -> Iterator[Queue]:
     for alarm in standing_alarms(answered.history, answered.origins):
         yield _batch_queue(alarm.number, queues)
     if unlabelled := _count_unlabelled(queues):
-        yield replace(_queue_named(Focus(unlabelled=True), queues), estimate=unlabelled)
+        yield replace(_queue_named(Focus(unlabelled=True), queues), estimate=unlabelled, would_have=_is_unlabelled)
     rest = queues.rest_of_the_last_sample()
     size = last_sample().size if rest else usual_sample_size(len(queues.rows))
     yield replace(_sample_queue(size, queues), estimate=len(rest) or size * len(queues.columns))
@@ -109,11 +129,21 @@ def _usual_queues(queues: Queues) -> Iterator[Queue]:
         for positions in list(either_way)[:PAIRS_OFFERED]:
             yield _pair_queue(column, positions, queues)
         for position, rows in enumerate(labels.sum(axis=0).tolist()):
-            yield replace(_class_queue(column, position, queues), estimate=rows)
+            has_class = partial(_has_class, column, column.classes[position])
+            yield replace(_class_queue(column, position, queues), estimate=rows, would_have=has_class)
+
+
+def _is_unlabelled(item: Item) -> bool:
+    return not (item.given or item.is_for_test or item.is_from_input)
+
+
+def _has_class(column: LabelColumn, name: str, item: Item) -> bool:
+    classes = item.given.split(column.separator) if column.separator else [item.given]
+    return item.column == column.name and name in classes and item.row is not None
 
 
 def _batch_queue(number: int, queues: Queues) -> Queue:
-    return Queue("batch", tr("Batch {}", number), partial(queues.batch, number))
+    return Queue("batch", tr("Batch {}", number), partial(queues.batch, number), batch=number)
 
 
 def _sample_queue(size: int, queues: Queues) -> Queue:

@@ -230,7 +230,10 @@ class Queues:
         return list(islice(similar, count))
 
     def likely_classes(self, item: Item, count: int) -> list[tuple[str, float]]:
-        """Up to `count` classes with their probabilities, the suggested ones first. A test row has none."""
+        """Up to `count` classes with their probabilities, the likeliest first. The suggested are among them.
+
+        A test row has none.
+        """
         if item.confidence is None:
             return []
         column = self.answered.origins.columns[item.column]
@@ -245,7 +248,8 @@ class Queues:
             others = sum(share for name, share in shares.items() if name != item.suggested)
             shares = {name: share * (1 - item.confidence) / max(others, 1e-9) for name, share in shares.items()}
             shares[item.suggested] = item.confidence
-        return sorted(shares.items(), key=lambda pair: (pair[0] not in suggested, -pair[1]))[:count]
+        shown = sorted(shares.items(), key=lambda pair: (pair[0] not in suggested, -pair[1]))[:count]
+        return sorted(shown, key=lambda pair: -pair[1])
 
     def is_pending(self, item: Item) -> bool:
         """Whether it still waits for a verdict, with the hand work as it is now."""

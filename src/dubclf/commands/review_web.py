@@ -53,4 +53,6 @@ def review_web(focus: Focus, port: int = 0) -> None:
         server.state.close()
         if server.state.verdict_count:
             template = "Verdicts recorded: {:,}. To train on them, run `{}`."
+            if server.state.has_only_test_rows:
+                template = "Labels of test rows recorded: {:,}. To score the model on them, run `{}`."
             note(tr(template, server.state.verdict_count, server.next_command), style="bold")

@@ -48,7 +48,7 @@ class AnsweredRows:
 
 
 def _from_stored_answers(predictions: StoredAnswers, origins: Origins) -> OutOfFold:
-    """Only each answer's confidence is stored, so the other classes share the rest of the probability alike."""
+    """Only each answer's confidence is stored, so the rest is shared out as that answer's mistakes have been."""
     positions = predictions.positions_of(origins.rows, relabelled_too=True)
     oof = OutOfFold(logits={}, probabilities={}, predicted={}, confidences={})
     for name, column in origins.columns.items():
@@ -61,7 +61,11 @@ def _from_stored_answers(predictions: StoredAnswers, origins: Origins) -> OutOfF
             answers[rows[known.given]] = known.matrix[known.given]
             confidences[rows[known.given]] = stored[f"confidence.{name}"].to_numpy()[known.given]
         sureness = confidences[:, None]
-        oof.probabilities[name] = np.where(answers, sureness, (1 - sureness) / (len(column.classes) - 1))
+        # Answers by true classes. The half leaves a little for mistakes that have not been seen.
+        confusions = answers.T.astype(np.float32) @ origins.rows.targets[name].matrix + 0.5
+        others = (answers @ confusions + 1e-9) * ~answers
+        shares = others / np.maximum(others.sum(axis=1, keepdims=True), 1e-9)
+        oof.probabilities[name] = np.where(answers, sureness, (1 - sureness) * shares)
         oof.predicted[name] = answers
         oof.confidences[name] = confidences
     return oof

@@ -7,6 +7,10 @@ const MOST_MATCHES = 6;
 const MOST_CHOICES = 18;
 const LONG_TEXT = 180;
 const PATIENCE_MS = 400;
+// The alarm is worked out anew once the keys have rested this long.
+const ALARM_DELAY_MS = 700;
+const SCROLL_KEYS = { ArrowDown: 40, ArrowUp: -40, PageDown: 90, PageUp: -90 };
+const LIST_KEYS = ["ArrowUp", "ArrowDown", "Home", "End", "Enter", " ", "Tab"];
 // The same keys in the two layouts, so that a class is found whichever is on.
 const LATIN_KEYS = "qwertyuiop[]asdfghjkl;'zxcvbnm,.`";
 const RUSSIAN_KEYS = "йцукенгшщзхъфывапролджэячсмитьбюё";
@@ -23,8 +27,12 @@ const state = {
   highlighted: 0,
   // After a click on the empty search, so that a mouse can reach every class.
   listsAll: false,
-  // This tab's steps, the latest last: each is a saved change, or the place of a row that was skipped.
+  // This tab's steps, the latest last: a saved change, the place of a skipped row, or a stage of an own example.
   steps: [],
+  // For a batch's queue: what the server last said of its alarm, and the verdict on all of it that awaits a second press.
+  alarm: null,
+  alarmTimer: null,
+  batchVerdict: null,
   isBusy: false,
   isFinished: false,
 };
@@ -101,7 +109,7 @@ function choices() {
   const { likely, given } = card();
   const shares = new Map(likely);
   const first = likely.length ? [...shares.keys()] : column().classes.slice(0, MOST_CHOICES);
-  const names = new Set([...first, ...(given ?? []), ...(state.ticked ?? [])]);
+  const names = new Set([...first, ...column().new_classes, ...(given ?? []), ...(state.ticked ?? [])]);
   return [...names].map((name) => ({ name, share: shares.get(name) }));
 }
 
@@ -109,13 +117,30 @@ function choices() {
 const answer = () => (column().is_multi_label ? state.ticked : card().suggested);
 
 function take(view) {
+  if (view.queue !== state.view?.queue) state.alarm = null;
   state.view = view;
+  state.batchVerdict = null;
+  // So that a reload finds the queue.
+  if (!state.own) history.replaceState(null, "", `#${view.queue}`);
   state.newClasses = [];
   const shown = card();
   state.ticked = shown && column().is_multi_label ? shown.suggested ?? shown.given : null;
   closeSearch();
   draw();
   drawSimilar();
+  clearTimeout(state.alarmTimer);
+  if (isInBatch()) state.alarmTimer = setTimeout(askOfAlarm, state.alarm ? ALARM_DELAY_MS : 0);
+}
+
+const isInBatch = () => !state.own && !state.isFinished && state.view.menu[state.view.queue].kind === "batch";
+
+async function askOfAlarm() {
+  const view = state.view;
+  const alarm = await ask("alarm", { queue: view.queue }).catch(() => null);
+  // A late answer is better than none, but must not replace a later one.
+  if (view !== state.view && (state.alarm || view.queue !== state.view.queue)) return;
+  state.alarm = alarm;
+  drawAlarm();
 }
 
 // What a person can do
@@ -143,7 +168,7 @@ function judge(verdict, classes = []) {
         throw new Error(`${view.stale} ${word("pressAgain")}`);
       }
       if (view.change !== null) state.steps.push({ change: view.change, own: state.own });
-      if (state.own) state.own = afterOwnColumn();
+      if (state.own) state.own = afterOwnColumn({ ...state.own, isSaved: true });
       take(view);
       return [word("saved", outcome), ...view.warnings].join(" · ");
     },
@@ -151,9 +176,25 @@ function judge(verdict, classes = []) {
   );
 }
 
-function afterOwnColumn() {
-  const next = state.own.column + 1;
-  if (next < state.view.columns.length) return { text: state.own.text, column: next };
+function judgeBatch(verdict) {
+  if (state.batchVerdict !== verdict) {
+    state.batchVerdict = verdict;
+    return drawAlarm();
+  }
+  return attempt(
+    async () => {
+      const view = await ask("batch", { queue: state.view.queue, verdict });
+      state.alarm = null;
+      take(view);
+      return view.warnings.join(" ").replaceAll("`", "");
+    },
+    { saves: true },
+  );
+}
+
+function afterOwnColumn(own) {
+  const next = own.column + 1;
+  if (next < state.view.columns.length) return { ...own, column: next };
   byId("example").reset();
   return { text: null, column: 0 };
 }
@@ -173,7 +214,10 @@ function tickNone() {
 
 function skip() {
   if (state.own) {
-    state.own = afterOwnColumn();
+    const own = state.own;
+    state.steps.push({ own });
+    state.own = afterOwnColumn(own);
+    byId("status").textContent = state.own.text || own.isSaved ? "" : word("allSkipped");
     return take(state.view);
   }
   const from = place();
@@ -186,7 +230,13 @@ function skip() {
 
 function undo() {
   const step = state.steps.at(-1);
-  if (!step) return;
+  if (!step || state.isBusy) return;
+  if (!step.place && step.change === undefined) {
+    state.own = state.steps.pop().own;
+    step.typed?.forEach((half, position) => (byId("example").elements[position].value = half));
+    byId("status").textContent = "";
+    return take(state.view);
+  }
   return attempt(async () => {
     const asking = step.place ? ask("show", step.place) : ask("undo", { change: step.change });
     const view = await asking.catch((error) => {
@@ -221,7 +271,9 @@ function submitOwnText() {
   if (empty) return empty.focus();
   // A field that is hidden keeps the focus for a frame, and would swallow the next key.
   document.activeElement.blur();
-  state.own = { text: fields.map((field) => field.value.trim()), column: 0 };
+  const text = fields.map((field) => field.value.trim());
+  state.steps.push({ own: state.own, typed: text });
+  state.own = { text, column: 0 };
   take(state.view);
 }
 
@@ -255,6 +307,7 @@ function matches() {
   };
   const names = [...new Set([...fitting(typed), ...fitting(inOtherLayout(typed))])];
   const offers = names.slice(0, MOST_MATCHES).map((name) => ({ name, isNew: false }));
+  if (names.length > MOST_MATCHES) offers.at(-1).notShown = names.length - MOST_MATCHES;
   const isKnown = known.some((name) => folded(name) === folded(typed));
   return isKnown ? offers : [...offers, { name: typed, isNew: true }];
 }
@@ -272,6 +325,8 @@ function onSearchInput() {
 
 function onSearchKey(event) {
   const offers = matches();
+  // A key that is held down would confirm a mistyped class.
+  if (event.key === "Enter" && event.repeat) return event.preventDefault();
   if (event.key === "Escape" || (event.key === "Enter" && !offers.length)) {
     closeSearch();
   } else if (event.key === "Enter" && state.highlighted >= 0) {
@@ -312,6 +367,7 @@ function draw() {
   if (!shown) byId("similar").hidden = true;
   drawMenu();
   drawProgress();
+  drawAlarm();
   drawActions(shown, isTyping);
   if (shown) drawCard(shown);
   else if (isTyping) byId("example").elements[0].focus();
@@ -356,16 +412,28 @@ function drawProgress() {
   byId("recent-words").textContent = wereWrong.length ? word("wereWrong", wrong, wereWrong.length) + advice : "";
 }
 
+function drawAlarm() {
+  byId("alarm").hidden = !isInBatch();
+  byId("alarm").classList.toggle("stands", Boolean(state.alarm?.stands));
+  byId("alarm-words").textContent = state.alarm?.words ?? word("working");
+  for (const verdict of ["drop", "keep"]) {
+    byId(`${verdict}-batch`).textContent = word(state.batchVerdict === verdict ? "confirm" : `${verdict}Batch`);
+    byId(`${verdict}-batch`).hidden = !state.alarm?.stands;
+  }
+}
+
 function drawCard(shown) {
   const facts = [shown.column, shown.line && word("line", shown.line), shown.is_for_test && word("testRow")];
   byId("facts").textContent = facts.filter(Boolean).join(" · ");
-  byId("text").replaceChildren(...shown.text.map((half) => element("p", {}, half)));
+  const halves = shown.text.map((half) => element("p", {}, half));
+  if (halves.length > 1) halves.forEach((half, position) => (half.dataset.name = state.start.text_columns[position]));
+  byId("text").replaceChildren(...halves);
   byId("text").classList.toggle("long", shown.text.join("").length > LONG_TEXT);
-  byId("text").scrollTop = 0;
   byId("search").placeholder = word("search", column().classes.length);
   byId("given-line").hidden = !shown.given;
   byId("given").textContent = shown.given ? spell(shown.given) : "";
 
+  const descriptions = new Map(Object.entries(column().descriptions));
   const buttons = choices().map(({ name, share }, position) => {
     const button = choiceButton(position < 9 ? position + 1 : "", name, () => pick(name));
     button.ariaPressed = Boolean(answer()?.includes(name));
@@ -375,6 +443,7 @@ function drawCard(shown) {
       button.append(element("small", {}, percent));
       button.style.setProperty("--share", percent);
     }
+    if (descriptions.get(name)) button.append(element("i", {}, descriptions.get(name)));
     return button;
   });
   if (column().is_multi_label) {
@@ -400,6 +469,8 @@ function drawMatches() {
     return element("button", properties, match.isNew ? offer : match.name);
   });
   byId("matches").replaceChildren(...buttons);
+  const last = offers.findIndex((match) => match.notShown);
+  buttons[last]?.after(element("p", {}, word("moreMatches", offers[last].notShown)));
   byId("matches").hidden = !offers.length;
   buttons[Math.max(state.highlighted, 0)]?.scrollIntoView({ block: "nearest" });
 }
@@ -431,7 +502,8 @@ function drawActions(shown, isTyping) {
 function drawEnd() {
   const { menu, queue, recorded } = state.view;
   const skipped = state.isFinished ? 0 : menu[queue].left;
-  const invitation = word(state.isFinished ? "runNext" : "nextCommand");
+  const [before, after] = state.view.has_only_test_rows ? ["nextToScore", "runToScore"] : ["nextCommand", "runNext"];
+  const invitation = word(state.isFinished ? after : before);
   byId("end-title").textContent = word(state.isFinished ? "finished" : "queueDone");
   byId("end-words").textContent = recorded ? `${word("recorded", recorded)} ${invitation}` : "";
   byId("command").textContent = state.start.next_command;
@@ -467,7 +539,11 @@ function onKey(event) {
   if (!state.view || state.isFinished || event.altKey || event.isComposing) return;
   if (target === byId("search")) return onSearchKey(event);
   if (target.matches("textarea") && !isCommandInField(event)) return;
-  if (target.matches("select")) return;
+  if (target.matches("select")) {
+    if (LIST_KEYS.includes(event.key)) return;
+    // A list that was closed with Esc keeps the focus, and would take any other key for a choice.
+    target.blur();
+  }
   // A button that was reached with Tab takes its own Enter and Space.
   if (target.matches("button") && ["Enter", " "].includes(event.key)) return;
 
@@ -475,9 +551,12 @@ function onKey(event) {
   if (button) {
     event.preventDefault();
     if (!event.repeat) button.click();
+  } else if (event.key in SCROLL_KEYS && card()) {
+    event.preventDefault();
+    for (const half of byId("text").children) half.scrollBy(0, SCROLL_KEYS[event.key]);
   } else if (event.key.length === 1 && !event.ctrlKey && !event.metaKey && card()) {
     // The slash only opens the search, for a class that begins with a digit.
-    if (event.code === "Slash") event.preventDefault();
+    if (event.key === "/" || event.code === "Slash") event.preventDefault();
     byId("search").focus();
   }
 }
@@ -492,6 +571,8 @@ function listen() {
     undo,
     finish,
     own: startOwnExample,
+    "drop-batch": () => judgeBatch("drop"),
+    "keep-batch": () => judgeBatch("keep"),
     skipped: () => show(state.view.queue, 0),
   };
   for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
@@ -521,7 +602,8 @@ async function main() {
   const field = (name) => element("textarea", { placeholder: names.length > 1 ? name : word("ownHint"), ariaLabel: name });
   byId("example").append(...names.map(field));
   listen();
-  take(state.start.view);
+  const queue = Number(location.hash.slice(1) || NaN);
+  take(state.start.view.menu[queue] ? await ask("show", { queue, index: 0 }) : state.start.view);
 }
 
 main().catch((error) => Object.assign(byId("failure"), { textContent: error.message, hidden: false }));

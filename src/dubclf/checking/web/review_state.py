@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 
 from dubclf.checking.menu import Queue
 from dubclf.checking.queues import Item, Queues
+from dubclf.checking.web.batches import judge_batch, news_of_the_alarm
 from dubclf.checking.web.shapes import (
+    AlarmNews,
+    BatchVerdict,
     ColumnChoices,
     Example,
     JudgeRequest,
     MenuEntry,
     PageView,
+    QueueChoice,
     QueuePosition,
     ShownItem,
     ShownPosition,
@@ -26,6 +30,7 @@ from dubclf.dataset.hand_work.store import HandWorkStore
 from dubclf.dataset.hand_work.verdicts import Verdict
 from dubclf.dataset.hand_work.work import HandWork, TextState
 from dubclf.dataset.identity import sheet_key
+from dubclf.dataset.labels import descriptions_of
 from dubclf.portable.schema import LabelColumn
 from dubclf.portable.text import Text, clean
 from dubclf.support.errors import UserError, listing, shorten
@@ -50,6 +55,7 @@ class Change:
     warnings: list[str]
     # None for an example of the person's own.
     place: QueuePosition | None
+    is_for_test: bool
 
 
 class ReviewState:
@@ -65,10 +71,15 @@ class ReviewState:
         # By their numbers. One that is undone leaves.
         self._recorded: dict[int, Change] = {}
         self._next_number = 0
+        self._batches_judged = 0
 
     @property
     def verdict_count(self) -> int:
-        return len(self._recorded)
+        return len(self._recorded) + self._batches_judged
+
+    @property
+    def has_only_test_rows(self) -> bool:
+        return not self._batches_judged and all(change.is_for_test for change in self._recorded.values())
 
     def show(self, place: QueuePosition) -> PageView:
         """The first item at this place or after it that still waits for a verdict."""
@@ -96,6 +107,7 @@ class ReviewState:
                 change = self._record(row, request.new_classes, QueuePosition(queue=request.queue, index=request.index))
             queue.done.pop(request.index, None)
             queue.done[request.index] = row.word
+            self._update_queues(item.text)
             following = self._first_pending(request.queue, range(request.index + 1, len(queue.items)))
             return self._view_after(change, following)
 
@@ -126,12 +138,28 @@ class ReviewState:
                 return self._view(0, None)
             self.menu[change.place.queue].done.pop(change.place.index, None)
             # The verdict may have dealt with other items too, as one on a whole row does.
-            for queue in self.menu:
-                queue.done = {index: verdict for index, verdict in queue.done.items() if verdict}
+            self._update_queues(change.text)
             view = self._view(change.place.queue, change.place.index)
             if earlier := self.queues.hand_work_on(self._item(change.place)):
                 view.warnings.append(tr("What it had before stands again: {}.", listing(earlier)))
             return view
+
+    def alarm(self, request: QueueChoice) -> AlarmNews:
+        """It is asked for apart, since it takes as long as preparing the rows."""
+        return news_of_the_alarm(self._batch_of(request.queue), self.queues.answered.history)
+
+    def judge_batch(self, request: BatchVerdict) -> PageView:
+        number = self._batch_of(request.queue)
+        items = self._queue(request.queue).items
+        with self._lock:
+            with self.store.changing() as work:
+                self._take_up(work)
+                said = judge_batch(number, request.verdict, self.queues.current)
+            self._batches_judged += 1
+            for text in {item.text for item in items}:
+                self._update_queues(text)
+            view = self._view(request.queue, self._first_pending(request.queue, range(len(items))))
+            return view.model_copy(update={"warnings": [said, *self.store.warnings]})
 
     def similar(self, place: QueuePosition) -> Similar:
         """It is asked for apart, since the first answer waits until all the texts are indexed."""
@@ -147,7 +175,22 @@ class ReviewState:
         before = work.state_of(row.text)
         recorder = Recorder(work, self.collected, new_classes)
         recorder.record_one(row)
-        return Change(row.text, before, work.state_of(row.text), recorder.warnings(), place)
+        return Change(row.text, before, work.state_of(row.text), recorder.warnings(), place, row.is_for_test)
+
+    def _batch_of(self, position: int) -> int:
+        number = self._queue(position).batch
+        if number is None:
+            raise UserError(tr("The page is out of date. Reload it."))
+        return number
+
+    def _update_queues(self, text: Text) -> None:
+        """Mark the items of this text that need no verdict any more, and unmark those that need one again."""
+        for queue in self.menu:
+            for index in queue.positions_of(text):
+                if not self.queues.is_pending(queue.items[index]):
+                    queue.done.setdefault(index, None)
+                elif queue.done.get(index) is None:
+                    queue.done.pop(index, None)
 
     def _staleness(self, shown: ShownPosition) -> str | None:
         hand_work = self.queues.hand_work_on(self._item(shown))
@@ -217,20 +260,33 @@ class ReviewState:
     def _view(self, position: int, index: int | None) -> PageView:
         queue = self.menu[position]
         verdicts = [verdict for verdict in queue.done.values() if verdict and queue.kind == "suspects"]
+        places = [change.place for change in self._recorded.values() if change.place]
+        gone = [self._item(place) for place in places if self.menu[place.queue].done.get(place.index) != Verdict.KEEP]
         return PageView(
-            menu=[MenuEntry(kind=entry.kind, title=entry.title, left=entry.left) for entry in self.menu],
+            menu=[MenuEntry(kind=entry.kind, title=entry.title, left=entry.left(gone)) for entry in self.menu],
             columns=list(map(self._with_todays_classes, self._columns.values())),
             queue=position,
             done=len(queue.done),
             card=None if index is None else self._card(queue.items[index], index),
             were_wrong=[verdict != "keep" for verdict in verdicts[-RECENT_SUSPECTS:]],
             recorded=self.verdict_count,
+            has_only_test_rows=self.has_only_test_rows,
         )
 
     def _with_todays_classes(self, column: LabelColumn) -> ColumnChoices:
         reader = self.collected.readers[column.name]
-        classes = sorted({*reader.names, *started_classes(self.queues.current.work.corrections, reader).values()})
-        return ColumnChoices(name=column.name, is_multi_label=column.multi_label, classes=classes)
+        work = self.queues.current.work
+        own = {reader.key(name): name for name in work.named_classes(reader)} | started_classes(
+            work.corrections, reader
+        )
+        classes = sorted({*reader.names, *(name for key, name in own.items() if key and not reader.has(key))})
+        return ColumnChoices(
+            name=column.name,
+            is_multi_label=column.multi_label,
+            classes=classes,
+            new_classes=[name for name in classes if name not in column.classes and not reader.has(reader.key(name))],
+            descriptions=descriptions_of(reader, classes, work.settings),
+        )
 
     def _card(self, item: Item, index: int) -> ShownItem:
         column = self._columns[item.column]

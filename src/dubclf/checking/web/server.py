@@ -14,7 +14,17 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dubclf.checking.web.review_state import ReviewState
-from dubclf.checking.web.shapes import Example, JudgeRequest, QueuePosition, Request, ShownPosition, Start, Undo
+from dubclf.checking.web.shapes import (
+    BatchVerdict,
+    Example,
+    JudgeRequest,
+    QueueChoice,
+    QueuePosition,
+    Request,
+    ShownPosition,
+    Start,
+    Undo,
+)
 from dubclf.checking.web.words import page_words
 from dubclf.support.errors import UserError, explain_os_error
 from dubclf.support.language import language, speaking, tr
@@ -64,6 +74,8 @@ class ReviewServer(socketserver.ThreadingTCPServer):
             "similar": (QueuePosition, state.similar),
             "check": (ShownPosition, state.check),
             "judge": (JudgeRequest, state.judge),
+            "alarm": (QueueChoice, state.alarm),
+            "batch": (BatchVerdict, state.judge_batch),
             "add": (Example, state.add),
             "undo": (Undo, state.undo),
             "finish": (Request, lambda request: request),
@@ -96,7 +108,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         name = self._name_asked_for()
         if name is None:
-            self._refuse(HTTPStatus.FORBIDDEN)
+            # Most often a tab of an earlier run, which had another key.
+            with speaking(self.server.language):
+                words = tr("This address is out of date. Open the one that `dubclf review --web` has printed.")
+            self._send(HTTPStatus.FORBIDDEN, words.replace("`", "").encode("utf-8"), "text/plain")
         elif name in FILES:
             file, content_type = FILES[name]
             self._send(HTTPStatus.OK, Path(__file__).with_name(file).read_bytes(), content_type)

@@ -30,6 +30,14 @@ class JudgeRequest(ShownPosition):
     new_classes: list[str] = []
 
 
+class QueueChoice(Request):
+    queue: int
+
+
+class BatchVerdict(QueueChoice):
+    verdict: Literal["drop", "keep"]
+
+
 class Example(Request):
     """A text of the person's own, and its label in one column."""
 
@@ -47,6 +55,9 @@ class ColumnChoices(BaseModel):
     name: str
     is_multi_label: bool
     classes: list[str]
+    # Those of them that the last run did not have, and so the model cannot suggest.
+    new_classes: list[str]
+    descriptions: dict[str, str]
 
 
 class ShownItem(BaseModel):
@@ -85,6 +96,7 @@ class PageView(BaseModel):
     were_wrong: list[bool]
     # How many verdicts this page has recorded and not undone.
     recorded: int
+    has_only_test_rows: bool
     # If a verdict has just been saved: its number, by which to undo it, and what to say of it.
     change: int | None = None
     warnings: list[str] = []
@@ -104,6 +116,11 @@ class Start(BaseModel):
 class Similar(BaseModel):
     # Each is a label, a text and a line.
     rows: list[tuple[str, str, int]]
+
+
+class AlarmNews(BaseModel):
+    stands: bool
+    words: str
 
 
 class Staleness(BaseModel):

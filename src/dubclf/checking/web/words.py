@@ -44,5 +44,12 @@ def page_words() -> dict[str, str]:
         "finished": translated("All is saved, and you can close this tab."),
         "recorded": translated("Verdicts recorded: {}."),
         "nextCommand": translated("To train on them, press Finish and run:"),
+        "nextToScore": translated("To score the model on these test rows, press Finish and run:"),
+        "runToScore": translated("To score the model on these test rows, run:"),
+        "moreMatches": translated("And {} more. Go on typing."),
+        "allSkipped": translated("Every column was skipped, so that text was not saved."),
+        "dropBatch": translated("Drop the batch"),
+        "keepBatch": translated("Accept the batch"),
+        "confirm": translated("Press again to confirm"),
         "runNext": translated("To train on them, run:"),
     }

@@ -160,6 +160,9 @@ class Recorder:
 
     def _record_addition(self, row: SheetRow) -> None:
         row = self._validated(row, needs_column=True)
+        collectors = self.collected.label_of(row.text, row.column)
+        if collectors not in ("", row.label):
+            self._remarks.add(remarks.RELABELLED, f"{quoted(row.text)} ({collectors})")
         self.work.notes.enter_added(row.text, self.collected.file.known_texts)
         self._enter(row, [row.label])
 

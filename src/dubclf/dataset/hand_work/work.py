@@ -13,7 +13,7 @@ from dubclf.dataset.hand_work.tables import provide_folder
 from dubclf.dataset.hand_work.test_table import TestTable
 from dubclf.dataset.hand_work.verdicts import Correction, Verdict
 from dubclf.dataset.identity import TextKey, text_hash, text_key
-from dubclf.dataset.inventory import HandWorkCounts, Inventory, read_inventory, save_inventory
+from dubclf.dataset.inventory import ClassHistory, HandWorkCounts, Inventory, read_inventory, save_inventory
 from dubclf.dataset.labels import ClassReader
 from dubclf.dataset.labels_file import LabelsFile
 from dubclf.dataset.settings import DataSettings
@@ -81,8 +81,13 @@ class HandWork:
         return list(self._by_key.get(text_key(text), []))
 
     def named_classes(self, reader: ClassReader) -> list[str]:
-        """Those that `data.descriptions` names in the reader's column, whether or not any row has them."""
-        return list(self.settings.descriptions.get(reader.column, {}))
+        """Those of `data.descriptions` in the reader's column, and those that were started among the test rows."""
+        labellings = [labelling for labelling in self.notes.labellings if labelling.column == reader.column]
+        in_test_rows = {self.test.label(text, reader.column) for text in self.test.texts} if labellings else set()
+        names = {name for label in in_test_rows for name in reader.read(label, line=0).values() if name}
+        had = read_inventory().classes.get(reader.column, ClassHistory()).names if names - set(reader.names) else []
+        started = sorted(name for name in names if reader.key(name) not in map(reader.key, had))
+        return [*started, *self.settings.descriptions.get(reader.column, {})]
 
     def additions_to(self, file: LabelsFile) -> tuple[list[Correction], list[Correction]]:
         """The `add` verdicts that were given on this file's data set, and those that were given on others."""

@@ -34,7 +34,7 @@ def lines_of(alarm: StandingAlarm, results: Results) -> tuple[int, int]:
 
 def bad_batch(alarm: StandingAlarm, results: Results) -> Line:
     """What has happened, and the commands that deal with it."""
-    line = say("**Bad batch: lines {}-{}.** ", *lines_of(alarm, results)) + _what_happened(alarm.found)
+    line = say("**Bad batch: lines {}-{}.** ", *lines_of(alarm, results)) + what_happened(alarm.found)
     batches = results.history.ledger.of(results.rows.manifest.dataset, Batch)
     if any(batch.relabelled and batch.number == alarm.number for batch in batches):
         line += say(" These are old rows whose labels have changed. If that is a mistake, put the earlier file back.")
@@ -64,7 +64,7 @@ def _in_words(cell: str) -> str:
     return tr("with no class") if cell == NONE_OF_THESE else f"«{cell}»"
 
 
-def _what_happened(found: list[Found]) -> Line:
+def what_happened(found: list[Found]) -> Line:
     flaw = found[0].flaw
     if flaw.pair:
         line = say("In {}, {:,} rows that look like «{}» are labelled «{}»", flaw.column, flaw.rows, *flaw.pair)

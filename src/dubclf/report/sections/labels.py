@@ -5,6 +5,7 @@ import pandas as pd
 
 from dubclf.analysis.suspects import find_suspects
 from dubclf.portable.schema import Bools, Floats, Ints, LabelColumn
+from dubclf.release.alarms import StandingAlarm, standing_alarms
 from dubclf.release.grading import columns_answered, grade
 from dubclf.release.predictions import StoredAnswers
 from dubclf.report.answered import AnsweredRows
@@ -55,7 +56,18 @@ def labels_of_batch(number: int, answered: AnsweredRows) -> pd.DataFrame:
         raise UserError(tr("No row of batch {} is in training any more.", number))
     names = [exam.answers for exam in history.ledger.exams(dataset).values() if exam.number in numbers]
     recorded = [history.tables[name] for name in names if name in history.tables]
-    return labels_of_rows(members, answered.rows.schema.columns, answered, recorded)
+    labels = labels_of_rows(members, answered.rows.schema.columns, answered, recorded)
+    alarms = [alarm for alarm in standing_alarms(history, answered.origins) if alarm.number == number]
+    return _with_the_alarms_first(labels, alarms[0]) if alarms else labels
+
+
+def _with_the_alarms_first(labels: pd.DataFrame, alarm: StandingAlarm) -> pd.DataFrame:
+    """The labels that show what is wrong, and then the others of their columns."""
+    shows_it = np.zeros(len(labels), dtype=bool)
+    for found in alarm.found:
+        shows_it |= (labels["column"] == found.flaw.column).to_numpy() & labels.index.isin(found.rows)
+    is_in_its_column = labels["column"].isin([found.flaw.column for found in alarm.found]).to_numpy()
+    return labels.iloc[np.lexsort((~is_in_its_column, ~shows_it))]
 
 
 def labels_of_rows(
