@@ -108,6 +108,15 @@ def test_a_recall_is_kept_whatever_it_costs_and_the_guard_lets_it_in(project, st
     assert re.search(r"Recall of «возврат» in topic: you asked for 90%, and CV finds 9\d%, at a precision of", summary)
     assert "too few rows" not in summary
     assert "too few rows" in project.set(best__recall={"topic": {"возврат": 0.99}}).run("train").err
+    project.set(best__recall={}).run("train")
+    assert " best.recall.topic.возврат: 0.99 → —" in project.text("reports/summary.md")
+
+
+def test_a_lowered_recall_is_a_new_promise_and_a_dropped_one_is_not():
+    high, low = (Aim(recall={"topic": {"возврат": share}}) for share in (0.95, 0.9))
+    assert low.promises_anew(high)
+    assert not Aim().promises_anew(high)
+    assert not high.promises_anew(high)
 
 
 def test_a_recall_of_an_unknown_class_is_refused_before_any_training(project):

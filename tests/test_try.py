@@ -73,6 +73,15 @@ def test_keys_combine_and_another_model_or_aim_is_scored_as_it_would_be_chosen(p
     assert (best(project)["name"], best(project)["score"]) == (trial["model"], pytest.approx(trial["score"]))
 
 
+def test_it_advises_nothing_that_is_no_higher_and_names_a_member_in_use_that_run_lacks(project):
+    project.set(models__other={"kind": "linear", "c": 1}).run("train", "--models", "other")
+    outcome = project.run("try", "models.tfidf.c=0.001", "models.tfidf.lr=0.1")
+    assert outcome.out.endswith("Keep today's settings.\n")
+    assert "add `--models tfidf,other`" in outcome.err
+    assert "too few rows or groups" in project.run("try", "best.recall.topic.оплата=0.999").out
+    assert "params.yaml" not in project.refuse("try", "models.tfidf.c=abc")
+
+
 def test_the_margin_grows_with_the_number_tried(project):
     [[alone]] = project.run("try", "models.tfidf.c=1", "--json").records
     [[among, *_]] = project.run("try", "models.tfidf.c=1", "best.guard=true,false", "--json").records
@@ -91,6 +100,7 @@ def test_the_margin_grows_with_the_number_tried(project):
         (["models.tfidf.c.x=1"], "no keys under it"),
         (["run=[tfidf,"], "not YAML"),
         (["run=nothing"], "Unknown model"),
+        (["models.tfdif.c=3"], "Unknown model 'tfdif'"),
         (["train.seed"], "KEY=VALUE"),
         (["train.seed=1", "train.seed=2"], "twice"),
         (["train.seed=1,2,3,4,5", "models.tfidf.c=1,2,3,4,5"], "25 combinations"),

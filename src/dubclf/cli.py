@@ -59,7 +59,9 @@ def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     data: Annotated[Path | None, Option(metavar="FILE", help="Your labels file. By default, the sample.")] = None,
     text: Annotated[list[str] | None, Option(metavar="COL", help="The text column; twice for pairs.")] = None,
-    label: Annotated[list[str] | None, Option(metavar="COL", help="A label column; may be repeated.")] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="COL", help="A label column, old or new; may be repeated.")
+    ] = None,
     group: Annotated[str | None, Option(metavar="COL", help="The column whose rows stay in one fold, or none.")] = None,
     models: Annotated[str, Option(metavar="A,B", help="The models to train.")] = "",
     language: Annotated[str, Option(metavar="en|ru", help="Of the summary and the review sheet.")] = "en",

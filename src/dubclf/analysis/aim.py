@@ -51,10 +51,20 @@ class Aim(BaseModel):
                 promised.setdefault(column, {})[keys.index(class_key(name))] = share
         return promised
 
-    def asks_more_than(self, other: "Aim") -> bool:
-        """Whether it promises a recall that the other did not, which a model may keep only at some cost in score."""
+    def changes_since(self, other: "Aim") -> list[str]:
+        """Each setting that differs, with its old and new value."""
+        old, new = other._settings(), self._settings()
+        changed = [key for key in old | new if old.get(key) != new.get(key)]
+        return [f"best.{key}: {old.get(key, '—')} → {new.get(key, '—')}" for key in changed]
+
+    def _settings(self) -> dict[str, object]:
+        recall = {f"recall.{column}.{name}": share for column, of in self.recall.items() for name, share in of.items()}
+        return {"aim": self.measure, **recall}
+
+    def promises_anew(self, other: "Aim") -> bool:
+        """Whether it has a recall that the other did not. A lower one costs more, if only it can be promised."""
         return any(
-            share > other.recall.get(column, {}).get(name, 0)
+            share != other.recall.get(column, {}).get(name)
             for column, shares in self.recall.items()
             for name, share in shares.items()
         )

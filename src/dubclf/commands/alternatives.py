@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from dubclf.classifiers.kinds import check_names, model_entries
 from dubclf.pipeline.stages import check_params
 from dubclf.support.errors import UserError
 from dubclf.support.language import tr
@@ -60,6 +61,10 @@ def _alternatives(key: str, values: str) -> list[Any]:
 def changed(params: Params, changes: Changes) -> Params:
     """They are checked. A model whose own settings are changed joins `run`, unless that is given too."""
     new = copy.deepcopy(params)
+    named = [key.split(".")[1] for key in changes if key.startswith("models.")]
+    # A new entry is given whole, or with its checkpoint or its kind.
+    started = [name for name in named if {f"models.{name}{key}" for key in ("", ".checkpoint", ".kind")} & set(changes)]
+    check_names([name for name in named if name not in started], model_entries(params))
     for key, value in changes.items():
         # The name of a class, under `best.recall.COLUMN`, may have dots in it.
         *parents, last = key.split(".", 3)
@@ -72,9 +77,12 @@ def changed(params: Params, changes: Changes) -> Params:
                 raise UserError(tr("{} has no keys under it, so {} cannot be set.", parent, key))
         section[last] = copy.deepcopy(value)
     if "run" not in changes:
-        named = [key.split(".")[1] for key in changes if key.startswith("models.")]
         new["run"] = list(dict.fromkeys([*new["run"], *named]))
-    check_params(new)
+    try:
+        check_params(new)
+    except UserError as error:
+        # The file itself has passed these checks.
+        raise UserError(str(error).replace("params.yaml: ", "")) from error
     return new
 
 

@@ -6,10 +6,12 @@ Only folds are fitted, and they go into the store, where the next run finds them
 import tempfile
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from dubclf.analysis.intervals import Estimate, Resampling
+from dubclf.analysis.recall import can_promise
 from dubclf.analysis.score import class_metrics
 from dubclf.classifiers.kinds import check_names, model_entries
 from dubclf.commands.alternatives import Changes, changed, combinations, in_words, lines_to_paste
@@ -20,10 +22,11 @@ from dubclf.fits.training import pool_fits
 from dubclf.pipeline.restart import restarting_without_graphs
 from dubclf.pipeline.stages import checked_params
 from dubclf.release.choice import Choice, Contender, choose
+from dubclf.release.model import read_model
 from dubclf.support.console import json_line, note, printable
-from dubclf.support.errors import UserError, count
+from dubclf.support.errors import UserError, count, listing
 from dubclf.support.language import tr
-from dubclf.support.layout import Layout
+from dubclf.support.layout import DEFAULT_LAYOUT, Layout
 from dubclf.support.lock import project_lock
 from dubclf.support.params import Params
 
@@ -75,6 +78,12 @@ def try_settings(arguments: list[str], models: list[str], as_json: bool) -> None
     for run in [today, *runs]:
         run.aim.promised(rows.schema)
         run.check_checkpoints()
+
+    in_use = read_model(DEFAULT_LAYOUT.best)
+    members = in_use.release.about.members if in_use else []
+    if not models and (others := [name for name in members if name in today.entries and name not in today.listed]):
+        template = "models/best also has {}, which `run` lacks. To compare with that, add `--models {}`."
+        note(tr(template, listing(others), ",".join([*today.listed, *others])))
 
     command = ["try", *arguments, *(word for name in models for word in ("--models", name))]
     restarting_without_graphs(partial(_fit_folds, [today, *runs]), command)
@@ -164,7 +173,7 @@ def _print_attempts(attempts: list[Attempt], standard: Choice, saved: Params, pa
         lines += ["", in_words(attempt.changes), *(f"  {line}" for line in _findings(attempt, standard))]
     leader = max(attempts, key=lambda attempt: (attempt.difference.verdict == "better", attempt.difference.value))
     # A promised recall is wanted for its own sake.
-    if leader.difference.verdict == "worse" and leader.choice.aim.recall == standard.aim.recall:
+    if leader.difference.value <= 0 and leader.choice.aim.recall == standard.aim.recall:
         print(printable("\n".join([*lines, "", tr("Keep today's settings.")])))
         return
     if leader.difference.verdict == "better":
@@ -187,12 +196,14 @@ def _findings(attempt: Attempt, standard: Choice) -> list[str]:
             lines.append(tr("{} alone: {:.3f}", name, score) + (f": {difference}" if difference else ""))
     rows = attempt.run.rows
     for column in rows.schema.columns:
-        for index in choice.aim.promised(rows.schema).get(column.name, {}):
+        for index, share in choice.aim.promised(rows.schema).get(column.name, {}).items():
             truth = rows.targets[column.name]
             new, old = (class_metrics(truth, one.winner.oof.predicted[column.name]) for one in (choice, standard))
             template = "«{}»: recall {:.0%} at a precision of {:.0%}; today {:.0%} at {:.0%}"
             figures = [figure[index] for one in (new, old) for figure in (one.recall, one.precision)]
             lines.append(tr(template, column.classes[index], *figures))
+            if not can_promise(share, list(compress(rows.groups, truth.matrix[:, index]))):
+                lines.append(tr("The class has too few rows or groups for that to be promised of new texts."))
     if choice.key == standard.key and not attempt.members:
-        lines.append(tr("This changes no model. An entry's own settings override those under `train`."))
+        lines.append(tr("This changes no model: each has that value already, has its own, or has no use for it."))
     return lines

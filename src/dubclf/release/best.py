@@ -79,7 +79,7 @@ def _gather_evidence(candidate: Candidate, choice: Choice, history: History, run
         alarms=tuple(alarm.number for alarm in standing_alarms(history, run.origins)),
         breaking_changes=breaking_changes(in_use, run.rows, data_settings(run.params)),
     )
-    if run.aim.asks_more_than(in_use.release.about.aim):
+    if run.aim.promises_anew(in_use.release.about.aim):
         # The model in use owes its score to not keeping today's promise.
         return evidence, in_use_trial
     evidence = replace(

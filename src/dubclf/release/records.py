@@ -29,29 +29,28 @@ class Answered(BaseModel):
     rewordings: bool = False
     aim: Aim = USUAL_AIM
 
+    @property
+    def members(self) -> list[str]:
+        return self.name.removeprefix("stack of ").split(" + ")
+
     def changes_since(self, earlier: "Answered") -> list[str]:
         """In words, how this model was made otherwise than that one, its rows aside."""
         changes = []
         if self.name != earlier.name:
-            changes.append(tr("the earlier model was {}", earlier.title))
+            changes.append(tr("the model, which was {}", earlier.title))
         then = earlier._settings_by_member()
         for member, settings in self._settings_by_member().items():
             old = then.get(member, settings)
             changes += [
                 f"{member}.{key}: {old[key]} → {new}" for key, new in settings.items() if old.get(key, new) != new
             ]
-        if self.aim.measure != earlier.aim.measure:
-            changes.append(f"best.aim: {earlier.aim.measure} → {self.aim.measure}")
-        if self.aim.recall != earlier.aim.recall:
-            changes.append("best.recall")
-        return changes
+        return changes + self.aim.changes_since(earlier.aim)
 
     def _settings_by_member(self) -> dict[str, dict[str, Any]]:
         """With the defaults of the keys that have come since."""
-        members = self.name.removeprefix("stack of ").split(" + ")
         return {
             member: recorded_entry(settings).model_dump()
-            for member, settings in zip(members, self.settings, strict=False)
+            for member, settings in zip(self.members, self.settings, strict=False)
             if settings.get("kind") in KINDS
         }
 

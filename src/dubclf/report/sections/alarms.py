@@ -135,7 +135,7 @@ def _no_better_than_a_guess(columns: list[LabelColumn], has_other_columns: bool)
         remedy += tr(" If the text alone does not decide that column, take it out of `data.labels`.")
     return Symptom(
         tr("No better than guessing" if multi_label else "No better than the majority class"),
-        say("In the column {}, no model is clearly ahead of a guess that ignores the text.", names),
+        say("For {}, no model is clearly ahead of a guess that ignores the text.", names),
         remedy,
     )
 

@@ -42,4 +42,9 @@ def _promise(results: Results, column: LabelColumn, index: int, share: float) ->
         line += say(template, len(groups), len(set(groups)))
     elif kept.recall[index] < share - SHORT_BY_CHANCE:
         line += say(" **Warning: that is not kept.** Promises for several classes of a column can exclude each other.")
+    elif kept.recall[index] > max(share + SHORT_BY_CHANCE, without.recall[index]):
+        template = (
+            " The surplus makes the promise hold for new texts. It shrinks as the class gets more groups ({:,} now)."
+        )
+        line += say(template, len(set(groups)))
     return line
