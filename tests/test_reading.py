@@ -348,3 +348,12 @@ def test_a_renamed_label_column_is_no_class_even_in_a_file_of_two_columns():
     found, table = read("text,topic\nраз,a\ncategory,text\nb,два\n", wanted=HEADER[:2])
     assert found == [["раз", "a"], ["два", ""]]
     assert "lacks topic. It has: category, text" in str(table.warnings[0])
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("breaks", [2, 70])
+def test_texts_of_many_lines_in_the_first_column_do_not_hide_the_layout(separator, breaks):
+    rows = [["Здравствуйте!\n" * breaks + f"заказ {number}", "оплата"] for number in range(30)]
+    content = "".join([f"text{separator}label\n", *(f'"{text}"{separator}{label}\n' for text, label in rows)])
+    table = parse_table(Path("a.csv"), content.encode(), [])
+    assert (table.header, [row.cells for row in table.rows]) == (["text", "label"], rows)

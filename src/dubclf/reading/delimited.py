@@ -64,11 +64,26 @@ def find_layout(top: list[str], required: Sequence[str]) -> CsvLayout:
     if stated:
         separators = [stated[1]]
         top = ["", *top[1:]]
-    guesses = {
-        separator: find_header([split_line(line, separator) for line in top], required) for separator in separators
-    }
+    guesses = {separator: find_header(_cells_by_record(top, separator), required) for separator in separators}
     best = max(guesses, key=lambda separator: guesses[separator].rank)
     return CsvLayout(best, guesses[best].row_index)
+
+
+def _cells_by_record(lines: list[str], separator: str) -> list[list[str]]:
+    """An item for each line. A record of several lines has all its cells at its first, and none at the others."""
+    rows: list[list[str]] = []
+    while (start := len(rows)) < len(lines):
+        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            cells = list(map(clean, next(reader)))
+        except csv.Error as error:
+            # Under a header, a text that goes on past these lines says nothing of the width.
+            if start and "end of data" in str(error) and lines[start].count('"') == 1:
+                return rows + [[]] * (len(lines) - start)
+            rows.append(split_line(lines[start], separator))
+        else:
+            rows += [cells] + [[]] * (reader.line_num - 1)
+    return rows
 
 
 def split_line(line: str, separator: str) -> list[str]:
