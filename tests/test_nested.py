@@ -80,3 +80,10 @@ def test_predict_passes_a_nested_value_on_whole_and_test_rows_may_be_nested(proj
     assert (list(record), record["text"]) == (["text", "labels", "data", "topic"], records[0]["data"]["text"])
     project.run("prepare")
     assert held_out(project) == {record["data"]["text"]: record["topic"] for record in records}
+
+
+def test_a_value_with_too_many_parts_does_not_take_the_text_beside_it():
+    tokens = [{"word": "да", "start": 0, "end": 2}] * 100
+    row, _ = read([{"data": {"tokens": tokens, "text": "где заказ"}, "turns": [{"tokens": tokens, "said": "нет"}]}] * 2)
+    assert set(row) == {"data", "data.tokens", "data.text", "turns", "turns.0.tokens", "turns.0.said"}
+    assert row["data.text"] == "где заказ"

@@ -1,24 +1,21 @@
 """Nested values as columns that are named by their paths, such as `data.text` or `messages.1.content`."""
 
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
 
 MOST_DEPTH = 8
-# For one value of a row, and for a whole file.
+# For an object's own keys, and for all that is in a list of over a few items, such as tokens.
 MOST_PARTS = 200
+FEW_ITEMS = 10
 MOST_NESTED_COLUMNS = 1000
 
 
 def parts_of(name: str, value: object) -> list[tuple[str, object]]:
-    """The path and value of each innermost part. A value that has none, or too many, gives none, and so stays whole."""
-    if not _has_parts(value):
-        return []
-    parts = list(islice(_leaves(name, value, depth=1), MOST_PARTS + 1))
-    return parts if len(parts) <= MOST_PARTS else []
+    """The path and value of each innermost part. A value that has none, or too many, stays whole."""
+    return [(path, part) for path, part in _leaves(name, value, depth=1) if path != name]
 
 
 def records_in(path: Path, wrapper: dict[str, object]) -> list[object] | None:
@@ -36,12 +33,13 @@ def _has_parts(value: object) -> bool:
     return isinstance(value, dict)
 
 
-def _leaves(path: str, value: object, depth: int) -> Iterator[tuple[str, object]]:
-    if isinstance(value, dict | list) and _has_parts(value) and depth < MOST_DEPTH:
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(f"{path}.{key}", part, depth + 1)
-    else:
-        yield path, value
+def _leaves(path: str, value: object, depth: int) -> list[tuple[str, object]]:
+    if not (isinstance(value, dict | list) and _has_parts(value) and depth < MOST_DEPTH and len(value) <= MOST_PARTS):
+        return [(path, value)]
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    leaves = [leaf for key, part in parts for leaf in _leaves(f"{path}.{key}", part, depth + 1)]
+    is_long_list = isinstance(value, list) and len(value) > FEW_ITEMS and len(leaves) > MOST_PARTS
+    return [(path, value)] if is_long_list else leaves
 
 
 def _lists_of_records(prefix: str, wrapper: dict[str, object]) -> Iterator[tuple[str, list[object]]]:
