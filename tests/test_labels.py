@@ -167,3 +167,23 @@ def test_unlabelled_rows_at_the_end_are_no_column_that_stops_being_filled(projec
     assert "stops being filled" not in project.write(messages() + waiting).run("prepare").err
     half = [[text, topic, "", group] for text, topic, _, group in messages(5, 100)]
     assert "'urgency' stops being filled" in project.write(messages() + half).run("prepare").err
+
+
+@pytest.mark.parametrize(
+    ("where", "cells"),
+    [("ok", ["OK ", "failed"]), (["ok", None], ["", "failed"]), (True, ["ИСТИНА", ""]), (200, ["200", "500"])],
+)
+def test_where_leaves_out_the_other_rows_and_the_account_counts_them(project, where, cells):
+    rows = [[*row, cells[at % 4 == 0]] for at, row in enumerate(messages())]
+    project.write(rows, ["text", "topic", "urgency", "dialog", "status"]).set(data__where={"status": where})
+    assert f"{len(rows[::4])} set aside, left out by `data.where`" in project.run("prepare").err
+    assert {row["text"] for row in project.table()} == {row[0] for at, row in enumerate(rows) if at % 4}
+    assert "has no column 'state'" in project.set(data__where={"state": "ok"}).refuse("prepare")
+    assert "left out by `data.where`" in project.set(data__where={"status": "good"}).refuse("prepare")
+
+
+def test_a_new_where_is_not_taken_for_a_cut_file(project):
+    rows = [[*row, "ok" if at % 3 else "failed"] for at, row in enumerate(messages())]
+    project.write(rows, ["text", "topic", "urgency", "dialog", "status"]).set(best__guard=True).run("train")
+    project.set(data__where={"status": "ok"}).run("train")
+    assert project.json("reports/final_best.json")["held_back"] is None

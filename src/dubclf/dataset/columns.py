@@ -8,7 +8,7 @@ from dubclf.dataset.cells import FLAGS
 from dubclf.dataset.identity import text_key
 from dubclf.dataset.settings import DataSettings
 from dubclf.portable.text import Text
-from dubclf.reading.table import LIST_SEPARATOR, Row, Table
+from dubclf.reading.table import LIST_SEPARATOR, NOT_WANTED, Row, Table
 from dubclf.support.errors import shorten
 from dubclf.support.files import digest
 from dubclf.support.messages import Message, message
@@ -27,6 +27,29 @@ class PickedRow(NamedTuple):
     labels: tuple[str, ...]
     # Empty if the row has none.
     group: str
+
+
+def wanted_rows(table: Table, where: dict[str, list[str]]) -> Iterator[Row]:
+    """For `table.rows`: those that `data.where` lets through. The others become the table's faults."""
+    wanted = [
+        (at, set(map(_value_key, values)))
+        for at, values in zip(table.positions(list(where)), where.values(), strict=True)
+    ]
+
+    def filtered(rows: Iterator[Row]) -> Iterator[Row]:
+        for row in rows:
+            if all(_value_key(row.cells[at]) in values for at, values in wanted):
+                yield row
+            else:
+                table.add_fault(row.line, NOT_WANTED)
+
+    return filtered(table.rows)
+
+
+def _value_key(cell: str) -> str | bool:
+    """YAML's `true` is also `1`, `да` and Excel's `ИСТИНА`. An empty cell is no `false`."""
+    key = cell.strip().casefold()
+    return FLAGS.get(key, key) if key else key
 
 
 def pick_columns(table: Table, settings: DataSettings) -> Iterator[PickedRow]:

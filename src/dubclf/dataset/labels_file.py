@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dubclf.dataset.account import NO_LABEL
-from dubclf.dataset.columns import PickedRow, pick_columns
+from dubclf.dataset.columns import PickedRow, pick_columns, wanted_rows
 from dubclf.dataset.fold_record import KnownTexts
 from dubclf.dataset.guess import UnclearColumnsError, guess_columns
 from dubclf.dataset.identity import TextKey, text_key
@@ -54,6 +54,7 @@ def read_labels(content: bytes, settings: DataSettings, corrected: Container[Tex
     """A row with no label is an entry only if its text is among the `corrected`, since a fix may label it."""
     table = _open_labels(content, settings)
     rows = _RowGatherer(settings, corrected)
+    table.rows = wanted_rows(table, settings.where)
     for row in pick_columns(table, settings):
         rows.add(row)
     warnings = rows.check_columns()
@@ -75,9 +76,10 @@ def read_labels(content: bytes, settings: DataSettings, corrected: Container[Tex
 
 def labels_table(content: bytes, settings: DataSettings) -> Table:
     """A header is found by the columns in use, but for those that the user is to label and the file lacks."""
-    table = parse_table(Path(settings.path), content, settings.columns)
-    present = [name for name in settings.columns if name in settings.required_columns or table.has(name)]
-    return table if present == settings.columns else parse_table(Path(settings.path), content, present)
+    columns = [*settings.columns, *settings.where]
+    table = parse_table(Path(settings.path), content, columns)
+    present = [name for name in columns if name in settings.required_columns or table.has(name)]
+    return table if present == columns else parse_table(Path(settings.path), content, present)
 
 
 def _open_labels(content: bytes, settings: DataSettings) -> Table:

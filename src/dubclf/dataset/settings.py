@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from dubclf.reading.table import name_key
+from dubclf.reading.typed import as_text
 from dubclf.support.layout import LABELS_FILE
 from dubclf.support.params import Params, Settings, parse
 
@@ -14,6 +15,8 @@ class DataSettings(Settings):
     text: list[str] = Field(min_length=1, max_length=2)
     labels: list[str] = Field(min_length=1)
     group: str | None = None
+    # Only the rows that have one of these values, in each of these columns, are used.
+    where: dict[str, list[str]] = {}
     # Each multi-label column, with the sign that joins its classes.
     multi_label: dict[str, str] = {}
     # Each label that the file holds as one column of 0 and 1 for each class, with those columns.
@@ -41,6 +44,13 @@ class DataSettings(Settings):
     @classmethod
     def _none_is_empty(cls, value: object) -> object:
         return {} if value is None else value
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _values_as_cells(cls, value: object) -> object:
+        if not isinstance(value, dict):
+            return {} if value is None else value
+        return {name: list(map(as_text, one if isinstance(one, list) else [one])) for name, one in value.items()}
 
     @field_validator("descriptions", mode="before")
     @classmethod
@@ -90,7 +100,7 @@ class DataSettings(Settings):
 
     @property
     def required_columns(self) -> list[str]:
-        return [name for name in self.columns if name not in self.descriptions]
+        return [*(name for name in self.columns if name not in self.descriptions), *self.where]
 
 
 def data_settings(params: Params) -> DataSettings:

@@ -23,7 +23,7 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import Entry, Snapshot
 from dubclf.dataset.test_rows import ScoredRows
 from dubclf.dataset.withholding import TEST_ROW, agreement_with_collector, rewordings_of_test_rows, twins_of_test_rows
-from dubclf.reading.table import name_key
+from dubclf.reading.table import NOT_WANTED, name_key
 from dubclf.support.errors import UserError, count
 from dubclf.support.language import tr
 from dubclf.support.lock import hand_work_lock
@@ -195,7 +195,8 @@ def _with_facts_for_the_guard(
     dropped = {correction.key for correction in corrections if correction.drops_whole_row}
     facts = {
         "twins": sorted({entry.text for entry in twins}),
-        "rows_in_file": len(entries),
+        # A new `data.where` is no cut of the file.
+        "rows_in_file": len(entries) + len(file.snapshot.set_aside.get(NOT_WANTED, ())),
         "dropped_and_gone": len(dropped.difference(entry.key for entry in entries)),
     }
     return test.model_copy(update=facts)

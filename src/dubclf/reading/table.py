@@ -26,6 +26,7 @@ OTHER_SEPARATOR = message("other_separator")
 REPEATED_HEADER = message("repeated_header")
 ABOVE_HEADER = message("above_header")
 FENCE = message("code_fence")
+NOT_WANTED = message("not_wanted")
 # A cut last row this many times as long as any other, and of more letters than this, may be many rows.
 SUSPECT_CUT_RATIO = 2
 SUSPECT_CUT_LETTERS = 200
@@ -47,7 +48,7 @@ class Fault(NamedTuple):
     @property
     def is_broken(self) -> bool:
         """Whether it needs mending. A row that is still being written does not, nor do lines that are no rows."""
-        return self.reason not in (CUT_SHORT, REPEATED_HEADER, ABOVE_HEADER, FENCE)
+        return self.reason not in (CUT_SHORT, REPEATED_HEADER, ABOVE_HEADER, FENCE, NOT_WANTED)
 
     @property
     def loses_a_row(self) -> bool:

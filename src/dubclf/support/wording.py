@@ -17,6 +17,7 @@ WORDING = {
     "other_width": "it has {fields} field(s) where the header has {expected}",
     "rare_class": "its class has fewer than {rows} rows",
     "repeat": "a repeat of an earlier row",
+    "not_wanted": "left out by `data.where`",
     "repeated_header": "the header again",
     "stray_quote": "a quote is out of place",
     "swallowed_rows": "a quote opens here and takes in lines that look like rows",
