@@ -14,7 +14,7 @@ cv: {folds: 5, stratify: false, stop_fraction: 0.1}
 
 best: {stack: true, guard: true, baseline: false, blend: false}  # what goes into models/best
 
-report: {language: en}  # or ru
+report: {language: en}  # en or ru
 
 # Shared by all models. An entry of `models` may override any of these.
 train: {seed: 42, tidy: true, max_len: 128, weight_decay: 0.01, warmup: 0.1, clip: 1.0, patience: 3}

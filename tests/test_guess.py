@@ -1,14 +1,17 @@
 """Which column `init` takes for what."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+from dubclf.commands import init
 from dubclf.dataset.guess import guess_columns
 from dubclf.reading.files import parse_table
 from dubclf.support.errors import UserError
-from support import TOPICS, as_csv, messages
+from dubclf.support.params import parse_params
+from support import TOPICS, Project, as_csv, messages
 
 ROWS = messages(50)
 VALUES = {
@@ -103,3 +106,85 @@ def test_a_column_that_would_end_the_conflicts_is_named_unless_it_is_only_an_id(
     assert "`text: [text, entity]`" in project.write(rows, ["text", "label", "entity", "row"]).run("prepare").err
     said = project.write([row[:2] + row[3:] for row in rows], ["text", "label", "row"]).run("prepare").err
     assert ("`text:" in said, "so no model can get them all right" in said) == (False, True)
+
+
+def guess_of(records):
+    content = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    return guess_columns(parse_table(Path("a.jsonl"), content.encode(), []))
+
+
+def test_two_answers_to_one_question_are_not_two_labels():
+    assert guess(text="russian", label="topic", pred_label="topic").labels == ["label"]
+    with pytest.raises(UserError, match=r"'gpt' and 'human' have the same classes\. Which is the label"):
+        guess(text="russian", gpt="topic", human="topic")
+
+
+def test_a_speaker_and_a_nearly_empty_column_are_no_labels():
+    assert guess(Реплика="russian", Персонаж="two", Эмоция="topic").labels == ["Эмоция"]
+    records = [
+        {"text": text, "kind": topic, "mark": "" if at % 15 else "аб"[at % 2]}
+        for at, (text, topic, *_) in enumerate(ROWS)
+    ]
+    assert guess_of(records).labels == ["kind"]
+
+
+def test_a_pair_that_many_people_have_labelled_is_still_a_pair():
+    records = [{"IN:premise": ROWS[at][0], "IN:hypothesis": ROWS[-at][0], "OUT:answer": at % 3} for at in range(20)]
+    columns = guess_of(records * 9)
+    assert (columns.text, columns.labels) == (["IN:premise", "IN:hypothesis"], ["OUT:answer"])
+
+
+def test_a_status_becomes_where_unless_it_is_all_that_could_be_the_label():
+    records = [{"text": text, "answer": "accept" if at % 4 else "reject"} for at, (text, *_) in enumerate(ROWS)]
+    assert guess_of(records).labels == ["answer"]
+    columns = guess_of(record | {"kind": row[1]} for record, row in zip(records, ROWS, strict=True))
+    assert columns.labels == ["kind"]
+    assert "  where: {answer: accept}\n" in columns.data_block("a.jsonl")
+
+
+def test_classes_that_are_only_marked_are_flags_and_lists_of_one_number_are_lists():
+    assert set(guess_of({"text": text, "cats": {topic: 1}} for text, topic, *_ in ROWS).flags["cats"]) == set(TOPICS)
+    assert guess_of({"text": row[0], "label": f"[{at % 3}]"} for at, row in enumerate(ROWS)).multi_label == {
+        "label": "|"
+    }
+
+
+def test_lists_of_texts_are_asked_about():
+    records = [
+        {"tag": f"t{at}", "asked": [ROWS[at][0], ROWS[-at][0] + " да"], "said": ROWS[at + 9][0]} for at in range(6)
+    ]
+    with pytest.raises(UserError, match="several columns of text: asked, said"):
+        guess_of(records)
+    with pytest.raises(UserError, match="a list of texts in each row"):
+        guess_of({"tag": record["tag"], "asked": record["asked"]} for record in records)
+
+
+def test_objects_in_strings_are_not_told_to_become_the_format_that_they_have():
+    with pytest.raises(UserError, match="written as strings"):
+        guess_of({"text": json.dumps({"said": text}), "label": topic} for text, topic, *_ in ROWS)
+
+
+def test_answers_that_come_in_either_order_are_named_by_init_and_by_a_run(project):
+    records = [
+        {"text": row[0], "result": [{"label": one} for one in row[1:3][:: 1 if at % 4 else -1]]}
+        for at, row in enumerate(ROWS)
+    ]
+    with pytest.raises(UserError, match="do not always come in one order"):
+        guess_of(records)
+    (project / "data/a.json").write_text(json.dumps(records), encoding="utf-8")
+    project.set(data={"path": "data/a.json", "text": "text", "labels": ["result.0.label", "result.1.label"]})
+    assert "do not always come in one order" in project.run("prepare").err
+
+
+@pytest.mark.parametrize("report", ["report: {language: ru}  # mine", 'report:\n  language: "ru"'])
+def test_init_does_not_take_the_language_of_an_edited_checkout(tmp_path, monkeypatch, report):
+    edited = re.sub(
+        r"^report:.*", lambda _: report, init.template("params.yaml").read_text(encoding="utf-8"), flags=re.M
+    )
+    (tmp_path / "edited.yaml").write_text(edited, encoding="utf-8")
+    usual = init.template
+    monkeypatch.setattr(
+        init, "template", lambda name: tmp_path / "edited.yaml" if name == "params.yaml" else usual(name)
+    )
+    Project(tmp_path).run("init", tmp_path / "new")
+    assert parse_params((tmp_path / "new/params.yaml").read_text(encoding="utf-8"))["report"] == {"language": "en"}

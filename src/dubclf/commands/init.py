@@ -16,6 +16,7 @@ from dubclf.support.params import parse, parse_params
 
 COPIED_FILES = (".dvc/config", ".dvcignore", ".gitattributes", ".gitignore")
 DATA_SECTION = re.compile(r"^data:\n(?:  .*\n)+", re.MULTILINE)
+LANGUAGE = re.compile(r"""^(report:\s[^#]*?language:\s*["']?)\w+""", re.MULTILINE)
 RUN_LIST = re.compile(r"^run: \[.*?\]", re.MULTILINE)
 
 
@@ -99,6 +100,8 @@ def _params_text(data_block: str, models: list[str], language: str) -> str:
     if language not in ("en", "ru"):
         raise UserError(f"--language should be en or ru; found {language!r}.")
     text = template("params.yaml").read_text(encoding="utf-8")
+    # The checkout's own choice is not the new project's.
+    text = LANGUAGE.sub(rf"\g<1>{language}", text, count=1)
     # A function, so that backslashes in the block are not taken for escapes.
     text = DATA_SECTION.sub(lambda _: data_block, text, count=1)
     params = parse_params(text)
@@ -106,7 +109,7 @@ def _params_text(data_block: str, models: list[str], language: str) -> str:
     if models:
         check_names(models, model_entries(params))
         text = RUN_LIST.sub(f"run: [{', '.join(dict.fromkeys(models))}]", text, count=1)
-    return text.replace("{language: en}  # or ru", f"{{language: {language}}}  # en or ru")
+    return text
 
 
 def _create_or_append(path: Path, text: str) -> None:

@@ -45,8 +45,10 @@ def likely_separator(cells: list[str]) -> str | None:
     """The sign that joins several labels in these cells, if they are lists or their parts also stand alone."""
     distinct = set(cells)
     lists = [items for items in map(list_items, distinct) if items is not None]
-    # A label such as `[спам]` is no list, and `["спам"]` is one.
-    all_are_lists = len(lists) == len(distinct) and any(QUOTED.search(cell) or cell == "[]" for cell in distinct)
+    # A label such as `[спам]` is no list, and `["спам"]` and `[3]` are.
+    all_are_lists = len(lists) == len(distinct) and any(
+        QUOTED.search(cell) or cell.strip("[]").isdigit() or cell == "[]" for cell in distinct
+    )
     if all_are_lists or LIST_SEPARATOR in distinct or any(len(items) > 1 for items in lists):
         return "|"
     for sign in "|;,#":

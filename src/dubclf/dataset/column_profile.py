@@ -30,9 +30,15 @@ BOOKKEEPING_NAME = re.compile(
     r"|operator|agent|manager|оператор|менеджер"
     r"|season|episode|year|month|page|chapter|сезон|серия|эпизод|год|глава"
     r"|start|end|begin|offset|span|count|votes|likes|len|length|num|n|дата|время|номер|число|длина)($|_)|^unnamed"
+    r"|^(speaker|character|персонаж|спикер|говорящий)(_name)?$"
 )
 NOTE_NAME = re.compile(r"note|comment|reason|explanation|rationale|примечани|комментари|пояснени|обоснован")
 SOURCE_NAME = re.compile(r"(^|_)(source|origin|lang|language|locale|platform|dataset|источник|язык)($|_)")
+# A column that says whether a row came out well, and its words for that.
+STATUS_NAME = re.compile(r"(^|_)(status|state|answer|result|verdict|статус|результат)$")
+GOOD_STATUS = re.compile(r"ok|accept(ed)?|approved|success(ful)?|done|completed|ок|принято|готово|успешно")
+BAD_STATUS = re.compile(r"reject(ed)?|ignored?|error|fail(ed|ure)?|timeout|skipped|ошибка|отклонено")
+LEAST_PROSE_WORDS = 2.5
 RUSSIAN_LETTER = re.compile("[а-яё]", re.IGNORECASE)
 # pandas writes whole numbers with a decimal whenever some cells are empty.
 WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
@@ -47,6 +53,8 @@ class ColumnProfile:
         self.by_row = by_row
         self.cells = [cell for cell in by_row if cell]
         self.distinct = set(self.cells)
+        # How many different things the rows are about. It is less than their number where several people label each.
+        self.items = len(self.cells)
         self.word_count = sum(len(cell.split()) for cell in self.distinct)
         self.is_numeric = all(map(WHOLE_NUMBER.fullmatch, self.distinct))
         self.is_measure = all(map(NUMBER_OR_TIME.fullmatch, self.distinct)) and not self.is_numeric
@@ -57,6 +65,11 @@ class ColumnProfile:
     def is_named_text(self) -> bool:
         return bool(TEXT_NAME.fullmatch(re.split("[.:]", name_key(self.name))[-1]))
 
+    @property
+    def is_named_label(self) -> bool:
+        """With no other word, as `pred_label` has."""
+        return bool(THE_LABEL.fullmatch(self.key))
+
     def named(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(self.key))
 
@@ -66,11 +79,25 @@ class ColumnProfile:
 
     @property
     def is_prose(self) -> bool:
-        is_varied = len(self.distinct) > min(len(self.cells) / 5, MOST_CLASSES)
+        is_varied = len(self.distinct) > min(self.items / 5, MOST_CLASSES)
         # A group may be a person's full name, which has a few words too.
-        least_words = 5 if self.named(GROUP_NAME) else 2.5
+        least_words = 5 if self.named(GROUP_NAME) else LEAST_PROSE_WORDS
         is_wordy = self.word_count >= least_words * len(self.distinct)
         return is_varied and is_wordy and not self.named(LABEL_NAME) and list_items(self.cells[0]) is None
+
+    @cached_property
+    def is_list_of_texts(self) -> bool:
+        lists = [list_items(cell) or [] for cell in self.distinct]
+        texts = {text for items in lists for text in items}
+        is_wordy = sum(len(text.split()) for text in texts) >= LEAST_PROSE_WORDS * len(texts)
+        return is_wordy and len(texts) > len(self.cells) and not self.named(LABEL_NAME)
+
+    @property
+    def good_statuses(self) -> list[str]:
+        """If it tells the rows that came out well from those that did not, its values for the former."""
+        if not (self.named(STATUS_NAME) and any(BAD_STATUS.fullmatch(cell.casefold()) for cell in self.distinct)):
+            return []
+        return sorted(cell for cell in self.distinct if GOOD_STATUS.fullmatch(cell.casefold()))
 
     @property
     def is_russian(self) -> bool:
@@ -113,6 +140,12 @@ class ColumnProfile:
         same = sum(own == others for own, others in pairs)
         return len(pairs) <= len(other.cells) / 2 and same > len(pairs) / 2
 
+    def shares_classes_with(self, other: "ColumnProfile") -> bool:
+        """Numbers, and yes and no, are the answers to many questions. Words are seldom so."""
+        if self is other or any(column.is_flag or column.is_numeric for column in (self, other)):
+            return False
+        return len(self.distinct & other.distinct) > max(1, min(len(self.distinct), len(other.distinct)) / 2)
+
     def spells_out(self, numbers: "ColumnProfile") -> bool:
         """Whether it has one name for each number of that column, as `label_text` has for `label`."""
         if self.is_numeric or not numbers.is_numeric:
@@ -124,4 +157,8 @@ class ColumnProfile:
 def sample_columns(table: Table) -> list[ColumnProfile]:
     """Each of the table's columns, by its first rows."""
     rows = list(islice(table.rows, SAMPLE_ROWS))
-    return [ColumnProfile(name, [row.cells[position] for row in rows]) for position, name in enumerate(table.header)]
+    columns = [ColumnProfile(name, [row.cells[at] for row in rows]) for at, name in enumerate(table.header)]
+    items = max((len(column.distinct) for column in columns if column.is_russian), default=len(rows))
+    for column in columns:
+        column.items = min(column.items, items)
+    return columns

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import combinations
 
 from dubclf.dataset.column_profile import (
     GROUP_NAME,
@@ -18,13 +19,17 @@ from dubclf.dataset.column_profile import (
 )
 from dubclf.dataset.identity import TextKey, text_key
 from dubclf.dataset.leaks import gives_away
+from dubclf.reading.nested import are_items_of_one_list
 from dubclf.reading.table import Table, name_key
 from dubclf.support.errors import UserError, listing
 from dubclf.support.language import tr
+from dubclf.support.messages import message
 from dubclf.support.params import as_yaml
 
 # A guess that gives this share of the rows a twin in another group is a wrong one.
 TOO_MANY_TWINS = 1 / 3
+# Beside a column that could be the label, one with a smaller share of its cells is not.
+LEAST_FILLED = 0.1
 # Of the conflicts, what a second text column must end.
 CONFLICTS_ENDED = 0.9
 
@@ -47,6 +52,7 @@ class Columns:
     group: str | None
     multi_label: dict[str, str]
     flags: dict[str, list[str]] = field(default_factory=dict)
+    where: dict[str, list[str]] = field(default_factory=dict)
     # All the others.
     passed_over: list[str] = field(default_factory=list)
     # The label columns that the file lacks, and the user is to fill.
@@ -59,6 +65,11 @@ class Columns:
             "text": self.text[0] if len(self.text) == 1 else self.text,
             "labels": self.labels,
             "group": self.group,
+            **(
+                {"where": {name: of[0] if len(of) == 1 else of for name, of in self.where.items()}}
+                if self.where
+                else {}
+            ),
             "rewordings": True,
             "multi_label": self.multi_label,
             "flags": self.flags,
@@ -105,7 +116,9 @@ def guess_columns(
     if group_column is None and not no_group and has_spare_column:
         group_column = _guess_group(free, text_columns)
     candidates = [column for column in free if column is not group_column and column.could_be_label]
-    label_columns = label_columns if labels else _guess_labels(candidates)
+    statuses = [column for column in free if column.good_statuses and (labels or candidates != [column])]
+    candidates = [column for column in candidates if column not in statuses] or _flags_of_one_value(free)
+    label_columns = label_columns if labels else _one_for_each_question(_guess_labels(candidates), table)
     if not text_columns or not (label_columns or new_labels):
         doubt = tr("Could not tell which columns of {} are the text and the labels.", table.path)
         raise UnclearColumnsError(doubt, f"It has: {listing(table.header, 40)}. Name them with --text and --label.")
@@ -118,13 +131,14 @@ def guess_columns(
         joint_name, class_columns = _joined(flag_names, table)
         flags[joint_name] = class_columns
         label_names = [*(column.name for column in label_columns if not column.is_flag), joint_name]
-    used = [*text_columns, *label_columns, group_column]
+    used = [*text_columns, *label_columns, group_column, *statuses]
     return Columns(
         text=[column.name for column in text_columns],
         labels=[*label_names, *new_labels],
         group=group_column.name if group_column else None,
         multi_label={column.name: column.separator for column in label_columns if column.separator},
         flags=flags,
+        where={column.name: column.good_statuses for column in statuses},
         passed_over=[column.name for column in columns if column not in used],
         new_labels=new_labels,
     )
@@ -193,16 +207,23 @@ def _check_table(table: Table, columns: list[ColumnProfile], needs_labels: bool)
 def _check_texts(table: Table, text_columns: list[ColumnProfile]) -> None:
     for column in text_columns:
         if all(cell.startswith('{"') for cell in column.cells):
-            raise UnclearColumnsError(
-                f"In {table.path}, {column.name!r} holds JSON objects. Put the text in a column of its own, "
-                "or save the file as .jsonl."
-            )
+            parts = [name for name in table.header if name in table.nested and name.startswith(f"{column.name}.")]
+            advice = tr("Put the text in a column of its own, or give each row as one object in a .jsonl file.")
+            if table.path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+                advice = tr("They are written as strings. Have them written as objects.")
+            if parts:
+                advice = tr("Name one of its parts as the text: {}.", listing(parts, 20))
+            raise UnclearColumnsError(tr("In {}, {!r} holds JSON objects. {}", table.path, column.name, advice))
+        if column.is_list_of_texts:
+            template = "In {}, {!r} holds a list of texts in each row. Save the file with a row for each text."
+            raise UnclearColumnsError(tr(template, table.path, column.name))
 
 
 def _guess_texts(free: list[ColumnProfile], table: Table) -> list[ColumnProfile]:
     """The column of the text, or the two of a pair. Empty only if no column is free."""
     named = [column for column in free if column.is_named_text]
-    prose = [column for column in free if column in named or (column.is_prose and not column.named(NOTE_NAME))]
+    wordy = [column for column in free if (column.is_prose or column.is_list_of_texts) and not column.named(NOTE_NAME)]
+    prose = [column for column in free if column in named or column in wordy]
     prose = [column for column in prose if column.is_russian] or prose
     if not prose:
         return sorted(free, key=lambda column: column.word_count)[-1:]
@@ -247,6 +268,9 @@ def _parts_twins(group: ColumnProfile, keys: list[TextKey]) -> bool:
 
 def _guess_labels(candidates: list[ColumnProfile]) -> list[ColumnProfile]:
     candidates = [column for column in candidates if not any(column.checks(other) for other in candidates)]
+    least_cells = LEAST_FILLED * max((len(column.cells) for column in candidates), default=0)
+    # Where a few rows have been labelled so far, the name still tells.
+    candidates = [column for column in candidates if len(column.cells) >= least_cells or column.is_named_label]
     named = [column for column in candidates if column.named(THE_LABEL)]
     # Beside a column of names, one of numbers is more often a count or a rank.
     not_numbers = [
@@ -257,3 +281,22 @@ def _guess_labels(candidates: list[ColumnProfile]) -> list[ColumnProfile]:
     chosen = named or not_sources or numbers or candidates
     # The names of classes are more use than their numbers.
     return [column for column in chosen if not any(other.spells_out(column) for other in chosen)]
+
+
+def _flags_of_one_value(free: list[ColumnProfile]) -> list[ColumnProfile]:
+    """Some files mark the classes that a row has, and leave the others empty."""
+    marks = [column for column in free if column.is_flag and len(column.cells) < len(column.by_row)]
+    return marks if len(marks) > 1 else []
+
+
+def _one_for_each_question(labels: list[ColumnProfile], table: Table) -> list[ColumnProfile]:
+    """Columns with the same classes are likely answers to one question, such as a person's and a model's."""
+    named = [column for column in labels if column.is_named_label]
+    labels = [column for column in labels if column in named or not any(map(column.shares_classes_with, named))]
+    for one, other in combinations(labels, 2):
+        if one.shares_classes_with(other):
+            if are_items_of_one_list(one.name, other.name):
+                raise UnclearColumnsError(str(message("shuffled_items", one=one.name, other=other.name)))
+            doubt = tr("In {}, {!r} and {!r} have the same classes.", table.path, one.name, other.name)
+            raise UnclearColumnsError(doubt, "Which is the label? Name it with --label, or give --label twice.")
+    return labels

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
 from dubclf.dataset.account import NO_LABEL
@@ -17,6 +18,7 @@ from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import REPEAT, Entry, Snapshot, group_of_its_own
 from dubclf.portable.text import Text
 from dubclf.reading.files import parse_table
+from dubclf.reading.nested import are_items_of_one_list
 from dubclf.reading.table import CUT_SHORT, OTHER_SEPARATOR, Fault, MissingColumnsError, Table
 from dubclf.support.errors import UserError, count, listing
 from dubclf.support.language import tr
@@ -159,6 +161,11 @@ class _RowGatherer:
         warnings = []
         for reader, cells in zip(self.readers, self.written_cells, strict=True):
             warnings += reader.check(cells)
+        for (first, one), (second, other) in combinations(enumerate(self.readers), 2):
+            if are_items_of_one_list(one.column, other.column) and one.spellings.keys() & other.spellings.keys():
+                # Two questions with the same answers would sometimes agree.
+                agree = any(entry.cells[first] == entry.cells[second] != () for entry in self.distinct.values())
+                warnings += [] if agree else [message("shuffled_items", one=one.column, other=other.column)]
         return warnings
 
     def snapshot(self) -> Snapshot:

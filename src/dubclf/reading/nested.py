@@ -1,5 +1,6 @@
 """Nested values as columns that are named by their paths, such as `data.text` or `messages.1.content`."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,11 +12,17 @@ MOST_DEPTH = 8
 MOST_PARTS = 200
 FEW_ITEMS = 10
 MOST_NESTED_COLUMNS = 1000
+PLACE_IN_LIST = re.compile(r"\.\d+(?=\.|$)")
 
 
 def parts_of(name: str, value: object) -> list[tuple[str, object]]:
     """The path and value of each innermost part. A value that has none, or too many, stays whole."""
     return [(path, part) for path, part in _leaves(name, value, depth=1) if path != name]
+
+
+def are_items_of_one_list(one: str, other: str) -> bool:
+    """Whether two columns' paths differ only in the place in a list."""
+    return PLACE_IN_LIST.sub("", one) == PLACE_IN_LIST.sub("", other)
 
 
 def records_in(path: Path, wrapper: dict[str, object]) -> list[object] | None:

@@ -41,6 +41,10 @@ WORDING = {
     ),
     "several_sheets": "{path}: {sheets} sheets have these columns, and only {sheet!r} was read.",
     "sheet_left_out": "{path}: the sheet {sheet!r} was not read, as it has no column {missing}.",
+    "shuffled_items": (
+        "{one!r} and {other!r} get each other's classes, as the items of that list do not always come in one order. "
+        "Export the file with a column or a key for each question."
+    ),
     "short_rows": (
         "{path}: rows with fewer fields than the header were kept, as lacking only its last, unused columns: line "
         "{lines}."
