@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 import dubclf
 from dubclf.dataset.cells import list_items
 from dubclf.dataset.slips import junk_classes, meant_classes
+from dubclf.support.params import parse_params
 from support import HEADER, TOPICS, messages
 from test_prepare import labels_of, set_aside
 
@@ -187,3 +188,29 @@ def test_a_new_where_is_not_taken_for_a_cut_file(project):
     project.write(rows, ["text", "topic", "urgency", "dialog", "status"]).set(best__guard=True).run("train")
     project.set(data__where={"status": "ok"}).run("train")
     assert project.json("reports/final_best.json")["held_back"] is None
+
+
+def test_whole_numbers_with_a_decimal_get_one_warning_with_all_their_aliases(project):
+    rows = [[text, f"{at % 3}{'.0' * (at > 60)}"] for at, (text, *_) in enumerate(messages())]
+    project.write(rows, ["text", "topic"]).set(data={"text": "text", "labels": "topic"}).run("prepare")
+    [warning] = [one for one in project.json("reports/data/account.json")["warnings"] if "slips" in one]
+    aliases = parse_params("data:\n  " + warning.split("`")[-2])["data"]["aliases"]
+    assert aliases == {"topic": {"0.0": "0", "1.0": "1", "2.0": "2"}}
+
+
+def test_a_row_for_each_label_is_read_as_the_warning_says(project):
+    rows = [row[:2] for row in messages()] + [[text, "срочно"] for text, *_ in messages()[::3]]
+    said = project.write(rows, ["text", "topic"]).set(data={"text": "text", "labels": "topic"}).run("prepare").err
+    assert 'set `on_conflict: join` and `multi_label: {topic: "|"}`' in said
+    assert "multi_label column" in project.set(data__on_conflict="join").refuse("prepare")
+    assert "conflict" not in project.set(data__multi_label={"topic": "|"}).run("prepare").err
+    labels = {row["text"]: set(row["label.topic"]) for row in project.table()}
+    assert labels == {text: {label for other, label in rows if other == text} for text, _ in rows}
+
+
+def test_a_flag_that_is_missing_beside_spelt_out_ones_is_counted(project):
+    rows = [[text, int(at % 2), "" if at < 6 else int(at % 3 == 0)] for at, (text, *_) in enumerate(messages())]
+    project.write(rows, ["text", "a", "b"]).set(data={"text": "text", "labels": "tags", "flags": {"tags": ["a", "b"]}})
+    assert "'b' is empty in some labelled rows (6), and is read as no" in project.run("prepare").err
+    marks = [[text, *("x" if cell else "" for cell in cells)] for text, *cells in rows]
+    assert "read as no" not in project.write(marks, ["text", "a", "b"]).run("prepare").err

@@ -1,5 +1,6 @@
 """From a table's rows to the texts, label cells and group that params.yaml names."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -58,12 +59,14 @@ def pick_columns(table: Table, settings: DataSettings) -> Iterator[PickedRow]:
     position = dict(zip(present, table.positions(present), strict=True))
     gaps = _GapWatcher(table, [position[name] for name in position if name not in settings.empty_is_none])
     label_positions = [at for name, at in position.items() if name not in (*settings.text, settings.group)]
+    flag_values: Counter[tuple[str, bool | None]] = Counter()
     for row in table.rows:
         gaps.see(row, has_label=any(row.cells[at] for at in label_positions))
         flag_fault = _flag_fault(row, position, settings) if settings.flags else None
         if flag_fault:
             table.add_fault(row.line, flag_fault)
             continue
+        flag_values.update(_flag_values(row, position, settings))
         text = tuple([row.cells[position[name]].strip() for name in settings.text])
         labels = tuple([label_cell(label, row, position, settings) for label in settings.labels])
         group = row.cells[position[settings.group]].strip() if settings.group else ""
@@ -71,6 +74,18 @@ def pick_columns(table: Table, settings: DataSettings) -> Iterator[PickedRow]:
             group = "half:" + digest(text_key((group,)))  # the names of groups go into git, and texts must not
         yield PickedRow(row.line, text, labels, group)
     table.warnings += gaps.warnings()
+    for (name, value), rows in flag_values.items():
+        # Where a column spells out "no", an empty cell is more likely a class that was not asked about.
+        if value is None and flag_values[name, False]:
+            table.warnings.append(message("flags_missing", column=name, rows=rows))
+
+
+def _flag_values(row: Row, position: dict[str, int], settings: DataSettings) -> Iterator[tuple[str, bool | None]]:
+    """Each flag of the labels that the row has, and whether it says yes. None if it is empty."""
+    for names in settings.flags.values():
+        cells = {name: row.cells[position[name]].casefold() for name in names}
+        if any(cells.values()):
+            yield from ((name, FLAGS[cell] if cell else None) for name, cell in cells.items())
 
 
 def _flag_fault(row: Row, position: dict[str, int], settings: DataSettings) -> Message | None:

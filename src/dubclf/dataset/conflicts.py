@@ -45,7 +45,7 @@ def settle_conflicts(snapshot: Snapshot, keep: str) -> tuple[Snapshot, list[Conf
 
 def _labels_that_stay(labelled: list[Entry], column: int, keep: str) -> set[Cell]:
     """Unless all do, one that a person has given goes before any of the collector's."""
-    if keep == "all":
+    if keep in ("all", "join"):
         return {entry.cells[column] for entry in labelled}
     fixed = {entry.cells[column] for entry in labelled if entry.is_fixed(column)}
     if fixed or keep == "none":
@@ -89,4 +89,5 @@ def conflicts_warning(
     if column and len(settings.text) == 1:
         yield message("second_text", conflicts=len(conflicts), column=column, text=as_yaml([*settings.text, column]))
     elif settings.on_conflict == "all":
-        yield message("many_conflicts", conflicts=len(conflicts))
+        setting = as_yaml(settings.multi_label | {label: settings.multi_label.get(label, "|")})
+        yield message("conflicts_or_several_labels", conflicts=len(conflicts), setting=setting)

@@ -13,7 +13,7 @@ from dubclf.dataset.columns import PickedRow, pick_columns, wanted_rows
 from dubclf.dataset.fold_record import KnownTexts
 from dubclf.dataset.guess import UnclearColumnsError, guess_columns
 from dubclf.dataset.identity import TextKey, text_key
-from dubclf.dataset.labels import Cell, ClassReader
+from dubclf.dataset.labels import NONE_KEY, Cell, ClassReader
 from dubclf.dataset.settings import DataSettings
 from dubclf.dataset.snapshot import REPEAT, Entry, Snapshot, group_of_its_own
 from dubclf.portable.text import Text
@@ -66,8 +66,9 @@ def read_labels(content: bytes, settings: DataSettings, corrected: Container[Tex
     _refuse_broken_file(table.path, broken, rows)
     for fault in faults:
         rows.add_unread(fault)
+    snapshot = _without_disguised_classes(rows.snapshot())
     return LabelsFile(
-        snapshot=_without_disguised_classes(rows.snapshot()),
+        snapshot=_with_joined_labels(snapshot) if settings.on_conflict == "join" else snapshot,
         digest=hashlib.sha256(content).hexdigest(),
         header=[name for name in [*table.header, *table.late_columns] if name and name not in table.nested],
         rows_read=rows.count,
@@ -183,6 +184,18 @@ def _without_disguised_classes(snapshot: Snapshot) -> Snapshot:
             entry = entry.relabelled(column, (reader.meant.get(key, key) for key in entry.cells[column]))
         entries.append(entry._replace(collected=entry.cells))
     return Snapshot(readers, entries, snapshot.set_aside).without_repeats()
+
+
+def _with_joined_labels(snapshot: Snapshot) -> Snapshot:
+    """For a file with a row for each label: in its multi-label columns, each row gets all the labels of its text."""
+    entries = snapshot.entries
+    for column in (column for column, reader in enumerate(snapshot.readers) if reader.separator):
+        keys: dict[Text, set[str]] = defaultdict(set)
+        for entry in entries:
+            keys[entry.text].update(entry.cells[column])
+        entries = [entry.relabelled(column, keys[entry.text] - {NONE_KEY} or keys[entry.text]) for entry in entries]
+    entries = [entry._replace(collected=entry.cells) for entry in entries]
+    return Snapshot(snapshot.readers, entries, snapshot.set_aside).without_repeats()
 
 
 def _warnings_of_faults(path: Path, faults: list[Fault]) -> Iterator[Message]:

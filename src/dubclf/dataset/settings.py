@@ -28,7 +28,7 @@ class DataSettings(Settings):
     # For each label column, what each class means. The file may lack such a column, and such a class may have no rows.
     descriptions: dict[str, dict[str, str]] = {}
     min_class_rows: int = Field(default=1, ge=1)
-    on_conflict: Literal["all", "last", "none"] = "all"
+    on_conflict: Literal["all", "last", "none", "join"] = "all"
     # Whether a text and its rewordings stay in one fold.
     rewordings: bool = False
     twin_similarity: float = Field(default=0.9, ge=0.8, le=1)
@@ -78,6 +78,8 @@ class DataSettings(Settings):
             raise ValueError("should give each multi_label column a separator")
         if any(len(columns) < 2 for columns in self.flags.values()):
             raise ValueError("should list at least two columns for each entry of flags")
+        if self.on_conflict == "join" and not self.multi_label:
+            raise ValueError("should have a multi_label column, whose labels `on_conflict: join` can join")
         if not all(map(self.separator, self.empty_is_none)):
             raise ValueError("should have only multi-label columns under empty_is_none")
         return self

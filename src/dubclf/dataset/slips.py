@@ -17,6 +17,7 @@ NOT_AN_ANSWER = re.compile(
 )
 # Unreadable bytes, and UTF-8 read as cp1251 or Latin-1.
 GARBLED = re.compile(r"\ufffd|\?{3}|(?:[РС][^\sА-яA-Za-z\d]){2}|(?:[ÐÑ].){3}|[à-ÿ]{4}")
+WHOLE_WITH_DECIMAL = re.compile(r"(-?\d+)[.,]0")
 # What sets an explanation off from the class that it follows.
 EXPLAINING = re.compile(r"[:(—–,]| - |\. ")
 # An explanation is a class this many times rarer than the one that it names.
@@ -59,8 +60,8 @@ def meant_classes(sizes: Mapping[str, int]) -> dict[str, str]:
 def junk_classes(sizes: Mapping[str, int]) -> dict[str, str]:
     """Each class that looks like no class, with the one that it names or else an empty string.
 
-    Such a class is an error message, a refusal, garbled bytes, a rare and far wordier label than the usual ones, or a
-    commoner class with an explanation. `sizes` has each class's number of rows.
+    Such a class is an error message, a refusal, garbled bytes, a rare and far wordier label than the usual ones, a
+    commoner class with an explanation, or `1.0` beside `1`. `sizes` has each class's number of rows.
     """
     # Each word has a space on both sides, so that one name is found in another only by whole words.
     spaced = {name: " ".join(["", *WORD.findall(name.casefold()), ""]) for name in sizes}
@@ -68,6 +69,10 @@ def junk_classes(sizes: Mapping[str, int]) -> dict[str, str]:
     usual_words = max((len(spaced[name].split()) for name in commonest[:5]), default=0)
     junk = {}
     for name, size in sizes.items():
+        # pandas writes whole numbers so whenever some cell of theirs is empty.
+        if (whole := WHOLE_WITH_DECIMAL.fullmatch(name)) and whole[1] in sizes:
+            junk[name] = whole[1]
+            continue
         is_no_answer = bool(NOT_AN_ANSWER.search(name.casefold()) or GARBLED.search(name))
         is_wordy = size <= 2 and len(spaced[name].split()) > 2 * usual_words + 3
         if not (is_no_answer or is_wordy or EXPLAINING.search(name)):

@@ -45,6 +45,10 @@ WORDING = {
         "{one!r} and {other!r} get each other's classes, as the items of that list do not always come in one order. "
         "Export the file with a column or a key for each question."
     ),
+    "flags_missing": (
+        "{column!r} is empty in some labelled rows ({rows:,}), and is read as no there. If it was not asked about "
+        "then, label those rows again, or leave them out."
+    ),
     "short_rows": (
         "{path}: rows with fewer fields than the header were kept, as lacking only its last, unused columns: line "
         "{lines}."
@@ -94,6 +98,11 @@ WORDING = {
     "many_conflicts": (
         "Many texts have several labels (conflicts: {conflicts:,}), so no model can get them all right. The summary "
         "lists them with the data. If the later label is the right one, set `on_conflict: last` under `data`."
+    ),
+    "conflicts_or_several_labels": (
+        "Many texts have several labels (conflicts: {conflicts:,}), so no model can get them all right. The summary "
+        "lists them with the data. If the later label is the right one, set `on_conflict: last` under `data`. If "
+        "they are all right, the column is multi-label: set `on_conflict: join` and `multi_label: {setting}`."
     ),
     "many_twins": (
         "Up to {share:.0%} of a fold's training rows are twins or rewordings of held-out rows and are left out, so "
