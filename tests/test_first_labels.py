@@ -1,5 +1,8 @@
 """From texts with no labels, or a new label column, to a trained model."""
 
+import re
+from collections import Counter
+
 import pytest
 
 import dubclf
@@ -71,3 +74,14 @@ def test_a_half_labelled_row_stays_among_the_unlabelled(project):
     project.run(*verdicts(project, [text, "topic", "fix", "оплата"]))
     project.run("train")
     assert [row["column"] for row in listed(project, "--unlabelled") if row["text"] == text] == ["urgency"]
+
+
+def test_a_sample_takes_no_label_out_of_training_and_the_baseline_is_the_largest_class(blank):
+    labelled = [row["text"] for row in label(blank, 30)]
+    blank.run("train")
+    largest = max(Counter(map(TRUTH.get, labelled)).values())
+    assert re.search(rf"\| majority class \|[^|]*\| {largest / 30:.0%} \|", blank.text("reports/summary.md"))
+    sample = label(blank, 200, "--sample", 200)
+    assert set(labelled).isdisjoint(row["text"] for row in sample)
+    blank.run("train")
+    assert (best(blank)["rows"], best(blank)["test"]["rows"]) == (30, 200)

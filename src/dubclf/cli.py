@@ -70,7 +70,6 @@ def init(
     from dubclf.commands.init import init
 
     init(folder, data, text or [], label or [], group, _names([models]), language)
-    note(f"Check the columns above in {folder / 'params.yaml'}. Then run `dubclf repro` in its folder.")
 
 
 @app.command()

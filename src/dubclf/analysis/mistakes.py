@@ -70,15 +70,12 @@ def worst_groups(groups: Sequence[str], truth: Targets, predicted: Answers, limi
     return sorted(with_mistakes, key=lambda group: group.accuracy)[:limit]
 
 
-def majority_predictions(truth: Target, folds: Ints) -> Bools:
-    """Answers, rows by classes, that give all the rows of each fold the commonest class of the other folds.
+def majority_predictions(truth: Target) -> Bools:
+    """Answers, rows by classes, that give every row the commonest class. "None of these" counts as a class.
 
-    "None of these" counts as a class.
+    It is that of all the rows. Among even classes, that of the other folds would be a fold's rarest.
     """
-    is_none = truth.given & ~truth.matrix.any(axis=1)
+    class_sizes = truth.matrix.sum(axis=0)
     predicted = np.zeros_like(truth.matrix)
-    for fold in np.unique(folds):
-        class_sizes = truth.matrix[folds != fold].sum(axis=0)
-        if class_sizes.max() >= is_none[folds != fold].sum():
-            predicted[folds == fold, class_sizes.argmax()] = True
+    predicted[:, class_sizes.argmax()] = class_sizes.max() >= (truth.given & ~truth.matrix.any(axis=1)).sum()
     return predicted

@@ -79,6 +79,8 @@ def menu_for(focus: Focus, queues: Queues) -> tuple[list[Queue], int]:
         return [*menu, asked], len(menu)
     position = names.index((asked.kind, asked.title))
     menu[position] = asked
+    if focus == Focus() and not asked.items:
+        position = next((at for at, queue in enumerate(menu) if queue.kind == "unlabelled"), position)
     return menu, position
 
 
@@ -119,7 +121,7 @@ def _usual_queues(queues: Queues) -> Iterator[Queue]:
     if unlabelled := _count_unlabelled(queues):
         yield replace(_queue_named(Focus(unlabelled=True), queues), estimate=unlabelled, would_have=_is_unlabelled)
     rest = queues.rest_of_the_last_sample()
-    size = last_sample().size if rest else usual_sample_size(len(queues.rows))
+    size = last_sample().size if rest else usual_sample_size(len(queues.rows) + len(queues.untouched_texts))
     yield replace(_sample_queue(size, queues), estimate=len(rest) or size * len(queues.columns))
     for column in queues.columns:
         labels = queues.rows.targets[column.name].matrix

@@ -190,17 +190,29 @@ class Queues:
         if rest and size == last_sample().size:
             note(tr("Going on with the last sample. For a new one, ask for another size."))
             return rest
-        groups = {self.rows.texts[row]: self.rows.groups[row] for row in self._sample_groups(size)}
-        groups = {text: "" if group.startswith(TEXT_GROUP_PREFIX) else group for text, group in groups.items()}
+        if len(self.untouched_texts) >= size:
+            groups = dict.fromkeys(random.Random(self.rows.manifest.digest).sample(self.untouched_texts, size), "")
+        else:
+            groups = {self.rows.texts[row]: self.rows.groups[row] for row in self._sample_groups(size)}
+            groups = {text: "" if group.startswith(TEXT_GROUP_PREFIX) else group for text, group in groups.items()}
         remember_sample(size, groups)
         return self._blind_items(groups)
+
+    @cached_property
+    def untouched_texts(self) -> list[Text]:
+        """In a file that only the user labels, those that they have not met. As test rows, these cost no label."""
+        collected, work = self.current.collected, self.current.work
+        if any(reader.names for reader in collected.readers.values()):
+            return []
+        return [text for text in collected.file.unlabelled if not (work.verdicts_alike(text) or work.test.alike(text))]
 
     def rest_of_the_last_sample(self) -> list[Item]:
         """Its labels that are still to give. None unless it has been begun."""
         groups = last_sample().groups
         if not groups:
             return []
-        known = [*(entry.text for entry in self.current.collected.file.snapshot.entries), *self.rows.texts]
+        file = self.current.collected.file
+        known = [*(entry.text for entry in file.snapshot.entries), *file.unlabelled, *self.rows.texts]
         texts = {text_hash(text): text for text in [*known, *self.current.work.test.texts]}
         items = self._blind_items({texts[hashed]: group for hashed, group in groups.items() if hashed in texts})
         pending = list(filter(self.is_pending, items))

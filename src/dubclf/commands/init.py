@@ -61,15 +61,17 @@ def init(
     start_git(folder)
 
     print(data_block, end="")
-    if columns.new_labels:
-        note(
-            f"The file has no column {listing(map(repr, columns.new_labels))}, so you are to label it. Put its classes "
-            "under `descriptions` in params.yaml, and run `dubclf review --web` in the project's folder."
-        )
     if data is None:
         note("The project has the model-written sample. Copy your own file over it when you have one.")
     elif not is_in_project:
         note(f"{data} was copied. Have the collector write to the copy, or point `data.path` at the original.")
+    if columns.new_labels:
+        note(
+            f"The file has no column {listing(map(repr, columns.new_labels))}, so you are to label it. Put its classes "
+            f"under `descriptions` in {folder / 'params.yaml'}, and run `dubclf review --web` in its folder."
+        )
+    else:
+        note(f"Check the columns above in {folder / 'params.yaml'}. Then run `dubclf train` in its folder.")
 
 
 def template(name: str) -> Path:

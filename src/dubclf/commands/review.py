@@ -62,7 +62,9 @@ def review_sheet(focus: Focus, output: Path) -> None:
                 )
             task = tr(template)
         if not sheet:
-            note(tr("There is no such label to check, so no sheet was written."))
+            note(
+                tr("There is no such label to check, so no sheet was written. Only --class lists labels that you gave.")
+            )
             return
         write_sheet(output, sheet, queues.schema, task)
         labels = plural(len(sheet), "{:,} label to check", "{:,} labels to check")

@@ -76,10 +76,8 @@ class Columns:
         }
         lines = [f"  {key}: {as_yaml(value)}\n" for key, value in keys.items()]
         if self.new_labels:
-            lines.append(
-                "  descriptions:  # each class and what it means, as in {оплата: Вопросы о платежах, прочее: null}\n"
-            )
-            lines += [f"    {as_yaml(name)}: {{}}\n" for name in self.new_labels]
+            lines.append("  descriptions:\n")
+            lines += [f"    {as_yaml(name)}:\n      # a class: what it means\n" for name in self.new_labels]
         if self.passed_over:
             names = "Not used: " + ", ".join(map(as_yaml, self.passed_over))
             lines += [

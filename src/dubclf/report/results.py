@@ -130,7 +130,7 @@ class Results:
     def majority(self) -> Measures:
         """What always answering the commonest class would score."""
         targets = self.rows.targets
-        predicted = {name: majority_predictions(truth, self.rows.folds) for name, truth in targets.items()}
+        predicted = {name: majority_predictions(truth) for name, truth in targets.items()}
         return self.resampling.measure(targets, predicted)
 
     @property

@@ -195,7 +195,8 @@ def news_of_the_latest(results: Results) -> list[Line]:
         old = labels[~in_latest]
         new_classes = [name for name, seen in zip(column.classes, old.any(axis=0), strict=True) if not seen]
         if new_classes and old.any():
-            news.append(say("The latest batch brings a new class to {}: {}.", column.name, class_listing(new_classes)))
+            template = "The latest batch brings a new class to {}: {}. No older row that trains has it."
+            news.append(say(template, column.name, class_listing(new_classes)))
         if has_other_mix(new, old):
             new_shares = new.sum(axis=0) / new.sum()
             old_shares = old.sum(axis=0) / old.sum()

@@ -21,7 +21,10 @@ def headline_of_test_rows(results: Results) -> list[Line]:
         lines.append(say(template, on_rows, right, LEAST_TEST_ROWS))
     lines += [with_settings(str(remark)) for remark in results.account.checked.remarks]
     if taught := results.ranking.taught:
-        template = "Of the rows that you added or fixed, this model answers **{:,} of {:,}** as you said."
+        template = (
+            "Of the rows that you added or fixed, this model answers **{:,} of {:,}** as you said. It has trained on "
+            "them."
+        )
         line = say(template, taught.as_taught, taught.rows)
         if taught.as_taught < taught.rows:
             line += say(" In the others, similar rows outweigh yours: check those, or add more such examples.")
