@@ -89,5 +89,6 @@ def conflicts_warning(
     if column and len(settings.text) == 1:
         yield message("second_text", conflicts=len(conflicts), column=column, text=as_yaml([*settings.text, column]))
     elif settings.on_conflict == "all":
+        yield message("many_conflicts", conflicts=len(conflicts))
         setting = as_yaml(settings.multi_label | {label: settings.multi_label.get(label, "|")})
-        yield message("conflicts_or_several_labels", conflicts=len(conflicts), setting=setting)
+        yield message("may_be_multi_label", setting=setting)

@@ -99,10 +99,9 @@ WORDING = {
         "Many texts have several labels (conflicts: {conflicts:,}), so no model can get them all right. The summary "
         "lists them with the data. If the later label is the right one, set `on_conflict: last` under `data`."
     ),
-    "conflicts_or_several_labels": (
-        "Many texts have several labels (conflicts: {conflicts:,}), so no model can get them all right. The summary "
-        "lists them with the data. If the later label is the right one, set `on_conflict: last` under `data`. If "
-        "they are all right, the column is multi-label: set `on_conflict: join` and `multi_label: {setting}`."
+    "may_be_multi_label": (
+        "If all the labels of such a text are right, the column is multi-label: set `on_conflict: join` and "
+        "`multi_label: {setting}` under `data`."
     ),
     "many_twins": (
         "Up to {share:.0%} of a fold's training rows are twins or rewordings of held-out rows and are left out, so "
