@@ -137,11 +137,13 @@ def test_the_daily_commands_speak_russian_in_their_output_warnings_and_errors(in
         *(["history"], ["rollback"], ["history"], ["rollback", 9], ["promote"], ["promote"]),
         *(["review"], ["review", "--class", "иное"], ["review", "--batch", 5], ["suggest"], ["brief"]),
         *(["evaluate", "data/labels.csv"], ["predict", "--input", "нет.csv"], ["predict", "--min-accuracy", 0.5, "да"]),
+        *(["doctor"], ["export", "--format", "onnx", "--output", "out/onnx"], ["serve", "--log", "out/log.csv"]),
+        ["init", "другой", "--language", "ru"],
     ]
     outcomes = [project.attempt(*command) for command in commands]
     outcomes.append(project.write_bytes(b"text,topic\n").attempt("prepare"))
     said = "".join(outcome.err + outcome.out for outcome in outcomes)
-    assert said.count("Ошибка: ") == 8
+    assert said.count("Ошибка: ") == 9
     assert re.findall(r"(?<![-/.\w])[A-Za-z]{2,} [a-z]{2,}\b(?![/.])", re.sub("`.*?`", "", said)) == []
 
 

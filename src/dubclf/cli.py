@@ -31,7 +31,7 @@ TextColumns = Annotated[
 ]
 BEST = Path("models/best")
 # The others speak the project's `report.language`.
-ENGLISH_COMMANDS = ("init", "demo", "doctor", "export", "serve")
+COMMANDS_OUTSIDE_A_PROJECT = ("init", "demo")
 
 
 def _show_version(wanted: bool) -> None:
@@ -48,7 +48,7 @@ def _options(
     ] = False,
 ) -> None:
     """Turn a growing labels file into a Russian text classifier whose score can be trusted."""
-    if context.invoked_subcommand not in ENGLISH_COMMANDS:
+    if context.invoked_subcommand not in COMMANDS_OUTSIDE_A_PROJECT:
         from dubclf.support.params import project_language
 
         language.set(project_language())
@@ -64,12 +64,13 @@ def init(
     ] = None,
     group: Annotated[str | None, Option(metavar="COL", help="The column whose rows stay in one fold, or none.")] = None,
     models: Annotated[str, Option(metavar="A,B", help="The models to train.")] = "",
-    language: Annotated[str, Option(metavar="en|ru", help="Of the summary and the review sheet.")] = "en",
+    language: Annotated[str, Option(metavar="en|ru", help="Of the summary, the review and the messages.")] = "en",
 ) -> None:
     """Make a git and DVC project, guessing the columns that are not given."""
     from dubclf.commands.init import init
 
-    init(folder, data, text or [], label or [], group, _names([models]), language)
+    with speaking(language):
+        init(folder, data, text or [], label or [], group, _names([models]), language)
 
 
 @app.command()

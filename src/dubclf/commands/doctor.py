@@ -17,6 +17,7 @@ from dubclf.fits.settings import RuntimeSettings, runtime_settings
 from dubclf.pipeline.stages import checked_params
 from dubclf.support.console import printable
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 from dubclf.support.params import Params
 
 LEVEL_WIDTH = 8
@@ -33,9 +34,10 @@ def doctor() -> bool:
 
 
 def _print(finding: Diagnosis) -> None:
-    text = f"{finding.level:<{LEVEL_WIDTH}}{finding.subject}: {finding.text}"
+    level = {"ok": tr("ok"), "warning": tr("warning"), "error": tr("error")}[finding.level]
+    text = f"{level:<{LEVEL_WIDTH - 1}} {finding.subject}: {finding.text}"
     if finding.fix:
-        text += f"\nFix: {finding.fix}"
+        text += "\n" + tr("Fix: {}", finding.fix)
     print(printable(text.replace("\n", "\n" + " " * LEVEL_WIDTH)), flush=True)
 
 
@@ -45,14 +47,14 @@ def findings() -> Iterator[Diagnosis]:
     params: Params = {}
     try:
         params = checked_params()
-        yield Diagnosis("ok", "params", f"run: {', '.join(run_list(params))}")
+        yield Diagnosis("ok", tr("params"), f"run: {', '.join(run_list(params))}")
     except UserError as error:
-        yield Diagnosis("error", "params", str(error))
+        yield Diagnosis("error", tr("params"), str(error))
     try:
         yield from machine_findings(runtime_settings(params).device)
     except (ImportError, OSError) as error:
-        fix = "Install torch again. On Windows a DLL error also asks for the Visual C++ Redistributable."
-        yield Diagnosis("error", "torch", f"It does not import: {error}", fix)
+        fix = tr("Install torch again. On Windows a DLL error also asks for the Visual C++ Redistributable.")
+        yield Diagnosis("error", "torch", tr("It does not import: {}", error), fix)
     if params:
         yield from _labels(params)
     yield from _models(params)
@@ -69,7 +71,7 @@ def _models(params: Params) -> Iterator[Diagnosis]:
             checkpoint = entry.find_checkpoint()
             if checkpoint:
                 entry.try_out()
-                yield Diagnosis("ok", name, f"{entry.describe()} is in {checkpoint.folder}")
+                yield Diagnosis("ok", name, tr("{} is in {}", entry.describe(), checkpoint.folder))
                 yield from _precision(name, entry, runtime_settings(params))
                 model_bytes += checkpoint.size
                 yield from _graphs(name, entry, runtime_settings(params))
@@ -86,7 +88,7 @@ def _precision(name: str, entry: Kind, runtime: RuntimeSettings) -> Iterator[Dia
 
     if entry.ENCODER_USE == "fine-tuned" and not any(one.level == "error" for one in machine_findings(runtime.device)):
         yield Diagnosis(
-            "ok", name, f"It will train on {describe(pick_device(runtime.device), entry.training_precision)}"
+            "ok", name, tr("It will train on {}", describe(pick_device(runtime.device), entry.training_precision))
         )
 
 
@@ -95,19 +97,19 @@ def _graphs(name: str, entry: Kind, runtime: RuntimeSettings) -> Iterator[Diagno
     verdict = entry.try_graphs(runtime.device) if runtime.graphs else None
     if verdict is None:
         return
-    speed = f" A step with them had {verdict.speed:.1f} times the plain one's speed." if verdict.speed else ""
+    speed = tr(" A step with them had {:.1f} times the plain one's speed.", verdict.speed) if verdict.speed else ""
     if verdict.movement_gap is not None:
-        speed += f" The weights' movement differed by {verdict.movement_gap:.3f} of its length."
+        speed += tr(" The weights' movement differed by {:.3f} of its length.", verdict.movement_gap)
     if verdict.failure:
-        yield Diagnosis("warning", name, f"It will train without CUDA graphs: {verdict.failure}.{speed}")
+        yield Diagnosis("warning", name, tr("It will train without CUDA graphs: {}.{}", verdict.failure, speed))
     else:
-        yield Diagnosis("ok", name, f"CUDA graphs have passed their trial on this card.{speed}")
+        yield Diagnosis("ok", name, tr("CUDA graphs have passed their trial on this card.{}", speed))
 
 
 def _python() -> Diagnosis:
-    text = f"{platform.python_version()} at {sys.executable}"
+    text = tr("{} at {}", platform.python_version(), sys.executable)
     if sys.maxsize < 2**32:
-        return Diagnosis("error", "Python", f"{text} is 32-bit.", "Install a 64-bit Python: torch needs one.")
+        return Diagnosis("error", "Python", tr("{} is 32-bit.", text), tr("Install a 64-bit Python: torch needs one."))
     return Diagnosis("ok", "Python", text)
 
 
@@ -115,17 +117,19 @@ def _memory(needs: dict[str, int]) -> Diagnosis:
     free = psutil.virtual_memory().available
     heavy = [name for name, needed in needs.items() if needed > free]
     if heavy:
-        fix = f"Close other programs, or leave {', '.join(heavy)} out of `run`."
-        return Diagnosis("warning", "memory", f"Only {free / GIB:.1f} GB is free.", fix)
-    return Diagnosis("ok", "memory", f"{free / GIB:.1f} GB free")
+        fix = tr("Close other programs, or leave {} out of `run`.", ", ".join(heavy))
+        return Diagnosis("warning", tr("memory"), tr("Only {:.1f} GB is free.", free / GIB), fix)
+    return Diagnosis("ok", tr("memory"), tr("{:.1f} GB free", free / GIB))
 
 
 def _labels(params: Params) -> Iterator[Diagnosis]:
     try:
         account = prepare_latest(params).account
     except UserError as error:
-        yield Diagnosis("error", "labels", str(error))
+        yield Diagnosis("error", tr("labels"), str(error))
         return
-    yield Diagnosis("ok", "labels", f"{account.path}: {account.rows_used:,} of {account.rows_read:,} rows can be used")
+    yield Diagnosis(
+        "ok", tr("labels"), tr("{}: {:,} of {:,} rows can be used", account.path, account.rows_used, account.rows_read)
+    )
     for warning in all_warnings(account):
-        yield Diagnosis("warning", "labels", warning)
+        yield Diagnosis("warning", tr("labels"), warning)

@@ -16,6 +16,7 @@ from dubclf.dataset.test_rows import read_scored_rows
 from dubclf.fits.settings import best_settings
 from dubclf.portable.saved import open_saved
 from dubclf.portable.schema import Schema
+from dubclf.release.choice import title_of
 from dubclf.release.history import read_history
 from dubclf.release.kept import KeptModels
 from dubclf.release.model import read_release
@@ -53,7 +54,7 @@ def evaluate(file: Path, model: Path, as_json: bool, errors: Path | None = None)
         print(json_line(scores))
     else:
         trained_on = count(training["data"]["rows"], "row")
-        print(printable(tr("Model {}: {}, trained on {}", model, training["name"], trained_on)))
+        print(printable(tr("Model {}: {}, trained on {}", model, title_of(training["name"]), trained_on)))
         _print_scores(scores)
     if errors:
         table = _errors_table(trial)

@@ -12,6 +12,7 @@ from dubclf.reading.files import open_table
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, listing
 from dubclf.support.files import write_bytes, write_text
+from dubclf.support.language import tr
 from dubclf.support.params import parse, parse_params
 
 COPIED_FILES = (".dvc/config", ".dvcignore", ".gitattributes", ".gitignore")
@@ -36,7 +37,7 @@ def init(
     taken = [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]
     if taken:
         raise UserError(
-            f"{folder} already has {listing(taken)}. Choose another folder, so that nothing is overwritten."
+            tr("{} already has {}. Choose another folder, so that nothing is overwritten.", folder, listing(taken))
         )
     source = data or template("data/labels.csv")
     # A file that is already in the project stays where its collector writes it.
@@ -46,7 +47,7 @@ def init(
     else:
         data_path = Path(f"data/labels{data.suffix.lower() if data else '.csv'}")
         if (folder / data_path).exists():
-            raise UserError(f"{folder / data_path} is already there. Pass it as --data, or choose another folder.")
+            raise UserError(tr("{} is already there. Pass it as --data, or choose another folder.", folder / data_path))
     columns = _columns_of(source, text, labels, group)
     data_block = columns.data_block(data_path.as_posix())
     params_text = _params_text(data_block, models, language)
@@ -62,16 +63,20 @@ def init(
 
     print(data_block, end="")
     if data is None:
-        note("The project has the model-written sample. Copy your own file over it when you have one.")
+        note(tr("The project has the model-written sample. Copy your own file over it when you have one."))
     elif not is_in_project:
-        note(f"{data} was copied. Have the collector write to the copy, or point `data.path` at the original.")
+        note(tr("{} was copied. Have the collector write to the copy, or point `data.path` at the original.", data))
     if columns.new_labels:
         note(
-            f"The file has no column {listing(map(repr, columns.new_labels))}, so you are to label it. Put its classes "
-            f"under `descriptions` in {folder / 'params.yaml'}, and run `dubclf review --web` in its folder."
+            tr(
+                "The file has no column {}, so you are to label it. Put its classes under `descriptions` in {}, "
+                "and run `dubclf review --web` in its folder.",
+                listing(map(repr, columns.new_labels)),
+                folder / "params.yaml",
+            )
         )
     else:
-        note(f"Check the columns above in {folder / 'params.yaml'}. Then run `dubclf train` in its folder.")
+        note(tr("Check the columns above in {}. Then run `dubclf train` in its folder.", folder / "params.yaml"))
 
 
 def template(name: str) -> Path:
@@ -100,7 +105,7 @@ def _columns_of(source: Path, text: list[str], labels: list[str], group: str | N
 def _params_text(data_block: str, models: list[str], language: str) -> str:
     """The checkout's params.yaml with these choices. It is edited as text, so that it keeps its comments."""
     if language not in ("en", "ru"):
-        raise UserError(f"--language should be en or ru; found {language!r}.")
+        raise UserError(tr("--language should be en or ru; found {!r}.", language))
     text = template("params.yaml").read_text(encoding="utf-8")
     # The checkout's own choice is not the new project's.
     text = LANGUAGE.sub(rf"\g<1>{language}", text, count=1)

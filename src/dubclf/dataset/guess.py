@@ -119,7 +119,9 @@ def guess_columns(
     label_columns = label_columns if labels else _one_for_each_question(_guess_labels(candidates), table)
     if not text_columns or not (label_columns or new_labels):
         doubt = tr("Could not tell which columns of {} are the text and the labels.", table.path)
-        raise UnclearColumnsError(doubt, f"It has: {listing(table.header, 40)}. Name them with --text and --label.")
+        raise UnclearColumnsError(
+            doubt, tr("It has: {}. Name them with --text and --label.", listing(table.header, 40))
+        )
 
     label_names = [column.name for column in label_columns]
     flags = {}
@@ -185,7 +187,7 @@ def _check_table(table: Table, columns: list[ColumnProfile], needs_labels: bool)
                 "and under it a line for each text with its label.",
                 table.path,
             ),
-            "To label its texts yourself, name their column with --text and a new one with --label.",
+            tr("To label its texts yourself, name their column with --text and a new one with --label."),
             naming_helps=False,
         )
     if not columns[0].by_row:
@@ -238,7 +240,7 @@ def _guess_texts(free: list[ColumnProfile], table: Table) -> list[ColumnProfile]
         if column.key in ("text", "текст"):
             return [column]
     doubt = tr("{} has several columns of text: {}.", table.path, listing(column.name for column in prose))
-    raise UnclearColumnsError(doubt, "Which is the text? Name it with --text, or give --text twice for a pair.")
+    raise UnclearColumnsError(doubt, tr("Which is the text? Name it with --text, or give --text twice for a pair."))
 
 
 def _guess_group(free: list[ColumnProfile], texts: list[ColumnProfile]) -> ColumnProfile | None:
@@ -296,5 +298,5 @@ def _one_for_each_question(labels: list[ColumnProfile], table: Table) -> list[Co
             if are_items_of_one_list(one.name, other.name):
                 raise UnclearColumnsError(str(message("shuffled_items", one=one.name, other=other.name)))
             doubt = tr("In {}, {!r} and {!r} have the same classes.", table.path, one.name, other.name)
-            raise UnclearColumnsError(doubt, "Which is the label? Name it with --label, or give --label twice.")
+            raise UnclearColumnsError(doubt, tr("Which is the label? Name it with --label, or give --label twice."))
     return labels

@@ -46,7 +46,7 @@ def query_torch() -> TorchBuild:
 
 def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Diagnosis]:
     """What to say of torch and the card. A card that torch cannot see is an error only if `device` asks for it."""
-    torch = Diagnosis("ok", "torch", f"{build.version}, " + (f"CUDA {build.cuda}" if build.cuda else "CPU only"))
+    torch = Diagnosis("ok", "torch", f"{build.version}, " + (f"CUDA {build.cuda}" if build.cuda else tr("CPU only")))
     index = int(device.partition(":")[2] or 0)
     if index < len(cards):
         return [torch, *_card_findings(build, cards[index], device)]
@@ -54,31 +54,37 @@ def diagnose(build: TorchBuild, cards: list[Card], device: str) -> list[Diagnosi
         fix = tr("Set `runtime.device: auto` in params.yaml, or install the NVIDIA driver.")
         return [
             torch,
-            Diagnosis("error", "card", tr("`runtime.device` is {}, but there is no such card.", device), fix),
+            Diagnosis("error", tr("card"), tr("`runtime.device` is {}, but there is no such card.", device), fix),
         ]
-    return [torch, Diagnosis("ok", "card", "seen by torch" if build.devices else "none, so training uses the CPU")]
+    return [
+        torch,
+        Diagnosis("ok", tr("card"), tr("seen by torch") if build.devices else tr("none, so training uses the CPU")),
+    ]
 
 
 def _card_findings(build: TorchBuild, card: Card, device: str) -> list[Diagnosis]:
     if device == "cpu" or not build.devices:
         cause, fix = _why_unused(build, card, device)
         if device.startswith("cuda"):
-            return [Diagnosis("error", "card", tr("torch cannot use the {}: {}", card.name, cause), fix)]
+            return [Diagnosis("error", tr("card"), tr("torch cannot use the {}: {}", card.name, cause), fix)]
         return [
             Diagnosis(
-                "warning", "card", tr("TRAINING WILL USE THE CPU while the {} is idle: {}", card.name, cause), fix
+                "warning", tr("card"), tr("TRAINING WILL USE THE CPU while the {} is idle: {}", card.name, cause), fix
             )
         ]
     if not _has_kernels(build.architectures, card.capability):
         text = tr("This torch has no code for the {} (sm_{}{})", card.name, card.capability[0], card.capability[1])
         return [
             Diagnosis(
-                "error", "card", tr('{}, and would say "no kernel image is available".', text), torch_advice(card)
+                "error",
+                tr("card"),
+                tr('{}, and would say "no kernel image is available".', text),
+                torch_advice(card, tr),
             )
         ]
-    bf16 = "native" if card.capability >= (8, 0) else "not native, so training uses fp32"
+    bf16 = tr("native") if card.capability >= (8, 0) else tr("not native, so training uses fp32")
     return [
-        Diagnosis("ok", "card", tr("{}, driver {}", card.name, card.driver)),
+        Diagnosis("ok", tr("card"), tr("{}, driver {}", card.name, card.driver)),
         Diagnosis("ok", "bf16", bf16),
         _memory(card),
     ]
@@ -89,13 +95,13 @@ def _why_unused(build: TorchBuild, card: Card, device: str) -> tuple[str, str]:
     if device == "cpu":
         return tr("`runtime.device` is cpu."), tr("Set `runtime.device: auto` in params.yaml to use it.")
     if build.cuda is None:
-        return tr("torch {} is a CPU-only build.", build.version), torch_advice(card)
+        return tr("torch {} is a CPU-only build.", build.version), torch_advice(card, tr)
     needed = OLDEST_DRIVER.get(int(build.cuda.partition(".")[0]), max(OLDEST_DRIVER.values()))
     if card.capability >= (10, 0):
         needed = max(needed, BLACKWELL_DRIVER)
     if int(card.driver.partition(".")[0]) < needed:
         cause = tr("driver {} is too old for CUDA {}.", card.driver, build.cuda)
-        return cause, tr("That build needs driver {} or newer. {}", needed, torch_advice(card))
+        return cause, tr("That build needs driver {} or newer. {}", needed, torch_advice(card, tr))
     return tr("CUDA did not start."), tr("Unset CUDA_VISIBLE_DEVICES if it is set, and restart after a driver update.")
 
 
@@ -112,9 +118,9 @@ def _has_kernels(architectures: list[str], capability: tuple[int, int]) -> bool:
 def _memory(card: Card) -> Diagnosis:
     text = tr("{:.1f} of {:.1f} GB free", card.free_bytes / GIB, card.total_bytes / GIB)
     if card.free_bytes >= min(LOW_CARD_MEMORY, card.total_bytes / 2):
-        return Diagnosis("ok", "card memory", text)
+        return Diagnosis("ok", tr("card memory"), text)
     fix = tr("Close games, browsers and other models; `nvidia-smi` lists them. Until then training is slower.")
-    return Diagnosis("warning", "card memory", tr("Only {}: other programs hold the rest.", text), fix)
+    return Diagnosis("warning", tr("card memory"), tr("Only {}: other programs hold the rest.", text), fix)
 
 
 def machine_findings(device: str) -> list[Diagnosis]:
@@ -126,9 +132,9 @@ def disk_finding(model_bytes: int) -> Diagnosis:
     free = shutil.disk_usage(Path.cwd()).free
     needed = LEAST_DISK_BYTES + COPIES_OF_A_MODEL * model_bytes
     if free >= needed:
-        return Diagnosis("ok", "disk", tr("{:.1f} GB free", free / GIB))
+        return Diagnosis("ok", tr("disk"), tr("{:.1f} GB free", free / GIB))
     text = tr("Only {:.1f} GB of disk is free, and this run may need {:.1f}.", free / GIB, needed / GIB)
-    return Diagnosis("warning", "disk", text, tr("Try `dubclf clean`, or lower `runtime.store_gb`."))
+    return Diagnosis("warning", tr("disk"), text, tr("Try `dubclf clean`, or lower `runtime.store_gb`."))
 
 
 def act_on(findings: list[Diagnosis]) -> None:
@@ -138,7 +144,7 @@ def act_on(findings: list[Diagnosis]) -> None:
             raise UserError(f"{finding.text}\n{finding.fix}")
         if finding.level == "warning":
             rule = "!" * 72
-            note(f"{rule}\nWarning: {finding.text}\n{finding.fix}\n{rule}", style="bold yellow")
+            note("\n".join([rule, tr("Warning: {}", finding.text), finding.fix, rule]), style="bold yellow")
 
 
 def use_threads(threads: int | None) -> None:

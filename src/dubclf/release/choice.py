@@ -146,6 +146,11 @@ def joint_title(members: list[str], is_stack: bool) -> Message:
     return message("tuned", members=names) if len(members) == 1 else message("stack", members=names)
 
 
+def title_of(name: str) -> Message:
+    """As `joint_title`, from a model's name as it is stored."""
+    return joint_title(name.removeprefix("stack of ").split(" + "), is_stack=name.startswith("stack of "))
+
+
 def _single_models(records: list[CvRecord], run: Run, aim: Aim) -> list[Contender]:
     models = []
     for record in records:

@@ -8,6 +8,7 @@ from typing import Any
 
 from dubclf.support.console import json_line, warn
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 from dubclf.support.protected import check_output
 
 
@@ -16,7 +17,7 @@ class AnswerLog:
 
     def __init__(self, path: Path, model: Path) -> None:
         if path.suffix.lower() not in (".jsonl", ".ndjson", ".log", ".txt"):
-            raise UserError(f"The log is JSON Lines, so name it {path.with_suffix('.jsonl')}.")
+            raise UserError(tr("The log is JSON Lines, so name it {}.", path.with_suffix(".jsonl")))
         check_output(path, model)
         self.path = path
         self._lock = threading.Lock()
@@ -33,7 +34,13 @@ class AnswerLog:
                 self._write(content)
             except OSError as error:
                 if not self._is_failing:
-                    warn(f"The log {self.path} cannot be written ({error.strerror}). Requests are answered without it.")
+                    warn(
+                        tr(
+                            "The log {} cannot be written ({}). Requests are answered without it.",
+                            self.path,
+                            error.strerror,
+                        )
+                    )
                 self._is_failing = True
             else:
                 self._is_failing = False

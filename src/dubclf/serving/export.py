@@ -22,6 +22,7 @@ from dubclf.portable.saved import Saved, Scorer, open_saved, parts_of
 from dubclf.portable.schema import Scores
 from dubclf.portable.text import Text
 from dubclf.portable.tidying import as_trained
+from dubclf.release.choice import title_of
 from dubclf.release.current import find_record
 from dubclf.serving.texts import open_texts
 from dubclf.serving.trimming import Trimmer
@@ -29,6 +30,7 @@ from dubclf.support.checksums import copy_files
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError, count, require_extra
 from dubclf.support.files import files_in, new_folder, read_json, write_json, write_text
+from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 from dubclf.support.protected import check_output_folder
 from dubclf.support.records import read_record
@@ -60,17 +62,19 @@ class Agreement:
         return bool(bdtr(round(self.same_labels * self.rows), self.rows, LEAST_AGREEMENT) < SHORT_BY_CHANCE)
 
     def __str__(self) -> str:
-        return (
-            f"{self.same_labels:.1%} of labels are the same, and probabilities differ by at most {self.largest_gap:.2g}"
+        return tr(
+            "{:.1%} of labels are the same, and probabilities differ by at most {:.2g}",
+            self.same_labels,
+            self.largest_gap,
         )
 
 
 def export(model: Path, export_format: str, output: Path, source: Path | None, trim: bool = False) -> None:
     """Write the model in this format to `output`, after checking it on the texts of `source` or of the project."""
     if export_format not in FORMATS:
-        raise UserError(f"--format should be one of {', '.join(FORMATS)}; found {export_format!r}.")
+        raise UserError(tr("--format should be one of {}; found {!r}.", ", ".join(FORMATS), export_format))
     if export_format == "hf" and trim:
-        raise UserError("--trim is only for the formats onnx and onnx-int8.")
+        raise UserError(tr("--trim is only for the formats onnx and onnx-int8."))
     if export_format == "hf":
         saved = _part_for_transformers(open_saved(model))
     else:
@@ -88,13 +92,15 @@ def export(model: Path, export_format: str, output: Path, source: Path | None, t
         if export_format == "hf":
             exported = _kind(saved).export_hf(saved, draft)
             if exported is None:
-                raise UserError(f"{model} is a {saved.config['kind']} model, which has no such form. {_alternatives()}")
+                raise UserError(
+                    tr("{} is a {} model, which has no such form. {}", model, saved.config["kind"], _alternatives())
+                )
             exported = as_trained(exported, saved)
         else:
             _write_onnx(saved, draft, export_format == "onnx-int8", trimmer)
             write_runtime(draft)
             exported = load_model(open_saved(draft), "cpu")
-        note(f"Checking the export of {saved.training['name']} on {len(texts):,} rows.")
+        note(tr("Checking the export of {} on {:,} rows.", title_of(saved.training["name"]), len(texts)))
         agreement = _compare(saved, exported, texts)
         test_texts = _test_texts(saved)
         on_test_rows = _compare(saved, exported, test_texts) if test_texts else None
@@ -106,11 +112,16 @@ def export(model: Path, export_format: str, output: Path, source: Path | None, t
         if export_format != "hf":
             write_text(draft / "README.md", onnx_card(saved, checked, trimmer.alphabets if trimmer else []))
         write_json(draft / RECORD, {"format": export_format, "checked": checked, "files": [*files_in(draft), RECORD]})
-    note(f"Alone and in padded batches, {agreement}.")
+    note(tr("Alone and in padded batches, {}.", agreement))
     if agreement.same_labels < LEAST_AGREEMENT:
-        warn(f"That is under {LEAST_AGREEMENT:.0%}, but on so few rows it may be by chance. Check more with --input.")
+        warn(
+            tr(
+                "That is under {:.0%}, but on so few rows it may be by chance. Check more with --input.",
+                LEAST_AGREEMENT,
+            )
+        )
     if on_test_rows:
-        note(f"On {count(len(test_texts), 'test row')}, which the model never saw, {on_test_rows}.")
+        note(tr("On {}, which the model never saw, {}.", count(len(test_texts), "test row"), on_test_rows))
     print(output)
 
 
@@ -118,8 +129,13 @@ def _refuse_disagreement(agreement: Agreement, is_exact: bool) -> None:
     is_too_far = not agreement.largest_gap <= (FP32_TOLERANCE if is_exact else 1)  # a NaN is too
     if is_too_far or agreement.is_clearly_short:
         raise UserError(
-            f"The export disagrees with the trained model and was not written: {agreement}. With int8 or --trim it "
-            f"must keep about {LEAST_AGREEMENT:.0%} of labels, and otherwise be within {FP32_TOLERANCE}."
+            tr(
+                "The export disagrees with the trained model and was not written: {}. With int8 or --trim it must"
+                " keep about {:.0%} of labels, and otherwise be within {}.",
+                agreement,
+                LEAST_AGREEMENT,
+                FP32_TOLERANCE,
+            )
         )
 
 
@@ -137,12 +153,14 @@ def _refuse_t5(saved: Saved) -> None:
     folders = [part.folder / inner for part in parts_of(saved) or [saved] for inner in ("", "checkpoint")]
     for config in (folder / "config.json" for folder in folders):
         if config.is_file() and "t5" in read_json(config).get("model_type", ""):
-            raise UserError(f"{saved.folder} has a T5 encoder, whose features int8 would wreck. Use --format onnx.")
+            raise UserError(
+                tr("{} has a T5 encoder, whose features int8 would wreck. Use --format onnx.", saved.folder)
+            )
 
 
 def _kind(saved: Saved) -> type[Kind]:
     if saved.config["kind"] not in KINDS:
-        raise UserError(f"{saved.folder} is an export already. Export the model that it was made from.")
+        raise UserError(tr("{} is an export already. Export the model that it was made from.", saved.folder))
     return KINDS[saved.config["kind"]]
 
 
@@ -152,7 +170,13 @@ def _part_for_transformers(saved: Saved) -> Saved:
     parts = parts_of(saved)
     part = parts[0] if parts else saved
     if part.folder != whole.folder and _kind(part).ENCODER_USE == "fine-tuned":
-        note(f"This writes only the encoder {part.training['name']}, and not {whole.training['name']}. ONNX takes all.")
+        note(
+            tr(
+                "This writes only the encoder {}, and not {}. ONNX takes all.",
+                part.training["name"],
+                title_of(whole.training["name"]),
+            )
+        )
     return part
 
 
@@ -168,7 +192,7 @@ def _write_onnx(saved: Saved, folder: Path, int8: bool, trimmer: Trimmer | None)
     else:
         config = _kind(saved).export_onnx(saved, folder, int8)
     if not config:
-        raise UserError(f"{saved.folder} is a {saved.config['kind']} model, which has no such form.")
+        raise UserError(tr("{} is a {} model, which has no such form.", saved.folder, saved.config["kind"]))
     if trimmer and (folder / "model.onnx").exists():
         config = trimmer.trim(folder, config)
     describe_model(folder, saved.schema, config | ({"tidy": True} if saved.tidies else {}))
@@ -180,8 +204,8 @@ def _alternatives() -> str:
     for folder in sorted(DEFAULT_LAYOUT.models.glob("*")):
         record = find_record(folder.name, DEFAULT_LAYOUT)
         if record and record.cv.source.entry.ENCODER_USE == "fine-tuned":
-            return f"Use --format onnx, or export this one instead: --model {DEFAULT_LAYOUT.model(folder.name)}"
-    return "Use --format onnx."
+            return tr("Use --format onnx, or export this one instead: --model {}", DEFAULT_LAYOUT.model(folder.name))
+    return tr("Use --format onnx.")
 
 
 def _check_replaceable(output: Path) -> None:
@@ -190,7 +214,7 @@ def _check_replaceable(output: Path) -> None:
         return
     exported_files = read_json(output / RECORD)["files"] if (output / RECORD).is_file() else []
     if output.is_file() or any(name not in exported_files and "__pycache__" not in name for name in files_in(output)):
-        raise UserError(f"{output} holds files that are not an earlier export. Choose a new folder.")
+        raise UserError(tr("{} holds files that are not an earlier export. Choose a new folder.", output))
 
 
 def _real_texts(saved: Saved, source: Path | None) -> list[Text]:
@@ -205,7 +229,7 @@ def _real_texts(saved: Saved, source: Path | None) -> list[Text]:
         texts = _project_texts(saved)[:CHECKED_ROWS]
     if not texts:
         raise UserError(
-            "An export is checked on real texts. Run this in the model's project, or give a file with --input."
+            tr("An export is checked on real texts. Run this in the model's project, or give a file with --input.")
         )
     return texts
 

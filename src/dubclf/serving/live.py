@@ -5,14 +5,17 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import NamedTuple
 
 from dubclf.classifiers.loading import fingerprint
 from dubclf.portable.answering import Input, Prediction
+from dubclf.release.choice import title_of
 from dubclf.serving.classifier import Classifier
 from dubclf.support.console import note, warn
 from dubclf.support.errors import UserError
+from dubclf.support.language import tr
 
 WATCH_SECONDS = 1.0
 BATCH_TEXTS = 256
@@ -44,8 +47,9 @@ class LiveModel:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Keep the two threads going for the length of the block."""
+        # A thread would not inherit the language.
         for work in (self._answer_requests, self._watch):
-            threading.Thread(target=work, daemon=True).start()
+            threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
         try:
             yield
         finally:
@@ -99,7 +103,13 @@ class LiveModel:
             try:
                 self.classifier = Classifier(self.folder)
                 training = self.classifier.saved.training
-                note(f"Now serving {training['name']}, with a CV score of {training['metrics']['cv_score']:.3f}.")
+                note(
+                    tr(
+                        "Now serving {}, with a CV score of {:.3f}.",
+                        title_of(training["name"]),
+                        training["metrics"]["cv_score"],
+                    )
+                )
             except (UserError, OSError) as error:
-                warn(f"The old model stays in service. {error}")
+                warn(tr("The old model stays in service. {}", error))
             self.last_fingerprint = current

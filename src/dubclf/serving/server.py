@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from dubclf import __version__
 from dubclf.portable.answering import Prediction, withhold_doubtful
 from dubclf.portable.text import Text
+from dubclf.release.choice import title_of
 from dubclf.serving.answer_log import AnswerLog
 from dubclf.serving.classifier import Classifier
 from dubclf.serving.explain import Explainer, Why
@@ -25,6 +26,7 @@ from dubclf.serving.output import as_json
 from dubclf.serving.predict import with_reasons
 from dubclf.support.console import note
 from dubclf.support.errors import UserError, shorten
+from dubclf.support.language import tr
 
 MAX_BODY_BYTES = 1024**2
 MAX_TEXTS = 256
@@ -223,13 +225,19 @@ def serve(model: Path, host: str, port: int, show_rows: bool = False, log: Path 
         listener = socket.create_server((host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
     except OSError as error:
         raise UserError(
-            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host."
+            tr("Cannot listen on {}:{} ({}). Choose another --port or --host.", host, port, error.strerror)
         ) from error
     # Inherited by each connection. Without it a small answer waits 40 ms for the client's acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url_host = f"[{host}]" if is_ipv6 else host
     address = f"http://{url_host}:{listener.getsockname()[1]}"
-    note(f"Serving {live.classifier.saved.training['name']}. The API is described at {address}/docs. Stop with Ctrl-C.")
+    note(
+        tr(
+            "Serving {}. The API is described at {}/docs. Stop with Ctrl-C.",
+            title_of(live.classifier.saved.training["name"]),
+            address,
+        )
+    )
     print(address, flush=True)
     with live.running():
         uvicorn.Server(uvicorn.Config(make_app(live, show_rows, answer_log), log_level="warning")).run([listener])

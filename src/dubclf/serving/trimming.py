@@ -18,6 +18,7 @@ from dubclf.portable.tidying import tidy_texts
 from dubclf.portable.tokens import TextTokenizer
 from dubclf.support.errors import UserError
 from dubclf.support.files import read_json, write_text
+from dubclf.support.language import tr
 
 # An alphabet is the project's if it has this share of the letters.
 LEAST_SHARE = 0.1
@@ -145,7 +146,7 @@ def _trim_embeddings(path: Path, rows: list[int]) -> None:
     names = {node.input[0] for node in graph.node if node.op_type == "Gather" and node.input[1] in token_ids}
     tables = [tensor for tensor in graph.initializer if tensor.name in names]
     if not tables:
-        raise UserError("This encoder has no plain table of embeddings, so it cannot be trimmed. Leave --trim out.")
+        raise UserError(tr("This encoder has no plain table of embeddings, so it cannot be trimmed. Leave --trim out."))
     for table in tables:
         table.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(table)[rows], table.name))
     # Some state the table's old shape.

@@ -1,4 +1,4 @@
-"""The language of the summary, the review and the daily commands. The Russian is in ru.po, under its English."""
+"""The language of the summary, the review and the commands. The Russian is in ru.po, under its English."""
 
 import gettext
 from collections.abc import Iterator

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 
 TORCH_INDEX = "https://download.pytorch.org/whl/"
@@ -52,14 +53,14 @@ def best_build(card: Card) -> Build | None:
     return next((build for build in builds_for(card) if driver >= build.oldest_driver), None)
 
 
-def torch_advice(card: Card) -> str:
-    """What to do, in a sentence, to get a torch that runs on the card."""
+def torch_advice(card: Card, tr: Callable[..., str] = str.format) -> str:
+    """What to do, in a sentence, to get a torch that runs on the card. `tr` may translate it."""
     build = best_build(card)
     if build:
         command = " ".join(["python -m pip install --force-reinstall", *build.pip_arguments])
-        return f"Run `python run.py setup` in the checkout, or: {command}"
+        return tr("Run `python run.py setup` in the checkout, or: {}", command)
     needed = builds_for(card)[-1].oldest_driver
-    return f"Update the NVIDIA driver from {card.driver} to {needed:g} or newer, and run `python run.py setup`."
+    return tr("Update the NVIDIA driver from {} to {:g} or newer, and run `python run.py setup`.", card.driver, needed)
 
 
 def query_cards(*options: str) -> list[Card]:
