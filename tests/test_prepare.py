@@ -140,7 +140,7 @@ def test_other_columns_get_a_block_that_works_when_pasted(project):
     ("rows", "message"),
     [
         ([], "only a header"),
-        ([[text, "", "", group] for text, _, _, group in messages()], "160 rows: no label"),
+        ([[text, "", "", group] for text, _, _, group in messages()], "too few labels to train on (0)"),
         (
             [[text, "оплата", *rest] for text, _, *rest in messages()],
             "needs at least two classes, and has only 'оплата'",
