@@ -7,7 +7,7 @@ from dubclf.support.language import russian
 from dubclf.support.wording import WORDING
 
 SOURCE = Path(__file__).parent.parent / "src/dubclf"
-TRANSLATING = {"tr", "translated", "Phrase", "say", "paragraph", "headers"}
+TRANSLATING = {"tr", "sentence", "translated", "Phrase", "say", "paragraph", "headers"}
 
 
 def source_nodes():

@@ -139,11 +139,13 @@ def test_the_daily_commands_speak_russian_in_their_output_warnings_and_errors(in
         *(["evaluate", "data/labels.csv"], ["predict", "--input", "нет.csv"], ["predict", "--min-accuracy", 0.5, "да"]),
         *(["doctor"], ["export", "--format", "onnx", "--output", "out/onnx"], ["serve", "--log", "out/log.csv"]),
         ["init", "другой", "--language", "ru"],
+        ["predict", "--model", "нет", "да"],
+        *(["predict", "--min-accuracy", share, "да"] for share in (1, 95)),
     ]
     outcomes = [project.attempt(*command) for command in commands]
     outcomes.append(project.write_bytes(b"text,topic\n").attempt("prepare"))
     said = "".join(outcome.err + outcome.out for outcome in outcomes)
-    assert said.count("Ошибка: ") == 9
+    assert said.count("Ошибка: ") == 11
     assert re.findall(r"(?<![-/.\w])[A-Za-z]{2,} [a-z]{2,}\b(?![/.])", re.sub("`.*?`", "", said)) == []
 
 

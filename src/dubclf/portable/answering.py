@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .calibration import Calibrated, calibrate
-from .errors import UserError
+from .errors import UserError, sentence
 from .exported import EXPORTED, load_parts
 from .saved import Saved, Scorer, open_saved
 from .schema import Label, LabelColumn, Scores
@@ -66,17 +66,19 @@ class Answering:
     def thresholds_for(self, min_accuracy: float, warn: Callable[[str], None]) -> dict[str, float]:
         """For each column, the confidence that an answer needs. Where none would do, it warns and gives infinity."""
         if not 0 < min_accuracy <= 1:
-            raise UserError(f"The least accuracy is a share between 0 and 1, such as 0.95; found {min_accuracy:g}.")
+            template = "The least accuracy is a share between 0 and 1, such as 0.95; found {:g}."
+            raise UserError(sentence(template, min_accuracy))
         thresholds = {}
         for name, calibration in self.saved.calibration.items():
             threshold = calibration.confidence_for(min_accuracy)
             if threshold is None:
                 threshold = float("inf")
                 most = max((promise.accuracy for promise in calibration.promises()), default=0)
-                warn(
-                    f"An accuracy of {min_accuracy:.1%} is out of reach for {name!r}: cross-validation can promise "
-                    f"at most {most:.1%}, on its surest answers. That column gets no labels."
+                template = (
+                    "An accuracy of {:.1%} is out of reach for {!r}: cross-validation can promise "
+                    "at most {:.1%}, on its surest answers. That column gets no labels."
                 )
+                warn(sentence(template, min_accuracy, name, most))
             thresholds[name] = threshold
         return thresholds
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from .calibration import Calibration
-from .errors import UserError, check_version
+from .errors import UserError, check_version, sentence
 from .files import CHECKSUMS, first_damaged, read_json, whole_folder
 from .schema import LabelColumn, Schema, Scores
 from .text import Text
@@ -48,10 +48,11 @@ def open_saved(path: Path, cache: Path | None = None) -> Saved:
     """The description of the model in `path`. A folder that is missing, damaged or too new is a `UserError`."""
     folder = whole_folder(path)
     if not (folder / "dub_config.json").is_file():
-        raise UserError(
-            f"There is no trained model in {path} (looked in {path.resolve()}). "
-            "`dubclf repro` trains one, or puts back the one that was in use. Or name another folder with --model."
+        template = (
+            "There is no trained model in {} (looked in {}). "
+            "`dubclf train` trains one, or puts back the one that was in use. Or name another folder with --model."
         )
+        raise UserError(sentence(template, path, path.resolve()))
     try:
         config = read_json(folder / "dub_config.json")
         check_version(path, config["format_version"], FORMAT_VERSION)
@@ -79,4 +80,5 @@ def parts_of(saved: Saved) -> list[Saved]:
 def damaged(folder: Path, cause: object) -> UserError:
     """The error to raise for a model that does not load, with the first line of its cause."""
     cause = str(cause).partition("\n")[0]
-    return UserError(f"The model in {folder} could not be loaded ({cause}). Copy the folder whole, or train it again.")
+    template = "The model in {} could not be loaded ({}). Copy the folder whole, or train it again."
+    return UserError(sentence(template, folder, cause))

@@ -19,7 +19,7 @@ from dubclf.serving.output import Predictions, json_records, open_output, table_
 from dubclf.serving.texts import TextRow, TextTable, open_texts
 from dubclf.support.console import console, note, warn
 from dubclf.support.errors import UserError, count
-from dubclf.support.language import tr
+from dubclf.support.language import localised, tr
 from dubclf.support.protected import check_output
 
 # Rows are batched by length within a chunk, and written in their own order.
@@ -114,7 +114,7 @@ def with_reasons(answers: list[Predictions], explanations: list[dict[str, Why]])
 
 def confidence_thresholds(classifier: Classifier, min_accuracy: float) -> dict[str, float]:
     """For each column, the confidence that an answer needs. It notes what share of rows will get one."""
-    thresholds = classifier.thresholds_for(min_accuracy, warn)
+    thresholds = classifier.thresholds_for(min_accuracy, lambda warning: warn(localised(warning)))
     for name, calibration in classifier.saved.calibration.items():
         for level, _, share in calibration.coverage:
             if level == thresholds[name]:

@@ -8,7 +8,7 @@ from dubclf.portable.errors import NewerFormatError as NewerFormatError
 from dubclf.portable.errors import UserError as UserError
 from dubclf.portable.errors import require_extra as require_extra
 from dubclf.support import language
-from dubclf.support.language import Phrase, tr
+from dubclf.support.language import Phrase, localised, tr
 
 RUN_AGAIN = Phrase("Run `dubclf train` or `dubclf repro`.")
 LACK_OF_MEMORY = Phrase("The computer ran out of memory. Close other programs and run again: finished fits are kept.")
@@ -62,7 +62,7 @@ def explain(error: Exception) -> str | None:
         return str(LACK_OF_MEMORY)
     if isinstance(error, OSError):
         return explain_os_error(error)
-    return str(error) if isinstance(error, UserError) else None
+    return localised(error.args[0]) if isinstance(error, UserError) else None
 
 
 def explain_os_error(error: OSError) -> str:

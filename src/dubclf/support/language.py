@@ -9,6 +9,8 @@ from pathlib import Path
 from string import Formatter
 from typing import Any
 
+from dubclf.portable.errors import Sentence
+
 CATALOGUE = Path(__file__).with_name("ru.po")
 language = ContextVar("language", default="en")
 
@@ -54,6 +56,11 @@ def translated(template: str) -> str:
 def tr(template: str, *values: object) -> str:
     """The English template, translated and then filled in."""
     return fill(translated(template), *values)
+
+
+def localised(text: object) -> str:
+    """What `portable` has said, in the current language. Any other text is already in it."""
+    return tr(text.template, *text.values) if isinstance(text, Sentence) else str(text)
 
 
 class Phrase:
