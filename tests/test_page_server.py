@@ -43,6 +43,15 @@ def test_a_request_without_the_key_or_from_another_site_is_refused(project):  # 
         assert "cannot be used" in project.refuse("review", "--web", "--port", server.server_address[1])
 
 
+def test_the_page_names_repro_only_where_dvc_has_been_run(project):  # noqa: F811
+    (project / ".dvc").mkdir()
+    with serving() as server:
+        assert server.next_command == "dubclf train"
+    (project / "dvc.lock").touch()
+    with serving() as server:
+        assert server.next_command == "dubclf repro"
+
+
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_the_command_prints_its_address_and_a_verdict_outlasts_a_kill(project, is_killed):  # noqa: F811
     program = "import webbrowser, dubclf.cli; webbrowser.open = id; dubclf.cli.main(['review', '--web'])"

@@ -37,8 +37,8 @@ def open_page(focus: Focus, port: int = 0) -> ReviewServer:
     # Making that queue now tells of a fault in the options here, and not on the page.
     if not menu[first_queue].items:
         note(tr("That queue is empty, but the page has others."))
-    # Unlike `dvc repro`, this also brings an older project's stages up to date, so that they watch data/checked.
-    next_command = "dubclf repro" if Path(".dvc").is_dir() else "dubclf train"
+    # Unlike `dvc repro`, ours also brings an older project's stages up to date, so that they watch data/checked.
+    next_command = "dubclf repro" if Path("dvc.lock").exists() else "dubclf train"
     return ReviewServer(ReviewState(store, queues, menu), first_queue, next_command, port)
 
 
