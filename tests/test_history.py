@@ -202,7 +202,10 @@ def test_a_change_to_the_stacks_code_gives_a_new_model_that_faces_the_guard(guar
     monkeypatch.setattr(stacking, "VERSION", stacking.VERSION + 1)
     with monkeypatch.context() as patched:
         patched.setitem(stack.FITS, "stack", upside_down)
-        patched.setattr(choice, "score", lambda *_: 1.0)  # so that it still wins
+        # So that it still wins.
+        join = choice._join
+        patched.setattr(choice, "_join", lambda *arguments: replace(join(*arguments), score=1.0))
+        patched.setattr(stacking.Stack, "has_learned", True)
         assert "Held back: tfidf (tuned)" in choose(guarded)
     monkeypatch.setattr(stacking, "VERSION", stacking.VERSION + 1)
     choose(guarded)
