@@ -2,6 +2,7 @@
 
 import random
 import re
+import shlex
 
 import numpy as np
 import pytest
@@ -138,7 +139,10 @@ def test_a_bad_batch_and_a_missing_model_are_actions(project, bert):
     project.set(models__features={"kind": "frozen", "checkpoint": str(bert)}).write(messages(60, noise=0.1)).run(
         "train"
     )
-    assert any("dubclf train --models features" in line for line in actions(project))
+    [command] = re.findall("`dubclf (try .*?)`", " ".join(actions(project)))
+    before = project.snapshot("models/best")
+    assert "features alone" in project.run(*shlex.split(command)).out
+    assert project.snapshot("models/best") == before
     project.write(messages(60, noise=0.1) + mislabelled(messages(20, 60), every=2)).run("train")
     assert "--batch 1" in actions(project)[0]
 
@@ -316,4 +320,4 @@ def test_on_a_cpu_the_model_to_add_is_the_whole_encoder_with_the_short_recipe_an
     short = encoder | {"head_init": "probe", "epochs": 3}
     project.set(run=["tfidf", "frozen"], models__frozen=encoder | {"kind": "frozen"}, models__a_long=encoder)
     project.set(models__b_cut=short | {"layers": 1}, models__c_whole=short).run("train")
-    assert "put c_whole in `run` if it helps. On a CPU that takes roughly 2 min." in first_screen(project)
+    assert re.search("Try adding c_whole:.* On a CPU that takes roughly 2 min.", first_screen(project))

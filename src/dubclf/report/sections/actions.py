@@ -95,7 +95,9 @@ def _use_more_models(results: Results) -> Iterator[Line]:
     if not (ranking.settings.stack or results.aim.recall) and lead >= LEAST_STACK_LEAD:
         yield say("**Let the models answer together:** set `stack: true` under `best`.")
     if ranking.untried:
-        line = say("**Add a model:** `dubclf train --models {0}`, and put {0} in `run` if it helps.", ranking.untried)
+        # Training it would also rank it, and by noise a worse model could take the place of the one in use.
+        arguments = f'"run=[{", ".join([*ranking.ranked, ranking.untried])}]" --models {",".join(ranking.ranked)}'
+        line = say("**Try adding {}:** `dubclf try {}` tells whether it helps.", ranking.untried, arguments)
         if ranking.untried_seconds:
             line += say(" On a CPU that takes roughly {}.", duration(max(ranking.untried_seconds, 90)))
         yield line
