@@ -14,6 +14,8 @@ from dubclf.portable.tokens import Tokens
 # A padded row of length L costs about L * (L + COPY_COST), and a further group GROUP_COST, in the same units.
 COPY_COST = 40
 GROUP_COST = 3000
+# On rows too short to fill a vector register, torch's softmax is three times as slow as its parts.
+SHORTEST_FOR_SOFTMAX = 16
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class _Attention(torch.autograd.Function):
         saved = []
         groups = zip(plan.groups, plan.by_group(padded), plan.by_group(context), strict=True)
         for group, (query, key, value), out in groups:
-            weights = torch.baddbmm(group.key_bias, query, key.transpose(1, 2), alpha=head_size**-0.5).softmax(dim=-1)
+            weights = _softmax(torch.baddbmm(group.key_bias, query, key.transpose(1, 2), alpha=head_size**-0.5))
             mask = masks.attention(weights.shape)
             kept = weights if mask is None else mask.mul_(weights)
             torch.bmm(kept, value, out=out)
@@ -135,6 +137,14 @@ class _Attention(torch.autograd.Function):
             d_query.baddbmm_(d_scores, key, beta=0, alpha=head_size**-0.5)
             d_key.baddbmm_(d_scores.transpose(1, 2), query, beta=0, alpha=head_size**-0.5)
         return d_padded.view(-1, head_size).index_select(0, plan.qkv_to_packed).view(len(gradient), -1), None, None
+
+
+def _softmax(scores: Tensor) -> Tensor:
+    """Over the last dimension. It may overwrite `scores`."""
+    if scores.shape[-1] >= SHORTEST_FOR_SOFTMAX:
+        return scores.softmax(dim=-1)
+    weights = scores.sub_(scores.amax(dim=-1, keepdim=True)).exp_()
+    return weights.div_(weights.sum(dim=-1, keepdim=True))
 
 
 def _group_starts(lengths: Ints) -> list[int]:
