@@ -79,6 +79,11 @@ def test_two_texts_are_a_pair_or_a_question():
         guess(title="russian", body="other", label="two")
 
 
+def test_ids_and_labels_are_not_taken_for_a_missing_text():
+    with pytest.raises(UserError, match="Could not tell which columns"):
+        guess(dialog="user", code="worker", topic="topic", urgency="two")
+
+
 def test_a_file_with_no_header_is_told_so(project):
     project.write(messages()[1:], messages()[0])
     assert "Add a header line" in project.refuse("prepare")

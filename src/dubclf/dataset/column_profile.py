@@ -128,8 +128,8 @@ class ColumnProfile:
         return classes <= most_classes
 
     @property
-    def could_be_second_text(self) -> bool:
-        """Such as the entity that a sentence's label is about."""
+    def could_be_text(self) -> bool:
+        """Though it may be no prose: single words, or the entity that a sentence's label is about."""
         other_roles = (BOOKKEEPING_NAME, GROUP_NAME, LABEL_NAME, NOTE_NAME, SOURCE_NAME)
         codes = [cell for cell in self.distinct if any(map(str.isdigit, cell)) and " " not in cell]
         return len(codes) < len(self.distinct) / 2 and not self.is_link and not any(map(self.named, other_roles))

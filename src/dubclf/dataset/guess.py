@@ -111,7 +111,7 @@ def guess_columns(
     free = [column for column in free if column not in text_columns]
     # The last free column is needed for the label.
     has_spare_column = len(free) > 1 or bool(labels)
-    if group_column is None and not no_group and has_spare_column:
+    if text_columns and group_column is None and not no_group and has_spare_column:
         group_column = _guess_group(free, text_columns)
     candidates = [column for column in free if column is not group_column and column.could_be_label]
     statuses = [column for column in free if column.good_statuses and (labels or candidates != [column])]
@@ -162,9 +162,7 @@ def column_that_ends_conflicts(table: Table, text: str, label: str, unused: Cont
     possible = [
         column
         for column in columns
-        if column.name in unused
-        and column.could_be_second_text
-        and not gives_away(column.by_row, columns[labels_at].by_row)
+        if column.name in unused and column.could_be_text and not gives_away(column.by_row, columns[labels_at].by_row)
     ]
     return next((column.name for column in possible if conflicts(column.by_row) < allowed), None)
 
@@ -220,13 +218,14 @@ def _check_texts(table: Table, text_columns: list[ColumnProfile]) -> None:
 
 
 def _guess_texts(free: list[ColumnProfile], table: Table) -> list[ColumnProfile]:
-    """The column of the text, or the two of a pair. Empty only if no column is free."""
+    """The column of the text, or the two of a pair. Empty if none could be."""
     named = [column for column in free if column.is_named_text]
     wordy = [column for column in free if (column.is_prose or column.is_list_of_texts) and not column.named(NOTE_NAME)]
     prose = [column for column in free if column in named or column in wordy]
     prose = [column for column in prose if column.is_russian] or prose
     if not prose:
-        return sorted(free, key=lambda column: column.word_count)[-1:]
+        possible = [column for column in free if column.could_be_text and len(column.distinct) > len(column.cells) / 5]
+        return sorted(possible, key=lambda column: column.word_count)[-1:]
     if len(prose) == 1:
         return prose
     halves = [column for column in prose if column.named(HALF_OF_PAIR)]
