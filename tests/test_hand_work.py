@@ -198,6 +198,11 @@ def make_test_rows(project, rows):
     project.run(*verdicts(project, *given, header=[*VERDICT_COLUMNS, "purpose"]))
 
 
+def test_doctor_does_not_count_added_rows_among_the_files(project):
+    project.run(*verdicts(project, ["совсем новый пример", "topic", "add", "оплата"]))
+    assert f"{len(messages())} of {len(messages())} rows can be used" in project.run("doctor").out
+
+
 def test_missing_hand_work_is_told_until_it_is_back_or_given_up_and_its_test_rows_do_not_train(project):
     rows = messages()
     own = [rows[3][0] + "ъ", rows[3][1]]

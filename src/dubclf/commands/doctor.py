@@ -128,8 +128,9 @@ def _labels(params: Params) -> Iterator[Diagnosis]:
     except UserError as error:
         yield Diagnosis("error", tr("labels"), str(error))
         return
+    usable = account.rows_used - account.checked.added_rows
     yield Diagnosis(
-        "ok", tr("labels"), tr("{}: {:,} of {:,} rows can be used", account.path, account.rows_used, account.rows_read)
+        "ok", tr("labels"), tr("{}: {:,} of {:,} rows can be used", account.path, usable, account.rows_read)
     )
     for warning in all_warnings(account):
         yield Diagnosis("warning", tr("labels"), warning)
