@@ -215,6 +215,7 @@ def main(arguments: list[str]) -> None:
         run(PYTHON, "-m", "dubclf", "repro", *rest)
     elif command == "setup":
         set_up(force=True)
+        print("Done.")
     else:
         print(__doc__)
         sys.exit(0 if command in ("-h", "--help") else 2)
