@@ -290,7 +290,7 @@ def test_the_sample_that_is_advised_can_be_taken(project):
     )
     project.run("correct", "fix.csv")
     project.run("train")
-    project.run(*re.search(r"`dubclf (review --sample \d+)`", first_screen(project))[1].split())
+    project.run("review", *re.search(r"`dubclf review --web (--sample \d+)`", first_screen(project))[1].split())
 
 
 def test_a_warning_that_is_announced_is_listed(project):

@@ -118,7 +118,7 @@ def test_a_classifier_py_that_is_copied_alone_says_what_it_lacks(tmp_path):
 
 
 def test_int8_keeps_the_labels_in_less_room(trained):
-    trained.run("export", "--format", "onnx-int8", "--output", "out")
+    assert "the project's own rows" in trained.run("export", "--format", "onnx-int8", "--output", "out").err
     assert dubclf.load("out").predict(TEXTS[:-1]) == dubclf.load().predict(TEXTS[:-1])
     assert 1e-4 < trained.json("out/export.json")["checked"]["largest_gap"] < 0.5
 

@@ -105,7 +105,8 @@ def export(model: Path, export_format: str, output: Path, source: Path | None, t
         test_texts = _test_texts(saved)
         on_test_rows = _compare(saved, exported, test_texts) if test_texts else None
         del exported  # Windows cannot move files that it has open
-        _refuse_disagreement(agreement, is_exact=export_format != "onnx-int8" and not trim)
+        is_exact = export_format != "onnx-int8" and not trim
+        _refuse_disagreement(agreement, is_exact)
         checked: dict[str, Any] = asdict(agreement)
         if on_test_rows:
             checked["test_rows"] = asdict(on_test_rows)
@@ -122,6 +123,8 @@ def export(model: Path, export_format: str, output: Path, source: Path | None, t
         )
     if on_test_rows:
         note(tr("On {}, which the model never saw, {}.", count(len(test_texts), "test row"), on_test_rows))
+    elif not (is_exact or source):
+        note(tr("Those are the project's own rows. New texts differ more, so give some with --input for a fair check."))
     print(output)
 
 

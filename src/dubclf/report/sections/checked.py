@@ -35,7 +35,7 @@ def headline_of_test_rows(results: Results) -> list[Line]:
             line += say(" The test rows are the fair check.")
         else:
             line += say(
-                " For a fair check, make test rows with `dubclf review --sample {}`.",
+                " For a fair check, make test rows with `dubclf review --web --sample {}`.",
                 usual_sample_size(len(results.rows)),
             )
         lines.append(line)

@@ -35,7 +35,7 @@ def ask_for_groups(results: Results) -> list[Line]:
     if account.rows_without_group < account.rows_used or results.ranking.quick or results.batches.any():
         return []
     template = (
-        "The rows have no groups. If the collector writes several texts from one source or prompt, the score may be "
+        "No column groups the rows. If the collector writes several texts from one source or prompt, the score may be "
         "too high: have it name the source in a column, and set `data.group` to that."
     )
     return [say(template)]
