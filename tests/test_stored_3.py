@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 import dubclf
+from dubclf.release.records import Answered
 from support import ROOT, Project, as_csv, fitted, messages
 from test_daily import verdicts
 from test_hand_work import held_out
@@ -41,6 +42,15 @@ def test_a_rerun_keeps_the_rows_their_labels_and_folds_and_the_hand_work(old):
     assert old.json("data/processed/manifest.json")["digest"] == EXPECTED["rows_digest"]
     assert held_out(old) == EXPECTED["test_rows"]
     assert old.snapshot("data/checked").items() >= hand_work.items()
+
+
+@pytest.mark.parametrize(
+    ("members", "shown"), [("tfidf", "tfidf (tuned)"), ("frozen + tfidf", "frozen + tfidf (combined)")]
+)
+def test_its_stacks_are_shown_as_todays_are(members, shown):
+    stored = json.loads((STORED / "project/models/best/release.json").read_bytes())["about"]
+    stored |= {"name": f"stack of {members}", "title": {"id": "stack", "values": {"members": members}}}
+    assert str(Answered.model_validate(stored).title) == shown
 
 
 def test_a_rerun_keeps_the_alarm_the_rollback_and_the_kept_models(old):

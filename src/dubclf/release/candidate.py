@@ -44,7 +44,6 @@ def write_candidate(choice: Choice, run: Run, history: History, draft: Path) -> 
     in_use = history.in_use
     about = Answered(
         name=winner.name,
-        title=winner.title,
         settings=[source.settings for source in winner.sources],
         dataset=rows.manifest.dataset,
         digest=rows.manifest.digest,

@@ -20,7 +20,7 @@ from dubclf.release.records import Answered, Release
 from dubclf.support.files import read_json, whole_folder
 from dubclf.support.language import tr
 from dubclf.support.layout import Layout
-from dubclf.support.messages import Message, verbatim
+from dubclf.support.messages import Message
 from dubclf.support.records import Record, read_record
 from dubclf.support.tables import read_table
 
@@ -98,9 +98,7 @@ def read_model_of_format_1(folder: Path, ledger: Ledger, tables: dict[str, Store
         }
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
-    about = Answered(
-        name=name, title=verbatim(name), dataset="", digest=data["digest"], date=date.today(), rows=data["rows"]
-    )
+    about = Answered(name=name, dataset="", digest=data["digest"], date=date.today(), rows=data["rows"])
     predictions = None
     for scoring in ledger.scorings():
         if scoring.digest == about.digest:
@@ -138,7 +136,6 @@ def _best_answers(scoring: Scoring, table: pa.Table) -> StoredAnswers:
     }
     about = Answered(
         name=scoring.best,
-        title=verbatim(scoring.best),
         settings=scoring.models[scoring.best].settings,
         dataset=scoring.dataset,
         digest=scoring.digest,

@@ -3,11 +3,12 @@
 import datetime
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import BaseModel
 
 from dubclf.analysis.aim import USUAL_AIM, Aim
 from dubclf.analysis.scorecard import Scorecard
 from dubclf.classifiers.kinds import KINDS, recorded_entry
+from dubclf.release.choice import title_of
 from dubclf.support.language import tr
 from dubclf.support.messages import Message
 from dubclf.support.records import Record
@@ -17,8 +18,6 @@ class Answered(BaseModel):
     """Which model answered, and on which snapshot."""
 
     name: str
-    # The name as it is shown. dubclf 0.2 stored only the English.
-    title: Message = Field(validation_alias=AliasChoices("title", "name"))
     # One for each member of a stack.
     settings: list[dict[str, Any]] = []
     dataset: str
@@ -28,6 +27,11 @@ class Answered(BaseModel):
     # Whether rewordings were kept in one fold. Scores under the two rules cannot be compared.
     rewordings: bool = False
     aim: Aim = USUAL_AIM
+
+    @property
+    def title(self) -> Message:
+        """Made anew each time, so that a model of an earlier release is shown by today's words."""
+        return title_of(self.name)
 
     @property
     def members(self) -> list[str]:
