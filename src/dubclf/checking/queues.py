@@ -2,8 +2,7 @@
 
 import random
 import threading
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +14,10 @@ import pandas as pd
 from dubclf.analysis.picking import ranked
 from dubclf.analysis.similar import similar_together
 from dubclf.checking.input_file import Labels, read_input
+from dubclf.checking.item import Item as Item
+from dubclf.checking.item import with_answer
 from dubclf.checking.last_sample import last_sample, remember_sample
+from dubclf.checking.random_groups import rows_of_random_groups
 from dubclf.checking.unlabelled import answers_for, labelled_keys, lacking_a_label, uncertainties, without_twins
 from dubclf.dataset.hand_work.applying import JudgedRow
 from dubclf.dataset.hand_work.current_rows import CurrentRows
@@ -26,7 +28,6 @@ from dubclf.dataset.naming import columns_named
 from dubclf.dataset.rows import read_rows
 from dubclf.dataset.snapshot import TEXT_GROUP_PREFIX
 from dubclf.dataset.steps import take_snapshot
-from dubclf.portable.calibration import Calibrated
 from dubclf.portable.schema import LabelColumn, Schema
 from dubclf.portable.text import Text, class_key
 from dubclf.reading.files import read_content
@@ -40,34 +41,8 @@ from dubclf.support.errors import UserError
 from dubclf.support.language import tr
 from dubclf.support.layout import DEFAULT_LAYOUT
 
-# A sample is of whole groups, so it may be this many times as large as was asked.
-SAMPLE_OVERSHOOT = 1.25
 # Similar rows are those that have a label, out of this many of the nearest.
 NEAREST_SEARCHED = 20
-PROBABILITIES_KEPT = 20
-
-
-@dataclass(frozen=True)
-class Item:
-    """One label to check. A test row never has the model's answer, so that none sways the person."""
-
-    text: Text
-    column: str
-    # The label that it has now and the model's answer, as cells of the labels file.
-    given: str = ""
-    suggested: str = ""
-    confidence: float | None = None
-    # Its position among the prepared rows, and its line in the labels file.
-    row: int | None = None
-    line: int | None = None
-    is_for_test: bool = False
-    group: str = ""
-    # Whether it is a text of `--input`, to which a label gives a row of its own.
-    is_from_input: bool = False
-    # Whether it is listed although it has a verdict.
-    was_checked: bool = False
-    # For a text that is not among the prepared rows, each class with its probability.
-    probabilities: tuple[tuple[str, float], ...] = ()
 
 
 class SimilarRow(NamedTuple):
@@ -144,7 +119,7 @@ class Queues:
             for name, lines in lines_by_column.items():
                 if texts[index] in lines:
                     item = Item(texts[index], name, line=lines[texts[index]])
-                    items.append(_with_answer(item, model.schema, answers, index))
+                    items.append(with_answer(item, model.schema, answers, index))
         return items
 
     def waits_for_a_label(self, text: Text, column: str) -> bool:
@@ -172,7 +147,7 @@ class Queues:
         for index, text in enumerate(texts):
             given = labels_by_text[text]
             items = [Item(text, column.name, given.get(column.name, ""), is_from_input=True) for column in self.columns]
-            items_by_text.append([_with_answer(item, model.schema, answers, index) for item in items])
+            items_by_text.append([with_answer(item, model.schema, answers, index) for item in items])
         items_by_text.sort(key=lambda items: min(item.confidence or 0 for item in items))
         return [item for items in items_by_text for item in items if self.is_pending(item)]
 
@@ -193,7 +168,7 @@ class Queues:
         if len(self.untouched_texts) >= size:
             groups = dict.fromkeys(random.Random(self.rows.manifest.digest).sample(self.untouched_texts, size), "")
         else:
-            groups = {self.rows.texts[row]: self.rows.groups[row] for row in self._sample_groups(size)}
+            groups = {self.rows.texts[row]: self.rows.groups[row] for row in rows_of_random_groups(self.rows, size)}
             groups = {text: "" if group.startswith(TEXT_GROUP_PREFIX) else group for text, group in groups.items()}
         remember_sample(size, groups)
         return self._blind_items(groups)
@@ -327,48 +302,6 @@ class Queues:
             for text, group, label in zip(test.texts, test.groups, test.labels.get(column.name, []), strict=False)
             if not keys.isdisjoint(map(class_key, names_in(label)))
         ]
-
-    def _sample_groups(self, size: int) -> list[int]:
-        """The positions of the rows of random whole groups, so that no row of a test row's group trains."""
-        rows = self.rows
-        rows_by_group = defaultdict(list)
-        for row, group in enumerate(rows.groups):
-            if not rows.added[row]:
-                rows_by_group[group].append(row)
-        shuffled_groups = random.Random(rows.manifest.digest).sample(sorted(rows_by_group), len(rows_by_group))
-        chosen: list[int] = []
-        for group in shuffled_groups:
-            if len(chosen) >= size:
-                break
-            if len(chosen) + len(rows_by_group[group]) <= SAMPLE_OVERSHOOT * size:
-                chosen += rows_by_group[group]
-        if not chosen:
-            chosen = min(rows_by_group.values(), key=len)
-        if len(chosen) > len(rows) / 2:
-            raise UserError(
-                tr(
-                    "That would take {:,} of the {:,} rows out of training. Ask for at most half.",
-                    len(chosen),
-                    len(rows),
-                )
-            )
-        return chosen
-
-
-def _with_answer(item: Item, schema: Schema, answers: Calibrated, row: int) -> Item:
-    """The item as it is, if the model lacks its column."""
-    column = next((column for column in schema.columns if column.name == item.column), None)
-    if column is None:
-        return item
-    [label] = column.decode(answers.answers[column.name][[row]])
-    probabilities = answers.probabilities[column.name][row]
-    likeliest = np.argsort(-probabilities)[:PROBABILITIES_KEPT]
-    return replace(
-        item,
-        suggested=column.as_cell(label),
-        confidence=round(float(answers.confidences[column.name][row]), 3),
-        probabilities=tuple((column.classes[index], float(probabilities[index])) for index in likeliest),
-    )
 
 
 class FirstLabels(Queues):
